@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.18)
+project(vigil VERSION 0.1.0 LANGUAGES C)
+
+option(VIGIL_WERROR "Treat warnings as errors" OFF)
+set(VIGIL_SANITIZE "" CACHE STRING "Sanitizers for everything but the agent, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+
+add_compile_definitions(_GNU_SOURCE VIGIL_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wformat=2 -Wno-format-nonliteral -Wno-missing-field-initializers
+                    $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
+                    $<$<BOOL:${VIGIL_WERROR}>:-Werror>)
+include_directories(src include)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libdw libelf zlib libzstd liblzma)
+find_library(IBERTY iberty REQUIRED)
+
+# Everything outside the profiled program, less the commands.
+file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS
+     src/base/*.c src/wire/*.c src/unwind/*.c src/symbols/*.c src/recording/*.c
+     src/capture/*.c src/profile/*.c src/report/*.c)
+add_library(core STATIC ${CORE_SOURCES})
+target_link_libraries(core PUBLIC PkgConfig::DEPS ${IBERTY} Threads::Threads m ${CMAKE_DL_LIBS})
+if(VIGIL_SANITIZE)
+  target_compile_options(core PUBLIC -fsanitize=${VIGIL_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(core PUBLIC -fsanitize=${VIGIL_SANITIZE})
+endif()
+
+include(cmake/embed.cmake)
+
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(vigil ${CLI_SOURCES})
+target_link_libraries(vigil PRIVATE core)
+
+include(cmake/checks.cmake)

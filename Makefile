@@ -1,0 +1,48 @@
+# A thin front for CMake and scripts/. Each target installs the Debian packages that it lacks.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+PYTHON ?= /usr/bin/python3
+CMAKE_FLAGS ?=
+MAKEFLAGS += --no-print-directory
+export VIGIL_BUILD := $(abspath $(BUILD))
+
+.PHONY: all configure demo test unit system sanitize lint format bench clean
+
+all: configure
+	@cmake --build $(BUILD) -j $(JOBS)
+
+configure:
+	@scripts/need build
+	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+
+demo: all
+	@scripts/need demo
+	$(BUILD)/bin/vigil run -- sqlite3 :memory: '.read examples/orders.sql'
+
+test: unit system
+
+unit: all
+	@scripts/need test
+	@cmake --build $(BUILD) -j $(JOBS) --target unit-tests
+	@cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+
+system: all
+	@scripts/need test
+	$(PYTHON) -m pytest -q -n $(JOBS) tests/system
+
+sanitize:
+	@$(MAKE) unit BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DVIGIL_SANITIZE=address,undefined
+
+lint: all
+	@scripts/lint $(FILES)
+
+format:
+	@scripts/lint --fix $(FILES)
+
+bench: all
+	@scripts/need bench
+	@cmake --build $(BUILD) -j $(JOBS) --target benchmarks
+	$(PYTHON) bench/run.py $(ONLY)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize

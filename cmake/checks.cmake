@@ -1,0 +1,20 @@
+# Unit tests (target unit-tests) and micro-benchmarks (target benchmarks): one program a file.
+function(add_programs group folder)
+  add_custom_target(${group})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${group}-${name} EXCLUDE_FROM_ALL ${source})
+    set_target_properties(${group}-${name} PROPERTIES
+                          OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${group})
+    target_link_libraries(${group}-${name} PRIVATE core ${ARGN})
+    add_dependencies(${group} ${group}-${name})
+    if(group STREQUAL unit-tests)
+      add_test(NAME ${name} COMMAND ${group}-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    endif()
+  endforeach()
+endfunction()
+
+enable_testing()
+add_programs(unit-tests tests/unit cmocka)
+add_programs(benchmarks bench)

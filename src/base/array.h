@@ -1,0 +1,63 @@
+/* Growable arrays. A zeroed one is empty; growing moves the items. */
+#ifndef VIGIL_BASE_ARRAY_H
+#define VIGIL_BASE_ARRAY_H
+
+#include "base/alloc.h"
+
+#include <string.h>
+#include <sys/param.h> /* MIN and MAX */
+
+#define ARRAY(type)              \
+    struct {                     \
+        __typeof__(type) *items; \
+        size_t count, capacity;  \
+    }
+
+/* Makes room for `wanted` items in all. */
+#define ARRAY_RESERVE(array, wanted) \
+    ((array).items = array_grow((array).items, &(array).capacity, (wanted), sizeof *(array).items))
+
+/* The item may be a compound literal. It must not read the array. */
+#define ARRAY_PUSH(array, ...) \
+    (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count++] = (__VA_ARGS__))
+
+/* A pointer to item `index`, after extending the array with zeroed items to hold it. */
+#define ARRAY_AT(array, index)                                                      \
+    ((array).items = array_extend((array).items, &(array).count, &(array).capacity, \
+                                  (size_t)(index) + 1, sizeof *(array).items),      \
+     &(array).items[index])
+
+/* `item` points at each item in turn. */
+#define ARRAY_EACH(item, array)                           \
+    for (__typeof__((array).items)(item) = (array).items; \
+         (item) && (item) < (array).items + (array).count; (item)++)
+
+#define ARRAY_SORT(array, compare) \
+    ((array).count ? qsort((array).items, (array).count, sizeof *(array).items, compare) : (void)0)
+
+#define ARRAY_FREE(array) (free((array).items), memset(&(array), 0, sizeof(array)))
+
+/* Negative, zero or positive, for comparison functions. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+__attribute__((returns_nonnull)) static inline void *array_grow(void *items, size_t *capacity,
+                                                                size_t wanted, size_t size)
+{
+    if (items && wanted <= *capacity)
+        return items;
+    *capacity = MAX(MAX(wanted, *capacity * 2), 8);
+    return xrealloc(items, *capacity, size);
+}
+
+__attribute__((returns_nonnull)) static inline void *
+array_extend(void *items, size_t *count, size_t *capacity, size_t wanted, size_t size)
+{
+    items = array_grow(items, capacity, wanted, size);
+    if (wanted > *count) {
+        memset((char *)items + *count * size, 0, (wanted - *count) * size);
+        *count = wanted;
+    }
+    return items;
+}
+
+#endif

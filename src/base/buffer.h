@@ -1,0 +1,48 @@
+/* A growable run of bytes, and a bounds-checked reader of one. */
+#ifndef VIGIL_BASE_BUFFER_H
+#define VIGIL_BASE_BUFFER_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A zeroed buffer is empty. */
+struct buffer {
+    char *bytes;
+    size_t size, capacity;
+};
+
+/* Makes room for `extra` more bytes and a NUL, and returns where they go. `size` is unchanged. */
+__attribute__((returns_nonnull)) char *buffer_reserve(struct buffer *buffer, size_t extra);
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_add_byte(struct buffer *buffer, int byte);
+void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_add_varint(struct buffer *buffer, uint64_t value);
+__attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, const char *format,
+                                                         ...);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args);
+/* The content with a NUL after it, valid until the next change. */
+__attribute__((returns_nonnull)) char *buffer_text(struct buffer *buffer);
+void buffer_free(struct buffer *buffer);
+
+/* Reading past the end gives 0 or NULL, and sets `failed` for good. */
+struct cursor {
+    const uint8_t *at, *end;
+    bool failed;
+};
+
+static inline struct cursor cursor_over(const void *bytes, size_t size)
+{
+    return (struct cursor){bytes, size ? (const uint8_t *)bytes + size : bytes, false};
+}
+
+static inline size_t cursor_left(const struct cursor *cursor)
+{
+    return (size_t)(cursor->end - cursor->at);
+}
+
+uint64_t cursor_varint(struct cursor *cursor);
+const void *cursor_bytes(struct cursor *cursor, uint64_t size);
+
+#endif

@@ -1,0 +1,98 @@
+/* Open addressing with linear probing. Removal shifts entries back, so there are no tombstones. */
+#include "base/map.h"
+
+#include "base/array.h"
+
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+    const char *at = bytes;
+    uint64_t hash = hash_mix(size), word;
+
+    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = hash_mix(hash ^ word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | (uint8_t)*at++;
+    return hash_mix(hash ^ word);
+}
+
+/* The key's entry, or the empty one where it would go. */
+static struct map_entry *probe(const struct map *map, uint64_t key)
+{
+    const size_t mask = map->capacity - 1;
+    size_t at = hash_mix(key) & mask;
+
+    while (map->entries[at].value && map->entries[at].key != key)
+        at = (at + 1) & mask;
+    return &map->entries[at];
+}
+
+static void grow(struct map *map)
+{
+    struct map bigger = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};
+
+    bigger.entries = xcalloc(bigger.capacity, sizeof *bigger.entries);
+    MAP_EACH (entry, *map)
+        *probe(&bigger, entry->key) = *entry;
+    free(map->entries);
+    *map = bigger;
+}
+
+uint64_t map_get(const struct map *map, uint64_t key)
+{
+    return map->count ? probe(map, key)->value : 0;
+}
+
+uint64_t map_put(struct map *map, uint64_t key, uint64_t value)
+{
+    if (!value)
+        return map_remove(map, key);
+    if (map->count * 2 >= map->capacity)
+        grow(map);
+
+    struct map_entry *entry = probe(map, key);
+    const uint64_t old = entry->value;
+
+    map->count += !old;
+    *entry = (struct map_entry){key, value};
+    return old;
+}
+
+uint64_t map_remove(struct map *map, uint64_t key)
+{
+    if (!map->count)
+        return 0;
+
+    const size_t mask = map->capacity - 1;
+    size_t hole = (size_t)(probe(map, key) - map->entries);
+    const uint64_t old = map->entries[hole].value;
+
+    if (!old)
+        return 0;
+    for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {
+        const size_t home = hash_mix(map->entries[at].key) & mask;
+
+        if (((at - home) & mask) >= ((at - hole) & mask)) {
+            map->entries[hole] = map->entries[at];
+            hole = at;
+        }
+    }
+    map->entries[hole].value = 0;
+    map->count--;
+    return old;
+}
+
+struct map_entry *map_next(const struct map *map, struct map_entry *after)
+{
+    for (size_t at = after ? (size_t)(after - map->entries) + 1 : 0; at < map->capacity; at++)
+        if (map->entries[at].value)
+            return &map->entries[at];
+    return NULL;
+}
+
+void map_free(struct map *map)
+{
+    free(map->entries);
+    *map = (struct map){0};
+}

@@ -1,0 +1,33 @@
+/* x86-64 registers, by their DWARF numbers. */
+#ifndef VIGIL_UNWIND_REGISTERS_H
+#define VIGIL_UNWIND_REGISTERS_H
+
+#include <stdint.h>
+
+enum register_number {
+    REGISTER_AX,
+    REGISTER_DX,
+    REGISTER_CX,
+    REGISTER_BX,
+    REGISTER_SI,
+    REGISTER_DI,
+    REGISTER_FP,
+    REGISTER_SP,
+    REGISTER_R8,
+    REGISTER_R9,
+    REGISTER_R10,
+    REGISTER_R11,
+    REGISTER_R12,
+    REGISTER_R13,
+    REGISTER_R14,
+    REGISTER_R15,
+    REGISTER_PC,
+    REGISTER_COUNT
+};
+
+struct registers {
+    uint64_t value[REGISTER_COUNT];
+    uint32_t known; /* Bit N is set if value[N] holds. The PC and SP always do. */
+};
+
+#endif

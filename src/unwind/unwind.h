@@ -1,0 +1,43 @@
+/* Turns registers and a copy of the stack into code addresses. It does no I/O, and trusts none of
+ * its input: the stack bytes may be arbitrary, and may change while they are read. */
+#ifndef VIGIL_UNWIND_UNWIND_H
+#define VIGIL_UNWIND_UNWIND_H
+
+#include "unwind/registers.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { UNWIND_MAX_FRAMES = 1024 };
+
+struct stack_copy {
+    uint64_t address; /* Of bytes[0]: the stack pointer, or up to a red zone below it. */
+    const uint8_t *bytes;
+    size_t size;
+};
+
+enum unwind_end {
+    UNWIND_COMPLETE,     /* Reached the outermost frame of a thread or a coroutine. */
+    UNWIND_OUT_OF_BYTES, /* More of the stack would have helped. */
+    UNWIND_UNMAPPED,     /* The next address is in no known code; the mappings may be stale. */
+    UNWIND_TOO_DEEP,
+    UNWIND_STUCK, /* No rule, or a frame that cannot be proved. */
+};
+
+struct unwound {
+    /* Leaf first, all within known code. A return address is given less one, so that it lies in
+     * the call; the leaf, and a frame that a signal interrupted, are exact. */
+    uint64_t addresses[UNWIND_MAX_FRAMES];
+    size_t count;
+    enum unwind_end end;
+};
+
+/* Where the rules for a process's code come from. */
+struct unwind_source;
+
+/* With only the PC and SP known, as for a blocked thread, the frame pointer is recovered where it
+ * can be proved. */
+void unwind(const struct unwind_source *source, const struct registers *registers,
+            const struct stack_copy *stack, struct unwound *result);
+
+#endif
