@@ -1,7 +1,98 @@
-#include <stdio.h>
+/* Finds the command and answers --help and --version. */
+#include "cli/commands.h"
+#include "cli/messages.h"
 
-int main(void)
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+/* In the order of `vigil --help`. */
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static void print_overview(FILE *out)
 {
-    puts("vigil " VIGIL_VERSION);
-    return 0;
+    fputs("Vigil shows where a native program spends its CPU time, wall time and memory.\n\n"
+          "Usage: vigil COMMAND [OPTIONS] ...\n\nCommands:\n",
+          out);
+    for (const struct command *const *command = commands; *command; command++)
+        fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    fputs("\nExamples:\n"
+          "  vigil run -- ./program --its-option   profile a program\n"
+          "  vigil top vigil-out/latest            list its hottest functions\n\n"
+          "`vigil COMMAND --help` gives a command's options, and `vigil --version` the version.\n",
+          out);
+}
+
+static const struct command *find_command(const char *name)
+{
+    struct suggestion suggestion = {name};
+
+    for (const struct command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        suggestion_offer(&suggestion, (*command)->name);
+    }
+    if (suggestion.best)
+        print_error("there is no command '%s'; did you mean `vigil %s`?", name, suggestion.best);
+    else if (*name == '-')
+        print_error("%s must follow a command; see `vigil --help`", name);
+    else
+        print_error("there is no command '%s'; to profile it, use `vigil run -- %s`, or see "
+                    "`vigil --help`",
+                    name, name);
+    return NULL;
+}
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+/* A profiling timer outlives exec, so one may be running. Unlike ignoring its signal, a handler is
+ * not passed on to the programs that Vigil starts. */
+static void survive_sigprof(void)
+{
+    struct sigaction action;
+
+    if (sigaction(SIGPROF, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(SIGPROF, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
+                  NULL);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0);
+}
+
+int main(int argc, char **argv)
+{
+    survive_sigprof();
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_TROUBLE;
+    }
+    if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "version") == 0) {
+        puts("vigil " VIGIL_VERSION);
+        return 0;
+    }
+
+    const bool help_first = asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0;
+
+    if (help_first && argc == 2) {
+        print_overview(stdout);
+        return 0;
+    }
+
+    const struct command *command = find_command(argv[help_first ? 2 : 1]);
+
+    if (!command)
+        return EXIT_TROUBLE;
+    if (help_first || asks_for_help(argv[2])) {
+        fputs(command->help, stdout);
+        return 0;
+    }
+    return command->run(argc - 1, argv + 1);
 }

@@ -91,4 +91,31 @@ int64_t profile_total(const struct profile *profile, size_t column);
 const struct label *sample_label(const struct profile *profile, const struct sample *sample,
                                  const char *key);
 
+/* As profile_string(), for bytes that need not end in a NUL. */
+string_id profile_string_sized(struct profile *profile, const char *bytes, size_t size);
+size_t profile_string_count(const struct profile *profile);
+/* The column of the sample type with this name, or -1. */
+int profile_find_column(const struct profile *profile, const char *type);
+/* Gives a location the lines that it lacked. Copies them. */
+void profile_set_lines(struct profile *profile, uint32_t location, const struct line *lines,
+                       uint32_t count);
+/* Whether the magnitudes in each column sum to less than 2^62. Sums over a profile for which this
+ * holds cannot overflow, so readers and merges refuse any other. */
+bool profile_sums_fit(const struct profile *profile);
+
+/* A function in a stack. Reports tell functions apart by name, as people do. */
+struct frame {
+    string_id name, file;
+    uint32_t line, location;
+    bool inlined; /* into the next frame */
+};
+
+typedef ARRAY(struct frame) frame_list;
+
+/* Replaces `frames` with the sample's, leaf first. A location without lines has none. */
+void sample_frames(const struct profile *profile, const struct sample *sample, frame_list *frames);
+
+/* Whether a frame is one of Vigil's admissions: [kernel], [unsampled], [lost] or [truncated]. */
+bool is_admission(const char *name);
+
 #endif

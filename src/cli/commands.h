@@ -1,0 +1,16 @@
+/* The commands: one file each, listed in main.c. */
+#ifndef VIGIL_CLI_COMMANDS_H
+#define VIGIL_CLI_COMMANDS_H
+
+/* The status of a command that runs no program, for bad arguments and bad files alike. */
+enum { EXIT_TROUBLE = 2 };
+
+struct command {
+    const char *name;
+    const char *summary; /* one line for `vigil --help` */
+    const char *help;    /* for `vigil NAME --help`: usage, options and examples */
+    /* argv[0] is the command's name. Returns the exit status. */
+    int (*run)(int argc, char **argv);
+};
+
+#endif

@@ -1,0 +1,99 @@
+#include "cli/messages.h"
+
+#include "base/array.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "report/terminal.h"
+
+#include <unistd.h>
+
+enum { LONGEST_WORD = 64 };
+
+static void print_line(bool warning, const char *format, va_list args)
+{
+    const struct terminal terminal = terminal_of(STDERR_FILENO);
+    struct buffer raw = {0}, line = {0};
+
+    buffer_vprintf(&raw, format, args);
+    buffer_printf(&line, "%svigil:%s%s ", warning ? terminal.yellow : terminal.red,
+                  warning ? " warning:" : "", terminal.reset);
+    text_add_terminal(&line, buffer_text(&raw));
+    buffer_add_byte(&line, '\n');
+    write_fully(STDERR_FILENO, line.bytes, line.size);
+    buffer_free(&raw);
+    buffer_free(&line);
+}
+
+void print_error(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    print_line(false, format, args);
+    va_end(args);
+}
+
+void print_warning(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    print_line(true, format, args);
+    va_end(args);
+}
+
+/* How many insertions, deletions, changes and swaps turn one word into the other. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    uint8_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {0};
+
+    for (size_t i = 0; i <= a_length; i++)
+        for (size_t j = 0; j <= b_length; j++) {
+            int best = (int)(i + j);
+
+            if (i && j)
+                best = MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1,
+                           cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (uint8_t)best;
+        }
+    return cost[a_length][b_length];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *known)
+{
+    const char *typed = suggestion->typed;
+    const size_t typed_length = strcspn(typed, "="), known_length = strlen(known);
+
+    if (!typed_length || typed_length > LONGEST_WORD || known_length > LONGEST_WORD)
+        return;
+
+    const size_t distance = strncmp(typed, known, MIN(typed_length, known_length)) == 0
+                                ? 1
+                                : edit_distance(typed, typed_length, known, known_length);
+
+    if (distance <= 1U + (typed_length > 4) &&
+        (!suggestion->best || distance < suggestion->distance))
+        *suggestion = (struct suggestion){typed, known, distance};
+}
+
+void print_option_error(int result, char **argv, const struct option *options)
+{
+    const char *word = argv[optind - 1];
+    const bool is_long = text_starts_with(word, "--");
+    struct suggestion suggestion = {is_long ? word + 2 : ""};
+    const char letter[] = {'-', (char)optopt, '\0'};
+
+    for (; options->name; options++)
+        suggestion_offer(&suggestion, options->name);
+    if (result == ':')
+        print_error("%s needs a value; see `vigil %s --help`", word, argv[0]);
+    else if (is_long && optopt && strchr(word, '='))
+        print_error("%.*s takes no value", (int)strcspn(word, "="), word);
+    else if (!optopt && suggestion.best)
+        print_error("%s has no option %s; did you mean --%s?", argv[0], word, suggestion.best);
+    else
+        print_error("%s has no option %s; see `vigil %s --help`", argv[0], optopt ? letter : word,
+                    argv[0]);
+}

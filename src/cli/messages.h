@@ -1,0 +1,24 @@
+/* Lines on standard error. Whatever the arguments hold, each call prints one line of plain text. */
+#ifndef VIGIL_CLI_MESSAGES_H
+#define VIGIL_CLI_MESSAGES_H
+
+#include <getopt.h>
+#include <stddef.h>
+
+/* "vigil: ..." and "vigil: warning: ..." */
+__attribute__((format(printf, 1, 2))) void print_error(const char *format, ...);
+__attribute__((format(printf, 1, 2))) void print_warning(const char *format, ...);
+
+/* Explains a '?' or ':' from getopt_long(), whose short options must begin with ":" or "+:". */
+void print_option_error(int result, char **argv, const struct option *options);
+
+/* Finds which known word a mistyped one was meant to be. Set `typed`, then offer each. */
+struct suggestion {
+    const char *typed;
+    const char *best; /* NULL if none is close */
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *known);
+
+#endif

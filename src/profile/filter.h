@@ -1,0 +1,15 @@
+/* Parts of profiles. */
+#ifndef VIGIL_PROFILE_FILTER_H
+#define VIGIL_PROFILE_FILTER_H
+
+#include "profile/profile.h"
+
+typedef bool sample_predicate(const struct profile *profile, const struct sample *sample,
+                              void *context);
+
+/* A new profile of the samples that `keep` accepts, with only the locations, functions and strings
+ * that they use. The caller frees it. */
+struct profile *profile_filter(const struct profile *profile, sample_predicate *keep,
+                               void *context);
+
+#endif

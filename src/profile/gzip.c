@@ -1,0 +1,65 @@
+#include "profile/gzip.h"
+
+#include "profile/limits.h"
+
+#include <stdlib.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+/* Level 3 is three times as fast as the default on profiles, for files a tenth larger. */
+enum { GZIP_WINDOW = 15 + 16, LEVEL = 3, MEMORY_LEVEL = 8, STEP = 1 << 16 };
+
+bool is_gzip(const void *bytes, size_t size)
+{
+    return size >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0;
+}
+
+static int step(z_stream *stream, int (*code)(z_stream *, int), int flush, struct buffer *out)
+{
+    stream->next_out = (Bytef *)buffer_reserve(out, STEP);
+    stream->avail_out = STEP;
+
+    const int status = code(stream, flush);
+
+    out->size += STEP - stream->avail_out;
+    return status;
+}
+
+void gzip_compress(const void *bytes, size_t size, struct buffer *out)
+{
+    z_stream stream = {.next_in = bytes, .avail_in = (uInt)size};
+
+    if (deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
+        abort();
+    while (step(&stream, deflate, Z_FINISH, out) == Z_OK)
+        continue;
+    deflateEnd(&stream);
+}
+
+bool gzip_expand(const void *bytes, size_t size, struct buffer *out, struct error *error)
+{
+    z_stream stream = {.next_in = bytes, .avail_in = (uInt)size};
+    int status = inflateInit2(&stream, GZIP_WINDOW);
+    bool bomb = false;
+
+    while (status == Z_OK && !bomb && out->size <= LIMIT_FILE_BYTES) {
+        status = step(&stream, inflate, Z_NO_FLUSH, out);
+        if (status == Z_STREAM_END && is_gzip(stream.next_in, stream.avail_in))
+            status = inflateReset(&stream);
+        bomb = out->size > LIMIT_EXPANSION_FREE_BYTES + (size - stream.avail_in) * LIMIT_EXPANSION;
+    }
+    inflateEnd(&stream);
+    if (bomb)
+        return FAIL(error,
+                    "it expands over %d times, as a gzip bomb does; if you trust it, gunzip it "
+                    "first",
+                    LIMIT_EXPANSION);
+    if (out->size > LIMIT_FILE_BYTES)
+        return FAIL(error, "it expands past the limit of %d MiB", LIMIT_FILE_BYTES >> 20);
+    if (status == Z_BUF_ERROR)
+        return FAIL(error, "it is cut short: its writer was killed, the disk was full, or a copy "
+                           "did not finish");
+    return status == Z_STREAM_END ||
+           FAIL(error, "its gzip data is damaged; if it was copied as text, copy it as binary");
+}
