@@ -28,8 +28,8 @@
      &(array).items[index])
 
 /* `item` points at each item in turn. */
-#define ARRAY_EACH(item, array)                           \
-    for (__typeof__((array).items)(item) = (array).items; \
+#define ARRAY_EACH(item, array)                              \
+    for (__typeof__ (&*(array).items)(item) = (array).items; \
          (item) && (item) < (array).items + (array).count; (item)++)
 
 #define ARRAY_SORT(array, compare) \
