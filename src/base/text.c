@@ -128,7 +128,8 @@ void text_add_json(struct buffer *out, const char *text)
 
         if (character == '"' || character == '\\')
             buffer_printf(out, "\\%c", (int)character);
-        else if (is_control(character) || (character == '<' && (*text == '/' || *text == '!')))
+        else if (is_control(character) || (character == '<' && (*text == '/' || *text == '!')) ||
+                 (character == ']' && text_starts_with(text, "]>")))
             buffer_printf(out, "\\u%04x", character);
         else
             utf8_add(out, character);

@@ -19,7 +19,7 @@ void text_add_repaired(struct buffer *out, const char *bytes, size_t size);
 
 /* For element content and quoted attributes, in HTML too. */
 void text_add_xml(struct buffer *out, const char *text);
-/* A whole JSON string, quotes included. It cannot close a <script> element. */
+/* A whole JSON string, quotes included. It cannot close a <script> element or a CDATA section. */
 void text_add_json(struct buffer *out, const char *text);
 /* For the inside of a quoted label or tooltip. */
 void text_add_dot(struct buffer *out, const char *text);

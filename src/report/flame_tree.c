@@ -1,0 +1,186 @@
+/* A node is always made after its parent, so one backward pass turns self values into totals. A
+ * node is never wider than its parent, so pruning by width leaves a tree. */
+#include "report/flame_tree.h"
+
+#include "base/text.h"
+
+enum { DEEPEST = 2048, BUDGET_BYTES = 3000000, BYTES_A_NODE = 44, BYTES_A_STATE_NODE = 80 };
+
+const char *const state_names[STATE_COUNT] = {"running", "runnable", "sleep",   "lock", "io",
+                                              "poll",    "child",    "stopped", "other"};
+
+static size_t state_of(const struct profile *profile, const struct sample *sample)
+{
+    const struct label *label = sample_label(profile, sample, "state");
+    size_t state = 0;
+
+    while (state < STATE_COUNT - 1 &&
+           !(label && strcmp(profile_text(profile, label->text), state_names[state]) == 0))
+        state++;
+    return state;
+}
+
+static bool in_library(const struct profile *profile, const struct frame *frame)
+{
+    const uint32_t mapping = profile->locations.items[frame->location].mapping;
+
+    if (mapping == PROFILE_NO_MAPPING)
+        return false;
+
+    const char *file = profile_text(profile, profile->mappings.items[mapping].file);
+
+    return text_ends_with(file, ".so") || strstr(file, ".so.") || strcmp(file, "[vdso]") == 0;
+}
+
+static void add_profile(struct flame_tree *tree, struct map *children,
+                        const struct profile *profile, const struct flame_options *options,
+                        bool before)
+{
+    uint32_t *names = xcalloc(profile_string_count(profile), sizeof *names);
+    frame_list frames = {0};
+
+    ARRAY_EACH (function, profile->functions)
+        names[function->name] = intern_text(&tree->names, profile_text(profile, function->name));
+    ARRAY_EACH (sample, profile->samples) {
+        const int64_t value = sample->values[before ? options->before_column : options->column];
+        uint32_t node = 0;
+
+        tree->has_negatives |= value < 0;
+        if (value <= 0)
+            continue;
+        sample_frames(profile, sample, &frames);
+        for (uint32_t i = 0; i < MIN(frames.count, DEEPEST); i++) {
+            const struct frame *frame = &frames.items[options->inverted ? i : frames.count - 1 - i];
+            const uint64_t key = pair_key(node, names[frame->name]);
+            const uint32_t parent = node;
+
+            node = (uint32_t)map_get(children, key);
+            if (node)
+                continue;
+            node = (uint32_t)tree->nodes.count;
+            map_put(children, key, node);
+            ARRAY_PUSH(tree->nodes, (struct flame_node){parent, names[frame->name], i + 1,
+                                                        in_library(profile, frame)});
+        }
+        *(before ? &tree->nodes.items[node].self_before : &tree->nodes.items[node].self) += value;
+        if (options->by_state && !before)
+            ARRAY_AT(tree->states, node)->of[state_of(profile, sample)] += value;
+    }
+    ARRAY_FREE(frames);
+    free(names);
+}
+
+static void add_up(struct flame_tree *tree)
+{
+    for (size_t i = tree->nodes.count; i--;) {
+        struct flame_node *node = &tree->nodes.items[i], *parent = &tree->nodes.items[node->parent];
+
+        node->total += node->self;
+        node->before += node->self_before;
+        node->width += MAX(node->self, node->self_before);
+        if (!i)
+            break;
+        parent->total += node->total;
+        parent->before += node->before;
+        parent->width += node->width;
+        for (size_t state = 0; i < tree->states.count && state < STATE_COUNT; state++)
+            tree->states.items[node->parent].of[state] += tree->states.items[i].of[state];
+    }
+}
+
+/* Leaves in `shown` the nodes that are wide enough for the picture's data to fit the budget. */
+static void prune(struct flame_tree *tree)
+{
+    const size_t node_bytes = tree->states.count ? BYTES_A_STATE_NODE : BYTES_A_NODE;
+    int64_t *counted_at = xcalloc(tree->names.entries.count, sizeof *counted_at);
+    size_t bytes = SIZE_MAX;
+
+    for (uint32_t i = 0; i < tree->nodes.count; i++)
+        ARRAY_PUSH(tree->shown, i);
+    for (int64_t least = 1; bytes > BUDGET_BYTES; least += least / 4 + 1) {
+        size_t kept = 0;
+
+        bytes = 0;
+        ARRAY_EACH (index, tree->shown) {
+            const struct flame_node *node = &tree->nodes.items[*index];
+            const size_t length = tree->names.entries.items[node->name].size;
+
+            if (*index && node->width < least)
+                continue;
+            tree->shown.items[kept++] = *index;
+            bytes += node_bytes;
+            if (counted_at[node->name] != least)
+                bytes += MIN(length, FLAME_NAME_COLUMNS) + MIN(length, FLAME_BRIEF_COLUMNS);
+            counted_at[node->name] = least;
+        }
+        tree->shown.count = kept;
+        if (least > tree->nodes.items[0].width)
+            break;
+    }
+    free(counted_at);
+}
+
+static int by_parent_narrowest_first(const void *left, const void *right, void *context)
+{
+    const struct flame_tree *tree = context;
+    const struct flame_node *a = &tree->nodes.items[*(const uint32_t *)left];
+    const struct flame_node *b = &tree->nodes.items[*(const uint32_t *)right];
+
+    if (a->parent != b->parent)
+        return COMPARE(a->parent, b->parent);
+    if (a->width != b->width)
+        return COMPARE(a->width, b->width);
+    return strcmp(interned_bytes(&tree->names, b->name), interned_bytes(&tree->names, a->name));
+}
+
+static void order_depth_first(struct flame_tree *tree)
+{
+    const size_t count = tree->shown.count;
+    uint32_t *sorted =
+        memcpy(xcalloc(count, sizeof *sorted), tree->shown.items, count * sizeof *sorted);
+    ARRAY(uint32_t) pending = {0};
+    struct map first_child = {0};
+
+    qsort_r(sorted + 1, count - 1, sizeof *sorted, by_parent_narrowest_first, tree);
+    for (size_t i = count; i-- > 1;)
+        map_put(&first_child, tree->nodes.items[sorted[i]].parent, i);
+    tree->shown.count = 0;
+    ARRAY_PUSH(pending, 0);
+    while (pending.count) {
+        const uint32_t node = pending.items[--pending.count];
+
+        ARRAY_PUSH(tree->shown, node);
+        for (size_t i = map_get(&first_child, node);
+             i && i < count && tree->nodes.items[sorted[i]].parent == node; i++)
+            ARRAY_PUSH(pending, sorted[i]);
+    }
+    map_free(&first_child);
+    ARRAY_FREE(pending);
+    free(sorted);
+}
+
+void flame_tree_build(const struct profile *profile, const struct flame_options *options,
+                      struct flame_tree *tree)
+{
+    struct map children = {0};
+
+    *tree = (struct flame_tree){0};
+    ARRAY_PUSH(tree->nodes, (struct flame_node){.name = intern_text(&tree->names, "all")});
+    add_profile(tree, &children, profile, options, false);
+    if (options->before)
+        add_profile(tree, &children, options->before, options, true);
+    if (options->by_state)
+        (void)ARRAY_AT(tree->states, tree->nodes.count);
+    map_free(&children);
+    add_up(tree);
+    prune(tree);
+    order_depth_first(tree);
+}
+
+void flame_tree_free(struct flame_tree *tree)
+{
+    intern_free(&tree->names);
+    ARRAY_FREE(tree->nodes);
+    ARRAY_FREE(tree->states);
+    ARRAY_FREE(tree->shown);
+}
