@@ -24,6 +24,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libdw libelf zlib libzstd liblzma)
 find_library(IBERTY iberty REQUIRED)
+find_library(DEFLATE deflate REQUIRED)
+find_library(ZYDIS Zydis REQUIRED)
 
 # Everything outside the profiled program, less the commands.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS
@@ -31,6 +33,7 @@ file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS
      src/capture/*.c src/profile/*.c src/report/*.c)
 add_library(core STATIC ${CORE_SOURCES})
 target_link_libraries(core PUBLIC PkgConfig::DEPS ${IBERTY} Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(core PUBLIC ${DEFLATE} ${ZYDIS})
 if(VIGIL_SANITIZE)
   target_compile_options(core PUBLIC -fsanitize=${VIGIL_SANITIZE} -fno-sanitize-recover=all)
   target_link_options(core PUBLIC -fsanitize=${VIGIL_SANITIZE})

@@ -14,6 +14,14 @@ struct stack_copy {
     uint64_t address; /* Of bytes[0]: the stack pointer, or up to a red zone below it. */
     const uint8_t *bytes;
     size_t size;
+
+    /* Optional, and used only for code that always keeps frame pointers (Go, JIT code), where the
+     * callers lie outside the copy. The return addresses that were found by following the frame
+     * pointer when the sample was taken: perf's user call chain, less its first entry, the PC. */
+    const uint64_t *chain;
+    size_t chain_count;
+    /* The thread is blocked or stopped, so its other stacks may be read from the process. */
+    bool at_rest;
 };
 
 enum unwind_end {
@@ -36,7 +44,7 @@ struct unwound {
 struct unwind_source;
 
 /* With only the PC and SP known, as for a blocked thread, the frame pointer is recovered where it
- * can be proved. */
+ * can be proved. Give any other registers that are known: vfork keeps its return address in DI. */
 void unwind(const struct unwind_source *source, const struct registers *registers,
             const struct stack_copy *stack, struct unwound *result);
 

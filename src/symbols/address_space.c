@@ -1,0 +1,248 @@
+/* A sorted array of mappings, and the answers to the unwinder's questions: each is passed to the
+ * module at that address, in the module's own addresses. */
+#include "symbols/address_space.h"
+
+#include "symbols/jit_map.h"
+#include "symbols/locate.h"
+#include "symbols/module_private.h"
+#include "symbols/module_rules.h"
+
+struct region {
+    uint64_t start, end, bias;
+    struct module *module; /* NULL for JIT code */
+};
+
+struct address_space {
+    struct unwind_source source; /* first, so that a source is its space */
+    struct module_set *modules;
+    ARRAY(struct region) regions;
+    pid_t pid;
+    struct module *jit;         /* made when JIT code is first met */
+    struct jit_map *parent_map; /* names the JIT code that a fork inherited */
+    uint64_t jit_reuses;
+};
+
+/* The index of the first region that ends after `address`. */
+static size_t first_after(const struct address_space *space, uint64_t address)
+{
+    size_t low = 0, high = space->regions.count;
+
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (space->regions.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct address_space *space_of(const struct unwind_source *source)
+{
+    return (struct address_space *)source;
+}
+
+static const struct region *region_at(const struct unwind_source *source, uint64_t address)
+{
+    const struct address_space *space = space_of(source);
+    const size_t index = first_after(space, address);
+
+    return index < space->regions.count && space->regions.items[index].start <= address
+               ? &space->regions.items[index]
+               : NULL;
+}
+
+static struct module *jit_module(struct address_space *space)
+{
+    if (!space->jit)
+        space->jit = module_for_jit(space->modules, jit_map_new(space->pid, space->parent_map));
+    return space->jit;
+}
+
+static struct rule ask_rule(const struct unwind_source *source, uint64_t address)
+{
+    const struct region *region = region_at(source, address);
+
+    if (!region)
+        return (struct rule){RULE_UNMAPPED};
+    if (!region->module)
+        return jit_map_rule(jit_module(space_of(source))->jit_map, address);
+    return module_rule(region->module, address - region->bias);
+}
+
+static bool ask_follows_call(const struct unwind_source *source, uint64_t address, uint64_t *target)
+{
+    const struct region *region = region_at(source, address - 1);
+    uint64_t callee = 0;
+    const bool follows =
+        region &&
+        (!region->module || module_follows_call(region->module, address - region->bias, &callee));
+
+    if (target)
+        *target = callee ? callee + region->bias : 0;
+    return follows;
+}
+
+static enum verdict ask_calls(const struct unwind_source *source, uint64_t address, uint64_t callee)
+{
+    const struct region *from = region_at(source, address - 1), *to = region_at(source, callee);
+
+    if (!from || !to)
+        return VERDICT_NO;
+    if (!from->module || !to->module)
+        return VERDICT_MAYBE;
+    return module_calls(from->module, address - from->bias, to->module, callee - to->bias);
+}
+
+static struct distance ask_frame_size(const struct unwind_source *source, uint64_t address)
+{
+    const struct region *region = region_at(source, address);
+
+    return region && region->module ? module_frame_size(region->module, address - region->bias)
+                                    : (struct distance){0, DISTANCE_UNBOUNDED};
+}
+
+static bool ask_read(const struct unwind_source *source, uint64_t address, void *into, size_t size)
+{
+    return process_read(space_of(source)->pid, address, into, size);
+}
+
+static const struct source_queries queries = {ask_rule, ask_follows_call, ask_calls, ask_frame_size,
+                                              ask_read};
+
+static void renew_version(struct address_space *space)
+{
+    space->source.version = ++space->modules->last_version;
+}
+
+struct address_space *address_space_new(struct module_set *modules)
+{
+    struct address_space *space = NEW(struct address_space);
+
+    space->source = (struct unwind_source){.cache = modules->rule_cache, .ask = &queries};
+    space->modules = modules;
+    renew_version(space);
+    return space;
+}
+
+struct address_space *address_space_copy(const struct address_space *parent, pid_t child)
+{
+    struct address_space *space = NEW(struct address_space);
+
+    space->source = parent->source;
+    space->modules = parent->modules;
+    space->pid = child;
+    space->parent_map = parent->jit ? parent->jit->jit_map : parent->parent_map;
+    ARRAY_RESERVE(space->regions, parent->regions.count);
+    ARRAY_EACH (region, parent->regions)
+        space->regions.items[space->regions.count++] = *region;
+    if (space->source.has_jit)
+        renew_version(space);
+    return space;
+}
+
+void address_space_free(struct address_space *space)
+{
+    if (!space)
+        return;
+    if (space->jit)
+        jit_map_close(space->jit->jit_map);
+    ARRAY_FREE(space->regions);
+    free(space);
+}
+
+/* Puts `added` in place of what it overlaps, keeping the parts that stick out. */
+static void insert_region(struct address_space *space, struct region added)
+{
+    const size_t first = first_after(space, added.start), count = space->regions.count;
+    struct region pieces[3], *regions = ARRAY_RESERVE(space->regions, count + 2);
+    size_t last = first, piece_count = 0;
+
+    while (last < count && regions[last].start < added.end)
+        last++;
+    if (first < last && regions[first].start < added.start) {
+        pieces[piece_count] = regions[first];
+        pieces[piece_count++].end = added.start;
+    }
+    pieces[piece_count++] = added;
+    if (first < last && regions[last - 1].end > added.end) {
+        pieces[piece_count] = regions[last - 1];
+        pieces[piece_count++].start = added.end;
+    }
+    memmove(regions + first + piece_count, regions + last, (count - last) * sizeof *regions);
+    memcpy(regions + first, pieces, piece_count * sizeof *regions);
+    space->regions.count = count - (last - first) + piece_count;
+}
+
+void address_space_map(struct address_space *space, const struct code_mapping *mapping)
+{
+    /* Every process has [vsyscall], which is neither a file nor JIT code. */
+    if (mapping->start >= mapping->end || mapping->start > INT64_MAX)
+        return;
+
+    struct module *module = module_for_mapping(space->modules, mapping);
+    const struct region added = {mapping->start, mapping->end,
+                                 module ? module_bias(module, mapping) : 0, module};
+    const struct region *old = region_at(&space->source, added.start);
+
+    if (mapping->pid)
+        space->pid = mapping->pid;
+    /* A JIT makes the same pages executable again and again. */
+    if (old && old->end >= added.end && old->module == module && old->bias == added.bias)
+        return;
+    insert_region(space, added);
+    renew_version(space);
+    if (!module && (!mapping->path || strcmp(mapping->path, "[stack]") != 0))
+        space->source.has_jit = true;
+}
+
+void address_space_map_text(struct address_space *space, pid_t pid, const char *maps)
+{
+    char *copy = xstrdup(maps);
+    struct code_mapping mapping;
+    bool executable;
+
+    for (char *text = copy; maps_next(&text, &mapping, &executable);) {
+        mapping.pid = pid;
+        if (executable)
+            address_space_map(space, &mapping);
+    }
+    free(copy);
+}
+
+/* A JIT that puts new code at an old address changes that address's meaning. */
+static void notice_jit_reuse(struct address_space *space)
+{
+    const uint64_t reuses = space->jit ? jit_map_poll(space->jit->jit_map) : 0;
+
+    if (reuses != space->jit_reuses)
+        renew_version(space);
+    space->jit_reuses = reuses;
+}
+
+uint64_t address_space_version(const struct address_space *space)
+{
+    notice_jit_reuse((struct address_space *)space);
+    return space->source.version;
+}
+
+struct module *address_space_find(struct address_space *space, uint64_t address,
+                                  uint64_t *elf_address)
+{
+    const struct region *region = region_at(&space->source, address);
+
+    if (!region)
+        return NULL;
+    if (region->module) {
+        *elf_address = address - region->bias;
+        return region->module;
+    }
+    *elf_address = jit_map_place(jit_module(space)->jit_map, address);
+    return space->jit;
+}
+
+const struct unwind_source *address_space_rules(struct address_space *space)
+{
+    return &space->source;
+}

@@ -1,0 +1,30 @@
+/* Opens an image's DWARF for libdw, which by itself would decompress every section at once. */
+#ifndef VIGIL_SYMBOLS_DEBUG_DATA_H
+#define VIGIL_SYMBOLS_DEBUG_DATA_H
+
+#include "symbols/image.h"
+
+#include <elfutils/libdw.h>
+
+/* Zeroed, it is closed. */
+struct debug_data {
+    Dwarf *dwarf;
+    Elf *elf;
+    struct bytes frames;        /* .debug_frame, if it was asked for */
+    ARRAY(struct bytes) memory; /* decompressed sections, and the headers that libelf edits */
+};
+
+enum debug_purpose { DEBUG_FOR_NAMES, DEBUG_FOR_FRAMES };
+
+/* `name` is as ".debug_info"; the old ".zdebug_info" counts too. */
+bool image_has_debug(const struct image *image, const char *name);
+
+/* False if the image has nothing for that purpose. It must outlive the data. */
+bool debug_data_open(struct debug_data *data, const struct image *image,
+                     enum debug_purpose purpose);
+void debug_data_close(struct debug_data *data);
+
+/* The ELF file inside .gnu_debugdata (MiniDebugInfo), or NULL. */
+struct image *image_mini_debug(const struct image *image);
+
+#endif

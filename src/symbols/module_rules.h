@@ -1,0 +1,15 @@
+/* What a module can tell the unwinder, in ELF addresses. unwind/rules.h explains each question.
+ * Answers are kept, and so are shared by all processes. Only for the unwinding thread. */
+#ifndef VIGIL_SYMBOLS_MODULE_RULES_H
+#define VIGIL_SYMBOLS_MODULE_RULES_H
+
+#include "symbols/module.h"
+#include "unwind/rules.h"
+
+struct rule module_rule(struct module *module, uint64_t address);
+bool module_follows_call(struct module *module, uint64_t address, uint64_t *target);
+enum verdict module_calls(struct module *caller, uint64_t address, struct module *module,
+                          uint64_t callee);
+struct distance module_frame_size(struct module *module, uint64_t address);
+
+#endif

@@ -1,0 +1,284 @@
+/* Asks each source in turn: Go's tables, DWARF, the symbol tables, the PLT, and last the unwind
+ * entries, which give no name but say where the function starts. */
+#include "symbols/names.h"
+
+#include "base/file.h"
+#include "symbols/cfi.h"
+#include "symbols/debug_data.h"
+#include "symbols/debug_file.h"
+#include "symbols/debuginfod.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf_frames.h"
+#include "symbols/jit_map.h"
+#include "symbols/symbol_table.h"
+
+#include <inttypes.h>
+
+struct module_names {
+    struct debug_file separate, shared;
+    struct image *mini_debug;
+    struct debug_data data, shared_data;
+    struct dwarf_index *index;
+    struct symbol_table symbols;
+    range_list extents;
+    bool loaded, has_extents;
+    enum name_quality quality;
+    char *problem;
+    struct arena strings; /* of the last answer */
+};
+
+void module_set_hurry(struct module_set *set)
+{
+    set->hurry = true;
+}
+
+void module_names_free(struct module_names *state)
+{
+    if (!state)
+        return;
+    dwarf_index_free(state->index);
+    debug_data_close(&state->data);
+    debug_data_close(&state->shared_data);
+    debug_file_free(&state->separate);
+    debug_file_free(&state->shared);
+    image_free(state->mini_debug);
+    symbol_table_free(&state->symbols);
+    ARRAY_FREE(state->extents);
+    arena_free(&state->strings);
+    free(state->problem);
+    free(state);
+}
+
+/* Takes over `text`. The first problem is the one that is told. */
+static void note_problem(struct module_names *state, char *text)
+{
+    if (state->problem)
+        free(text);
+    else
+        state->problem = text;
+}
+
+static void open_dwarf(struct module *module, const struct image *image, const char *path)
+{
+    struct module_names *state = module->names;
+
+    if (!image_has_debug(image, ".debug_info"))
+        return;
+    if (!debug_data_open(&state->data, image, DEBUG_FOR_NAMES)) {
+        note_problem(state, xasprintf("the debug data in %s is damaged or over 4 GiB, so there "
+                                      "are no lines: build or install it again",
+                                      path));
+        return;
+    }
+    state->shared = debug_file_find_shared(module, image, path);
+    if (state->shared.image &&
+        debug_data_open(&state->shared_data, state->shared.image, DEBUG_FOR_NAMES))
+        dwarf_setalt(state->data.dwarf, state->shared_data.dwarf);
+    else if (image_section(image, ".gnu_debugaltlink"))
+        note_problem(state, xasprintf("the file that %s shares with others (dwz) is missing, so "
+                                      "inlined functions may be too: install its debug package",
+                                      path));
+    state->index = dwarf_index_new(state->data.dwarf, module->image->first_code);
+}
+
+static void load(struct module *module)
+{
+    struct module_names *state = module->names;
+    const struct image *image = module->image;
+    const char *path = module->identity.path;
+
+    state->loaded = true;
+    if (!image_has_debug(image, ".debug_info"))
+        state->separate = debug_file_find(module, true);
+    if (state->separate.image) {
+        open_dwarf(module, state->separate.image, state->separate.path);
+        symbol_table_add(&state->symbols, state->separate.image);
+    } else {
+        open_dwarf(module, image, path);
+    }
+    symbol_table_add(&state->symbols, image);
+    if (!state->symbols.is_full && (state->mini_debug = image_mini_debug(image)))
+        symbol_table_add(&state->symbols, state->mini_debug);
+    ranges_sort(&state->symbols.ranges);
+
+    state->quality = state->index             ? NAMES_DEBUG
+                     : state->symbols.is_full ? NAMES_SYMBOLS
+                                              : NAMES_EXPORTED;
+    if (state->index || state->separate.image)
+        return;
+    if (state->separate.mismatch)
+        note_problem(state, xasprintf("%s is from another build than %s and was ignored: replace "
+                                      "it with the matching debug file",
+                                      state->separate.mismatch, path));
+    if (module->is_copy)
+        note_problem(state, xasprintf("%s was deleted or replaced, so only its exported names are "
+                                      "known: keep it in place while profiling",
+                                      path));
+    if (debuginfod_problem(module->set->debuginfod))
+        note_problem(state, xstrdup(debuginfod_problem(module->set->debuginfod)));
+}
+
+static const range_list *extents_of(struct module *module)
+{
+    struct module_names *state = module->names;
+    const struct section *table = image_section(module->image, ".eh_frame");
+    struct debug_data frames = {0};
+
+    if (state->has_extents)
+        return &state->extents;
+    if (table)
+        cfi_add_extents(module->image, table->bytes, table->address, &state->extents);
+    if (module->image->is_native && debug_data_open(&frames, module->image, DEBUG_FOR_FRAMES))
+        cfi_add_extents(module->image, frames.frames, 0, &state->extents);
+    debug_data_close(&frames);
+    ranges_sort(&state->extents);
+    state->has_extents = true;
+    return &state->extents;
+}
+
+static const char *find_symbol(struct module *module, uint64_t address, const char *preferred)
+{
+    static const range_list not_needed;
+    const struct symbol_table *symbols = &module->names->symbols;
+
+    return symbol_table_find(
+        symbols, ranges_find(&symbols->ranges, address) ? &not_needed : extents_of(module), address,
+        preferred);
+}
+
+/* Takes over `text`. */
+static void set_name(struct module_names *state, struct source_frame *frame, char *text)
+{
+    frame->function = frame->system_name = arena_copy(&state->strings, text, strlen(text));
+    free(text);
+}
+
+static void name_by_address(struct module *module, uint64_t start, struct names *names)
+{
+    set_name(module->names, &names->frames[names->count - 1],
+             xasprintf("%s+0x%" PRIx64, path_last_part(module->identity.path), start));
+    names->named = false;
+}
+
+/* Code outside every unwind entry is named by where that gap begins. */
+static uint64_t function_start(struct module *module, uint64_t address)
+{
+    const range_list *extents = extents_of(module), *symbols = &module->names->symbols.ranges;
+    const struct range *extent = ranges_find(extents, address);
+    const size_t extent_count = ranges_up_to(extents, address);
+    const size_t symbol_count = ranges_up_to(symbols, address);
+    uint64_t start = MIN(module->identity.start, address);
+
+    if (extent)
+        return extent->start;
+    if (extent_count)
+        start = MAX(start, extents->items[extent_count - 1].end);
+    if (symbol_count)
+        start = MAX(start, symbols->items[symbol_count - 1].end);
+    ARRAY_EACH (section, module->image->sections)
+        if (section->flags & SHF_EXECINSTR && section->address <= address)
+            start = MAX(start, section->address);
+    return start;
+}
+
+/* DWARF has the name in the source, but a symbol is better in two cases: it is the public alias of
+ * a reserved name, or it is mangled and so spells templates as other functions' names do. */
+static void prefer_symbol(struct module *module, uint64_t address, struct source_frame *frame)
+{
+    struct arena *strings = &module->names->strings;
+
+    if (is_mangled(frame->system_name))
+        return;
+
+    const char *symbol = find_symbol(module, address, frame->function);
+
+    if (symbol && (!*frame->function || *frame->function == '_' || is_mangled(symbol))) {
+        frame->system_name = plain_symbol(symbol, strings);
+        frame->function = demangle(frame->system_name, strings);
+    }
+}
+
+/* An inlined function without a name would be a frame that says nothing. */
+static void drop_nameless_inlined(struct names *names)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < names->count; i++)
+        if (*names->frames[i].function || i + 1 == names->count)
+            names->frames[kept++] = names->frames[i];
+    names->count = kept;
+}
+
+static void clear_frames(struct names *names)
+{
+    names->frames[0] = (struct source_frame){"", "", ""};
+    names->count = 1;
+    names->named = true;
+}
+
+static void name_from_image(struct module *module, uint64_t address, struct names *names)
+{
+    struct module_names *state = module->names;
+
+    if (!state->loaded)
+        load(module);
+    names->quality = state->quality;
+    if (state->index && (!state->separate.image || image_is_intact(state->separate.image)) &&
+        dwarf_frames(state->index, address, &state->strings, names)) {
+        drop_nameless_inlined(names);
+        if (dwarf_index_missing_part(state->index) && !state->problem)
+            state->problem = xasprintf("%s is missing or from another build, so inlined functions "
+                                       "are not shown: keep the .dwo files where they were built",
+                                       dwarf_index_missing_part(state->index));
+    }
+
+    struct source_frame *outer = &names->frames[names->count - 1];
+
+    prefer_symbol(module, address, outer);
+    if (!*outer->function)
+        name_by_address(module, function_start(module, address), names);
+}
+
+static void name_jit_code(struct module *module, uint64_t place, struct names *names)
+{
+    struct buffer name = {0};
+
+    names->named = jit_map_name(module->jit_map, place, &name);
+    names->problem = jit_map_problem(module->jit_map);
+    names->quality = names->problem ? NAMES_EXPORTED : NAMES_SYMBOLS;
+    /* Where its functions start is unknown, so all unnamed code is one. */
+    set_name(module->names, &names->frames[0],
+             xstrdup(names->named ? buffer_text(&name) : "[anon]+0x0"));
+    buffer_free(&name);
+}
+
+void module_names(struct module *module, uint64_t elf_address, struct names *names)
+{
+    struct module_names *state = module->names ? module->names : NEW(struct module_names);
+    unsigned guard;
+
+    module->names = state;
+    arena_free(&state->strings);
+    clear_frames(names);
+    if (module->jit_map) {
+        name_jit_code(module, elf_address, names);
+        return;
+    }
+    if (module_enter(module, &guard)) {
+        name_from_image(module, elf_address, names);
+        if (module_leave(module, guard)) {
+            names->problem = state->problem;
+            return;
+        }
+        clear_frames(names);
+    }
+    name_by_address(module, module->identity.start, names);
+    free(state->problem);
+    state->problem =
+        xasprintf("%s %s, so its functions have no names: keep it in place and "
+                  "readable while profiling",
+                  module->identity.path,
+                  module->damaged ? "was overwritten" : "is gone, replaced or unreadable");
+    names->quality = NAMES_UNREADABLE;
+    names->problem = state->problem;
+}

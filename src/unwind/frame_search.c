@@ -1,0 +1,101 @@
+/* Finds the frame pointer of a blocked thread, of which the kernel tells only the PC and SP.
+ *
+ * The function's instructions say how far above the SP its frame pointer lies. Where that is one
+ * number, it is the answer. After alloca it is only a lower bound, and the space above it holds
+ * return addresses left by earlier calls. A slot is then accepted only if
+ *   - its return address follows a call that can lead to this function,
+ *   - the walk from it reaches the outermost frame, with no call that contradicts its callee, and
+ *   - for a call through a pointer, no later call of that walk could be this function's own. */
+#include "unwind/walk.h"
+
+/* The first frames of a thread call its function once, and so leave nothing stale behind. */
+enum { STARTUP_FRAMES = 3 };
+
+static enum unwind_end try_frame(const struct walk *walk, size_t frame, uint64_t fp)
+{
+    struct walk trial = *walk;
+
+    /* A later frame may need a search of its own; halving keeps the total bounded. */
+    trial.trials /= 8;
+    set_register(&trial.registers, REGISTER_FP, fp);
+    walk->result->count = frame;
+    return walk_frames(&trial);
+}
+
+static bool is_signal_frame(const struct walk *walk, uint64_t address)
+{
+    const struct rule *rule = rule_at(walk->source, address);
+
+    return rule->kind == RULE_GENERAL && rule->general->signal_frame;
+}
+
+/* Judges the callers that a trial found for `frame`. NO means stale; MAYBE, that it is unknown. */
+static enum verdict judge_callers(const struct walk *walk, size_t frame, enum verdict first_call)
+{
+    const struct unwind_source *source = walk->source;
+    const uint64_t *addresses = walk->result->addresses;
+    const size_t count = walk->result->count;
+    enum verdict verdict = VERDICT_YES;
+
+    for (size_t i = frame + 2; i < count; i++) {
+        if (is_signal_frame(walk, addresses[i]) || is_signal_frame(walk, addresses[i - 1]))
+            continue;
+        if (i + 1 == count && !source->ask->follows_call(source, addresses[i] + 1, NULL))
+            continue; /* A coroutine's first return address is planted. */
+
+        const enum verdict call = source->ask->calls(source, addresses[i] + 1, addresses[i - 1]);
+
+        if (call == VERDICT_NO)
+            return VERDICT_NO;
+        if (call == VERDICT_MAYBE && first_call == VERDICT_MAYBE && i + STARTUP_FRAMES < count &&
+            source->ask->calls(source, addresses[i] + 1, addresses[frame]) != VERDICT_NO)
+            verdict = VERDICT_MAYBE;
+    }
+    return verdict;
+}
+
+enum unwind_end walk_without_frame_pointer(struct walk *walk)
+{
+    const struct unwind_source *source = walk->source;
+    struct unwound *result = walk->result;
+    const size_t frame = result->count - 1;
+    const uint64_t callee = result->addresses[frame], sp = walk->registers.value[REGISTER_SP];
+    const struct distance size = source->ask->frame_size(source, callee);
+    enum unwind_end end = UNWIND_STUCK;
+    uint64_t caller;
+
+    for (uint64_t offset = size.least; offset <= size.most && walk->trials; offset += 8) {
+        if (!stack_read(walk->stack, sp + offset + 8, &caller)) {
+            end = missing(walk, sp + offset + 8);
+            break;
+        }
+        if (size.least == size.most && rule_at(source, caller - 1)->kind != RULE_UNMAPPED)
+            return try_frame(walk, frame, sp + offset);
+
+        const enum verdict call = source->ask->calls(source, caller, callee);
+
+        if (call == VERDICT_NO)
+            continue;
+        walk->trials--;
+
+        const enum unwind_end trial = try_frame(walk, frame, sp + offset);
+
+        if (trial == UNWIND_STUCK || trial == UNWIND_UNMAPPED) {
+            if (call == VERDICT_YES && judge_callers(walk, frame, call) != VERDICT_NO)
+                break; /* It may be the true one, and a slot above it would skip frames. */
+            continue;
+        }
+
+        const enum verdict callers = judge_callers(walk, frame, call);
+
+        if (callers == VERDICT_NO)
+            continue;
+        if (callers == VERDICT_YES && (trial == UNWIND_COMPLETE || trial == UNWIND_TOO_DEEP))
+            return trial;
+        if (trial == UNWIND_OUT_OF_BYTES)
+            end = trial;
+        break;
+    }
+    result->count = frame + 1;
+    return end;
+}

@@ -1,0 +1,196 @@
+/* Steps through code that has no DWARF tables: rules read from instructions, JIT code, and Go.
+ *
+ * Go and JIT code keep frame pointers, so where their callers lie outside the copy (on another
+ * stack, or too deep) the walk goes on by the chain of frame pointers. That chain comes from the
+ * moment of the sample, or from a thread that has not moved since. */
+#include "unwind/walk.h"
+
+static const struct rule by_frame_pointer = {
+    RULE_FRAME_POINTER,
+    REGISTER_FP,
+    {-2, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST},
+    {16},
+};
+
+static bool follows_call(const struct walk *walk, uint64_t address, uint64_t *target)
+{
+    return walk->source->ask->follows_call(walk->source, address, target);
+}
+
+static bool read_live(const struct walk *walk, uint64_t address, void *into, size_t size)
+{
+    return walk->source->ask->read(walk->source, address, into, size);
+}
+
+static int step_to_a_call(struct walk *walk, const struct rule *rule)
+{
+    struct walk trial = *walk;
+    const int outcome = step_plain(&trial, rule);
+
+    if (outcome != STEP_DONE)
+        return outcome;
+    if (!follows_call(walk, trial.registers.value[REGISTER_PC], NULL))
+        return UNWIND_STUCK;
+    *walk = trial;
+    return STEP_DONE;
+}
+
+/* The index of the frame at `fp` in the sample's chain, which is checked against the copy. */
+static bool place_in_chain(const struct walk *walk, uint64_t fp, size_t *index)
+{
+    const struct stack_copy *stack = walk->stack;
+    uint64_t at = walk->leaf->value[REGISTER_FP], caller;
+
+    if (!is_known(walk->leaf, REGISTER_FP))
+        return false;
+    for (*index = 0; *index < stack->chain_count; ++*index) {
+        if (at == fp)
+            return true;
+        if (!stack_read(stack, at + 8, &caller) || caller != stack->chain[*index] ||
+            !stack_read(stack, at, &at))
+            break;
+    }
+    return false;
+}
+
+static bool add_frame(struct walk *walk, uint64_t address)
+{
+    if (walk->result->count == UNWIND_MAX_FRAMES)
+        return false;
+    walk->result->addresses[walk->result->count++] = address;
+    return true;
+}
+
+/* Ends the walk with the callers of the frame at `fp`. If `unlisted`, that frame is not in the
+ * result yet, and is known only as the target of its caller's call. */
+static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted)
+{
+    size_t index = 0;
+
+    if (!live && !place_in_chain(walk, fp, &index))
+        return UNWIND_OUT_OF_BYTES;
+    for (;; unlisted = false) {
+        uint64_t frame[2] = {0}, target = 0; /* the saved frame pointer, and the return address */
+
+        if (live ? !read_live(walk, fp, frame, sizeof frame) : index == walk->stack->chain_count)
+            return UNWIND_OUT_OF_BYTES;
+
+        const uint64_t caller = live ? frame[1] : walk->stack->chain[index++];
+        const enum rule_kind kind = rule_at(walk->source, caller - 1)->kind;
+
+        if (kind == RULE_UNMAPPED)
+            return UNWIND_OUT_OF_BYTES;
+        if (unlisted && follows_call(walk, caller, &target) && target &&
+            rule_at(walk->source, target)->kind == RULE_GO)
+            add_frame(walk, target);
+        if (!add_frame(walk, caller - 1))
+            return UNWIND_TOO_DEEP;
+        if (kind == RULE_OUTERMOST)
+            return UNWIND_COMPLETE;
+        /* Other code may keep no frame pointer, and the chain would skip its callers. */
+        if (kind < RULE_FRAME_POINTER && !(walk->source->has_jit && kind >= RULE_NONE))
+            return UNWIND_OUT_OF_BYTES;
+        fp = frame[0];
+    }
+}
+
+static enum unwind_end leave_the_copy(struct walk *walk, bool unlisted)
+{
+    if (!is_known(&walk->registers, REGISTER_FP))
+        return UNWIND_OUT_OF_BYTES;
+    return follow_chain(walk, walk->registers.value[REGISTER_FP], walk->stack->at_rest, unlisted);
+}
+
+static int step_by_frame_pointer(struct walk *walk)
+{
+    const int outcome = step_plain(walk, &by_frame_pointer);
+
+    return outcome == UNWIND_OUT_OF_BYTES ? (int)leave_the_copy(walk, false) : outcome;
+}
+
+static bool has_frame(const struct rule *rule)
+{
+    return rule->saved[PRESERVED_FP] != 0;
+}
+
+static int step_go(struct walk *walk, const struct rule *rule)
+{
+    const int outcome = step_plain(walk, rule);
+
+    return outcome == STEP_DONE ? outcome : (int)leave_the_copy(walk, !has_frame(rule));
+}
+
+/* The function may be on either stack, but its frame pointer stays on the goroutine's. */
+static int step_go_switch(struct walk *walk, const struct rule *rule)
+{
+    const uint64_t cfa = walk->registers.value[REGISTER_SP] + (uint64_t)rule->cfa_offset;
+    const bool unmoved = !has_frame(rule) ? walk->interrupted
+                                          : !is_known(&walk->registers, REGISTER_FP) ||
+                                                walk->registers.value[REGISTER_FP] == cfa - 16;
+
+    if (unmoved && step_to_a_call(walk, rule) == STEP_DONE)
+        return STEP_DONE;
+    if (has_frame(rule) && step_to_a_call(walk, &by_frame_pointer) == STEP_DONE)
+        return STEP_DONE;
+    return leave_the_copy(walk, !has_frame(rule));
+}
+
+/* C code breaks the chain of frame pointers, so the goroutine's stack is read from the process.
+ * The goroutine stands still for as long as the call lasts. That it does last is checked before
+ * and after: the system stack must still hold the same goroutine, depth and C function. */
+static int step_go_to_c(struct walk *walk, const struct rule *rule)
+{
+    enum { WORDS_BELOW = 1, WORDS = 9 };
+    const uint64_t start = walk->registers.value[REGISTER_SP] - WORDS_BELOW * 8;
+    const size_t count = walk->result->count;
+    uint64_t now[WORDS], fp = walk->registers.value[REGISTER_FP], caller = 0, later = 0;
+    struct walk trial = *walk;
+    const int outcome = step_go_switch(&trial, rule);
+
+    if (outcome == STEP_DONE)
+        *walk = trial;
+    if (outcome != UNWIND_OUT_OF_BYTES || walk->result->count > count ||
+        !is_known(&walk->registers, REGISTER_FP) || !stack_holds(walk->stack, start, 3 * 8))
+        return outcome;
+
+    const size_t size = stack_holds(walk->stack, start, sizeof now) ? sizeof now : 3 * 8;
+    const uint8_t *then = walk->stack->bytes + (start - walk->stack->address);
+
+    if (!read_live(walk, start, now, size) || memcmp(now, then, size) != 0 ||
+        !read_live(walk, fp + 8, &caller, sizeof caller))
+        return UNWIND_OUT_OF_BYTES;
+    if (follow_chain(walk, fp, true, !has_frame(rule)) == UNWIND_COMPLETE &&
+        read_live(walk, start, now, size) && memcmp(now, then, size) == 0 &&
+        read_live(walk, fp + 8, &later, sizeof later) && later == caller)
+        return UNWIND_COMPLETE;
+    walk->result->count = count;
+    return UNWIND_OUT_OF_BYTES;
+}
+
+int step_without_tables(struct walk *walk, struct rule rule)
+{
+    const struct registers *registers = &walk->registers;
+    int outcome = UNWIND_STUCK;
+
+    switch (rule.kind) {
+    case RULE_GO:
+        return step_go(walk, &rule);
+    case RULE_GO_SWITCH:
+        return step_go_switch(walk, &rule);
+    case RULE_GO_TO_C:
+        return step_go_to_c(walk, &rule);
+    case RULE_FRAME_POINTER:
+        return step_by_frame_pointer(walk);
+    case RULE_CLONE:
+        if (is_known(registers, REGISTER_AX) && registers->value[REGISTER_AX] == 0)
+            return UNWIND_COMPLETE;
+        return step_to_a_call(walk, &rule);
+    case RULE_INFERRED:
+        outcome = step_to_a_call(walk, &rule);
+        break;
+    default:
+        break;
+    }
+    /* A JIT's own assembly, such as V8's builtins, lies in a file but follows its conventions. */
+    return outcome != STEP_DONE && walk->source->has_jit ? step_by_frame_pointer(walk) : outcome;
+}

@@ -1,0 +1,119 @@
+/* What the unwinder needs to know about code, and the interface through which it asks.
+ *
+ * A rule takes the registers of a frame to those of its caller. CFA is the canonical frame
+ * address: the stack pointer before the call. Nearly every rule has the plain form
+ *
+ *     CFA = cfa_register + cfa_offset      caller's SP = CFA      caller's PC = *(CFA - 8)
+ *     caller's R = saved[R] ? *(CFA + 8 * saved[R]) : R           for each preserved register R
+ */
+#ifndef VIGIL_UNWIND_RULES_H
+#define VIGIL_UNWIND_RULES_H
+
+#include "unwind/code.h"
+#include "unwind/registers.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum rule_kind {
+    RULE_UNMAPPED,      /* Not code. */
+    RULE_PLAIN,         /* From tables. */
+    RULE_GENERAL,       /* From tables; `general` holds it. */
+    RULE_OUTERMOST,     /* There is no caller. */
+    RULE_NONE,          /* Code of which nothing is known. */
+    RULE_INFERRED,      /* Plain, but read from instructions, so its result must follow a call. */
+    RULE_CLONE,         /* As RULE_INFERRED in the parent; outermost in a new thread. */
+    RULE_FRAME_POINTER, /* JIT code. */
+    RULE_GO,            /* Plain, and every caller keeps a frame pointer. */
+    RULE_GO_SWITCH,     /* As RULE_GO, unless the function has moved to the system stack. */
+    RULE_GO_TO_C,       /* runtime.asmcgocall, which leaves the way back on the system stack. */
+};
+
+enum { SAVED_LOST = INT8_MAX }; /* In `saved`: the caller's value cannot be had. */
+
+struct rule {
+    uint8_t kind;
+    uint8_t cfa_register;
+    int8_t saved[PRESERVED_COUNT]; /* in the order of preserved_registers */
+    union {
+        int64_t cfa_offset;
+        const struct general_rule *general;
+    };
+};
+
+/* The part of DWARF's stack machine that unwind tables use. */
+enum operation_code {
+    OP_CONSTANT, /* push operand */
+    OP_REGISTER, /* push register + operand */
+    OP_CFA,      /* push CFA */
+    OP_OFFSET,   /* top += operand */
+    OP_LOAD,     /* top = the `operand` bytes at top */
+    OP_PICK,     /* push the entry `operand` below the top */
+    OP_DROP,
+    OP_SWAP,
+    OP_ADD, /* From here on: pop two, push one. */
+    OP_SUBTRACT,
+    OP_MULTIPLY,
+    OP_AND,
+    OP_OR,
+    OP_XOR,
+    OP_SHIFT_LEFT,
+    OP_SHIFT_RIGHT,
+    OP_EQUAL,
+    OP_UNEQUAL,
+    OP_LESS,
+    OP_AT_MOST,
+    OP_GREATER,
+    OP_AT_LEAST,
+    OP_UNSUPPORTED,
+};
+
+struct operation {
+    uint8_t code, number;
+    uint64_t operand;
+};
+
+struct expression {
+    const struct operation *operations;
+    uint32_t count;  /* 0: a preserved register is unchanged, the SP is the CFA, others are lost */
+    bool is_address; /* The result is where the value was saved. */
+};
+
+struct general_rule {
+    struct expression cfa, registers[REGISTER_COUNT];
+    bool signal_frame; /* The caller was interrupted, so its PC is not a return address. */
+};
+
+/* Rules by address in a process: one table for all, as each entry names its source's version. */
+enum { RULE_CACHE_BITS = 14 };
+
+struct cached_rule {
+    uint64_t address, version;
+    struct rule rule;
+};
+
+/* Addresses are those of the process. Only `rule` is on the usual path. */
+struct unwind_source {
+    struct cached_rule *cache; /* 1 << RULE_CACHE_BITS entries */
+    uint64_t version;          /* not 0 */
+    bool has_jit;              /* Code without tables may be assumed to keep frame pointers. */
+    const struct source_queries *ask;
+};
+
+enum verdict { VERDICT_NO, VERDICT_MAYBE, VERDICT_YES };
+
+struct source_queries {
+    struct rule (*rule)(const struct unwind_source *, uint64_t address);
+    /* Whether a call ends just before `address`. `target` gets its destination if that is fixed,
+     * or 0. */
+    bool (*follows_call)(const struct unwind_source *, uint64_t address, uint64_t *target);
+    /* Whether the call that returns to `address` leads, perhaps by tail calls, to the function
+     * that holds `callee`. */
+    enum verdict (*calls)(const struct unwind_source *, uint64_t address, uint64_t callee);
+    /* How far the frame pointer lies above the stack pointer at `address`. */
+    struct distance (*frame_size)(const struct unwind_source *, uint64_t address);
+    /* The process's memory as it is now, which may be later than the sample. */
+    bool (*read)(const struct unwind_source *, uint64_t address, void *into, size_t size);
+};
+
+#endif

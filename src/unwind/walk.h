@@ -1,0 +1,77 @@
+/* The state of one unwinding, shared by the files of this folder. */
+#ifndef VIGIL_UNWIND_WALK_H
+#define VIGIL_UNWIND_WALK_H
+
+#include "unwind/rules.h"
+#include "unwind/unwind.h"
+
+#include <string.h>
+
+struct walk {
+    const struct unwind_source *source;
+    const struct stack_copy *stack;
+    const struct registers *leaf;
+    struct unwound *result;
+    struct registers registers; /* of the current frame */
+    bool interrupted;           /* The PC is exact, not a return address. */
+    unsigned trials;            /* How many more frame pointers may be tried. */
+};
+
+/* A step's outcome: an `enum unwind_end`, or this. */
+enum { STEP_DONE = -1 };
+
+static inline bool stack_holds(const struct stack_copy *stack, uint64_t address, size_t size)
+{
+    return stack->size >= size && address - stack->address <= stack->size - size;
+}
+
+static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *word)
+{
+    if (!stack_holds(stack, address, sizeof *word))
+        return false;
+    memcpy(word, stack->bytes + (address - stack->address), sizeof *word);
+    return true;
+}
+
+static inline bool is_known(const struct registers *registers, unsigned number)
+{
+    return registers->known >> number & 1;
+}
+
+static inline void set_register(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->value[number] = value;
+    registers->known |= 1U << number;
+}
+
+/* Why a word at `address` could not be read. */
+static inline int missing(const struct walk *walk, uint64_t address)
+{
+    return address >= walk->stack->address ? UNWIND_OUT_OF_BYTES : UNWIND_STUCK;
+}
+
+/* The rule stays valid until the next lookup. */
+static inline const struct rule *rule_at(const struct unwind_source *source, uint64_t address)
+{
+    struct cached_rule *entry =
+        &source->cache[(address + (source->version << 20)) * 0x9e3779b97f4a7c15 >>
+                       (64 - RULE_CACHE_BITS)];
+
+    if (__builtin_expect(entry->address != address || entry->version != source->version, 0))
+        *entry = (struct cached_rule){address, source->version, source->ask->rule(source, address)};
+    return &entry->rule;
+}
+
+/* Adds the current frame and all its callers to the result. */
+enum unwind_end walk_frames(struct walk *walk);
+
+/* A step changes the registers only if it returns STEP_DONE. */
+int step_plain(struct walk *walk, const struct rule *rule);
+int step_general(struct walk *walk, const struct general_rule *rule);
+/* For every kind of rule that does not come from DWARF tables. */
+int step_without_tables(struct walk *walk, struct rule rule);
+
+/* Finds the frame pointer that the last frame of the result needs, and finishes the walk. */
+enum unwind_end walk_without_frame_pointer(struct walk *walk);
+
+#endif
