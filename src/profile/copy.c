@@ -11,6 +11,8 @@ string_id copy_string(struct profile_copier *copier, string_id id)
 
 static bool same_code(const struct mapping *a, const struct mapping *b)
 {
+    if (!a->build_id && !a->file && a->start != b->start)
+        return false;
     return a->build_id == b->build_id && (a->build_id || a->file == b->file) &&
            a->offset == b->offset && a->limit - a->start == b->limit - b->start;
 }

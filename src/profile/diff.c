@@ -1,0 +1,238 @@
+/* Names first: a rebuild renumbers compilers' clones and moves unnamed code, so neither is used.
+ *
+ * Then noise. A value that rests on n hits has a variance, counted in hits, of
+ *
+ *     n (1 - share) + 1   for a clock, whose total is measured, so only the split is chance;
+ *     n                   for the heap, whose total is an estimate too;
+ *     0                   for what is not sampled.
+ *
+ * A change is noise if it is within three standard deviations of the difference. That covers the
+ * sampling, and not how much the program itself varies from run to run. */
+#include "profile/diff.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "profile/hotspots.h"
+#include "profile/merge.h"
+#include "profile/regroup.h"
+
+#include <math.h>
+
+enum { DEVIATIONS = 3, RUST_HASH_DIGITS = 16 };
+
+/* The column that tells how many hits a value rests on. */
+struct evidence {
+    int column; /* -1 if nothing was sampled */
+    double per_hit, whole;
+    bool is_clock;
+};
+
+struct pairing {
+    const struct profile *other, *after;
+};
+
+static size_t stable_length(const char *name)
+{
+    static const char *const suffixes[] = {" [clone ", ".isra.",     ".constprop.", ".part.",
+                                           ".llvm.",   ".lto_priv.", ".__uniq."};
+    const size_t hash = strlen("::h") + RUST_HASH_DIGITS;
+    size_t length = strlen(name);
+
+    if (text_ends_with(name, ".cold"))
+        length -= strlen(".cold");
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        const char *found = strstr(name, suffixes[i]);
+
+        if (found && (!i || strspn(found + strlen(suffixes[i]), "0123456789")))
+            length = MIN(length, (size_t)(found - name));
+    }
+    if (length > hash && text_starts_with(name + length - hash, "::h") &&
+        strspn(name + length - RUST_HASH_DIGITS, "0123456789abcdef") >= RUST_HASH_DIGITS)
+        length -= hash;
+    return length;
+}
+
+/* The mapping of `other` that holds the same build, or PROFILE_NO_MAPPING. */
+static uint32_t same_build(const struct profile *profile, uint32_t mapping,
+                           const struct profile *other)
+{
+    const char *build_id = profile_text(profile, profile->mappings.items[mapping].build_id);
+
+    for (uint32_t i = 0; i < other->mappings.count; i++)
+        if (strcmp(build_id, profile_text(other, other->mappings.items[i].build_id)) == 0 &&
+            (*build_id || strcmp(module_name(profile, mapping), module_name(other, i)) == 0))
+            return i;
+    return PROFILE_NO_MAPPING;
+}
+
+static void stable_name(const struct profile *profile, const struct location *location,
+                        const struct function *function, struct buffer *out, void *context)
+{
+    const struct pairing *pairing = context;
+    const char *name = profile_text(profile, function->name);
+    const char *module = module_name(profile, location->mapping);
+
+    if (!*module || !text_starts_with(name, module) ||
+        !text_starts_with(name + strlen(module), "+0x")) {
+        buffer_add(out, name, stable_length(name));
+        return;
+    }
+
+    const uint32_t twin = same_build(profile, location->mapping, pairing->other);
+
+    if (twin != PROFILE_NO_MAPPING)
+        buffer_printf(out, "%s%s",
+                      profile == pairing->after ? module : module_name(pairing->other, twin),
+                      name + strlen(module));
+    else if (location->mapping == 0 && pairing->after->mappings.count)
+        buffer_printf(out, "%s (unnamed code)", module_name(pairing->after, 0));
+    else
+        buffer_printf(out, "%s (unnamed code)", module);
+}
+
+static struct evidence evidence_for(const struct diff_side *side, int64_t factor)
+{
+    const struct profile *profile = side->profile;
+    const char *type = profile_text(profile, profile->types[side->column].type);
+    const char *period_unit = profile_text(profile, profile->period_type.unit);
+    const int samples = profile_find_column(profile, "samples");
+    const double whole = (double)side->whole * (double)factor;
+
+    if (unit_bytes(period_unit)) {
+        const char *space = text_starts_with(type, "alloc_") ? "alloc_space" : "inuse_space";
+
+        return (struct evidence){profile->period > 1 ? profile_find_column(profile, space) : -1,
+                                 (double)profile->period, whole, false};
+    }
+    return (struct evidence){samples, 1, whole, true};
+}
+
+static double variance(const struct evidence *evidence, int64_t value, int64_t support)
+{
+    const double hits = fabs((double)support) / evidence->per_hit;
+
+    if (evidence->column < 0 || hits == 0)
+        return 0;
+
+    const double hit = (double)value / hits;
+    const double share = evidence->whole > 0 ? MIN(fabs((double)value) / evidence->whole, 1) : 0;
+
+    return hit * hit * (evidence->is_clock ? hits * (1 - share) + 1 : hits);
+}
+
+static void add_value(struct change *change, bool after, int64_t value, double its_variance)
+{
+    *(after ? &change->after : &change->before) = value;
+    change->noise = hypot(change->noise, DEVIATIONS * sqrt(its_variance));
+}
+
+/* Rows are indexed by the names' strings in `diff->after`. */
+static void add_side(struct diff *diff, const struct diff_side *side, int64_t factor, bool after)
+{
+    struct profile *profile = after ? diff->after : diff->before;
+    const struct evidence evidence = evidence_for(side, factor);
+    struct hotspot *support = xcalloc(profile_string_count(profile), sizeof *support);
+    struct hotspots values, hits = {0};
+
+    hotspots_find(profile, side->column, &values);
+    if (evidence.column >= 0)
+        hotspots_find(profile, (size_t)evidence.column, &hits);
+    ARRAY_EACH (hit, hits.rows)
+        support[hit->name] = *hit;
+    add_value(&diff->total, after, values.total, variance(&evidence, values.total, hits.total));
+    ARRAY_EACH (value, values.rows) {
+        const string_id name = profile_string(diff->after, profile_text(profile, value->name));
+        const struct hotspot *hit = &support[value->name];
+        struct diff_row *row = ARRAY_AT(diff->rows, name);
+
+        row->name = profile_text(diff->after, name);
+        add_value(&row->self, after, value->self, variance(&evidence, value->self, hit->self));
+        add_value(&row->total, after, value->total, variance(&evidence, value->total, hit->total));
+    }
+    hotspots_free(&values);
+    hotspots_free(&hits);
+    free(support);
+}
+
+static struct profile *comparable(const struct diff_side *side, const struct pairing *pairing,
+                                  int64_t factor, const char *unit)
+{
+    struct profile *profile = regroup_frames(side->profile, stable_name, (void *)pairing);
+
+    profile->types[side->column].unit = profile_string(profile, unit);
+    ARRAY_EACH (sample, profile->samples)
+        sample->values[side->column] = scale_value(sample->values[side->column], factor);
+    return profile;
+}
+
+bool diff_profiles(const struct diff_side *before, const struct diff_side *after, struct diff *diff,
+                   struct error *error)
+{
+    const struct profile *old = before->profile, *new = after->profile;
+    const char *old_unit = profile_text(old, old->types[before->column].unit);
+    const char *new_unit = profile_text(new, new->types[after->column].unit);
+    int64_t old_factor, new_factor;
+    size_t kept = 0;
+
+    *diff = (struct diff){0};
+    if (!units_agree(old_unit, new_unit, &old_factor, &new_factor))
+        return FAIL(error, "one profile is in %s and the other in %s", old_unit, new_unit);
+
+    const char *unit = old_factor > 1 ? new_unit : old_unit;
+
+    diff->before = comparable(before, &(struct pairing){new, new}, old_factor, unit);
+    diff->after = comparable(after, &(struct pairing){old, new}, new_factor, unit);
+    diff->unit = profile_text(diff->after, diff->after->types[after->column].unit);
+    if (!profile_sums_fit(diff->before) || !profile_sums_fit(diff->after)) {
+        diff_free(diff);
+        return FAIL(error, "the values add up to over 2^62 %s", unit);
+    }
+    add_side(diff, before, old_factor, false);
+    add_side(diff, after, new_factor, true);
+    ARRAY_EACH (row, diff->rows)
+        if (row->name)
+            diff->rows.items[kept++] = *row;
+    diff->rows.count = kept;
+    return true;
+}
+
+bool change_is_real(const struct change *change)
+{
+    return fabs((double)(change->after - change->before)) > change->noise;
+}
+
+bool change_exceeds(const struct change *change, double fraction)
+{
+    return change_is_real(change) &&
+           (double)(change->after - change->before) > fraction * fabs((double)change->before);
+}
+
+static int by_size(const struct change *a, const struct change *b)
+{
+    if (change_is_real(a) != change_is_real(b))
+        return change_is_real(a) ? -1 : 1;
+    return COMPARE(llabs(b->after - b->before), llabs(a->after - a->before));
+}
+
+static int by_change(const void *left, const void *right, void *by_total)
+{
+    const struct diff_row *a = left, *b = right;
+    const int self = by_size(&a->self, &b->self), total = by_size(&a->total, &b->total);
+    const int first = *(bool *)by_total ? total : self, second = *(bool *)by_total ? self : total;
+
+    return first ? first : second ? second : strcmp(a->name, b->name);
+}
+
+void diff_sort(struct diff *diff, bool by_total)
+{
+    if (diff->rows.count)
+        qsort_r(diff->rows.items, diff->rows.count, sizeof *diff->rows.items, by_change, &by_total);
+}
+
+void diff_free(struct diff *diff)
+{
+    ARRAY_FREE(diff->rows);
+    profile_free(diff->before);
+    profile_free(diff->after);
+    *diff = (struct diff){0};
+}

@@ -1,0 +1,140 @@
+#include "profile/regroup.h"
+
+#include "base/file.h"
+#include "profile/copy.h"
+#include "profile/selection.h"
+
+#include <inttypes.h>
+
+static struct line line_named(struct profile *profile, struct buffer *name)
+{
+    const struct function function = {.name = profile_string(profile, buffer_text(name))};
+
+    name->size = 0;
+    return (struct line){profile_add_function(profile, &function)};
+}
+
+struct profile *regroup_frames(const struct profile *profile, frame_namer *namer, void *context)
+{
+    struct profile *result = profile_empty_like(profile);
+    uint32_t *locations = xcalloc(profile->locations.count, sizeof *locations);
+    ARRAY(struct line) lines = {0};
+    ARRAY(uint32_t) stack = {0};
+    struct buffer name = {0};
+
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct location *location = &profile->locations.items[i];
+
+        lines.count = 0;
+        for (uint32_t j = 0; j < location->line_count; j++) {
+            namer(profile, location, &profile->functions.items[location->lines[j].function], &name,
+                  context);
+            ARRAY_PUSH(lines, line_named(result, &name));
+        }
+        locations[i] = profile_add_location(
+            result, &(struct location){0, PROFILE_NO_MAPPING, location->line_count, lines.items});
+    }
+    ARRAY_EACH (sample, profile->samples) {
+        stack.count = 0;
+        for (uint32_t i = 0; i < sample->depth; i++)
+            ARRAY_PUSH(stack, locations[sample->stack[i]]);
+        profile_add_sample(result,
+                           &(struct sample){stack.items, NULL, sample->values, sample->depth});
+    }
+    buffer_free(&name);
+    ARRAY_FREE(stack);
+    ARRAY_FREE(lines);
+    free(locations);
+    return result;
+}
+
+const char *module_name(const struct profile *profile, uint32_t mapping)
+{
+    if (mapping == PROFILE_NO_MAPPING)
+        return "";
+    return path_last_part(profile_text(profile, profile->mappings.items[mapping].file));
+}
+
+static void name_module(const struct profile *profile, const struct location *location,
+                        const struct function *function, struct buffer *name, void *context)
+{
+    const char *module = module_name(profile, location->mapping);
+    const char *own = profile_text(profile, function->name);
+
+    (void)context;
+    buffer_add_text(name, is_admission(own) ? own : *module ? module : "(no module)");
+}
+
+static void name_file(const struct profile *profile, const struct location *location,
+                      const struct function *function, struct buffer *name, void *context)
+{
+    if (function->file) {
+        buffer_add_text(name, profile_text(profile, function->file));
+        return;
+    }
+    name_module(profile, location, function, name, context);
+    if (!is_admission(buffer_text(name)))
+        buffer_add_text(name, " (no source)");
+}
+
+struct profile *regroup_by_file(const struct profile *profile)
+{
+    return regroup_frames(profile, name_file, NULL);
+}
+
+struct profile *regroup_by_module(const struct profile *profile)
+{
+    return regroup_frames(profile, name_module, NULL);
+}
+
+struct profile *regroup_by_label(const struct profile *profile, const char *key)
+{
+    const char *name_key = strcmp(key, "pid") == 0   ? "process"
+                           : strcmp(key, "tid") == 0 ? "thread"
+                                                     : NULL;
+    struct profile *result = profile_empty_like(profile);
+    struct buffer text = {0};
+    struct amount scratch;
+
+    ARRAY_EACH (sample, profile->samples) {
+        const struct label *label = sample_label(profile, sample, key);
+        const struct label *name = name_key ? sample_label(profile, sample, name_key) : NULL;
+
+        text.size = 0;
+        buffer_add_text(&text, label ? label_value(profile, label, &scratch) : "(none)");
+        if (name)
+            buffer_printf(&text, " %s", label_value(profile, name, &scratch));
+
+        const uint32_t location = profile_add_named_location(result, buffer_text(&text));
+
+        profile_add_sample(result, &(struct sample){&location, NULL, sample->values, 1});
+    }
+    buffer_free(&text);
+    return result;
+}
+
+void profile_name_addresses(struct profile *profile)
+{
+    struct buffer name = {0};
+
+    for (uint32_t i = 0; i < profile->locations.count; i++) {
+        const struct location *location = &profile->locations.items[i];
+        const char *module = module_name(profile, location->mapping);
+
+        if (location->line_count)
+            continue;
+        if (*module) {
+            const struct mapping *mapping = &profile->mappings.items[location->mapping];
+
+            buffer_printf(&name, "%s+0x%" PRIx64, module,
+                          location->address - mapping->start + mapping->offset);
+        } else {
+            buffer_printf(&name, "0x%" PRIx64, location->address);
+        }
+
+        const struct line line = line_named(profile, &name);
+
+        profile_set_lines(profile, i, &line, 1);
+    }
+    buffer_free(&name);
+}
