@@ -13,4 +13,7 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 
+extern const struct command top_command, list_command, flame_command, graph_command, diff_command,
+    merge_command, convert_command;
+
 #endif

@@ -9,7 +9,8 @@
 
 /* In the order of `vigil --help`. */
 static const struct command *const commands[] = {
-    NULL,
+    &top_command,  &list_command,  &flame_command,   &graph_command,
+    &diff_command, &merge_command, &convert_command, NULL,
 };
 
 static void print_overview(FILE *out)

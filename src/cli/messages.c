@@ -3,20 +3,24 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "report/terminal.h"
 
 #include <unistd.h>
 
 enum { LONGEST_WORD = 64 };
 
-static void print_line(bool warning, const char *format, va_list args)
+enum tone { NOTE, WARNING, ERROR };
+
+static void print_line(enum tone tone, const char *format, va_list args)
 {
     const struct terminal terminal = terminal_of(STDERR_FILENO);
+    const char *const colours[] = {"", terminal.yellow, terminal.red};
     struct buffer raw = {0}, line = {0};
 
     buffer_vprintf(&raw, format, args);
-    buffer_printf(&line, "%svigil:%s%s ", warning ? terminal.yellow : terminal.red,
-                  warning ? " warning:" : "", terminal.reset);
+    buffer_printf(&line, "%svigil:%s%s ", colours[tone], tone == WARNING ? " warning:" : "",
+                  terminal.reset);
     text_add_terminal(&line, buffer_text(&raw));
     buffer_add_byte(&line, '\n');
     write_fully(STDERR_FILENO, line.bytes, line.size);
@@ -29,7 +33,7 @@ void print_error(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    print_line(false, format, args);
+    print_line(ERROR, format, args);
     va_end(args);
 }
 
@@ -38,8 +42,27 @@ void print_warning(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    print_line(true, format, args);
+    print_line(WARNING, format, args);
     va_end(args);
+}
+
+void print_note(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    print_line(NOTE, format, args);
+    va_end(args);
+}
+
+void quit(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    print_line(ERROR, format, args);
+    va_end(args);
+    exit(EXIT_TROUBLE);
 }
 
 /* How many insertions, deletions, changes and swaps turn one word into the other. */

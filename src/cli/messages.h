@@ -9,6 +9,11 @@
 __attribute__((format(printf, 1, 2))) void print_error(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void print_warning(const char *format, ...);
 
+/* "vigil: ...", for what is not a fault. */
+__attribute__((format(printf, 1, 2))) void print_note(const char *format, ...);
+/* Prints an error and exits with EXIT_TROUBLE. */
+__attribute__((noreturn, format(printf, 1, 2))) void quit(const char *format, ...);
+
 /* Explains a '?' or ':' from getopt_long(), whose short options must begin with ":" or "+:". */
 void print_option_error(int result, char **argv, const struct option *options);
 

@@ -1,0 +1,238 @@
+/* vigil list: a function's source, with each line's cost beside it. */
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "cli/symbolize.h"
+#include "profile/hotspots.h"
+#include "report/source.h"
+#include "report/terminal.h"
+
+#include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { USUAL_FUNCTIONS = 10, CONTEXT = 3, LONGEST_GAP = 12, COST_WIDTH = 9 };
+
+/* A line with this share of its function's total stands out. */
+#define HOT_LINE 0.1
+
+struct listing {
+    struct input input;
+    ARRAY(const char *) folders;
+    struct hotspots functions, lines;
+    struct terminal terminal;
+    struct buffer out;
+    ARRAY(bool) warned; /* by file */
+};
+
+static int by_file_and_line(const void *left, const void *right)
+{
+    const struct hotspot *a = left, *b = right;
+
+    return COMPARE(pair_key(a->file, a->line), pair_key(b->file, b->line));
+}
+
+static void print_line(struct listing *listing, const struct source *source,
+                       const struct hotspot *cost, int64_t function_total)
+{
+    const bool hot = fabs((double)cost->total) >= HOT_LINE * fabs((double)function_total);
+    const char *style = !cost->total ? listing->terminal.dim : hot ? listing->terminal.bold : "";
+    const int64_t values[] = {cost->self, cost->total};
+
+    buffer_add_text(&listing->out, style);
+    for (size_t i = 0; i < COUNT(values); i++)
+        buffer_printf(&listing->out, " %*s", COST_WIDTH,
+                      values[i] ? format_value(values[i], listing->input.unit).text : ".");
+    if (cost->line)
+        buffer_printf(&listing->out, " %6u  ", cost->line);
+    else
+        buffer_printf(&listing->out, " %6s  (no line)", "?");
+    source_add_line(source, cost->line, &listing->out);
+    buffer_printf(&listing->out, "%s\n", listing->terminal.reset);
+}
+
+static void print_plain_lines(struct listing *listing, const struct source *source, size_t first,
+                              size_t last)
+{
+    for (size_t line = MAX(first, 1); line <= MIN(last, source->lines.count); line++)
+        print_line(listing, source, &(struct hotspot){.line = (uint32_t)line}, 0);
+}
+
+/* Where the function begins, and the binary that it ran from, as far as they are known. */
+static uint32_t find_origin(const struct profile *profile, const struct hotspot *row,
+                            const char **binary)
+{
+    ARRAY_EACH (location, profile->locations)
+        for (uint32_t i = 0; i < location->line_count; i++) {
+            const struct function *function =
+                &profile->functions.items[location->lines[i].function];
+
+            if (function->name != row->name || function->file != row->file)
+                continue;
+            if (location->mapping != PROFILE_NO_MAPPING)
+                *binary = profile_text(profile, profile->mappings.items[location->mapping].file);
+            return function->start_line;
+        }
+    return 0;
+}
+
+static void check_age(struct listing *listing, const struct source *source, const char *binary,
+                      const struct hotspot *last)
+{
+    const struct profile *profile = listing->input.profile;
+    const int64_t modified = nanoseconds_of(source->modified);
+    const char *doubt = NULL;
+    struct stat built;
+
+    if (modified > (profile->time > 0 ? profile->time : listing->input.written_at))
+        doubt = "has changed since the profile was taken";
+    else if (last->line > source->lines.count)
+        doubt = "is shorter than it was when the program was built";
+    /* Installed files have the times of their packages, which say nothing of each other. */
+    else if (!text_starts_with(source->path, "/usr/") && stat(binary, &built) == 0 &&
+             modified > nanoseconds_of(built.st_mtim))
+        doubt = "has changed since the program was built";
+    if (doubt && !*ARRAY_AT(listing->warned, last->file))
+        print_warning("%s %s, so costs may be beside the wrong lines", source->path, doubt);
+    *ARRAY_AT(listing->warned, last->file) |= doubt != NULL;
+}
+
+/* `rows` are one function's lines in one file, in order. */
+static void print_file(struct listing *listing, const struct hotspot *rows, size_t count,
+                       int64_t function_total)
+{
+    const char *name = profile_text(listing->input.profile, rows->file), *binary = "";
+    const size_t start = find_origin(listing->input.profile, rows, &binary);
+    struct source source;
+    size_t done = 0; /* the last line printed */
+
+    if (source_open(&source, name, listing->folders.items, listing->folders.count))
+        check_age(listing, &source, binary, &rows[count - 1]);
+    buffer_printf(&listing->out, "%s %*s %*s %6s  %s%s", listing->terminal.dim, COST_WIDTH, "self",
+                  COST_WIDTH, "total", "line", listing->terminal.reset, listing->terminal.cyan);
+    text_add_terminal(&listing->out, source.path ? source.path : name);
+    buffer_printf(&listing->out, "%s%s\n", listing->terminal.reset,
+                  source.path ? "" : " (not found here; --source DIR says where to look)");
+    for (const struct hotspot *row = rows; row < rows + count; row++) {
+        const size_t line = row->line;
+
+        if (!done && start && start <= line)
+            done = start - 1;
+        else if (!done)
+            done = MAX(line, CONTEXT + 1) - CONTEXT - 1;
+        if (source.path && line > done + LONGEST_GAP) {
+            print_plain_lines(listing, &source, done + 1, done + CONTEXT);
+            buffer_printf(&listing->out, "%*s\n", 2 * COST_WIDTH + 9, "...");
+            done = line - CONTEXT - 1;
+        }
+        if (line)
+            print_plain_lines(listing, &source, done + 1, line - 1);
+        print_line(listing, &source, row, function_total);
+        done = line;
+    }
+    /* A brace in the first column ends a function in most styles. */
+    for (size_t line = done; line && line < MIN(done + CONTEXT, source.lines.count) &&
+                             *source.lines.items[line - 1] != '}';
+         line++)
+        print_plain_lines(listing, &source, line + 1, line + 1);
+    source_close(&source);
+}
+
+static void print_function(struct listing *listing, const struct hotspot *function)
+{
+    const struct input *input = &listing->input;
+    ARRAY(struct hotspot) rows = {0};
+
+    buffer_printf(&listing->out, "\n%s", listing->terminal.bold);
+    text_add_terminal(&listing->out, profile_text(input->profile, function->name));
+    buffer_printf(&listing->out, "%s: total %s (%s), self %s\n", listing->terminal.reset,
+                  format_value(function->total, input->unit).text,
+                  format_percent((double)function->total, (double)listing->functions.total).text,
+                  format_value(function->self, input->unit).text);
+    ARRAY_EACH (line, listing->lines.rows)
+        if (line->name == function->name && line->file)
+            ARRAY_PUSH(rows, *line);
+    ARRAY_SORT(rows, by_file_and_line);
+    if (!rows.count)
+        buffer_add_text(&listing->out, "  The profile has no lines for it: build with -g, or "
+                                       "install its debug package, and profile again.\n");
+    for (size_t first = 0, end = 0; first < rows.count; first = end) {
+        while (end < rows.count && rows.items[end].file == rows.items[first].file)
+            end++;
+        print_file(listing, &rows.items[first], end - first, function->total);
+    }
+    ARRAY_FREE(rows);
+}
+
+static void print_matches(struct listing *listing, const char *pattern, size_t most)
+{
+    const struct input *input = &listing->input;
+    bool *meant = names_meant(input->profile, pattern);
+    struct suggestion suggestion = {pattern};
+    size_t count = 0;
+
+    hotspots_find(input->profile, input->column, &listing->functions);
+    hotspots_find_lines(input->profile, input->column, &listing->lines);
+    hotspots_sort_by_total(input->profile, &listing->functions);
+    input_describe(input, &listing->out);
+    ARRAY_EACH (function, listing->functions.rows) {
+        if (meant[function->name] && count++ < most)
+            print_function(listing, function);
+        if (!count)
+            suggestion_offer(&suggestion, profile_text(input->profile, function->name));
+    }
+    if (!count && suggestion.best)
+        quit("no function in %s matches '%s'; did you mean %s?", input->path, pattern,
+             suggestion.best);
+    if (!count)
+        quit("no function with any %s in %s matches '%s'; `vigil top -n 0` lists them", input->type,
+             input->path, pattern);
+    if (count > most)
+        buffer_printf(&listing->out, "\n%zu more functions match; -n 0 shows all\n", count - most);
+    free(meant);
+}
+
+static int run_list(int argc, char **argv)
+{
+    static const struct option own[] = {
+        {"functions", required_argument, NULL, 'n'}, {"source", required_argument, NULL, 's'}, {0}};
+    struct listing listing = {.terminal = terminal_of(STDOUT_FILENO)};
+    struct input_options options = {0};
+    size_t most = USUAL_FUNCTIONS;
+
+    for (int code; (code = next_option(argc, argv, &list_command, "n:", own, &options)) != -1;) {
+        if (code == 'n')
+            most = rows_argument();
+        else if (is_folder(optarg))
+            ARRAY_PUSH(listing.folders, optarg);
+        else
+            quit("--source takes a folder, and %s is not one", optarg);
+    }
+    if (optind == argc)
+        quit("list needs a function, as in `vigil list main vigil-out/latest`");
+
+    const char *pattern = argv[optind++];
+
+    input_open(profile_argument(argc, argv), &options, &listing.input);
+    print_matches(&listing, pattern, most);
+    write_output("-", &listing.out);
+    return 0;
+}
+
+const struct command list_command = {
+    "list",
+    "show a function's source with the cost of each line",
+    "Usage: vigil list [OPTIONS] FUNCTION [PROFILE]\n\n"
+    "Shows the source of FUNCTION (a name, part of one, or a regex) with the cost of each line in\n"
+    "PROFILE (default: vigil-out/latest). Warns if the source has changed since.\n\n"
+    "  --source DIR        look for source files here first; may be repeated\n"
+    "  -n, --functions N   how many of the matching functions (default 10; 0 shows "
+    "all)\n\n" INPUT_HELP "\nExamples:\n"
+    "  vigil list parse_line\n"
+    "  vigil list --heap 'Table::(insert|grow)' vigil-out/latest\n"
+    "  vigil list --source ~/src/server handle cpu.pprof\n",
+    run_list,
+};
