@@ -71,6 +71,14 @@ static struct rule ask_rule(const struct unwind_source *source, uint64_t address
     return module_rule(region->module, address - region->bias);
 }
 
+static struct rule ask_infer(const struct unwind_source *source, uint64_t pc)
+{
+    const struct region *region = region_at(source, pc);
+
+    return region && region->module ? module_infer(region->module, pc - region->bias)
+                                    : (struct rule){RULE_NONE};
+}
+
 static bool ask_follows_call(const struct unwind_source *source, uint64_t address, uint64_t *target)
 {
     const struct region *region = region_at(source, address - 1);
@@ -95,12 +103,24 @@ static enum verdict ask_calls(const struct unwind_source *source, uint64_t addre
     return module_calls(from->module, address - from->bias, to->module, callee - to->bias);
 }
 
-static struct distance ask_frame_size(const struct unwind_source *source, uint64_t address)
+static enum verdict ask_leads_to(const struct unwind_source *source, uint64_t entry,
+                                 uint64_t callee)
+{
+    const struct region *from = region_at(source, entry), *to = region_at(source, callee);
+
+    return from && to && from->module && to->module
+               ? module_leads_to(from->module, entry - from->bias, to->module, callee - to->bias)
+               : VERDICT_NO;
+}
+
+static struct distance ask_frame_size(const struct unwind_source *source, uint64_t pc,
+                                      uint64_t address)
 {
     const struct region *region = region_at(source, address);
 
-    return region && region->module ? module_frame_size(region->module, address - region->bias)
-                                    : (struct distance){0, DISTANCE_UNBOUNDED};
+    return region && region->module
+               ? module_frame_size(region->module, pc - region->bias, address - region->bias)
+               : (struct distance){0, DISTANCE_UNBOUNDED};
 }
 
 static bool ask_read(const struct unwind_source *source, uint64_t address, void *into, size_t size)
@@ -108,8 +128,8 @@ static bool ask_read(const struct unwind_source *source, uint64_t address, void 
     return process_read(space_of(source)->pid, address, into, size);
 }
 
-static const struct source_queries queries = {ask_rule, ask_follows_call, ask_calls, ask_frame_size,
-                                              ask_read};
+static const struct source_queries queries = {
+    ask_rule, ask_infer, ask_follows_call, ask_calls, ask_leads_to, ask_frame_size, ask_read};
 
 static void renew_version(struct address_space *space)
 {
@@ -194,7 +214,7 @@ void address_space_map(struct address_space *space, const struct code_mapping *m
     insert_region(space, added);
     renew_version(space);
     if (!module && (!mapping->path || strcmp(mapping->path, "[stack]") != 0))
-        space->source.has_jit = true;
+        space->modules->has_jit = space->source.has_jit = true;
 }
 
 void address_space_map_text(struct address_space *space, pid_t pid, const char *maps)

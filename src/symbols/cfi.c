@@ -148,6 +148,7 @@ static struct rule reduce(Dwarf_Frame *frame, struct arena *arena)
 
     general->signal_frame = signal_frame;
     general->cfa = translate_all(cfa, cfa_count, arena);
+    general->cfa.is_address = false;
     for (int number = 0; number < REGISTER_COUNT; number++) {
         locate(frame, number == REGISTER_PC ? pc_column : number, &location);
         general->registers[number] = translate_all(location.ops, location.count, arena);

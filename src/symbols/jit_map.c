@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "symbols/locate.h"
+#include "unwind/code.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -45,7 +46,8 @@ struct jit_map {
     ARRAY(struct link) links;
     struct map pages; /* to the newest link's index + 1 */
     struct arena names;
-    struct map rules; /* to a frame's size, for jit_map_rule */
+    bool is_python;
+    bool last_was_trampoline; /* stands in once the process has ended */
 };
 
 static const char *advice_for(const char *program)
@@ -53,8 +55,6 @@ static const char *advice_for(const char *program)
     if (strncmp(program, "node", 4) == 0)
         return "JavaScript functions have no names: run node with --perf-basic-prof "
                "--interpreted-frames-native-stack";
-    if (strncmp(program, "python", 6) == 0)
-        return "generated code has no names: run Python 3.12 or later with -X perf";
     return "generated code has no names: have its compiler write /tmp/perf-PID.map";
 }
 
@@ -88,8 +88,10 @@ static void learn_about_process(struct jit_map *map)
                            strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
     }
     snprintf(path, sizeof path, "/proc/%d/exe", map->pid);
-    map->advice =
-        advice_for(readlink(path, program, sizeof program - 1) > 0 ? path_last_part(program) : "");
+    if (readlink(path, program, sizeof program - 1) < 0)
+        *program = '\0';
+    map->is_python = strncmp(path_last_part(program), "python", 6) == 0;
+    map->advice = advice_for(path_last_part(program));
     buffer_free(&text);
 }
 
@@ -115,7 +117,7 @@ static void open_file(struct jit_map *map)
 
     snprintf(path, sizeof path, "/proc/%d/root/tmp", map->pid);
     if (access(path, X_OK) != 0 && map->inner_pid == map->pid)
-        strcpy(path, "/tmp"); /* NOLINT(clang-analyzer-security.insecureAPI.strcpy) */
+        snprintf(path, sizeof path, "/tmp");
     snprintf(path + strlen(path), 32, "/perf-%d.map", map->inner_pid);
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return;
@@ -253,8 +255,12 @@ const char *jit_map_problem(struct jit_map *map)
 
 struct rule jit_map_rule(struct jit_map *map, uint64_t address)
 {
-    (void)map, (void)address;
-    return (struct rule){RULE_FRAME_POINTER};
+    uint8_t after[TRAMPOLINE_END_SIZE];
+
+    if (map->is_python && process_read(map->pid, address + 1, after, sizeof after))
+        map->last_was_trampoline = code_ends_trampoline(after);
+    return map->last_was_trampoline ? (struct rule){RULE_INFERRED, REGISTER_SP, .cfa_offset = 16}
+                                    : (struct rule){RULE_FRAME_POINTER};
 }
 
 void jit_map_close(struct jit_map *map)
@@ -266,7 +272,6 @@ void jit_map_close(struct jit_map *map)
     map->fd = -1;
     map->closed = true;
     pthread_mutex_unlock(&map->lock);
-    map_free(&map->rules);
 }
 
 void jit_map_free(struct jit_map *map)
@@ -277,7 +282,6 @@ void jit_map_free(struct jit_map *map)
         close(map->fd);
     ARRAY_FREE(map->links);
     map_free(&map->pages);
-    map_free(&map->rules);
     arena_free(&map->names);
     pthread_mutex_destroy(&map->lock);
     free(map);

@@ -35,6 +35,7 @@ struct module_set {
 
     struct debuginfod *debuginfod; /* the naming thread's */
     atomic_bool hurry;
+    atomic_bool has_jit; /* Some process has generated code. */
 };
 
 /* NULL if the mapping holds JIT code. */
@@ -49,7 +50,7 @@ uint64_t module_bias(const struct module *module, const struct code_mapping *map
 bool module_enter(struct module *module, unsigned *guard);
 bool module_leave(struct module *module, unsigned guard);
 
-void module_rules_free(struct module_rules *rules);
-void module_names_free(struct module_names *names);
+void module_rules_free(struct module_rules *state);
+void module_names_free(struct module_names *state);
 
 #endif

@@ -7,9 +7,12 @@
 #include "unwind/rules.h"
 
 struct rule module_rule(struct module *module, uint64_t address);
+struct rule module_infer(struct module *module, uint64_t pc);
 bool module_follows_call(struct module *module, uint64_t address, uint64_t *target);
 enum verdict module_calls(struct module *caller, uint64_t address, struct module *module,
                           uint64_t callee);
-struct distance module_frame_size(struct module *module, uint64_t address);
+enum verdict module_leads_to(struct module *from, uint64_t entry, struct module *module,
+                             uint64_t callee);
+struct distance module_frame_size(struct module *module, uint64_t pc, uint64_t address);
 
 #endif

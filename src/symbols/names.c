@@ -9,8 +9,10 @@
 #include "symbols/debuginfod.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_frames.h"
+#include "symbols/go_table.h"
 #include "symbols/jit_map.h"
 #include "symbols/symbol_table.h"
+#include "unwind/code.h"
 
 #include <inttypes.h>
 
@@ -19,9 +21,10 @@ struct module_names {
     struct image *mini_debug;
     struct debug_data data, shared_data;
     struct dwarf_index *index;
+    struct go_table go;
     struct symbol_table symbols;
     range_list extents;
-    bool loaded, has_extents;
+    bool tried_go, loaded, has_extents;
     enum name_quality quality;
     char *problem;
     struct arena strings; /* of the last answer */
@@ -209,6 +212,44 @@ static void drop_nameless_inlined(struct names *names)
     names->count = kept;
 }
 
+/* A stub is named for the function that it jumps to. */
+static bool name_stub(struct module *module, uint64_t address, struct source_frame *frame)
+{
+    struct module_names *state = module->names;
+
+    ARRAY_EACH (section, module->image->sections) {
+        const struct code table = {section->address, section->bytes.data, section->bytes.size};
+        uint64_t resolver = 0;
+
+        if (address - table.address >= table.size || !module->image->is_native ||
+            (strncmp(section->name, ".plt", 4) != 0 && strcmp(section->name, ".iplt") != 0))
+            continue;
+
+        const uint64_t slot = code_stub_slot(&table, code_stub_start(&table, address));
+        const char *name = slot ? image_import(module->image, slot, &resolver) : NULL;
+
+        if (resolver)
+            name = find_symbol(module, resolver, NULL);
+        if (name)
+            set_name(state, frame,
+                     xasprintf("%s@plt",
+                               demangle(plain_symbol(name, &state->strings), &state->strings)));
+        return name;
+    }
+    return false;
+}
+
+/* Python's own functions appear only as calls to its interpreter, unless it is told otherwise. */
+static void advise_on_python(struct module *module, const char *function)
+{
+    if (!module->names->problem && !module->set->has_jit &&
+        strcmp(function, "_PyEval_EvalFrameDefault") == 0 &&
+        image_export(module->image, "PyUnstable_WritePerfMapEntry"))
+        module->names->problem =
+            xstrdup("Python functions are not shown, only the interpreter's: run python with -X "
+                    "perf, or set PYTHONPERFSUPPORT=1");
+}
+
 static void clear_frames(struct names *names)
 {
     names->frames[0] = (struct source_frame){"", "", ""};
@@ -220,9 +261,18 @@ static void name_from_image(struct module *module, uint64_t address, struct name
 {
     struct module_names *state = module->names;
 
+    if (!state->tried_go)
+        go_table_open(&state->go, module->image);
+    state->tried_go = true;
+    names->quality = NAMES_DEBUG;
+    if (go_table_names(&state->go, address, names))
+        return;
     if (!state->loaded)
         load(module);
-    names->quality = state->quality;
+    if (!state->go.function_count)
+        names->quality = state->quality;
+    if (name_stub(module, address, &names->frames[0]))
+        return;
     if (state->index && (!state->separate.image || image_is_intact(state->separate.image)) &&
         dwarf_frames(state->index, address, &state->strings, names)) {
         drop_nameless_inlined(names);
@@ -237,6 +287,7 @@ static void name_from_image(struct module *module, uint64_t address, struct name
     prefer_symbol(module, address, outer);
     if (!*outer->function)
         name_by_address(module, function_start(module, address), names);
+    advise_on_python(module, outer->function);
 }
 
 static void name_jit_code(struct module *module, uint64_t place, struct names *names)

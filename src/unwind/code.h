@@ -2,24 +2,76 @@
 #ifndef VIGIL_UNWIND_CODE_H
 #define VIGIL_UNWIND_CODE_H
 
-#include "unwind/registers.h"
+#include "unwind/rules.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
-/* The registers that a function gives back to its caller unchanged. */
-enum { PRESERVED_COUNT = 6, PRESERVED_FP = 0 };
-static const uint8_t preserved_registers[PRESERVED_COUNT] = {
-    REGISTER_FP, REGISTER_BX, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15};
-enum {
-    PRESERVED_MASK = 1 << REGISTER_FP | 1 << REGISTER_BX | 1 << REGISTER_R12 | 1 << REGISTER_R13 |
-                     1 << REGISTER_R14 | 1 << REGISTER_R15
+/* `size` bytes of code that lie at `address`. */
+struct code {
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size;
 };
 
-/* In bytes. */
-struct distance {
-    uint32_t least, most;
+enum flow {
+    FLOW_NEXT,
+    FLOW_PADDING,
+    FLOW_BRANCH,
+    FLOW_JUMP,
+    FLOW_CALL,
+    FLOW_RETURN,
+    FLOW_STOP, /* a trap */
 };
-#define DISTANCE_UNBOUNDED UINT32_MAX
+
+enum effect {
+    EFFECT_CLOBBER,  /* The registers in `written` get unknown values. */
+    EFFECT_MOVE,     /* to = from + amount */
+    EFFECT_LOAD,     /* to = *(from + amount) */
+    EFFECT_STORE,    /* *(to + amount) = from */
+    EFFECT_PUSH,     /* from, or REGISTER_COUNT for anything else */
+    EFFECT_POP,      /* to, likewise */
+    EFFECT_LEAVE,    /* SP = FP, then pop FP */
+    EFFECT_ALIGN,    /* SP goes down by less than `amount` */
+    EFFECT_ALLOCATE, /* SP goes down by any amount */
+};
+
+struct instruction {
+    uint64_t next;   /* the address after it */
+    uint64_t target; /* of a direct jump, branch or call, or 0 */
+    uint64_t slot;   /* the fixed address that an indirect one takes its target from, or 0 */
+    enum flow flow;
+    enum effect effect;
+    uint8_t to, from;
+    int64_t amount;
+    uint32_t written;
+};
+
+/* For each architecture. */
+
+bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
+/* The call that ends at `address`, if the bytes before it can be read as one. */
+bool code_call_before(const struct code *code, uint64_t address, struct instruction *call);
+/* Rules for code that is known by its bytes: the return from a signal handler, and the bottom of
+ * a makecontext stack. `address` is as the unwinder looks it up. */
+bool code_known_rule(const struct code *code, uint64_t address, struct rule *rule);
+/* For a function that has popped its return address into a register, as Go's vfork does. */
+struct rule code_go_vfork_rule(void);
+/* Whether the code after a call is that of a trampoline with one word of frame and no frame
+ * pointer, as Python 3.12 makes them. */
+enum { TRAMPOLINE_END_SIZE = 5 };
+bool code_ends_trampoline(const uint8_t bytes[TRAMPOLINE_END_SIZE]);
+/* The start of the PLT stub that holds `address`, in a table that starts at `code->address`. */
+uint64_t code_stub_start(const struct code *code, uint64_t address);
+
+/* By following the flow of control. */
+
+/* The slot through which the stub at `address` jumps, or 0 if that is no stub. */
+uint64_t code_stub_slot(const struct code *code, uint64_t address);
+/* The rule at `pc`, from the way to a return. `resolver_slot` holds the lazy binder, or is 0. */
+bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver_slot,
+                         struct rule *rule);
+/* In these `function` holds exactly one function, which is entered at its start. */
+bool code_rule_by_entry(const struct code *function, uint64_t pc, struct rule *rule);
+struct distance code_frame_size(const struct code *function, uint64_t pc);
+/* Whether control gets to `pc` from the start by branches and direct jumps. */
+bool code_runs_to(const struct code *code, uint64_t pc);
 
 #endif

@@ -129,6 +129,10 @@ int step_general(struct walk *walk, const struct general_rule *rule)
     uint64_t cfa = 0;
     int outcome = evaluate(walk, &rule->cfa, 0, &cfa);
 
+    if (rule->signal_frame) /* No call comes before a trampoline. */
+        walk->result->addresses[walk->result->count - 1] = own->value[REGISTER_PC];
+    if (outcome == STEP_DONE && rule->cfa.is_address && !stack_read(walk->stack, cfa, &cfa))
+        outcome = missing(walk, cfa);
     if (outcome == STEP_DONE)
         outcome = restore(walk, &rule->registers[REGISTER_PC], cfa, REGISTER_PC, &caller);
     if (outcome != STEP_DONE)

@@ -10,13 +10,17 @@
 
 /* The first frames of a thread call its function once, and so leave nothing stale behind. */
 enum { STARTUP_FRAMES = 3 };
+/* A walk that gets this far before it fails is not dismissed as stale. */
+enum { CONVINCING_FRAMES = 6 };
 
-static enum unwind_end try_frame(const struct walk *walk, size_t frame, uint64_t fp)
+static enum unwind_end try_frame(const struct walk *walk, size_t frame, uint64_t fp,
+                                 bool is_certain)
 {
     struct walk trial = *walk;
 
-    /* A later frame may need a search of its own; halving keeps the total bounded. */
-    trial.trials /= 8;
+    /* A later frame may need a search of its own; a share of the trials keeps the total bounded. */
+    trial.trials = is_certain ? walk->trials : walk->trials / 4;
+    trial.on_trial |= !is_certain;
     set_register(&trial.registers, REGISTER_FP, fp);
     walk->result->count = frame;
     return walk_frames(&trial);
@@ -40,15 +44,15 @@ static enum verdict judge_callers(const struct walk *walk, size_t frame, enum ve
     for (size_t i = frame + 2; i < count; i++) {
         if (is_signal_frame(walk, addresses[i]) || is_signal_frame(walk, addresses[i - 1]))
             continue;
-        if (i + 1 == count && !source->ask->follows_call(source, addresses[i] + 1, NULL))
-            continue; /* A coroutine's first return address is planted. */
+        if (rule_at(source, addresses[i] - 1)->kind == RULE_PLANTED)
+            continue;
 
         const enum verdict call = source->ask->calls(source, addresses[i] + 1, addresses[i - 1]);
 
         if (call == VERDICT_NO)
             return VERDICT_NO;
-        if (call == VERDICT_MAYBE && first_call == VERDICT_MAYBE && i + STARTUP_FRAMES < count &&
-            source->ask->calls(source, addresses[i] + 1, addresses[frame]) != VERDICT_NO)
+        if (call != VERDICT_YES && first_call == VERDICT_MAYBE && i + STARTUP_FRAMES < count &&
+            source->ask->calls(source, addresses[i] + 1, addresses[frame]) >= VERDICT_MAYBE)
             verdict = VERDICT_MAYBE;
     }
     return verdict;
@@ -60,7 +64,8 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
     struct unwound *result = walk->result;
     const size_t frame = result->count - 1;
     const uint64_t callee = result->addresses[frame], sp = walk->registers.value[REGISTER_SP];
-    const struct distance size = source->ask->frame_size(source, callee);
+    const struct distance size =
+        source->ask->frame_size(source, walk->registers.value[REGISTER_PC], callee);
     enum unwind_end end = UNWIND_STUCK;
     uint64_t caller;
 
@@ -69,32 +74,26 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
             end = missing(walk, sp + offset + 8);
             break;
         }
-        if (size.least == size.most && rule_at(source, caller - 1)->kind != RULE_UNMAPPED)
-            return try_frame(walk, frame, sp + offset);
+        if (size.least == size.most)
+            return try_frame(walk, frame, sp + offset, true);
 
         const enum verdict call = source->ask->calls(source, caller, callee);
 
-        if (call == VERDICT_NO)
+        if (call < VERDICT_MAYBE)
             continue;
         walk->trials--;
 
-        const enum unwind_end trial = try_frame(walk, frame, sp + offset);
-
-        if (trial == UNWIND_STUCK || trial == UNWIND_UNMAPPED) {
-            if (call == VERDICT_YES && judge_callers(walk, frame, call) != VERDICT_NO)
-                break; /* It may be the true one, and a slot above it would skip frames. */
-            continue;
-        }
-
+        const enum unwind_end trial = try_frame(walk, frame, sp + offset, false);
         const enum verdict callers = judge_callers(walk, frame, call);
+        const bool is_whole = trial == UNWIND_COMPLETE || trial == UNWIND_TOO_DEEP;
 
-        if (callers == VERDICT_NO)
-            continue;
-        if (callers == VERDICT_YES && (trial == UNWIND_COMPLETE || trial == UNWIND_TOO_DEEP))
+        if (callers == VERDICT_YES && is_whole)
             return trial;
-        if (trial == UNWIND_OUT_OF_BYTES)
-            end = trial;
-        break;
+        /* If it may be the true one, a slot above it would skip frames. */
+        if (callers != VERDICT_NO && (is_whole || result->count > frame + CONVINCING_FRAMES)) {
+            end = trial == UNWIND_OUT_OF_BYTES ? trial : end;
+            break;
+        }
     }
     result->count = frame + 1;
     return end;

@@ -135,43 +135,90 @@ static int step_go_switch(struct walk *walk, const struct rule *rule)
     return leave_the_copy(walk, !has_frame(rule));
 }
 
+/* Whether the arguments of runtime.asmcgocall, near `fp`, name the C function that was sampled. */
+static bool still_calls_c(const struct walk *walk, uint64_t fp, size_t frame_count)
+{
+    uint64_t words[7];
+    size_t frame = frame_count - 1;
+
+    while (frame > 0 && rule_at(walk->source, walk->result->addresses[frame])->kind >= RULE_GO)
+        frame--;
+    if (!read_live(walk, fp - 4 * 8, words, sizeof words))
+        return false;
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        const enum rule_kind kind = rule_at(walk->source, words[i])->kind;
+
+        if (kind != RULE_UNMAPPED && kind < RULE_GO &&
+            walk->source->ask->leads_to(walk->source, words[i], walk->result->addresses[frame]) !=
+                VERDICT_NO)
+            return true;
+    }
+    return false;
+}
+
+/* The system stack holds the goroutine and its depth, for the way back. */
+static bool still_in_call(const struct walk *walk, size_t frame_count)
+{
+    const uint64_t sp = walk->registers.value[REGISTER_SP];
+    uint8_t now[64];
+
+    return stack_holds(walk->stack, sp, sizeof now) && read_live(walk, sp, now, sizeof now) &&
+           memcmp(now, walk->stack->bytes + (sp - walk->stack->address), sizeof now) == 0 &&
+           still_calls_c(walk, walk->registers.value[REGISTER_FP], frame_count);
+}
+
 /* C code breaks the chain of frame pointers, so the goroutine's stack is read from the process.
- * The goroutine stands still for as long as the call lasts. That it does last is checked before
- * and after: the system stack must still hold the same goroutine, depth and C function. */
+ * That stack stands still for as long as the call lasts, which is checked before and after. */
 static int step_go_to_c(struct walk *walk, const struct rule *rule)
 {
-    enum { WORDS_BELOW = 1, WORDS = 9 };
-    const uint64_t start = walk->registers.value[REGISTER_SP] - WORDS_BELOW * 8;
     const size_t count = walk->result->count;
-    uint64_t now[WORDS], fp = walk->registers.value[REGISTER_FP], caller = 0, later = 0;
-    struct walk trial = *walk;
-    const int outcome = step_go_switch(&trial, rule);
+    const int outcome = step_go_switch(walk, rule);
 
-    if (outcome == STEP_DONE)
-        *walk = trial;
     if (outcome != UNWIND_OUT_OF_BYTES || walk->result->count > count ||
-        !is_known(&walk->registers, REGISTER_FP) || !stack_holds(walk->stack, start, 3 * 8))
+        !is_known(&walk->registers, REGISTER_FP) || !still_in_call(walk, count))
         return outcome;
-
-    const size_t size = stack_holds(walk->stack, start, sizeof now) ? sizeof now : 3 * 8;
-    const uint8_t *then = walk->stack->bytes + (start - walk->stack->address);
-
-    if (!read_live(walk, start, now, size) || memcmp(now, then, size) != 0 ||
-        !read_live(walk, fp + 8, &caller, sizeof caller))
-        return UNWIND_OUT_OF_BYTES;
-    if (follow_chain(walk, fp, true, !has_frame(rule)) == UNWIND_COMPLETE &&
-        read_live(walk, start, now, size) && memcmp(now, then, size) == 0 &&
-        read_live(walk, fp + 8, &later, sizeof later) && later == caller)
+    if (follow_chain(walk, walk->registers.value[REGISTER_FP], true, !has_frame(rule)) ==
+            UNWIND_COMPLETE &&
+        still_in_call(walk, count))
         return UNWIND_COMPLETE;
     walk->result->count = count;
     return UNWIND_OUT_OF_BYTES;
 }
 
-int step_without_tables(struct walk *walk, struct rule rule)
+/* The return address is the start of the code that ends a coroutine. */
+static int end_at_planted_frame(struct walk *walk)
+{
+    walk->result->addresses[walk->result->count - 1] = walk->registers.value[REGISTER_PC];
+    return UNWIND_COMPLETE;
+}
+
+static int step_by_inference(struct walk *walk, struct rule rule)
 {
     const struct registers *registers = &walk->registers;
+    const uint64_t pc = registers->value[REGISTER_PC];
+    const bool has_jit = walk->source->has_jit;
     int outcome = UNWIND_STUCK;
 
+    if (rule.kind != RULE_INFERRED)
+        rule = walk->source->ask->infer(walk->source, pc);
+    if (rule.kind == RULE_CLONE && is_known(registers, REGISTER_AX) &&
+        registers->value[REGISTER_AX] == 0)
+        return UNWIND_COMPLETE;
+    if (rule.kind == RULE_NONE) {
+        if (!has_jit && came_by_tables(walk, walk->result->count - 1) &&
+            !follows_call(walk, pc, NULL))
+            return end_at_planted_frame(walk);
+    } else if (rule.cfa_register == REGISTER_FP && !is_known(registers, REGISTER_FP)) {
+        return walk_without_frame_pointer(walk);
+    } else {
+        outcome = step_to_a_call(walk, &rule);
+    }
+    /* A JIT's own assembly, such as V8's builtins, lies in a file but follows its conventions. */
+    return outcome != STEP_DONE && has_jit ? step_by_frame_pointer(walk) : outcome;
+}
+
+int step_without_tables(struct walk *walk, struct rule rule)
+{
     switch (rule.kind) {
     case RULE_GO:
         return step_go(walk, &rule);
@@ -181,16 +228,9 @@ int step_without_tables(struct walk *walk, struct rule rule)
         return step_go_to_c(walk, &rule);
     case RULE_FRAME_POINTER:
         return step_by_frame_pointer(walk);
-    case RULE_CLONE:
-        if (is_known(registers, REGISTER_AX) && registers->value[REGISTER_AX] == 0)
-            return UNWIND_COMPLETE;
-        return step_to_a_call(walk, &rule);
-    case RULE_INFERRED:
-        outcome = step_to_a_call(walk, &rule);
-        break;
+    case RULE_PLANTED:
+        return walk->interrupted ? step_by_inference(walk, rule) : end_at_planted_frame(walk);
     default:
-        break;
+        return step_by_inference(walk, rule);
     }
-    /* A JIT's own assembly, such as V8's builtins, lies in a file but follows its conventions. */
-    return outcome != STEP_DONE && walk->source->has_jit ? step_by_frame_pointer(walk) : outcome;
 }

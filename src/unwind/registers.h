@@ -25,6 +25,15 @@ enum register_number {
     REGISTER_COUNT
 };
 
+/* The registers that a function gives back to its caller unchanged. */
+enum { PRESERVED_COUNT = 6, PRESERVED_FP = 0 };
+static const uint8_t preserved_registers[PRESERVED_COUNT] = {
+    REGISTER_FP, REGISTER_BX, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15};
+enum {
+    PRESERVED_MASK = 1 << REGISTER_FP | 1 << REGISTER_BX | 1 << REGISTER_R12 | 1 << REGISTER_R13 |
+                     1 << REGISTER_R14 | 1 << REGISTER_R15
+};
+
 struct registers {
     uint64_t value[REGISTER_COUNT];
     uint32_t known; /* Bit N is set if value[N] holds. The PC and SP always do. */

@@ -9,18 +9,24 @@
 #ifndef VIGIL_UNWIND_RULES_H
 #define VIGIL_UNWIND_RULES_H
 
-#include "unwind/code.h"
 #include "unwind/registers.h"
 
 #include <stdbool.h>
 #include <stddef.h>
+
+/* In bytes. */
+struct distance {
+    uint32_t least, most;
+};
+#define DISTANCE_UNBOUNDED UINT32_MAX
 
 enum rule_kind {
     RULE_UNMAPPED,      /* Not code. */
     RULE_PLAIN,         /* From tables. */
     RULE_GENERAL,       /* From tables; `general` holds it. */
     RULE_OUTERMOST,     /* There is no caller. */
-    RULE_NONE,          /* Code of which nothing is known. */
+    RULE_PLANTED,       /* Outermost, and reached by a return that no call set up. */
+    RULE_NONE,          /* Code without tables: ask for an inference. */
     RULE_INFERRED,      /* Plain, but read from instructions, so its result must follow a call. */
     RULE_CLONE,         /* As RULE_INFERRED in the parent; outermost in a new thread. */
     RULE_FRAME_POINTER, /* JIT code. */
@@ -100,18 +106,23 @@ struct unwind_source {
     const struct source_queries *ask;
 };
 
-enum verdict { VERDICT_NO, VERDICT_MAYBE, VERDICT_YES };
+enum verdict { VERDICT_NO, VERDICT_UNLIKELY, VERDICT_MAYBE, VERDICT_YES };
 
 struct source_queries {
     struct rule (*rule)(const struct unwind_source *, uint64_t address);
+    /* For RULE_NONE: what the instructions from `pc` on show, which may again be RULE_NONE. */
+    struct rule (*infer)(const struct unwind_source *, uint64_t pc);
     /* Whether a call ends just before `address`. `target` gets its destination if that is fixed,
      * or 0. */
     bool (*follows_call)(const struct unwind_source *, uint64_t address, uint64_t *target);
     /* Whether the call that returns to `address` leads, perhaps by tail calls, to the function
      * that holds `callee`. */
     enum verdict (*calls)(const struct unwind_source *, uint64_t address, uint64_t callee);
-    /* How far the frame pointer lies above the stack pointer at `address`. */
-    struct distance (*frame_size)(const struct unwind_source *, uint64_t address);
+    /* The same for a call to `entry`. */
+    enum verdict (*leads_to)(const struct unwind_source *, uint64_t entry, uint64_t callee);
+    /* How far the frame pointer lies above the stack pointer at `pc`, in the function that
+     * holds `address`. */
+    struct distance (*frame_size)(const struct unwind_source *, uint64_t pc, uint64_t address);
     /* The process's memory as it is now, which may be later than the sample. */
     bool (*read)(const struct unwind_source *, uint64_t address, void *into, size_t size);
 };

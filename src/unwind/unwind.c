@@ -50,6 +50,13 @@ static bool needs_frame_pointer(const struct rule *rule)
            cfa->operations[0].number == REGISTER_FP;
 }
 
+bool came_by_tables(const struct walk *walk, size_t frame_count)
+{
+    /* Not from the leaf, which may be halfway through a switch of stacks. */
+    return !walk->on_trial && !walk->interrupted && frame_count > 1 &&
+           rule_at(walk->source, walk->result->addresses[frame_count - 1])->kind == RULE_PLAIN;
+}
+
 enum unwind_end walk_frames(struct walk *walk)
 {
     struct unwound *result = walk->result;
@@ -59,8 +66,9 @@ enum unwind_end walk_frames(struct walk *walk)
         const struct rule *rule = rule_at(walk->source, address);
         int outcome;
 
-        if (rule->kind == RULE_UNMAPPED)
-            return UNWIND_UNMAPPED;
+        if (rule->kind == RULE_UNMAPPED) /* A return address of 0 marks the end of a stack. */
+            return address == UINT64_MAX && came_by_tables(walk, result->count) ? UNWIND_COMPLETE
+                                                                                : UNWIND_UNMAPPED;
         if (result->count == UNWIND_MAX_FRAMES)
             return UNWIND_TOO_DEEP;
         result->addresses[result->count++] = address;

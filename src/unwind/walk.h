@@ -15,6 +15,7 @@ struct walk {
     struct registers registers; /* of the current frame */
     bool interrupted;           /* The PC is exact, not a return address. */
     unsigned trials;            /* How many more frame pointers may be tried. */
+    bool on_trial;              /* The frames so far may be stale. */
 };
 
 /* A step's outcome: an `enum unwind_end`, or this. */
@@ -61,6 +62,9 @@ static inline const struct rule *rule_at(const struct unwind_source *source, uin
         *entry = (struct cached_rule){address, source->version, source->ask->rule(source, address)};
     return &entry->rule;
 }
+
+/* Whether the frame before the current one was unwound by tables, and so beyond doubt. */
+bool came_by_tables(const struct walk *walk, size_t frame_count);
 
 /* Adds the current frame and all its callers to the result. */
 enum unwind_end walk_frames(struct walk *walk);

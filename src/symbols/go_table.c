@@ -1,0 +1,297 @@
+/* The layouts are those of pcHeader, moduledata, _func and inlinedCall in Go's runtime. For each
+ * function there are run-length tables from PC to a value: the frame's size, the file, the line,
+ * and the index of the innermost inlined call. */
+#include "symbols/go_table.h"
+
+#include "base/buffer.h"
+#include "unwind/code.h"
+
+#define MAGIC_1_18 0xfffffff0U
+#define MAGIC_1_20 0xfffffff1U
+
+/* In words. */
+enum {
+    HEADER_COUNT = 1,
+    HEADER_NAMES = 4,
+    HEADER_UNITS,
+    HEADER_FILES,
+    HEADER_VALUES,
+    HEADER_FUNCS
+};
+enum { MODULE_NAMES = 1, MODULE_TEXT = 22, MODULE_DATA_1_18 = 38, MODULE_DATA_1_20 = 40 };
+
+/* In bytes. From Go 1.20 the start line lies at FUNCTION_REST, and the rest 4 bytes later. */
+enum {
+    FUNCTION_NAME = 4,
+    FUNCTION_FRAME_SIZES = 16,
+    FUNCTION_FILES = 20,
+    FUNCTION_LINES = 24,
+    FUNCTION_TABLE_COUNT = 28,
+    FUNCTION_UNIT = 32,
+    FUNCTION_REST = 36,
+};
+enum { TABLE_INLINED = 2, DATA_INLINED = 3, FLAG_OUTERMOST = 1, FLAG_WRITES_SP = 2 };
+
+struct function {
+    struct bytes record, tables; /* `tables`: the offsets of further tables, then of its data */
+    uint64_t entry;
+    uint8_t flags, data_count;
+};
+
+static bool is_header(struct bytes bytes)
+{
+    const uint32_t magic = bytes_u32(bytes, 0);
+
+    /* Then two zeros, the unit of PC steps, and the size of a pointer. */
+    return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && bytes_u32(bytes, 4) == 0x08010000;
+}
+
+/* An outside linker may merge the table into another section. */
+static uint64_t find_header(const struct image *image)
+{
+    if (!image_section(image, ".go.buildinfo") && !image_section(image, ".gopclntab"))
+        return 0;
+    ARRAY_EACH (section, image->sections)
+        if (strstr(section->name, ".gopclntab") && is_header(section->bytes))
+            return section->address;
+
+    const struct section *merged = image_section(image, ".data.rel.ro");
+
+    for (size_t at = 0; merged && at < merged->bytes.size; at += 8)
+        if (is_header(bytes_from(merged->bytes, at)))
+            return merged->address + at;
+    return 0;
+}
+
+/* The other half of the relocation that has this place, or else this value. */
+static uint64_t relocated(const struct image *image, uint64_t place, uint64_t value)
+{
+    const struct section *table = image_section(image, ".rela.dyn");
+    Elf64_Rela entry;
+
+    if (!table)
+        table = image_section(image, ".rela");
+    for (size_t at = 0; table && bytes_read(table->bytes, at, &entry, sizeof entry);
+         at += sizeof entry)
+        if (place ? entry.r_offset == place : (uint64_t)entry.r_addend == value)
+            return place ? (uint64_t)entry.r_addend : entry.r_offset;
+    return 0;
+}
+
+/* Some linkers leave a position-independent program's pointers zero in the file. */
+static uint64_t pointer_at(const struct image *image, uint64_t base, unsigned word)
+{
+    const uint64_t value = bytes_u64(image_at(image, base), word * 8);
+
+    return value ? value : relocated(image, base + word * 8, 0);
+}
+
+/* runtime.firstmoduledata starts with pointers to the header and to the names. */
+static uint64_t find_module_data(const struct image *image, uint64_t header, uint64_t names)
+{
+    static const char *const homes[] = {".go.module", ".noptrdata", ".data"};
+
+    for (size_t i = 0; i < COUNT(homes); i++) {
+        const struct section *section = image_section(image, homes[i]);
+
+        for (size_t at = 0; section && at < section->bytes.size; at += 8)
+            if (bytes_u64(section->bytes, at) == header &&
+                bytes_u64(section->bytes, at + MODULE_NAMES * 8) == names)
+                return section->address + at;
+    }
+
+    const uint64_t place = relocated(image, 0, header);
+
+    return place && pointer_at(image, place, MODULE_NAMES) == names ? place : 0;
+}
+
+void go_table_open(struct go_table *table, const struct image *image)
+{
+    const uint64_t address = image->is_native ? find_header(image) : 0;
+    const struct bytes header = image_at(image, address);
+    const uint64_t names = bytes_u64(header, HEADER_NAMES * 8);
+    const uint64_t module = address ? find_module_data(image, address, address + names) : 0;
+
+    if (!module)
+        return;
+    table->has_start_lines = bytes_u32(header, 0) == MAGIC_1_20;
+    table->names = bytes_from(header, names);
+    table->units = bytes_from(header, bytes_u64(header, HEADER_UNITS * 8));
+    table->files = bytes_from(header, bytes_u64(header, HEADER_FILES * 8));
+    table->values = bytes_from(header, bytes_u64(header, HEADER_VALUES * 8));
+    table->functions = bytes_from(header, bytes_u64(header, HEADER_FUNCS * 8));
+    table->function_count = MIN(bytes_u64(header, HEADER_COUNT * 8), table->functions.size / 8);
+    table->text = pointer_at(image, module, MODULE_TEXT);
+    table->function_data =
+        image_at(image, pointer_at(image, module,
+                                   table->has_start_lines ? MODULE_DATA_1_20 : MODULE_DATA_1_18));
+}
+
+/* The index holds pairs of an entry and a record's offset, and ends with the end of the text. */
+static bool find_function(const struct go_table *table, uint64_t address, struct function *function)
+{
+    const uint64_t offset = address - table->text;
+    uint64_t low = 0, high = table->function_count;
+
+    if (!high || offset < bytes_u32(table->functions, 0) ||
+        offset >= bytes_u32(table->functions, high * 8))
+        return false;
+    while (high - low > 1) {
+        const uint64_t middle = low + (high - low) / 2;
+
+        if (bytes_u32(table->functions, middle * 8) <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+
+    const size_t rest = FUNCTION_REST + 4 * table->has_start_lines;
+
+    function->entry = table->text + bytes_u32(table->functions, low * 8);
+    function->record = bytes_from(table->functions, bytes_u32(table->functions, low * 8 + 4));
+    function->flags = (uint8_t)(bytes_u32(function->record, rest) >> 8);
+    function->data_count = (uint8_t)(bytes_u32(function->record, rest) >> 24);
+    function->tables = bytes_from(function->record, rest + 4);
+    return bytes_u32(function->record, FUNCTION_FRAME_SIZES) != 0; /* C code has none. */
+}
+
+/* -1 if the table does not cover the address. */
+static int32_t value_at(const struct go_table *table, const struct function *function,
+                        uint32_t offset, uint64_t address)
+{
+    const struct bytes runs = bytes_from(table->values, offset);
+    struct cursor cursor = cursor_over(runs.data, runs.size);
+    uint32_t value = UINT32_MAX;
+
+    for (uint64_t end = function->entry; offset && !cursor.failed;) {
+        const uint32_t zigzag = (uint32_t)cursor_varint(&cursor);
+
+        if (!zigzag && end != function->entry)
+            break;
+        value += -(zigzag & 1) ^ zigzag >> 1;
+        end += cursor_varint(&cursor);
+        if (address < end)
+            return (int32_t)value;
+    }
+    return -1;
+}
+
+static int32_t field_at(const struct go_table *table, const struct function *function, size_t field,
+                        uint64_t address)
+{
+    return value_at(table, function, bytes_u32(function->record, field), address);
+}
+
+/* The runtime plants the entry of a function as a return address, which the unwinder then looks up
+ * less one, in the padding of the function before. */
+static bool find_code(const struct go_table *table, uint64_t *address, struct function *function)
+{
+    if (!find_function(table, *address, function))
+        return false;
+    return field_at(table, function, FUNCTION_FRAME_SIZES, *address) != -1 ||
+           (find_function(table, ++*address, function) && function->entry == *address);
+}
+
+static const char *name_of(const struct go_table *table, const struct function *function)
+{
+    return bytes_text(table->names, bytes_u32(function->record, FUNCTION_NAME));
+}
+
+static enum rule_kind kind_of(const char *name, uint8_t flags)
+{
+    static const struct {
+        const char *name;
+        enum rule_kind kind;
+    } special[] = {
+        /* They abandon the goroutine, which may be running elsewhere by now. */
+        {"runtime.mcall", RULE_OUTERMOST},
+        {"runtime.morestack", RULE_OUTERMOST},
+        {"gogo", RULE_OUTERMOST},
+        /* Go's own tracebacks stop here, but a signal frame follows. */
+        {"runtime.sigtramp", RULE_GO},
+        /* It keeps a valid frame on both stacks. */
+        {"runtime.cgocallback", RULE_GO},
+    };
+
+    for (size_t i = 0; flags & (FLAG_OUTERMOST | FLAG_WRITES_SP) && i < COUNT(special); i++)
+        if (strcmp(name, special[i].name) == 0)
+            return special[i].kind;
+    if (flags & FLAG_WRITES_SP && !(flags & FLAG_OUTERMOST))
+        return strcmp(name, "runtime.asmcgocall") == 0 ? RULE_GO_TO_C : RULE_GO_SWITCH;
+    return flags & FLAG_OUTERMOST ? RULE_OUTERMOST : RULE_GO;
+}
+
+bool go_table_rule(const struct go_table *table, uint64_t address, struct rule *rule)
+{
+    struct function function;
+
+    if (!find_code(table, &address, &function))
+        return false;
+
+    const int64_t size = field_at(table, &function, FUNCTION_FRAME_SIZES, address);
+
+    /* Go preserves only the frame pointer, which is the first word of any frame. */
+    *rule = (struct rule){
+        kind_of(name_of(table, &function), function.flags),
+        REGISTER_SP,
+        {size > 0 ? -2 : 0, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST},
+        {size + 8},
+    };
+    if (size == -8)
+        *rule = code_go_vfork_rule();
+    return true;
+}
+
+static void set_position(const struct go_table *table, const struct function *function,
+                         uint64_t address, struct source_frame *frame)
+{
+    const int32_t file = field_at(table, function, FUNCTION_FILES, address);
+    const uint64_t index = (uint64_t)bytes_u32(function->record, FUNCTION_UNIT) + (uint32_t)file;
+
+    frame->file = file < 0 ? "" : bytes_text(table->files, bytes_u32(table->units, index * 4));
+    frame->line = (uint32_t)MAX(field_at(table, function, FUNCTION_LINES, address), 0);
+}
+
+/* The record of the innermost call inlined at `address`; empty if there is none. */
+static struct bytes inlined_call(const struct go_table *table, const struct function *function,
+                                 uint64_t address)
+{
+    const uint64_t table_count = bytes_u32(function->record, FUNCTION_TABLE_COUNT);
+
+    if (table_count <= TABLE_INLINED || function->data_count <= DATA_INLINED)
+        return (struct bytes){0};
+
+    const uint32_t tree = bytes_u32(function->tables, (table_count + DATA_INLINED) * 4);
+    const int32_t index =
+        value_at(table, function, bytes_u32(function->tables, TABLE_INLINED * 4), address);
+
+    return index < 0 || tree == UINT32_MAX
+               ? (struct bytes){0}
+               : bytes_from(table->function_data,
+                            tree + (uint64_t)index * (table->has_start_lines ? 16 : 20));
+}
+
+bool go_table_names(const struct go_table *table, uint64_t address, struct names *names)
+{
+    const size_t name_field = table->has_start_lines ? 4 : 12; /* then the call's PC, start line */
+    struct function function;
+
+    if (!find_code(table, &address, &function) || !*name_of(table, &function))
+        return false;
+    for (names->count = 0;;) {
+        struct source_frame *frame = &names->frames[names->count++];
+        const struct bytes call = inlined_call(table, &function, address);
+        const bool is_last = !call.size || names->count == NAMES_MAX_INLINED;
+
+        set_position(table, &function, address, frame);
+        frame->function = frame->system_name =
+            is_last ? name_of(table, &function)
+                    : bytes_text(table->names, bytes_u32(call, name_field));
+        frame->start_line = !table->has_start_lines ? 0
+                            : is_last               ? bytes_u32(function.record, FUNCTION_REST)
+                                                    : bytes_u32(call, name_field + 8);
+        if (is_last)
+            return true;
+        address = function.entry + bytes_u32(call, name_field + 4);
+    }
+}

@@ -1,0 +1,23 @@
+/* The tables that every Go program carries for its own tracebacks, stripped or not. Go 1.18 and
+ * later. */
+#ifndef VIGIL_SYMBOLS_GO_TABLE_H
+#define VIGIL_SYMBOLS_GO_TABLE_H
+
+#include "symbols/image.h"
+#include "symbols/names.h"
+#include "unwind/rules.h"
+
+/* It points into the image, and needs no freeing. A zeroed table holds no address. */
+struct go_table {
+    struct bytes names, units, files, values, functions, function_data;
+    uint64_t text, function_count;
+    bool has_start_lines; /* Go 1.20 and later */
+};
+
+void go_table_open(struct go_table *table, const struct image *image);
+
+/* Both are false if the address is not in Go code. Strings point into the image. */
+bool go_table_rule(const struct go_table *table, uint64_t address, struct rule *rule);
+bool go_table_names(const struct go_table *table, uint64_t address, struct names *names);
+
+#endif
