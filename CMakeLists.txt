@@ -39,6 +39,7 @@ if(VIGIL_SANITIZE)
   target_link_options(core PUBLIC -fsanitize=${VIGIL_SANITIZE})
 endif()
 
+include(cmake/agent.cmake)
 include(cmake/embed.cmake)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)

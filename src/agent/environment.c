@@ -1,0 +1,26 @@
+/* The agent's two variables, as a new program finds them. */
+#include "agent/agent.h"
+
+#include "wire/preload.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+const char *environment_take_session(void)
+{
+    const char *hidden = environment_value(environ, HIDDEN_SESSION_VARIABLE);
+    char *preload = environment_value(environ, "LD_PRELOAD");
+
+    if (getauxval(AT_SECURE))
+        return NULL;
+    if (!hidden)
+        return environment_value(environ, SESSION_VARIABLE);
+    environment_remove(environ, HIDDEN_SESSION_VARIABLE);
+    /* The wrapper wrote a colon after the agent only if the variable was set. */
+    if (preload && !strchr(preload, ':'))
+        environment_remove(environ, "LD_PRELOAD");
+    else if (preload)
+        preload_remove_agent(preload);
+    return hidden;
+}

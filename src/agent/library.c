@@ -1,0 +1,135 @@
+/* vigil_start and vigil_stop. */
+#include "agent/agent.h"
+
+#include "agent/recorder_launch.h"
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <vigil.h>
+
+#define STOP_TIMEOUT (120 * SECOND)
+
+/* Pids, not flags, so that a fork cannot inherit them. */
+static _Atomic pid_t owner;    /* the process that started the recorder */
+static _Atomic pid_t changing; /* the process in which a start or stop is under way */
+
+static void pause_briefly(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){0, MILLISECOND}, NULL);
+}
+
+static bool take_turn(int64_t deadline)
+{
+    const pid_t pid = getpid();
+
+    while (atomic_exchange(&changing, pid) == pid) {
+        if (clock_now() > deadline)
+            return false;
+        pause_briefly();
+    }
+    return true;
+}
+
+static int start(const char *folder, const char *options)
+{
+    const struct link *link = agent_link();
+    struct handover answer;
+
+    if (link && !session_is_alive(link->header))
+        agent_leave();
+    else if (link && owner != getpid())
+        return 0;
+    else if (link)
+        return complain("vigil_start was called again before vigil_stop", "", EALREADY), -EALREADY;
+    if (getauxval(AT_SECURE))
+        return complain("a setuid or setgid program cannot be profiled", "", EPERM), -EPERM;
+
+    const int fd = recorder_launch(folder, options, &answer);
+
+    if (fd < 0)
+        return -answer.error;
+
+    struct shared_header *header = session_map_descriptor(fd);
+
+    if (!header)
+        return complain("the recorder is not of the same build as ", agent.path, EPROTO), -EPROTO;
+    owner = getpid();
+    agent.files_written = false;
+    agent_join(header, answer.session);
+    return 0;
+}
+
+EXPORT int vigil_start(const char *dir, const char *options)
+{
+    int cancel_state;
+    KEEP_ERRNO();
+
+    agent_initialize();
+    if (!take_turn(clock_now() + STOP_TIMEOUT))
+        return -EBUSY;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+
+    const int result = start(dir, options);
+
+    pthread_setcancelstate(cancel_state, NULL);
+    changing = 0;
+    return result;
+}
+
+static int stop(int64_t deadline)
+{
+    const struct link *link = agent_link();
+    struct outgoing outgoing;
+
+    if (message_begin(MESSAGE_STOP, sizeof(struct message), 0, WAIT_IF_FULL, &outgoing)) {
+        message_finish(&outgoing);
+        session_ring_doorbell(outgoing.link->header);
+    }
+    while (link && session_is_alive(link->header) && clock_now() < deadline)
+        pause_briefly();
+    agent_leave();
+    owner = 0;
+    if (agent.files_written)
+        return 0;
+
+    const int error = clock_now() < deadline ? EIO : ETIMEDOUT;
+
+    complain("the recorder did not write its files; `vigil report DIR` makes them", "", error);
+    return -error;
+}
+
+EXPORT int vigil_stop(void)
+{
+    const int64_t deadline = clock_now() + STOP_TIMEOUT;
+    KEEP_ERRNO();
+
+    if (owner != getpid()) {
+        vigil_phase(NULL);
+        return 0;
+    }
+    if (!take_turn(deadline))
+        return -ETIMEDOUT;
+
+    const int result = owner == getpid() ? stop(deadline) : 0;
+
+    changing = 0;
+    return result;
+}
+
+void library_stop_at_exit(void)
+{
+    if (owner && owner == getpid())
+        vigil_stop();
+}
+
+void library_start_from_environment(void)
+{
+    const char *options = secure_getenv("VIGIL_OPTIONS");
+
+    if (options)
+        vigil_start(NULL, options);
+}

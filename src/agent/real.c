@@ -1,0 +1,30 @@
+#include "agent/real.h"
+
+#include "agent/agent.h"
+
+#include <dlfcn.h>
+
+/* free's fast path calls through the table without a check. */
+static void first_free(void *block)
+{
+    if (block && real_find())
+        real.free(block);
+}
+
+struct real real = {.free = first_free};
+
+bool real_find(void)
+{
+    static __thread volatile bool searching __attribute__((tls_model("initial-exec")));
+    KEEP_ERRNO();
+
+    if (real.found || searching)
+        return real.found;
+    searching = true;
+#define FIND(name) real.name = (__typeof__(real.name))dlsym(RTLD_NEXT, #name);
+    REAL_FUNCTIONS(FIND)
+#undef FIND
+    searching = false;
+    real.found = true;
+    return true;
+}

@@ -1,0 +1,39 @@
+/* The next definition of each function that the agent replaces. */
+#ifndef VIGIL_AGENT_REAL_H
+#define VIGIL_AGENT_REAL_H
+
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The allocator comes first, because looking the others up may allocate. */
+#define REAL_FUNCTIONS(X)                                                                          \
+    X(malloc) X(calloc) X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign)          \
+    X(valloc) X(pvalloc) X(mmap) X(munmap) X(mremap) X(pthread_create) X(sigaction) X(signal)      \
+    X(sysv_signal) X(pthread_sigmask) X(sigprocmask) X(sigaltstack) X(execve) X(execvpe)           \
+    X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
+
+struct real {
+#define DECLARE(name) __typeof__(name) *(name);
+    REAL_FUNCTIONS(DECLARE)
+#undef DECLARE
+    _Atomic bool found;
+};
+
+extern struct real real __attribute__((visibility("hidden")));
+
+/* False if this thread is already within the search. */
+bool real_find(void);
+
+#define REAL(name) (real.found ? (void)0 : (void)real_find(), real.name)
+
+/* operators.c: C++'s new and delete. */
+void operators_find(void);
+
+#endif

@@ -1,0 +1,91 @@
+/* Writing one message in the ring. Async-signal-safe. The callers keep errno. */
+#include "agent/agent.h"
+
+#include "agent/heap.h"
+#include "base/clock.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAUSE (100 * MICROSECOND)
+#define LONGEST_WAIT (3 * SECOND)
+
+__thread struct agent_thread this_thread = {.slot = &heap_idle_slot};
+
+uint32_t thread_id(uint32_t image)
+{
+    if (this_thread.image != image) {
+        this_thread.tid = (uint32_t)gettid();
+        this_thread.random = (uint64_t)clock_now() ^ (uint64_t)this_thread.tid << 40;
+        this_thread.image = image;
+    }
+    return this_thread.tid;
+}
+
+/* A Weyl sequence through a multiply-and-fold mixer. */
+uint64_t thread_random(void)
+{
+    const uint64_t step = this_thread.random += UINT64_C(0x9e3779b97f4a7c15);
+    const __uint128_t product = (__uint128_t)step * (step ^ UINT64_C(0xd1b54a32d192ed03));
+
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* A recorder that is alive but stopped costs one wait, and no more until it moves again. */
+static void *wait_for_room(size_t size, uint32_t owner, struct outgoing *outgoing)
+{
+    static _Atomic uint64_t stalled_at = UINT64_MAX;
+    const struct link *link = outgoing->link;
+    const int64_t deadline = clock_now() + LONGEST_WAIT;
+    void *room = NULL;
+
+    if (atomic_load(&link->ring.state->tail) == atomic_load(&stalled_at))
+        return NULL;
+    while (!room && session_is_alive(link->header)) {
+        if (clock_now() > deadline) {
+            atomic_store(&stalled_at, atomic_load(&link->ring.state->tail));
+            break;
+        }
+        session_ring_doorbell(link->header);
+        syscall(SYS_nanosleep, &(struct timespec){0, PAUSE}, NULL);
+        room = ring_claim(&link->ring, size, owner, &outgoing->claim);
+    }
+    return room;
+}
+
+void *message_begin(enum message_type type, size_t size, size_t tail, enum patience patience,
+                    struct outgoing *outgoing)
+{
+    const struct link *link = outgoing->link = agent_link();
+
+    if (!link)
+        return NULL;
+    if (!session_is_alive(link->header)) {
+        agent_leave();
+        return NULL;
+    }
+
+    const uint32_t image = agent_image(link);
+
+    if (!image)
+        return NULL;
+
+    const uint32_t tid = thread_id(image), owner = agent.in_recorder_namespace ? tid : 0;
+    struct message *message = ring_claim(&link->ring, size + tail, owner, &outgoing->claim);
+
+    if (!message && patience == WAIT_IF_FULL) {
+        message = wait_for_room(size + tail, owner, outgoing);
+        if (!message)
+            atomic_fetch_add(&link->header->lost_messages, 1);
+    }
+    if (message)
+        *message = (struct message){type, image, tid, (uint32_t)tail, clock_now()};
+    return message;
+}
+
+void message_finish(const struct outgoing *outgoing)
+{
+    ring_commit(&outgoing->claim);
+    if (outgoing->claim.crowded)
+        session_ring_doorbell(outgoing->link->header);
+}

@@ -1,0 +1,109 @@
+/* A thread's own stack is copied directly, once its pages have been proved readable. Any other (a
+ * coroutine's, an alternate stack) has no known end, so the kernel does the copying and stops at
+ * the first hole. */
+#include "agent/stack.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, FOREIGN_STACK_COPY = 64 << 10, FARTHEST_OWN_STACK = 8 << 20 };
+
+extern void *__libc_stack_end;
+
+/* The kernel reads the set before it looks at the invalid `how`. Sandboxes allow this call. */
+static bool is_readable(uintptr_t page)
+{
+    return syscall(SYS_rt_sigprocmask, -1L, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+}
+
+/* glibc puts a thread's descriptor above its stack, except for the first thread's. */
+static uintptr_t find_stack_top(void)
+{
+    const uintptr_t descriptor = (uintptr_t)pthread_self();
+
+    return descriptor == agent.first_thread ? (uintptr_t)__libc_stack_end : descriptor;
+}
+
+static bool prove_own_stack(uintptr_t from)
+{
+    struct agent_thread *thread = &this_thread;
+    const uintptr_t lowest = from & ~(uintptr_t)(PAGE - 1);
+
+    if (!thread->stack_proved)
+        thread->stack_proved = thread->stack_top & ~(uintptr_t)(PAGE - 1);
+    if (lowest < thread->stack_floor)
+        return false;
+    for (uintptr_t page = lowest; page < thread->stack_proved; page += PAGE)
+        if (!is_readable(page)) {
+            thread->stack_floor = page + PAGE;
+            return false;
+        }
+    if (lowest < thread->stack_proved)
+        thread->stack_proved = lowest;
+    return true;
+}
+
+static size_t copy_by_kernel(void *to, uintptr_t from, size_t size)
+{
+    const struct iovec local = {to, size}, remote = {(void *)from, size};
+    const long copied = syscall(SYS_process_vm_readv, (long)this_thread.tid, &local, 1L, &remote, 1L, 0L);
+
+    if (copied > 0)
+        return (size_t)copied;
+
+    /* A sandbox refuses the call. The page in use is safe, at least. */
+    const size_t rest = is_readable(from) ? PAGE - from % PAGE : 0;
+
+    memcpy(to, (void *)from, rest);
+    return rest;
+}
+
+struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
+                                          enum patience patience, struct outgoing *outgoing)
+{
+    const uintptr_t sp = state->registers[SP_INDEX];
+    const size_t below = type != MESSAGE_CPU ? 0 : sp % PAGE < RED_ZONE ? sp % PAGE : RED_ZONE;
+    const uintptr_t from = sp - below;
+
+    if (!this_thread.stack_top)
+        this_thread.stack_top = find_stack_top();
+
+    const size_t depth = this_thread.stack_top - from;
+    const bool is_own = depth <= MESSAGE_MAX_STACK && prove_own_stack(from);
+    const bool may_be_deep = depth <= FARTHEST_OWN_STACK && from >= this_thread.stack_floor;
+    const size_t size = is_own ? depth : may_be_deep ? MESSAGE_MAX_STACK : FOREIGN_STACK_COPY;
+    struct stack_message *message = message_begin(type, sizeof *message, size, patience, outgoing);
+
+    if (!message)
+        return NULL;
+    memcpy(message->registers, state->registers, sizeof message->registers);
+    message->known_registers = state->known;
+    message->stack_address = from;
+    if (is_own)
+        memcpy(message + 1, (void *)from, size);
+    else
+        message->head.tail = (uint32_t)copy_by_kernel(message + 1, from, size);
+    return message;
+}
+
+__attribute__((noinline)) bool stack_send_block(enum message_type type, const void *address,
+                                                size_t size, uint64_t rate)
+{
+    struct machine_state state;
+    struct outgoing outgoing;
+
+    machine_state_here(&state);
+
+    struct stack_message *message = stack_message_begin(type, &state, WAIT_IF_FULL, &outgoing);
+
+    if (!message)
+        return false;
+    message->block.address = (uintptr_t)address;
+    message->block.size = size;
+    message->block.rate = rate;
+    message_finish(&outgoing);
+    return true;
+}

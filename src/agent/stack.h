@@ -1,0 +1,15 @@
+/* Copies the calling thread's stack into a message, without ever touching unmapped memory. */
+#ifndef VIGIL_AGENT_STACK_H
+#define VIGIL_AGENT_STACK_H
+
+#include "agent/agent.h"
+#include "agent/registers_x86_64.h"
+
+/* A message that holds the registers and the stack, for the caller to fill in and finish. */
+struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
+                                          enum patience patience, struct outgoing *outgoing);
+
+/* Sends a block or a mapping with the caller's stack. False if it was not sent. */
+bool stack_send_block(enum message_type type, const void *address, size_t size, uint64_t rate);
+
+#endif

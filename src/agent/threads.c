@@ -1,0 +1,115 @@
+/* Sees threads begin and end. */
+#include "agent/agent.h"
+
+#include "agent/heap.h"
+#include "agent/real.h"
+#include "agent/timer.h"
+#include "base/clock.h"
+
+#include <sys/prctl.h>
+
+enum { LAUNCHES = 4096, THREAD_ENTRY_FRAMES = 1024 };
+
+/* Not from malloc: a free on the new thread would give it an arena that it might never need. */
+static struct launch {
+    _Atomic bool taken;
+    bool blocks_timer_signal;
+    void *(*body)(void *);
+    void *argument;
+} launches[LAUNCHES];
+
+static pthread_key_t end_key;
+static bool has_end_key;
+
+static void send_thread(enum message_type type)
+{
+    struct outgoing outgoing;
+    struct thread_message *message = message_begin(type, sizeof *message, 0, DROP_IF_FULL, &outgoing);
+
+    if (!message)
+        return;
+    message->cpu_time = type == MESSAGE_THREAD_END ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
+    prctl(PR_GET_NAME, message->name);
+    message_finish(&outgoing);
+}
+
+/* Asks to be called again, so that it runs after the program's own destructors. */
+static void thread_ends(void *round)
+{
+    KEEP_ERRNO();
+
+    if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
+        pthread_setspecific(end_key, (char *)round + 1);
+        return;
+    }
+    timer_end_thread();
+    send_thread(MESSAGE_THREAD_END);
+    this_thread.ended = true;
+    heap_release_slot();
+}
+
+void threads_initialize(void)
+{
+    has_end_key = pthread_key_create(&end_key, thread_ends) == 0;
+}
+
+void thread_watch_end(void)
+{
+    if (has_end_key && !pthread_getspecific(end_key))
+        pthread_setspecific(end_key, (void *)1);
+}
+
+__attribute__((noinline)) static void thread_begins(bool blocks_timer_signal)
+{
+    const uintptr_t above_entry = (uintptr_t)__builtin_frame_address(0) + THREAD_ENTRY_FRAMES;
+    const uintptr_t descriptor = (uintptr_t)pthread_self();
+    KEEP_ERRNO();
+
+    /* Thread-local storage lies between the two, and can be large. */
+    this_thread.stack_top = above_entry < descriptor ? above_entry : descriptor;
+    thread_watch_end();
+    send_thread(MESSAGE_THREAD_BEGIN);
+    timer_begin_thread(blocks_timer_signal);
+}
+
+/* It ends in a jump, and so leaves no frame on the program's stack. */
+static void *launch_thread(void *context)
+{
+    struct launch *launch = context;
+    void *(*body)(void *) = launch->body;
+    void *argument = launch->argument;
+    const bool blocks_timer_signal = launch->blocks_timer_signal;
+
+    atomic_store(&launch->taken, false);
+    thread_begins(blocks_timer_signal);
+    return body(argument);
+}
+
+static struct launch *take_launch(void)
+{
+    for (struct launch *launch = launches; launch < launches + LAUNCHES; launch++)
+        if (!atomic_load(&launch->taken) && !atomic_exchange(&launch->taken, true))
+            return launch;
+    return NULL;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*body)(void *), void *argument)
+{
+    struct launch *launch = agent_link() || timer_signal_is_hidden() ? take_launch() : NULL;
+    sigset_t own_mask;
+
+    if (!launch)
+        return REAL(pthread_create)(thread, attributes, body, argument);
+    launch->body = body;
+    launch->argument = argument;
+    launch->blocks_timer_signal =
+        timer_signal_seems_blocked() &&
+        (!attributes || pthread_attr_getsigmask_np(attributes, &own_mask) != 0);
+
+    const int error = real.pthread_create(thread, attributes, launch_thread, launch);
+
+    if (error)
+        atomic_store(&launch->taken, false);
+    return error;
+}

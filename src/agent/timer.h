@@ -1,0 +1,39 @@
+/* The timer engine: a CPU-time timer for each thread, on a signal that the program cannot see. */
+#ifndef VIGIL_AGENT_TIMER_H
+#define VIGIL_AGENT_TIMER_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Ignored by default, so a stray one is harmless. */
+#define TIMER_SIGNAL SIGURG
+
+#pragma GCC visibility push(hidden)
+
+/* timer.c */
+void timers_start(void);
+void timer_begin_thread(bool blocks_timer_signal);
+void timer_end_thread(void);
+void timer_after_fork(void);
+void timer_arm(void);
+void timer_disarm(void);
+/* Takes a sample if the signal is from one of the agent's timers. */
+bool timer_sample(const siginfo_t *info, void *context);
+
+/* signals.c */
+void timer_signal_hide(void);
+void timer_signal_hide_in_thread(bool seems_blocked);
+bool timer_signal_is_hidden(void);
+bool timer_signal_seems_blocked(void);
+/* Makes what the program believes true, for a new program to inherit; and undoes that. */
+void timer_signal_reveal(void);
+void timer_signal_conceal(void);
+
+/* signal_stack.c */
+void signal_stack_install(void);
+void signal_stack_release(void);
+
+#pragma GCC visibility pop
+
+#endif

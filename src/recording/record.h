@@ -1,0 +1,232 @@
+/* The records of a recording; docs/recording.md gives the format.
+ *
+ * A record is a type, a time, some numbers and some texts. Each struct below lists its numbers
+ * first and its texts last, in the order in which they are stored. Released fields and values never
+ * change: add a field at the end of its group, or a new type. Readers skip what they do not know,
+ * and read a missing field as 0 or "".
+ *
+ * A definition has an `id` as its first number, counted from 1 for each type; 0 means none. A later
+ * definition with the same id replaces the earlier one. */
+#ifndef VIGIL_RECORDING_RECORD_H
+#define VIGIL_RECORDING_RECORD_H
+
+#include "base/buffer.h"
+
+enum record_type {
+    RECORD_RUN = 1,
+    RECORD_MODULE = 2,
+    RECORD_FUNCTION = 3,
+    RECORD_LINE = 4,
+    RECORD_FRAME = 5,
+    RECORD_STACK = 6,
+    RECORD_PROCESS = 7,
+    RECORD_THREAD = 8,
+    RECORD_LABEL = 9,
+    RECORD_SITE = 10,
+    RECORD_CPU = 11,
+    RECORD_WALL = 12,
+    RECORD_HEAP = 13,
+    RECORD_HEAP_TOTAL = 14,
+    RECORD_RESIDENT = 15,
+    RECORD_MAPPED = 16,
+    RECORD_PHASE = 17,
+    RECORD_PROCESS_END = 18,
+    RECORD_WARNING = 19,
+    RECORD_END = 20,
+    RECORD_TYPE_LIMIT
+};
+
+enum { PROFILE_CPU = 1, PROFILE_WALL = 2, PROFILE_HEAP = 4, PROFILE_GPU = 8 };
+enum start_mode { STARTED_BY_RUN, STARTED_BY_ATTACH, STARTED_BY_LIBRARY };
+enum engine_kind { ENGINE_NONE, ENGINE_PERF, ENGINE_TIMER, ENGINE_PTRACE, ENGINE_LIMIT };
+
+enum thread_state {
+    STATE_RUNNING, STATE_RUNNABLE, STATE_SLEEP, STATE_LOCK, STATE_IO, STATE_POLL, STATE_CHILD,
+    STATE_STOPPED, STATE_OTHER, STATE_LIMIT
+};
+
+enum descriptor_kind {
+    DESCRIPTOR_NONE, DESCRIPTOR_FILE, DESCRIPTOR_PIPE, DESCRIPTOR_SOCKET, DESCRIPTOR_TERMINAL,
+    DESCRIPTOR_OTHER, DESCRIPTOR_LIMIT
+};
+
+enum ending {
+    ENDING_UNKNOWN, /* It ended, but Vigil was not its parent. */
+    ENDING_EXIT,
+    ENDING_SIGNAL,
+    ENDING_OUT_OF_MEMORY,
+    ENDING_LEFT_RUNNING,
+    ENDING_LIMIT
+};
+
+/* Estimated counts of heap blocks are stored in these parts of a block. */
+enum { OBJECT_SCALE = 256 };
+
+/* The frames by which Vigil admits what it could not see. */
+#define FRAME_KERNEL "[kernel]"
+#define FRAME_UNSAMPLED "[unsampled]"
+#define FRAME_LOST "[lost]"
+#define FRAME_TRUNCATED "[truncated]"
+
+/* Opens each segment. Record times count from `started`, which is Unix time. */
+struct run_record {
+    int64_t started, profiles, mode, cpu_period, wall_period;
+    int64_t heap_rate; /* 0 if it adapts */
+    int64_t cpu_count;
+    const char *command, *program, *host, *version;
+};
+
+struct module_record {
+    int64_t id, start, end, offset;
+    int64_t quality; /* enum name_quality, or 0 before the first name */
+    const char *path, *build_id;
+};
+
+struct function_record {
+    int64_t id, start_line;
+    const char *name, *system_name, *file;
+};
+
+/* `outer` is the line at which the function was inlined. */
+struct line_record {
+    int64_t id, function, line, outer;
+};
+
+/* Defined when first seen, and again with `line` once its name is found. */
+struct frame_record {
+    int64_t id, module, address, line;
+    int64_t named; /* 0 if it is called module+0xSTART */
+};
+
+struct stack_record {
+    int64_t id, caller, frame;
+};
+
+/* A process image: an exec begins a new one with the same pid. */
+struct process_record {
+    int64_t id, pid, parent, began;
+    int64_t engines;      /* a bit for each enum engine_kind that served it */
+    int64_t heap_visible; /* whether the agent saw its allocator */
+    const char *name;
+};
+
+/* A tid of 0 stands for the process as a whole. */
+struct thread_record {
+    int64_t id, process, tid;
+    const char *name;
+};
+
+/* A set of the user's labels, as a list. */
+struct label_record {
+    int64_t id, next;
+    const char *key, *value;
+};
+
+/* Heap blocks of about one size from one place. `phase` is the ordinal of the phase record in force. */
+struct site_record {
+    int64_t id, thread, stack, labels, phase, size_class;
+};
+
+struct cpu_record {
+    int64_t thread, stack, labels, weight;
+    int64_t samples; /* 0 for time known only from the kernel's accounts */
+    int64_t in_kernel;
+};
+
+/* A stretch of one thread's life that ends at the record's time. */
+struct wall_record {
+    int64_t thread, stack, labels, duration, state, descriptor;
+};
+
+/* The live figures are absolute; the others are what was added since the site's last record. */
+struct heap_record {
+    int64_t site, live_objects, live_bytes, live_error;
+    int64_t objects, bytes, error, brief_objects, samples;
+};
+
+/* The heap records so far describe one moment, at which the live processes held `bytes`. */
+struct heap_total_record {
+    int64_t bytes;
+};
+
+/* A process's resident memory. `heap` is its live heap, `mapped` the resident part of its own
+ * anonymous mappings, and `highest` the kernel's high-water mark. */
+struct resident_record {
+    int64_t process, anonymous, files, shared, heap, mapped, highest;
+};
+
+/* The anonymous mappings made by one stack, as of the next resident record of that process. */
+struct mapped_record {
+    int64_t process, stack, size, resident;
+};
+
+/* Ends the phase in force and begins the next, or none if the name is "". The counts are exact
+ * totals since the start; `live` is the heap now and `peak` its height since the last marker. */
+struct phase_record {
+    int64_t ordinal, objects, bytes, live, peak;
+    const char *name;
+};
+
+struct process_end_record {
+    int64_t process;
+};
+
+struct warning_record {
+    const char *text;
+};
+
+/* `user` and `system` are the kernel's account of the whole tree. */
+struct end_record {
+    int64_t ending, status, user, system, peak_resident;
+};
+
+struct record {
+    enum record_type type;
+    int64_t time;
+    union {
+        int64_t id; /* of any definition */
+        struct run_record run;
+        struct module_record module;
+        struct function_record function;
+        struct line_record line;
+        struct frame_record frame;
+        struct stack_record stack;
+        struct process_record process;
+        struct thread_record thread;
+        struct label_record label;
+        struct site_record site;
+        struct cpu_record cpu;
+        struct wall_record wall;
+        struct heap_record heap;
+        struct heap_total_record heap_total;
+        struct resident_record resident;
+        struct mapped_record mapped;
+        struct phase_record phase;
+        struct process_end_record process_end;
+        struct warning_record warning;
+        struct end_record end;
+    };
+};
+
+enum { RECORD_MAX_TEXT = 1 << 16, RECORD_MAX_REFERENCES = 3 };
+
+/* Times are stored as differences: `clock` is the previous record's, and is updated. Texts are cut
+ * to RECORD_MAX_TEXT bytes, and NULL is "". */
+void record_encode(const struct record *record, int64_t *clock, struct buffer *out);
+/* The texts point into the input. A type that this version lacks is given as 0. */
+bool record_decode(struct cursor *in, int64_t *clock, struct record *record);
+
+struct reference {
+    enum record_type type;
+    int64_t id;
+};
+
+/* The definitions that the record names. Returns their count. */
+size_t record_references(const struct record *record,
+                         struct reference references[RECORD_MAX_REFERENCES]);
+
+const char *engine_name(enum engine_kind engine);
+const char *thread_state_name(enum thread_state state);
+const char *descriptor_kind_name(enum descriptor_kind kind);
+
+#endif

@@ -1,0 +1,111 @@
+/* What an agent writes in the ring. Each message begins with `struct message`. */
+#ifndef VIGIL_WIRE_MESSAGES_H
+#define VIGIL_WIRE_MESSAGES_H
+
+#include "wire/shared.h"
+
+enum {
+    MESSAGE_REGISTERS = 17, /* by DWARF number, the PC last */
+    MESSAGE_MAX_STACK = 256 << 10,
+    MESSAGE_MAX_NAME = 255, /* of a phase, or of a label's key or value */
+    MESSAGE_MAX_PATH = 4095,
+    TASK_NAME_SIZE = 16,
+};
+
+enum message_type {
+    MESSAGE_HELLO = 1,
+    MESSAGE_MODULE,
+    MESSAGE_EXIT,
+    MESSAGE_THREAD_BEGIN,
+    MESSAGE_THREAD_END,
+    MESSAGE_CPU,
+    MESSAGE_ALLOCATE,
+    MESSAGE_FREE,
+    MESSAGE_UNDO_FREE, /* The realloc that this thread last announced has failed. */
+    MESSAGE_MAP,
+    MESSAGE_UNMAP,
+    MESSAGE_PHASE,
+    MESSAGE_LABEL,
+    MESSAGE_STOP,
+};
+
+struct message {
+    uint32_t type;
+    uint32_t image; /* from shared_header.last_image */
+    uint32_t tid;   /* in the writer's pid namespace */
+    uint32_t tail;  /* how many bytes follow the message's struct */
+    int64_t time;
+};
+
+enum allocator_sight { ALLOCATOR_SEEN, ALLOCATOR_AHEAD_OF_AGENT, ALLOCATOR_GO };
+
+/* The first message of a process image, after an exec or a fork. */
+struct hello_message {
+    struct message head;
+    uint32_t pid, parent_pid;
+    uint32_t forked_from; /* an image, or 0 */
+    uint32_t allocator;
+    uint32_t has_timers;
+    uint64_t pid_namespace;
+    int64_t cpu_time;
+    uint64_t agent_code; /* an address within the agent */
+    char name[TASK_NAME_SIZE];
+};
+
+/* One executable segment. The path follows. */
+struct module_message {
+    struct message head;
+    uint64_t start, end, offset;
+    uint32_t build_id_size;
+    uint8_t build_id[32];
+};
+
+/* Sent when a process leaves through libc. Nothing depends on it but precision. */
+struct exit_message {
+    struct message head;
+    int64_t cpu_time, system_time, thread_cpu_time, peak_resident;
+};
+
+struct thread_message {
+    struct message head;
+    int64_t cpu_time;
+    char name[TASK_NAME_SIZE];
+};
+
+/* The stack's bytes follow, from `stack_address` up. */
+struct stack_message {
+    struct message head;
+    uint64_t registers[MESSAGE_REGISTERS];
+    uint64_t known_registers, stack_address;
+    union {
+        struct {
+            int64_t weight;
+        } cpu;
+        struct {
+            uint64_t address, size;
+            union {
+ uint64_t rate; /* with which a heap block was drawn */
+ uint64_t moved_from; /* for a mapping that mremap made */
+ };
+        } block;
+    };
+};
+
+struct release_message {
+    struct message head;
+    uint64_t address, size; /* The size is for a mapping only. */
+};
+
+/* The name follows. A marker from `vigil phase` has image 0. */
+struct phase_message {
+    struct message head;
+    struct allocation_totals totals;
+};
+
+/* The key follows, then the value. An empty value clears the label. */
+struct label_message {
+    struct message head;
+    uint32_t key_size;
+};
+
+#endif

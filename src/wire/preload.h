@@ -1,0 +1,44 @@
+/* Whether and how the agent goes into a program that is about to be executed. The launcher and the
+ * agent's exec wrappers both use this, so it allocates nothing and is safe after vfork. */
+#ifndef VIGIL_WIRE_PRELOAD_H
+#define VIGIL_WIRE_PRELOAD_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum preload_fit {
+    PRELOAD_FITS,
+    /* The loader ignores LD_PRELOAD. */
+    PRELOAD_STATIC,
+    PRELOAD_SETUID,
+    PRELOAD_UNREADABLE,
+    /* The loader or the program would complain or fail. */
+    PRELOAD_FOREIGN, /* another libc or architecture */
+    PRELOAD_SANITIZED,
+};
+
+static inline bool preload_would_harm(enum preload_fit fit)
+{
+    return fit >= PRELOAD_FOREIGN;
+}
+
+/* Looks through #! lines. */
+enum preload_fit preload_fit(const char *program);
+
+/* The file that execvp would run: `name` itself or `found`; NULL if there is none. */
+const char *program_in_path(const char *name, char found[PATH_MAX]);
+
+/* The value of a variable in an environment, or NULL. */
+char *environment_value(char *const *environment, const char *name);
+/* Removes a variable in place. */
+void environment_remove(char **environment, const char *name);
+
+/* The first entry of an LD_PRELOAD list that is an agent, or NULL. */
+const char *preload_find_agent(const char *list);
+/* Removes that entry and one separator, in place. */
+void preload_remove_agent(char *list);
+/* A sanitizer's runtime insists on being first. */
+bool preload_has_sanitizer(const char *list);
+
+#endif

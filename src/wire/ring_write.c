@@ -1,0 +1,54 @@
+#include "wire/claim.h"
+
+/* Each failed try means that another writer got ahead, unless the ring was scribbled on. */
+enum { MAX_TRIES = 10000 };
+
+void *ring_claim(const struct ring *ring, size_t size, uint32_t owner, struct ring_claim *claim)
+{
+    const uint64_t wanted = (size + RING_CELL - 1) / RING_CELL;
+    struct ring_state *state = ring->state;
+
+    for (int tries = 0; tries < MAX_TRIES && size <= RING_MAX_RECORD; tries++) {
+        const uint64_t tail = atomic_load(&state->tail);
+        uint64_t head = atomic_load(&state->head);
+        const uint64_t index = ring_index(ring, head), lap = ring_lap(ring, head);
+        const uint64_t to_end = ring_cells(ring) - index;
+        const bool fits = wanted <= to_end;
+        const uint64_t cells = fits ? wanted : to_end;
+        _Atomic uint64_t *word = &ring->claims[index];
+        uint64_t seen = atomic_load(word);
+
+        /* Only if the head has not moved is `seen` the word of this position. */
+        if (atomic_load(&state->head) != head)
+            continue;
+        if (claim_lap(seen) == lap) {
+            atomic_compare_exchange_strong(&state->head, &head, head + claim_cells(seen));
+            continue;
+        }
+
+        const uint64_t used = head + cells - tail;
+        const uint64_t mine = claim_make(lap, fits ? CLAIM_WRITING : CLAIM_PADDING, cells, owner);
+
+        if (used > ring_cells(ring)) {
+            if (atomic_load(&state->tail) == tail)
+                return NULL;
+            continue;
+        }
+        if (!atomic_compare_exchange_strong(word, &seen, mine))
+            continue;
+        atomic_compare_exchange_strong(&state->head, &head, head + cells);
+        if (fits) {
+            *claim = (struct ring_claim){word, mine, used > ring_cells(ring) / 8};
+            return ring->data + index * RING_CELL;
+        }
+    }
+    return NULL;
+}
+
+void ring_commit(const struct ring_claim *claim)
+{
+    uint64_t expected = claim->value;
+
+    /* It fails if the reader gave up on the record and the word has a new owner. */
+    atomic_compare_exchange_strong(claim->word, &expected, claim_finished(claim->value));
+}

@@ -1,0 +1,108 @@
+/* The memory that the recorder shares with every agent in the profiled tree: a header, a counter
+ * slot for each thread, and the ring. The recorder creates it, and believes nothing in it. */
+#ifndef VIGIL_WIRE_SHARED_H
+#define VIGIL_WIRE_SHARED_H
+
+#include "wire/ring.h"
+
+/* "PID:FD:TOKEN". An agent opens /proc/PID/fd/FD, or failing that asks for the descriptor on the
+ * abstract socket SHARED_NAME_PREFIX TOKEN, which is also the name of the memfd. */
+#define SESSION_VARIABLE "VIGIL_SESSION"
+/* Replaces it when the agent added both variables to an exec, and so must remove them. */
+#define HIDDEN_SESSION_VARIABLE "VIGIL_HIDDEN_SESSION"
+#define SHARED_NAME_PREFIX "vigil-"
+#define AGENT_FILE_NAME "libvigil.so"
+
+/* Changes with any layout in src/wire: an agent of another build stays dormant. */
+#define SHARED_MAGIC UINT64_C(0x766967696c000001)
+
+enum {
+    TOKEN_LENGTH = 32,
+    SLOT_COUNT = 16384,
+    SHARED_HEADER_SIZE = 8192,
+    HEAP_RATE_FINEST = 64,
+    HEAP_RATE_COARSEST = 512 << 10,
+};
+
+/* One thread's allocations. The totals carry on from one owner to the next, so their sum over all
+ * slots is exact at any time, even after a process has died. */
+struct thread_slot {
+    _Alignas(64) uint64_t countdown; /* bytes until the next sample */
+    uint64_t bytes, objects;
+    _Atomic uint32_t image; /* of its owner, or 0 */
+};
+
+struct shared_header {
+    uint64_t magic;
+    uint32_t cell_bits;
+    uint32_t heap_on;
+    uint64_t fixed_heap_rate; /* 0 if it adapts */
+    uint64_t pid_namespace;   /* the recorder's, by inode */
+    int64_t timer_period, kernel_tick;
+    _Atomic uint32_t timers_on;
+    /* The tid of a recorder's thread. The kernel clears it when that dies: it is a robust futex. */
+    _Atomic uint32_t recorder_alive;
+    _Atomic uint32_t files_written;
+
+    _Alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 asks the recorder to read the ring */
+    _Atomic uint32_t last_image;
+    _Atomic uint64_t lost_cpu, lost_messages;
+
+    /* The whole tree adapts together, so that many short processes are cheap too. */
+    _Alignas(64) _Atomic uint64_t heap_rate;
+    _Atomic uint64_t heap_samples;
+    _Atomic int64_t heap_rate_since;
+
+    struct ring_state ring;
+
+    _Atomic uint32_t slots_reached; /* No slot from here on has been used. */
+    _Atomic uint64_t slots_taken[SLOT_COUNT / 64];
+};
+
+_Static_assert(sizeof(struct shared_header) <= SHARED_HEADER_SIZE, "the header has outgrown its room");
+
+static inline struct thread_slot *shared_slots(struct shared_header *header)
+{
+    return (struct thread_slot *)((char *)header + SHARED_HEADER_SIZE);
+}
+
+static inline size_t shared_size(unsigned cell_bits)
+{
+    return SHARED_HEADER_SIZE + SLOT_COUNT * sizeof(struct thread_slot) + ring_area_size(cell_bits);
+}
+
+static inline struct ring shared_ring(struct shared_header *header, unsigned cell_bits)
+{
+    return ring_at(&header->ring, shared_slots(header) + SLOT_COUNT, cell_bits);
+}
+
+static inline size_t shared_slots_reached(struct shared_header *header)
+{
+    const uint32_t reached = atomic_load_explicit(&header->slots_reached, memory_order_relaxed);
+
+    return reached < SLOT_COUNT ? reached : SLOT_COUNT;
+}
+
+static inline void shared_release_slot(struct shared_header *header, size_t index)
+{
+    atomic_store(&shared_slots(header)[index].image, 0);
+    atomic_fetch_and(&header->slots_taken[index / 64], ~(UINT64_C(1) << index % 64));
+}
+
+struct allocation_totals {
+    uint64_t objects, bytes;
+};
+
+static inline struct allocation_totals shared_allocation_totals(struct shared_header *header)
+{
+    const volatile struct thread_slot *slots = shared_slots(header);
+    struct allocation_totals totals = {0};
+
+    for (size_t i = shared_slots_reached(header); i-- > 0;) {
+        totals.objects += slots[i].objects;
+        totals.bytes += slots[i].bytes;
+    }
+    return totals;
+}
+
+#endif
