@@ -117,13 +117,15 @@ static bool is_entry_code(struct module *module, uint64_t address)
 {
     const uint64_t entry = module->image->entry;
     const struct bytes bytes = image_at(module->image, entry);
+    const struct code segment = rules_segment(module, entry);
     const struct code code = {entry, bytes.data, MIN(bytes.size, LONGEST_ENTRY_CODE)};
     struct instruction call;
     struct rule rule;
 
     if (!entry || address - entry >= code.size || code_rule_by_return(&code, entry, 0, &rule))
         return false;
-    return code_runs_to(&code, code_call_before(&code, address + 1, &call) ? address + 1 : address);
+    return code_runs_to(&code, address) ||
+           (code_call_before(&segment, address + 1, &call) && code_runs_to(&code, address + 1));
 }
 
 static struct rule find_rule(struct module *module, uint64_t address)

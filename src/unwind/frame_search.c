@@ -5,7 +5,8 @@
  * return addresses left by earlier calls. A slot is then accepted only if
  *   - its return address follows a call that can lead to this function,
  *   - the walk from it reaches the outermost frame, with no call that contradicts its callee, and
- *   - for a call through a pointer, no later call of that walk could be this function's own. */
+ *   - for a call through a pointer, no later call of that walk could be this function's own.
+ * The lowest such slot is taken. */
 #include "unwind/walk.h"
 
 /* The first frames of a thread call its function once, and so leave nothing stale behind. */
@@ -58,6 +59,18 @@ static enum verdict judge_callers(const struct walk *walk, size_t frame, enum ve
     return verdict;
 }
 
+/* Whether the walk passes through another call of the same function. */
+static bool is_recursive(const struct walk *walk, size_t frame)
+{
+    const struct unwound *result = walk->result;
+
+    for (size_t i = frame + 2; i < result->count; i++)
+        if (walk->source->ask->calls(walk->source, result->addresses[i] + 1,
+                                     result->addresses[frame]) == VERDICT_YES)
+            return true;
+    return false;
+}
+
 enum unwind_end walk_without_frame_pointer(struct walk *walk)
 {
     const struct unwind_source *source = walk->source;
@@ -67,11 +80,12 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
     const struct distance size =
         source->ask->frame_size(source, walk->registers.value[REGISTER_PC], callee);
     enum unwind_end end = UNWIND_STUCK;
+    enum verdict needed = VERDICT_MAYBE;
     uint64_t caller;
 
     for (uint64_t offset = size.least; offset <= size.most && walk->trials; offset += 8) {
         if (!stack_read(walk->stack, sp + offset + 8, &caller)) {
-            end = missing(walk, sp + offset + 8);
+            end = needed == VERDICT_YES ? end : missing(walk, sp + offset + 8);
             break;
         }
         if (size.least == size.most)
@@ -79,7 +93,7 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
 
         const enum verdict call = source->ask->calls(source, caller, callee);
 
-        if (call < VERDICT_MAYBE)
+        if (call < needed)
             continue;
         walk->trials--;
 
@@ -89,11 +103,14 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
 
         if (callers == VERDICT_YES && is_whole)
             return trial;
-        /* If it may be the true one, a slot above it would skip frames. */
-        if (callers != VERDICT_NO && (is_whole || result->count > frame + CONVINCING_FRAMES)) {
-            end = trial == UNWIND_OUT_OF_BYTES ? trial : end;
+        if (callers == VERDICT_NO || (!is_whole && result->count <= frame + CONVINCING_FRAMES))
+            continue;
+        /* It may be the true one. Only a direct call that its walk does not explain outweighs it.
+         */
+        end = trial == UNWIND_OUT_OF_BYTES ? trial : end;
+        if (call == VERDICT_YES || is_recursive(walk, frame))
             break;
-        }
+        needed = VERDICT_YES;
     }
     result->count = frame + 1;
     return end;
