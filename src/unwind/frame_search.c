@@ -85,7 +85,8 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
 
     for (uint64_t offset = size.least; offset <= size.most && walk->trials; offset += 8) {
         if (!stack_read(walk->stack, sp + offset + 8, &caller)) {
-            end = needed == VERDICT_YES ? end : missing(walk, sp + offset + 8);
+            if (needed != VERDICT_YES)
+                end = missing(walk, sp + offset + 8);
             break;
         }
         if (size.least == size.most)
