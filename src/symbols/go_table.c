@@ -209,7 +209,8 @@ static enum rule_kind kind_of(const char *name, uint8_t flags)
         {"gogo", RULE_OUTERMOST},
         /* Go's own tracebacks stop here, but a signal frame follows. */
         {"runtime.sigtramp", RULE_GO},
-        /* It keeps a valid frame on both stacks. */
+        {"runtime.clone", RULE_CLONE},
+/* It keeps a valid frame on both stacks. */
         {"runtime.cgocallback", RULE_GO},
     };
 

@@ -228,7 +228,9 @@ int step_without_tables(struct walk *walk, struct rule rule)
         return step_go_to_c(walk, &rule);
     case RULE_FRAME_POINTER:
         return step_by_frame_pointer(walk);
-    case RULE_PLANTED:
+    case RULE_CLONE: /* Go's, whose new thread runs on an empty stack for a while. */
+return step_to_a_call(walk, &rule) == STEP_DONE ? STEP_DONE : UNWIND_COMPLETE;
+case RULE_PLANTED:
         return walk->interrupted ? step_by_inference(walk, rule) : end_at_planted_frame(walk);
     default:
         return step_by_inference(walk, rule);
