@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system sanitize lint format bench clean
+.PHONY: all configure demo test unit system browser sanitize lint format bench clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -19,7 +19,7 @@ demo: all
 	@scripts/need demo
 	$(BUILD)/bin/vigil run -- sqlite3 :memory: '.read examples/orders.sql'
 
-test: unit system
+test: unit system browser
 
 unit: all
 	@scripts/need test
@@ -29,6 +29,11 @@ unit: all
 system: all
 	@scripts/need test
 	$(PYTHON) -m pytest -q -n $(JOBS) tests/system
+
+browser: all
+	@scripts/need test
+	@scripts/need-node
+	node --test tests/browser/*.test.mjs
 
 sanitize:
 	@$(MAKE) unit BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DVIGIL_SANITIZE=address,undefined

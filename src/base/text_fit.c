@@ -164,12 +164,19 @@ size_t text_add_short_name(struct buffer *out, const char *name, size_t width)
         while (rest < inner)
             left -= character_width(utf8_next(&rest, inner));
 
+    /* Code without a symbol is told apart by its address alone. */
     const size_t mark = rest != whole;
+    const char *address = strstr(rest, "+0x");
+    const size_t kept = address && !mark && text_width(address) < width ? text_width(address) : 0;
+    char *beginning =
+        xasprintf("%.*s", (int)(kept ? (size_t)(address - rest) : strlen(rest)), rest);
 
     buffer_add_text(out, mark ? ELLIPSIS : "");
 
-    const size_t used = mark + add_beginning(out, rest, width - mark);
+    const size_t used = mark + add_beginning(out, beginning, width - mark - kept) + kept;
 
+    buffer_add_text(out, kept ? address : "");
+    free(beginning);
     buffer_free(&now);
     return used;
 }

@@ -50,7 +50,7 @@ const struct command graph_command = {
     "Draws who calls whom in PROFILE (default: vigil-out/latest), keeping the functions where\n"
     "cost is spent, splits or joins. Needs Graphviz, unless the output is a .dot file.\n\n"
     "  -o, --output FILE   where to write, or - (default: NAME.pprof.svg in this folder)\n"
-    "  -n, --nodes N       how many functions (default 50; at most 1000)\n"
+    "  -n, --nodes N       how many functions (default 40; at most 1000)\n"
     "  --title TEXT        the heading (default: the program's name)\n\n" INPUT_HELP "\nExamples:\n"
     "  vigil graph --focus parse -o parse.svg\n"
     "  vigil graph --heap --type inuse_objects vigil-out/latest -o objects.svg\n",

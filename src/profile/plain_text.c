@@ -24,12 +24,16 @@ static const char *encoding_of(const char *bytes, size_t size)
         if (zeros[odd] > sniffed / 3 && zeros[!odd] <= sniffed / 50)
             return odd ? "UTF-16LE" : "UTF-16BE";
     for (const char *at = bytes; at < bytes + size;) {
-        if ((int8_t)*at >= 0)
+        const char *first = at;
+
+        if ((int8_t)*at >= 0) {
             at++;
-        else if (utf8_next(&at, bytes + size) != REPLACEMENT_CHARACTER)
+            continue;
+        }
+        utf8_next(&at, bytes + size);
+        if (at > first + 1)
             return NULL;
-        else
-            high_bytes = true;
+        high_bytes = true;
     }
     return high_bytes ? "WINDOWS-1252" : NULL;
 }

@@ -164,7 +164,6 @@ static void read_header(struct decoder *d, struct field *field)
         read_function(d, field->bytes);
         break;
     case PPROF_TIME:
-        require(d, !profile->time, "it is several profiles joined; use `vigil merge`, not cat");
         profile->time = (int64_t)field->value;
         break;
     case PPROF_DURATION:
@@ -276,6 +275,8 @@ static struct profile *decode(struct cursor file, struct error *error)
     struct decoder d = {profile_new()};
 
     read_pass(&d, file, read_string);
+    require(&d, d.entries[PPROF_TIME] < 2 && d.entries[PPROF_PERIOD_TYPE] < 2,
+            "it is several profiles joined; use `vigil merge`, not cat");
     require(&d, !string_at(&d, 0), "its first string is not empty");
     read_pass(&d, file, read_header);
     require(&d, d.profile->type_count, "it has no sample types");

@@ -11,7 +11,7 @@
 struct call_graph_options {
     const char *title;
     size_t column;
-    size_t max_nodes;         /* 0 means 50 */
+    size_t max_nodes;         /* 0 means 40 */
     int64_t time_limit;       /* for dot, in nanoseconds from the start; 0 means 10 s */
     const char *empty_reason; /* shown if there is nothing to draw; may be NULL */
 };

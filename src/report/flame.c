@@ -74,7 +74,7 @@ static struct kind kind_of(const struct flame *flame, uint32_t index)
         return (struct kind){"unseen"};
     if (flame->options->by_state)
         return state_kind(&flame->tree.states.items[index], node->total);
-    snprintf(kind.text, sizeof kind.text, "%s%d", node->in_library ? "lib" : own,
+    snprintf(kind.text, sizeof kind.text, "%s%d", node->in_runtime ? "lib" : own,
              (int)(hash_bytes(name, strlen(name)) % SHADES));
     return kind;
 }
@@ -95,13 +95,13 @@ static void add_state_legend(const struct flame *flame, int *x)
 
 static void add_legend(const struct flame *flame)
 {
-    bool libraries = false, unseen = false, mixed = false;
+    bool runtime = false, unseen = false, mixed = false;
     int x = PICTURE_MARGIN;
 
     ARRAY_EACH (index, flame->tree.shown) {
         const struct flame_node *node = &flame->tree.nodes.items[*index];
 
-        libraries |= node->in_library;
+        runtime |= node->in_runtime;
         unseen |= is_admission(name_of(flame, node));
         mixed |= flame->options->by_state && strchr(kind_of(flame, *index).text, ' ');
     }
@@ -115,8 +115,8 @@ static void add_legend(const struct flame *flame)
         add_state_legend(flame, &x);
     } else {
         picture_add_key(flame->svg, &x, unit_bytes(flame->unit) ? "heap1" : "own1", "program");
-        if (libraries)
-            picture_add_key(flame->svg, &x, "lib1", "shared library");
+        if (runtime)
+            picture_add_key(flame->svg, &x, "lib1", "C and C++ runtime");
     }
     if (mixed)
         picture_add_key(flame->svg, &x, "sleep mixed", "pale: several states");

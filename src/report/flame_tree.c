@@ -3,6 +3,7 @@
 #include "report/flame_tree.h"
 
 #include "base/text.h"
+#include "profile/regroup.h"
 
 enum { DEEPEST = 2048, BUDGET_BYTES = 3000000, BYTES_A_NODE = 44, BYTES_A_STATE_NODE = 80 };
 
@@ -20,16 +21,18 @@ static size_t state_of(const struct profile *profile, const struct sample *sampl
     return state;
 }
 
-static bool in_library(const struct profile *profile, const struct frame *frame)
+/* The libraries that nearly every program has. Any other is as much the program as its executable.
+ */
+static bool in_runtime(const struct profile *profile, const struct frame *frame)
 {
-    const uint32_t mapping = profile->locations.items[frame->location].mapping;
+    static const char *const runtime[] = {"libc.so",   "libc-",  "libm.so",  "libm-", "libpthread",
+                                          "libstdc++", "libc++", "libgcc_s", "ld-",   "[vdso]"};
+    const char *module = module_name(profile, profile->locations.items[frame->location].mapping);
 
-    if (mapping == PROFILE_NO_MAPPING)
-        return false;
-
-    const char *file = profile_text(profile, profile->mappings.items[mapping].file);
-
-    return text_ends_with(file, ".so") || strstr(file, ".so.") || strcmp(file, "[vdso]") == 0;
+    for (size_t i = 0; i < COUNT(runtime); i++)
+        if (text_starts_with(module, runtime[i]))
+            return true;
+    return false;
 }
 
 static void add_profile(struct flame_tree *tree, struct map *children,
@@ -60,7 +63,7 @@ static void add_profile(struct flame_tree *tree, struct map *children,
             node = (uint32_t)tree->nodes.count;
             map_put(children, key, node);
             ARRAY_PUSH(tree->nodes, (struct flame_node){parent, names[frame->name], i + 1,
-                                                        in_library(profile, frame)});
+                                                        in_runtime(profile, frame)});
         }
         *(before ? &tree->nodes.items[node].self_before : &tree->nodes.items[node].self) += value;
         if (options->by_state && !before)

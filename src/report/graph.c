@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { USUAL_NODES = 50, LABEL_COLUMNS = 30, NAME_COLUMNS = 400 };
+enum { USUAL_NODES = 40, LABEL_COLUMNS = 28, NAME_COLUMNS = 400 };
 
 /* Shares of the total below which nothing is drawn, unless there is room to spare. */
 #define LEAST_NODE 0.005
@@ -99,7 +99,9 @@ static size_t choose_nodes(struct graph *graph, const struct profile *profile,
         const double total = graph_share(graph, row->total);
         const double splits = total - heaviest[row->name].out;
         const double joins = total - heaviest[row->name].in;
-        const double score = graph_share(graph, row->self) + splits + joins / 4 + total / 40;
+        const bool landmark = strcmp(profile_text(profile, row->name), "main") == 0;
+        const double score =
+            graph_share(graph, row->self) + splits + joins / 4 + total / (landmark ? 4 : 500);
 
         ARRAY_PUSH(candidates, (struct candidate){*row, score - (total < LEAST_NODE)});
     }

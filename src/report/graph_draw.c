@@ -163,6 +163,6 @@ void graph_draw(const struct graph *graph, struct buffer *svg)
     }
     ARRAY_EACH (edge, graph->edges)
         draw_amount(graph, edge, &taken, svg);
-    buffer_add_text(svg, "</g>\n</svg>\n");
+    buffer_printf(svg, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", call_graph_script);
     ARRAY_FREE(taken);
 }

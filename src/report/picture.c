@@ -45,7 +45,7 @@ void picture_add_key(struct buffer *svg, int *x, const char *kind, const char *m
                   kind, *x, *x + 16);
     text_add_xml(svg, meaning);
     buffer_add_text(svg, "</text></g>\n");
-    *x += 30 + (int)(6.4 * (double)text_width(meaning));
+    *x += 36 + (int)(6.4 * (double)text_width(meaning));
 }
 
 void picture_empty(struct buffer *svg, const char *title, const char *reason)

@@ -10,7 +10,8 @@ enum { PICTURE_MARGIN = 16, PICTURE_TOP = 88 };
 /* Names are set in a monospaced font, so their width is known without measuring. */
 #define GLYPH_EMS 0.605
 
-extern const char picture_style[], flame_style[], flame_script[], call_graph_style[];
+extern const char picture_style[], flame_style[], flame_script[], call_graph_style[],
+    call_graph_script[];
 
 struct picture {
     int width, height;

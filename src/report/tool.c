@@ -43,10 +43,10 @@ static int spawn(pid_t *pid, char *const argv[], const int streams[3])
     char **environment = clean_environment();
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
+    struct sigaction usual;
     sigset_t blocked;
 
     sigemptyset(&blocked);
-    sigaddset(&blocked, SIGPROF);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
@@ -54,8 +54,12 @@ static int spawn(pid_t *pid, char *const argv[], const int streams[3])
     for (int fd = 0; fd < 3; fd++)
         posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
 
+    /* Being ignored is inherited, and unlike being blocked it outlasts a wrapper script. */
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = SIG_IGN}, &usual);
+
     const int cause = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environment);
 
+    sigaction(SIGPROF, &usual, NULL);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(environment);

@@ -34,6 +34,14 @@
   const PADDING = 4;
   const GLYPH = 11 * 0.605;
   const MOST_DRAWN = 8000;
+  const BYTES = {
+    sizes: [1, 2 ** 10, 2 ** 20, 2 ** 30, 2 ** 40, 2 ** 50],
+    units: ["B", "KiB", "MiB", "GiB", "TiB", "PiB"],
+  };
+  const TIMES = {
+    sizes: [1, 1e3, 1e6, 1e9, 60e9, 3600e9],
+    units: ["ns", "us", "ms", "s", "min", "h"],
+  };
 
   const svg = document.documentElement;
   const layer = /** @type {Element} */ (document.getElementById("frames"));
@@ -79,8 +87,7 @@
   function amount(value) {
     if (!data.nanoseconds && !data.bytes) return value.toLocaleString("en-US");
     if (!value) return data.bytes ? "0 B" : "0 s";
-    const sizes = data.bytes ? [1, 2 ** 10, 2 ** 20, 2 ** 30, 2 ** 40] : [1, 1e3, 1e6, 1e9, 6e10, 36e11];
-    const units = data.bytes ? ["B", "KiB", "MiB", "GiB", "TiB"] : ["ns", "us", "ms", "s", "min", "h"];
+    const { sizes, units } = data.bytes ? BYTES : TIMES;
     const base = value * (data.bytes || data.nanoseconds);
     let unit = 0;
     while (unit + 1 < sizes.length && Math.abs(base) / sizes[unit] >= 999.5) unit++;
@@ -109,7 +116,11 @@
     while (text.length > glyphs && text.includes("::")) {
       text = `…${text.slice(text.indexOf("::") + 2)}`;
     }
-    return text.length <= glyphs ? text : `${[...text].slice(0, glyphs - 1).join("")}…`;
+    if (text.length <= glyphs) return text;
+    // Code without a symbol is told apart by its address alone.
+    const address = /\+0x\w+$/.exec(text)?.[0] ?? "";
+    const end = address.length < glyphs ? address : "";
+    return `${[...text].slice(0, glyphs - 1 - end.length).join("")}…${end}`;
   }
 
   /**
@@ -118,7 +129,8 @@
    * @param {number} width
    */
   function drawFrame(frame, x, width) {
-    const marks = [frame.kind, matches[frame.name] && "match", frame.depth < zoomed.depth && "above"];
+    const above = frame.depth < zoomed.depth;
+    const marks = [frame.kind, matches[frame.name] && "match", above && "above"];
     const group = add(layer, "g", { class: marks.filter(Boolean).join(" ") });
     const y = TOP + frame.depth * ROW;
     const glyphs = Math.floor((width - 2 * PADDING) / GLYPH);

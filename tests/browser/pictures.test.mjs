@@ -1,0 +1,167 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { fileWith, fresh, launch, vigil, visit } from "./support.mjs";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+const SPAN = 1000;
+const STACKS = `main;parse;lex 3000
+main;parse;parse;lex 1000
+main;solve;step 4995
+main;solve;rare;tiny 5
+[truncated];step 1000
+`;
+
+/**
+ * @param {string} command
+ * @param {string[]} contents
+ */
+function picture(command, ...contents) {
+  const path = fresh(".svg");
+  vigil(command, ...contents.map(fileWith), "-o", path);
+  return path;
+}
+
+/**
+ * @param {Page} page
+ * @param {string} name
+ */
+function frame(page, name) {
+  return page.locator("#frames g", { has: page.getByText(name, { exact: true }) }).first();
+}
+
+/**
+ * In pixels, with the gap that follows it.
+ * @param {Page} page
+ * @param {string} name
+ */
+async function widthOf(page, name) {
+  return Math.round(Number(await frame(page, name).locator("rect").getAttribute("width")) + 1);
+}
+
+/** @param {Page} page */
+async function tooltip(page) {
+  return (await page.locator("#tip b, #tip td").allTextContents()).join("|");
+}
+
+test("pictures in a browser", async (t) => {
+  const browser = await launch();
+  const flame = picture("flame", STACKS);
+  t.after(() => browser.close());
+
+  await t.test("a click zooms to frames too narrow to draw, and the way back is kept", () =>
+    visit(browser, flame, async (page) => {
+      assert.equal(await widthOf(page, "parse"), 0.4 * SPAN);
+      assert.equal(await page.locator("#frames g").count(), 10);
+      await frame(page, "solve").click();
+      assert.equal(await widthOf(page, "solve"), SPAN);
+      assert.equal(await frame(page, "parse").count(), 0);
+      await page.locator("#frames g").nth(4).click();
+      assert.equal(await widthOf(page, "tiny"), SPAN);
+      await frame(page, "main").click();
+      assert.equal(await widthOf(page, "solve"), Math.round((5 / 9) * SPAN));
+      await page.click("#reset");
+      assert.equal(await widthOf(page, "main"), 0.9 * SPAN);
+    }),
+  );
+
+  await t.test("search counts recursion once and takes text or expressions", () =>
+    visit(browser, flame, async (page) => {
+      await page.keyboard.press("/");
+      await page.keyboard.type("parse");
+      assert.equal(await page.textContent("#status"), "Matches 4,000 (40.0%)");
+      assert.equal(await page.locator(".match").count(), 2);
+      for (const [text, status] of [
+        ["^(lex|tiny)$", "Matches 4,005 (40.0%)"],
+        ["[truncated]", "Matches 1,000 (10.0%)"],
+        ["al", "No match"],
+        ["(", "No match"],
+      ]) {
+        await page.fill("#search", text);
+        assert.equal(await page.textContent("#status"), status);
+      }
+      await page.keyboard.press("Escape");
+      assert.equal(await page.textContent("#status"), "Click a frame to zoom");
+    }),
+  );
+
+  await t.test("the view survives a reload and follows the window", () =>
+    visit(browser, flame, async (page) => {
+      await frame(page, "parse").click();
+      await page.fill("#search", "lex");
+      await page.reload();
+      assert.equal(await widthOf(page, "parse"), SPAN);
+      assert.equal(await page.locator(".match").count(), 2);
+      await page.setViewportSize({ width: 632, height: 700 });
+      await page.waitForSelector("#frames rect[width='599']");
+    }),
+  );
+
+  await t.test("a tooltip gives total and self", () =>
+    visit(browser, flame, async (page) => {
+      await frame(page, "lex").hover();
+      assert.equal(await tooltip(page), "lex|total|3,000|30.0%|self|3,000|30.0%");
+      await page.mouse.move(500, 600);
+      assert.ok(await page.isHidden("#tip"));
+    }),
+  );
+
+  await t.test("a comparison shows what has gone", () =>
+    visit(browser, picture("diff", "m;a 100\nm;gone 100\n", "m;a 300\n"), async (page) => {
+      assert.equal(await widthOf(page, "gone"), SPAN / 4);
+      assert.equal(await frame(page, "gone").getAttribute("class"), "less3");
+      await frame(page, "a").hover();
+      assert.equal(await tooltip(page), "a|before|100|after|300|change|+200|+200%");
+    }),
+  );
+
+  await t.test("without scripts the graph is still drawn", () =>
+    visit(
+      browser,
+      flame,
+      async (page) => {
+        assert.equal(await widthOf(page, "parse"), 467);
+        assert.equal(await frame(page, "[truncated]").getAttribute("class"), "unseen");
+        assert.equal(await page.locator("#search").count(), 0);
+      },
+      { javaScriptEnabled: false },
+    ),
+  );
+
+  await t.test("a wide call graph fits the window until it is clicked", () => {
+    const stacks = Array.from({ length: 30 }, (_, n) => `main;function_${n} 10\n`).join("");
+    return visit(browser, picture("graph", stacks), async (page) => {
+      const width = () => page.$eval("svg", (svg) => svg.getBoundingClientRect().width);
+      assert.equal(await width(), 1032);
+      await page.getByText("function_7", { exact: true }).last().click();
+      assert.ok((await width()) > 3000);
+    });
+  });
+
+  await t.test("names stay text", async () => {
+    const name = `]]></script><script>alert("x")</script>&'`;
+    await visit(browser, picture("flame", `${name} 1\n`), async (page) => {
+      await frame(page, name).hover();
+      assert.equal(await page.textContent("#tip b"), name);
+    });
+    await visit(browser, picture("graph", `${name} 1\n`), async (page) => {
+      assert.equal(await page.textContent(".node title"), name);
+    });
+  });
+
+  await t.test("text stays inside its box", async () => {
+    const long = "store::Table<std::pair<int, long>>::insert_or_assign(int const&)";
+    const stacks = `${STACKS}main;${long};WWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWW 2000\n`;
+    for (const command of ["flame", "graph"]) {
+      await visit(browser, picture(command, stacks), async (page) => {
+        const spare = await page.$$eval("#frames text, .node text", (texts) =>
+          texts.map((text) => {
+            const box = text.parentElement?.querySelector("rect")?.getBoundingClientRect();
+            return (box?.right ?? 0) - text.getBoundingClientRect().right;
+          }),
+        );
+        assert.ok(spare.length > 8 && Math.min(...spare) > 0, `${command}: ${spare}`);
+      });
+    }
+  });
+});
