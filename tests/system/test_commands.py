@@ -46,7 +46,7 @@ def test_top_counts_recursion_once(folder):
     }
     lines = run(VIGIL, "top", "-n", "1", folder).out.splitlines()
     assert lines[0].endswith("cpu.pprof: 100 ms of CPU time, 100 samples")
-    assert lines[3].split() == "75.0 ms 75.0% 75.0 ms 75.0% visit w.c:20".split()
+    assert " ".join(lines[3].split()) == "75.0 ms 75.0% 75.0 ms 75.0% visit w.c:20"
     assert "and 3 more" in lines[4]
     assert next(iter(counts("--sort", "total", folder))) == "main"
 
