@@ -7,6 +7,7 @@
 #include <lzma.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum { COMPRESS_ZSTD = 2, MAX_MINI_DEBUG = 256 << 20, HUGE_PAGE = 2 << 20 };
@@ -157,6 +158,19 @@ void debug_data_close(struct debug_data *data)
         munmap((void *)block->data, block->size);
     ARRAY_FREE(data->memory);
     *data = (struct debug_data){0};
+}
+
+void image_release_debug_pages(const struct image *image)
+{
+    const uintptr_t page = (uintptr_t)getpagesize();
+
+    for (size_t i = 0; image->is_file && i < COUNT(for_names); i++) {
+        const struct section *section = image_section(image, for_names[i]);
+        const uintptr_t start = section ? (uintptr_t)section->bytes.data : 0;
+
+        if (section && section->bytes.size > HUGE_PAGE)
+            madvise((void *)roundup(start, page), section->bytes.size - 2 * page, MADV_DONTNEED);
+    }
 }
 
 struct image *image_mini_debug(const struct image *image)

@@ -23,6 +23,8 @@ bool image_has_debug(const struct image *image, const char *name);
 bool debug_data_open(struct debug_data *data, const struct image *image,
                      enum debug_purpose purpose);
 void debug_data_close(struct debug_data *data);
+/* Unmaps the pages of debug data that have been read from a file. They come back when touched. */
+void image_release_debug_pages(const struct image *image);
 
 /* The ELF file inside .gnu_debugdata (MiniDebugInfo), or NULL. */
 struct image *image_mini_debug(const struct image *image);

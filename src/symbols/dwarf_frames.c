@@ -162,6 +162,35 @@ static const char *file_of(Dwarf_Attribute *attribute, Dwarf_Die *unit, struct a
     return source_path(unit, dwarf_filesrc(files, number_of(attribute), NULL, NULL), arena);
 }
 
+/* gcc splits a function in two, and may then inline the second part back. That looks like a call
+ * to itself from the place where it is declared. */
+static bool is_own_part(Dwarf_Die *inner, Dwarf_Die *outer)
+{
+    static const unsigned pairs[][2] = {{DW_AT_call_line, DW_AT_decl_line},
+                                        {DW_AT_call_column, DW_AT_decl_column}};
+    Dwarf_Die origin = *inner;
+    Dwarf_Attribute attribute;
+
+    if (declaration_of(*inner).addr != declaration_of(*outer).addr ||
+        !dwarf_formref_die(dwarf_attr(inner, DW_AT_abstract_origin, &attribute), &origin))
+        return false;
+    for (size_t i = 0; i < COUNT(pairs); i++)
+        if (number_of(dwarf_attr(inner, pairs[i][0], &attribute)) !=
+            number_of(dwarf_attr_integrate(&origin, pairs[i][1], &attribute)))
+            return false;
+    return true;
+}
+
+static void drop_own_parts(struct dwarf_place *place)
+{
+    size_t kept = MIN(place->count, 1);
+
+    for (size_t i = 1; i < place->count; i++)
+        if (!is_own_part(&place->scopes[i], &place->scopes[kept - 1]))
+            place->scopes[kept++] = place->scopes[i];
+    place->count = kept;
+}
+
 bool dwarf_frames(struct dwarf_index *index, uint64_t address, struct arena *arena,
                   struct names *names)
 {
@@ -171,6 +200,7 @@ bool dwarf_frames(struct dwarf_index *index, uint64_t address, struct arena *are
 
     if (!dwarf_index_find(index, address, &place))
         return false;
+    drop_own_parts(&place);
 
     Dwarf_Line *line = dwarf_getsrc_die(&place.unit, address);
     const char *file = line ? source_path(&place.unit, dwarf_linesrc(line, NULL, NULL), arena) : "";

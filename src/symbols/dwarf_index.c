@@ -25,6 +25,7 @@ struct dwarf_index {
     bool scanned;                  /* Units that .debug_aranges leaves out have been added. */
     struct map contents, children; /* to listings, by the entry's place in memory */
     const char *missing_part;
+    size_t unit_count;
 };
 
 static bool add_ranges(const struct dwarf_index *index, Dwarf_Die *die, uint64_t value,
@@ -116,24 +117,38 @@ static bool can_hold_inlined_calls(int tag)
            tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 }
 
-/* Lists, each before those inside it, the entries below `parent` that have the tag and code. */
-static void collect(const struct dwarf_index *index, Dwarf_Die *parent, int wanted, int depth,
-                    struct listing *listing)
+/* Lists, each before those inside it, the entries below `parent` that have the tag and code.
+ * Returns the zero byte that ends the parent's children, if it got there. clang writes no links to
+ * siblings, so without that libdw would read every entry again for each level above it. */
+static uint8_t *collect(const struct dwarf_index *index, Dwarf_Die *parent, int wanted, int depth,
+                        struct listing *listing)
 {
-    Dwarf_Die die;
+    Dwarf_Die die, next;
 
     if (depth == MAX_DEPTH || dwarf_child(parent, &die) != 0)
-        return;
-    do {
+        return NULL;
+    for (;; die = next) {
         const int tag = dwarf_tag(&die);
+        uint8_t *end = NULL;
 
-        if (tag == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_declaration))
-            continue;
-        if (tag == wanted && add_ranges(index, &die, listing->dies.count, &listing->ranges))
-            ARRAY_PUSH(listing->dies, die);
-        if (wanted == DW_TAG_subprogram ? can_hold_functions(tag) : can_hold_inlined_calls(tag))
-            collect(index, &die, wanted, depth + 1, listing);
-    } while (dwarf_siblingof(&die, &die) == 0);
+        if (tag != DW_TAG_subprogram || !dwarf_hasattr(&die, DW_AT_declaration)) {
+            if (tag == wanted && add_ranges(index, &die, listing->dies.count, &listing->ranges))
+                ARRAY_PUSH(listing->dies, die);
+            if (wanted == DW_TAG_subprogram ? can_hold_functions(tag) : can_hold_inlined_calls(tag))
+                end = collect(index, &die, wanted, depth + 1, listing);
+        }
+        if (!end) {
+            const int outcome = dwarf_siblingof(&die, &next);
+
+            if (outcome != 0)
+                return outcome > 0 ? next.addr : NULL;
+        } else if (!dwarf_die_addr_die(dwarf_cu_getdwarf(die.cu), end + 1, &next) ||
+                   next.cu != die.cu) {
+            return NULL;
+        } else if (end[1] == 0) {
+            return end + 1;
+        }
+    }
 }
 
 static struct listing *listing_for(struct map *listings, const Dwarf_Die *die, bool *is_new)
@@ -193,6 +208,7 @@ bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_
 
         collect(index, &unit, DW_TAG_subprogram, 0, functions);
         ranges_sort(&functions->ranges);
+        index->unit_count++;
     }
     place->count = 0;
     if (!(range = ranges_find(&functions->ranges, address)))
@@ -240,6 +256,11 @@ size_t dwarf_index_parents(struct dwarf_index *index, Dwarf_Die *die, Dwarf_Die 
         parents[count++] = scope = child;
     }
     return 0;
+}
+
+size_t dwarf_index_unit_count(const struct dwarf_index *index)
+{
+    return index->unit_count;
 }
 
 const char *dwarf_index_missing_part(const struct dwarf_index *index)

@@ -24,6 +24,8 @@ bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_
 /* The entries around `die`, outermost first and without its unit. Returns their number. */
 size_t dwarf_index_parents(struct dwarf_index *index, Dwarf_Die *die, Dwarf_Die *parents,
                            size_t room);
+/* How many units have been read. */
+size_t dwarf_index_unit_count(const struct dwarf_index *index);
 /* The name of a .dwo file that could not be read, or NULL. */
 const char *dwarf_index_missing_part(const struct dwarf_index *index);
 

@@ -210,7 +210,7 @@ static enum rule_kind kind_of(const char *name, uint8_t flags)
         /* Go's own tracebacks stop here, but a signal frame follows. */
         {"runtime.sigtramp", RULE_GO},
         {"runtime.clone", RULE_CLONE},
-/* It keeps a valid frame on both stacks. */
+        /* It keeps a valid frame on both stacks. */
         {"runtime.cgocallback", RULE_GO},
     };
 

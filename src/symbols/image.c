@@ -174,7 +174,12 @@ struct image *image_open(const char *path, struct stat *status)
     uint8_t *bytes = map_privately(fd, (size_t)status->st_size);
 
     close(fd);
-    return image_adopt(bytes, (size_t)status->st_size, 0);
+
+    struct image *image = image_adopt(bytes, (size_t)status->st_size, 0);
+
+    if (image)
+        image->is_file = true;
+    return image;
 }
 
 void image_free(struct image *image)

@@ -29,6 +29,7 @@ struct image {
     struct bytes file;
     bool is_native; /* Of the architecture that can be unwound. */
     bool is_64_bit;
+    bool is_file; /* Not a copy in memory. */
     uint64_t entry;
     uint64_t first_code; /* No function lies below this address. */
     uint8_t build_id[BUILD_ID_MAX];

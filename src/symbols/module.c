@@ -104,6 +104,7 @@ static struct module *add_image(struct module_set *set, const char *path, struct
     struct module_identity *identity = &module->identity;
 
     module->image = image;
+    identity->is_go = image_section(image, ".go.buildinfo") || image_section(image, ".gopclntab");
     ARRAY_EACH (segment, image->segments) {
         if (!is_code(segment))
             continue;

@@ -136,11 +136,9 @@ static struct rule find_rule(struct module *module, uint64_t address)
 
     if (code_known_rule(&code, address, &rule) || go_table_rule(&state->go, address, &rule))
         return rule;
-    if (is_entry_code(module, address) && !ranges_find(extents_of(module), address))
-        return (struct rule){RULE_OUTERMOST};
     if (!cfi_rule(state->eh_frame, address, &state->arena, &rule) &&
         !cfi_rule(debug_frame(module), address, &state->arena, &rule))
-        return (struct rule){RULE_NONE};
+        return (struct rule){is_entry_code(module, address) ? RULE_OUTERMOST : RULE_NONE};
     if (rule.kind == RULE_PLAIN && is_entry_code(module, address) &&
         rules_function(module, address).address == module->image->entry)
         return (struct rule){RULE_OUTERMOST};

@@ -16,6 +16,8 @@
 
 #include <inttypes.h>
 
+enum { UNITS_KEPT = 16 };
+
 struct module_names {
     struct debug_file separate, shared;
     struct image *mini_debug;
@@ -250,6 +252,25 @@ static void advise_on_python(struct module *module, const char *function)
                     "perf, or set PYTHONPERFSUPPORT=1");
 }
 
+static void name_by_dwarf(struct module *module, uint64_t address, struct names *names)
+{
+    struct module_names *state = module->names;
+    const struct image *image = state->separate.image ? state->separate.image : module->image;
+    const size_t units = dwarf_index_unit_count(state->index);
+
+    if ((state->separate.image && !image_is_intact(image)) ||
+        !dwarf_frames(state->index, address, &state->strings, names))
+        return;
+    drop_nameless_inlined(names);
+    /* A unit is read whole only once, so its pages need not count against Vigil for good. */
+    if (dwarf_index_unit_count(state->index) > units && (units + 1) % UNITS_KEPT == 0)
+        image_release_debug_pages(image);
+    if (dwarf_index_missing_part(state->index) && !state->problem)
+        state->problem = xasprintf("%s is missing or from another build, so inlined functions "
+                                   "are not shown: keep the .dwo files where they were built",
+                                   dwarf_index_missing_part(state->index));
+}
+
 static void clear_frames(struct names *names)
 {
     names->frames[0] = (struct source_frame){"", "", ""};
@@ -273,14 +294,8 @@ static void name_from_image(struct module *module, uint64_t address, struct name
         names->quality = state->quality;
     if (name_stub(module, address, &names->frames[0]))
         return;
-    if (state->index && (!state->separate.image || image_is_intact(state->separate.image)) &&
-        dwarf_frames(state->index, address, &state->strings, names)) {
-        drop_nameless_inlined(names);
-        if (dwarf_index_missing_part(state->index) && !state->problem)
-            state->problem = xasprintf("%s is missing or from another build, so inlined functions "
-                                       "are not shown: keep the .dwo files where they were built",
-                                       dwarf_index_missing_part(state->index));
-    }
+    if (state->index)
+        name_by_dwarf(module, address, names);
 
     struct source_frame *outer = &names->frames[names->count - 1];
 

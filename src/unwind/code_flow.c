@@ -236,7 +236,7 @@ static bool visit(struct survey *survey, struct machine *machine)
     const uint64_t number = map_get(&survey->seen, machine->pc);
     struct value *sp = &machine->registers[REGISTER_SP];
 
-    if (!number) {
+    if (!number || !survey->stack_pointers.items) {
         ARRAY_PUSH(survey->stack_pointers, *sp);
         map_put(&survey->seen, machine->pc, survey->stack_pointers.count);
         return true;

@@ -98,14 +98,23 @@ static enum unwind_end leave_the_copy(struct walk *walk, bool unlisted)
 {
     if (!is_known(&walk->registers, REGISTER_FP))
         return UNWIND_OUT_OF_BYTES;
-    return follow_chain(walk, walk->registers.value[REGISTER_FP], walk->stack->at_rest, unlisted);
+    return follow_chain(walk, walk->registers.value[REGISTER_FP],
+                        walk->stack->at_rest || !is_known(walk->leaf, REGISTER_FP), unlisted);
 }
 
 static int step_by_frame_pointer(struct walk *walk)
 {
     const int outcome = step_plain(walk, &by_frame_pointer);
+    const uint64_t caller = walk->registers.value[REGISTER_PC];
 
-    return outcome == UNWIND_OUT_OF_BYTES ? (int)leave_the_copy(walk, false) : outcome;
+    if (outcome == UNWIND_OUT_OF_BYTES)
+        return leave_the_copy(walk, false);
+    /* Not every JIT keeps frame pointers. Compiled code, at least, is only returned to after a
+     * call. */
+    return outcome == STEP_DONE && rule_at(walk->source, caller - 1)->kind == RULE_PLAIN &&
+                   !follows_call(walk, caller, NULL)
+               ? UNWIND_STUCK
+               : outcome;
 }
 
 static bool has_frame(const struct rule *rule)
@@ -229,8 +238,8 @@ int step_without_tables(struct walk *walk, struct rule rule)
     case RULE_FRAME_POINTER:
         return step_by_frame_pointer(walk);
     case RULE_CLONE: /* Go's, whose new thread runs on an empty stack for a while. */
-return step_to_a_call(walk, &rule) == STEP_DONE ? STEP_DONE : UNWIND_COMPLETE;
-case RULE_PLANTED:
+        return step_to_a_call(walk, &rule) == STEP_DONE ? STEP_DONE : UNWIND_COMPLETE;
+    case RULE_PLANTED:
         return walk->interrupted ? step_by_inference(walk, rule) : end_at_planted_frame(walk);
     default:
         return step_by_inference(walk, rule);

@@ -20,7 +20,8 @@ struct stack_copy {
      * pointer when the sample was taken: perf's user call chain, less its first entry, the PC. */
     const uint64_t *chain;
     size_t chain_count;
-    /* The thread is blocked or stopped, so its other stacks may be read from the process. */
+    /* The thread is blocked or stopped, so its other stacks may be read from the process. This is
+     * implied if its frame pointer is unknown. */
     bool at_rest;
 };
 

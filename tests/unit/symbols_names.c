@@ -194,9 +194,11 @@ static pid_t serve_file(const char *name)
 
     const pid_t server = fork();
 
-    if (server == 0)
-        alarm(60);
-    while (server == 0) {
+    if (server != 0) {
+        close(listener);
+        return server;
+    }
+    for (alarm(60);;) {
         const int client = accept(listener, NULL, NULL);
 
         if (read(client, text, sizeof text) > 0) {
@@ -205,8 +207,6 @@ static pid_t serve_file(const char *name)
         }
         close(client);
     }
-    close(listener);
-    return server;
 }
 
 static void debuginfod_is_asked_only_when_it_is_named(void **state)
