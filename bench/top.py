@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> None:
         print("top: skipped; give it a large pprof file, as in `python3 bench/top.py FILE`")
         return
     build = Path(os.environ.get("VIGIL_BUILD", Path(__file__).resolve().parent.parent / "build"))
-    vigil = [str(build / "bin/vigil"), "top", "-n", "0", arguments[0]]
+    vigil = [str(build / "bin/vigil"), "top", arguments[0]]
     pprof = [pprof_program(), "-top", "-symbolize=none", arguments[0]]
     pairs = [(seconds(vigil), seconds(pprof)) for _ in range(ROUNDS + 1)][1:]
     our_time, their_time = (statistics.median(times) for times in zip(*pairs, strict=True))

@@ -76,6 +76,14 @@ static void add_escaped(struct buffer *out, const char *text, const char *specia
                         const char *const *escapes, const char *backslash)
 {
     for (const char *end = text + strlen(text); text < end;) {
+        const char *plain = text;
+
+        while (*text >= ' ' && *text < 0x7f && !(*special && strchr(special, *text)))
+            text++;
+        buffer_add(out, plain, (size_t)(text - plain));
+        if (text == end)
+            break;
+
         const uint32_t character = utf8_next(&text, end);
         const char *found = character < 0x80 ? strchr(special, (int)character) : NULL;
 

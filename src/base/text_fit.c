@@ -37,7 +37,7 @@ size_t text_width(const char *text)
     size_t width = 0;
 
     for (const char *end = text + strlen(text); text < end;)
-        width += character_width(utf8_next(&text, end));
+        width += character_width((int8_t)*text > 0 ? (uint8_t)*text++ : utf8_next(&text, end));
     return width;
 }
 

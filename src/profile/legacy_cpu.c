@@ -37,7 +37,9 @@ static bool find_layout(const void *bytes, size_t size, struct words *words)
 {
     for (int layout = 0; layout < 4; layout++) {
         *words = (struct words){cursor_over(bytes, size), layout < 2 ? 8 : 4, layout % 2};
-        if (next_word(words) == 0 && next_word(words) == 3)
+        const uint64_t count = next_word(words), header_words = next_word(words);
+
+        if (count == 0 && header_words == 3)
             return true;
     }
     return false;

@@ -216,7 +216,7 @@ static void add_data(const struct flame *flame)
     json_integer(&json, "bytes", unit_bytes(flame->unit));
     json_bool(&json, "compared", flame->options->before);
     json_bool(&json, "inverted", flame->options->inverted);
-    json_bool(&json, "pruned", tree->shown.count < tree->nodes.count);
+    json_bool(&json, "pruned", tree->too_deep || tree->shown.count < tree->nodes.count);
     json_open_array(&json, "states");
     for (size_t state = 0; flame->options->by_state && state < STATE_COUNT; state++)
         json_string(&json, NULL, state_names[state]);
@@ -262,6 +262,8 @@ static char *subtitle_of(const struct flame *flame, const struct profile *profil
     buffer_printf(&text, "%s · %s", total,
                   options->inverted ? "each function is above its callers"
                                     : "each function is above those it calls");
+    if (flame->tree.too_deep)
+        buffer_add_text(&text, " · the deepest stacks are cut");
     if (flame->tree.has_negatives)
         buffer_add_text(&text, " · negative values are left out");
     free(total);

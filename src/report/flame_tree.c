@@ -52,6 +52,7 @@ static void add_profile(struct flame_tree *tree, struct map *children,
         if (value <= 0)
             continue;
         sample_frames(profile, sample, &frames);
+        tree->too_deep |= frames.count > DEEPEST;
         for (uint32_t i = 0; i < MIN(frames.count, DEEPEST); i++) {
             const struct frame *frame = &frames.items[options->inverted ? i : frames.count - 1 - i];
             const uint64_t key = pair_key(node, names[frame->name]);

@@ -29,6 +29,7 @@ struct flame_tree {
     ARRAY(struct flame_node) nodes;   /* the root first */
     ARRAY(struct state_times) states; /* for each node, if coloured by state */
     ARRAY(uint32_t) shown;            /* depth first, the widest child first */
+    bool too_deep;                    /* Some stacks were drawn only in part. */
     bool has_negatives;               /* which cannot be drawn, and were left out */
 };
 
