@@ -21,5 +21,6 @@ export default [
     },
   },
   { files: ["src/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["tests/workloads/*.js"], languageOptions: { globals: globals.node } },
   { files: ["**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];
