@@ -48,8 +48,8 @@ static void try_file(struct search *search, char *path)
 /* Takes over `path`, and looks for it in the process's view of the files as well. */
 static void try_path(struct search *search, char *path)
 {
-    if (search->module->foreign_pid)
-        try_file(search, xasprintf("/proc/%d/root%s", search->module->foreign_pid, path));
+    if (search->module->is_foreign)
+        try_file(search, xasprintf("/proc/%d/root%s", search->module->first_pid, path));
     try_file(search, path);
 }
 

@@ -66,6 +66,20 @@ static bool read_proc(pid_t pid, const char *name, struct buffer *into)
     return file_read(path, CHUNK, into, NULL);
 }
 
+#define HAS_WORDS(text, words) memmem((text).bytes, (text).size, words, sizeof(words) - 1)
+
+bool python_writes_map(pid_t pid)
+{
+    struct buffer text = {0};
+    const bool asked =
+        (read_proc(pid, "cmdline", &text) && text.size &&
+         (HAS_WORDS(text, "-X\0perf") || HAS_WORDS(text, "-Xperf"))) ||
+        (read_proc(pid, "environ", &text) && text.size && HAS_WORDS(text, "PYTHONPERFSUPPORT=1"));
+
+    buffer_free(&text);
+    return asked;
+}
+
 /* The process names the file by the id that it has in its own namespace. */
 static void learn_about_process(struct jit_map *map)
 {

@@ -27,6 +27,9 @@ bool jit_map_name(struct jit_map *map, uint64_t place, struct buffer *name);
 /* Why there are no names, with the fix, or NULL. */
 const char *jit_map_problem(struct jit_map *map);
 
+/* Whether a Python process was started with its map turned on, as far as that can still be read. */
+bool python_writes_map(pid_t pid);
+
 /* Only for the unwinding thread. */
 struct rule jit_map_rule(struct jit_map *map, uint64_t address);
 

@@ -162,7 +162,8 @@ static struct module *adopt_file(struct module_set *set, const struct code_mappi
     const bool resolved = !found->is_foreign && realpath(path, key.path);
     struct module *module = add_image(set, resolved ? key.path : path, found->image);
 
-    module->foreign_pid = found->is_foreign ? mapping->pid : 0;
+    module->first_pid = mapping->pid;
+    module->is_foreign = found->is_foreign;
     module->is_copy = !key.inode;
     if (slot)
         *slot = module;

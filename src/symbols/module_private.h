@@ -15,7 +15,8 @@ struct module {
     struct module_set *set;
     struct image *image;     /* NULL for JIT code, and if the file could not be had */
     struct jit_map *jit_map; /* only for JIT code */
-    pid_t foreign_pid;       /* A process through whose root the path must be read, or 0. */
+    bool is_foreign;         /* The path is right only under the root of the first process. */
+    pid_t first_pid;         /* The process in which it was first seen, or 0. */
     bool is_copy;            /* The image came from a process's memory. */
 
     atomic_bool damaged; /* The file changed under the image, which must not be read again. */

@@ -26,7 +26,7 @@ struct module_names {
     struct go_table go;
     struct symbol_table symbols;
     range_list extents;
-    bool tried_go, loaded, has_extents;
+    bool met_python, tried_go, loaded, has_extents;
     enum name_quality quality;
     char *problem;
     struct arena strings; /* of the last answer */
@@ -244,12 +244,15 @@ static bool name_stub(struct module *module, uint64_t address, struct source_fra
 /* Python's own functions appear only as calls to its interpreter, unless it is told otherwise. */
 static void advise_on_python(struct module *module, const char *function)
 {
-    if (!module->names->problem && !module->set->has_jit &&
-        strcmp(function, "_PyEval_EvalFrameDefault") == 0 &&
-        image_export(module->image, "PyUnstable_WritePerfMapEntry"))
-        module->names->problem =
-            xstrdup("Python functions are not shown, only the interpreter's: run python with -X "
-                    "perf, or set PYTHONPERFSUPPORT=1");
+    struct module_names *state = module->names;
+
+    if (state->met_python || strcmp(function, "_PyEval_EvalFrameDefault") != 0)
+        return;
+    state->met_python = true;
+    if (image_export(module->image, "PyUnstable_WritePerfMapEntry") &&
+        !python_writes_map(module->first_pid) && !module->set->has_jit)
+        note_problem(state, xstrdup("Python functions are not shown, only the interpreter's: run "
+                                    "python with -X perf, or set PYTHONPERFSUPPORT=1"));
 }
 
 static void name_by_dwarf(struct module *module, uint64_t address, struct names *names)

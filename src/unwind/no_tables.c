@@ -5,6 +5,10 @@
  * moment of the sample, or from a thread that has not moved since. */
 #include "unwind/walk.h"
 
+/* A caller's frame pointer that is farther from the SP than this is taken to be on another stack.
+ */
+enum { NEAR_FRAME = 2048 };
+
 static const struct rule by_frame_pointer = {
     RULE_FRAME_POINTER,
     REGISTER_FP,
@@ -61,21 +65,47 @@ static bool add_frame(struct walk *walk, uint64_t address)
     return true;
 }
 
+/* A place in the chain of frame pointers. */
+struct link {
+    uint64_t fp;
+    bool live;    /* The process may be read. */
+    bool by_list; /* `index` holds, and `fp` no longer does. */
+    size_t index;
+};
+
+static bool next_caller(const struct walk *walk, struct link *link, uint64_t *caller)
+{
+    uint64_t frame[2];
+
+    if (!link->by_list && stack_read(walk->stack, link->fp + 8, caller) &&
+        stack_read(walk->stack, link->fp, &link->fp))
+        return true;
+    if (link->live) {
+        if (!read_live(walk, link->fp, frame, sizeof frame))
+            return false;
+        link->fp = frame[0];
+        *caller = frame[1];
+        return true;
+    }
+    link->by_list = link->by_list || place_in_chain(walk, link->fp, &link->index);
+    if (!link->by_list || link->index == walk->stack->chain_count)
+        return false;
+    *caller = walk->stack->chain[link->index++];
+    return true;
+}
+
 /* Ends the walk with the callers of the frame at `fp`. If `unlisted`, that frame is not in the
  * result yet, and is known only as the target of its caller's call. */
 static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted)
 {
-    size_t index = 0;
+    struct link link = {fp, live};
 
-    if (!live && !place_in_chain(walk, fp, &index))
-        return UNWIND_OUT_OF_BYTES;
     for (;; unlisted = false) {
-        uint64_t frame[2] = {0}, target = 0; /* the saved frame pointer, and the return address */
+        uint64_t caller = 0, target = 0;
 
-        if (live ? !read_live(walk, fp, frame, sizeof frame) : index == walk->stack->chain_count)
+        if (!next_caller(walk, &link, &caller))
             return UNWIND_OUT_OF_BYTES;
 
-        const uint64_t caller = live ? frame[1] : walk->stack->chain[index++];
         const enum rule_kind kind = rule_at(walk->source, caller - 1)->kind;
 
         if (kind == RULE_UNMAPPED)
@@ -90,7 +120,6 @@ static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, b
         /* Other code may keep no frame pointer, and the chain would skip its callers. */
         if (kind < RULE_FRAME_POINTER && !(walk->source->has_jit && kind >= RULE_NONE))
             return UNWIND_OUT_OF_BYTES;
-        fp = frame[0];
     }
 }
 
@@ -133,9 +162,10 @@ static int step_go(struct walk *walk, const struct rule *rule)
 static int step_go_switch(struct walk *walk, const struct rule *rule)
 {
     const uint64_t cfa = walk->registers.value[REGISTER_SP] + (uint64_t)rule->cfa_offset;
-    const bool unmoved = !has_frame(rule) ? walk->interrupted
-                                          : !is_known(&walk->registers, REGISTER_FP) ||
-                                                walk->registers.value[REGISTER_FP] == cfa - 16;
+    const uint64_t fp = walk->registers.value[REGISTER_FP];
+    const bool is_near = has_frame(rule) ? fp == cfa - 16 : fp - cfa < NEAR_FRAME;
+    const bool unmoved = (has_frame(rule) || walk->interrupted) &&
+                         (is_near || !is_known(&walk->registers, REGISTER_FP));
 
     if (unmoved && step_to_a_call(walk, rule) == STEP_DONE)
         return STEP_DONE;
