@@ -36,6 +36,10 @@ size_t text_add_short_name(struct buffer *out, const char *name, size_t width);
 /* Likewise, but it is the beginning that goes. */
 size_t text_add_short_path(struct buffer *out, const char *path, size_t width);
 
+/* Adds a name with <…> for its template arguments, and without scopes such as __cxx11::. Unlike the
+ * others, it escapes nothing. */
+void text_add_bare_name(struct buffer *out, const char *name);
+
 bool text_starts_with(const char *text, const char *start);
 bool text_ends_with(const char *text, const char *end);
 

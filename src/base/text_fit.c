@@ -96,7 +96,16 @@ static void drop_noise(struct buffer *out, const char *name)
     }
 }
 
-/* What follows the first scope or return type, or NULL if there is none. */
+void text_add_bare_name(struct buffer *out, const char *name)
+{
+    struct buffer quiet = {0};
+
+    drop_noise(&quiet, name);
+    collapse(out, buffer_text(&quiet), "<>", 0);
+    buffer_free(&quiet);
+}
+
+/* What follows the first scope, or NULL if there is none. */
 static const char *after_scope(const char *name)
 {
     size_t depth = 0;
@@ -164,8 +173,8 @@ size_t text_add_short_name(struct buffer *out, const char *name, size_t width)
         while (rest < inner)
             left -= character_width(utf8_next(&rest, inner));
 
-    /* Code without a symbol is told apart by its address alone. */
-    const size_t mark = rest != whole;
+    /* One ellipsis is enough. Code without a symbol is told apart by its address alone. */
+    const size_t mark = rest != whole && left < width;
     const char *address = strstr(rest, "+0x");
     const size_t kept = address && !mark && text_width(address) < width ? text_width(address) : 0;
     char *beginning =

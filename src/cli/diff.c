@@ -142,9 +142,7 @@ static void draw(const struct comparison *c)
     char *title = xasprintf("%s, before and after", input_title(&c->new));
     struct buffer svg = {0};
 
-    flame_graph(c->diff.after,
-                &(struct flame_options){title, c->new.column, .before = c->diff.before,
-                                        .before_column = c->old.column},
+    flame_graph(c->diff.after, &(struct flame_options){title, c->new.column, .diff = &c->diff},
                 &svg);
     write_picture(c->picture, &c->new, "", &svg);
     free(title);

@@ -20,13 +20,6 @@
 
 enum { DEVIATIONS = 3, RUST_HASH_DIGITS = 16 };
 
-/* The column that tells how many hits a value rests on. */
-struct evidence {
-    int column; /* -1 if nothing was sampled */
-    double per_hit, whole;
-    bool is_clock;
-};
-
 struct pairing {
     const struct profile *other, *after;
 };
@@ -102,14 +95,14 @@ static struct evidence evidence_for(const struct diff_side *side, int64_t factor
         const char *space = text_starts_with(type, "alloc_") ? "alloc_space" : "inuse_space";
 
         return (struct evidence){profile->period > 1 ? profile_find_column(profile, space) : -1,
-                                 (double)profile->period, whole, false};
+                                 (double)profile->period, whole, .is_clock = false};
     }
-    return (struct evidence){samples, 1, whole, true};
+    return (struct evidence){samples, 1, whole, .is_clock = true};
 }
 
-static double variance(const struct evidence *evidence, int64_t value, int64_t support)
+static double variance(const struct evidence *evidence, int64_t value, double support)
 {
-    const double hits = fabs((double)support) / evidence->per_hit;
+    const double hits = fabs(support) / evidence->per_hit;
 
     if (evidence->column < 0 || hits == 0)
         return 0;
@@ -139,15 +132,20 @@ static void add_side(struct diff *diff, const struct diff_side *side, int64_t fa
         hotspots_find(profile, (size_t)evidence.column, &hits);
     ARRAY_EACH (hit, hits.rows)
         support[hit->name] = *hit;
-    add_value(&diff->total, after, values.total, variance(&evidence, values.total, hits.total));
+    add_value(&diff->total, after, values.total,
+              variance(&evidence, values.total, (double)hits.total));
+    diff->evidence[after] = evidence;
+    diff->evidence[after].per_value = values.total ? (double)hits.total / (double)values.total : 0;
     ARRAY_EACH (value, values.rows) {
         const string_id name = profile_string(diff->after, profile_text(profile, value->name));
         const struct hotspot *hit = &support[value->name];
         struct diff_row *row = ARRAY_AT(diff->rows, name);
 
         row->name = profile_text(diff->after, name);
-        add_value(&row->self, after, value->self, variance(&evidence, value->self, hit->self));
-        add_value(&row->total, after, value->total, variance(&evidence, value->total, hit->total));
+        add_value(&row->self, after, value->self,
+                  variance(&evidence, value->self, (double)hit->self));
+        add_value(&row->total, after, value->total,
+                  variance(&evidence, value->total, (double)hit->total));
     }
     hotspots_free(&values);
     hotspots_free(&hits);
@@ -174,7 +172,7 @@ bool diff_profiles(const struct diff_side *before, const struct diff_side *after
     int64_t old_factor, new_factor;
     size_t kept = 0;
 
-    *diff = (struct diff){0};
+    *diff = (struct diff){.before_column = before->column};
     if (!units_agree(old_unit, new_unit, &old_factor, &new_factor))
         return FAIL(error, "one profile is in %s and the other in %s", old_unit, new_unit);
 
@@ -199,6 +197,20 @@ bool diff_profiles(const struct diff_side *before, const struct diff_side *after
 bool change_is_real(const struct change *change)
 {
     return fabs((double)(change->after - change->before)) > change->noise;
+}
+
+bool diff_is_real(const struct diff *diff, int64_t before, int64_t after)
+{
+    struct change change = {0};
+
+    for (int side = 0; side < 2; side++) {
+        const struct evidence *evidence = &diff->evidence[side];
+        const int64_t value = side ? after : before;
+
+        add_value(&change, side, value,
+                  variance(evidence, value, (double)value * evidence->per_value));
+    }
+    return change_is_real(&change);
 }
 
 bool change_exceeds(const struct change *change, double fraction)

@@ -21,12 +21,22 @@ struct diff_row {
     struct change self, total;
 };
 
+/* How one side was sampled. */
+struct evidence {
+    int column; /* the one that tells how many hits a value rests on; -1 if nothing was sampled */
+    double per_hit, whole;
+    double per_value; /* the column's total for each unit of the compared one's */
+    bool is_clock;
+};
+
 struct diff {
     ARRAY(struct diff_row) rows;
     struct change total;
     const char *unit;
     /* The two profiles, with names and units that agree. They own the strings above. */
     struct profile *before, *after;
+    size_t before_column;
+    struct evidence evidence[2]; /* private */
 };
 
 /* Fails if the columns measure different things. */
@@ -36,6 +46,8 @@ bool diff_profiles(const struct diff_side *before, const struct diff_side *after
 void diff_sort(struct diff *diff, bool by_total);
 void diff_free(struct diff *diff);
 
+/* For any two amounts, taken to be made of samples of the usual size. */
+bool diff_is_real(const struct diff *diff, int64_t before, int64_t after);
 bool change_is_real(const struct change *change);
 /* Whether it is real, and a growth by more than `fraction`. */
 bool change_exceeds(const struct change *change, double fraction);

@@ -7,27 +7,70 @@
 #include <regex.h>
 #include <stdio.h>
 
+#define ELIDED "<…>"
+
 struct chooser {
     const struct selection *selection;
     ARRAY(bool *) matches; /* for each focus pattern, then each ignore pattern */
     frame_list frames;
 };
 
+/* Without its template arguments, unless the pattern has some. Otherwise "alloc" would match most
+ * of a C++ program, through std::allocator. */
+static const char *as_spelled(const char *name, const char *pattern, struct buffer *scratch)
+{
+    if (!strchr(name, '<') || strchr(pattern, '<') || strstr(pattern, "__cxx11") ||
+        strstr(pattern, "anonymous"))
+        return name;
+    scratch->size = 0;
+    text_add_bare_name(scratch, name);
+
+    char *bare = buffer_text(scratch);
+
+    for (char *at = bare; (at = strstr(at, ELIDED));)
+        memmove(at, at + strlen(ELIDED), strlen(at + strlen(ELIDED)) + 1);
+    return bare;
+}
+
+/* Whether the pattern is the name as a table shows it. */
+static bool is_shortened(const char *name, const char *pattern, struct buffer *scratch)
+{
+    if (!strstr(pattern, "…") && !strstr(pattern, "::"))
+        return false;
+    scratch->size = 0;
+    text_add_short_name(scratch, name, text_width(pattern));
+    return strcmp(buffer_text(scratch), pattern) == 0;
+}
+
+/* As an expression, operator() would match every operator, and [kernel] nearly every name. */
+static bool is_expression(const char *pattern)
+{
+    const char *keyword = strstr(pattern, "operator");
+
+    if (keyword && strspn(keyword + strlen("operator"), "([+*|^"))
+        return false;
+    return strpbrk(pattern, "^$.*+?|()[]{}\\") && !is_admission(pattern);
+}
+
 bool *names_matching(const struct profile *profile, const char *pattern)
 {
     bool *matches = xcalloc(profile_string_count(profile), sizeof *matches);
+    struct buffer scratch = {0};
     regex_t expression;
-    const bool compiled = strpbrk(pattern, "^$.*+?|()[]{}\\") && !is_admission(pattern) &&
-                          regcomp(&expression, pattern, REG_EXTENDED | REG_NOSUB) == 0;
+    const bool compiled =
+        is_expression(pattern) && regcomp(&expression, pattern, REG_EXTENDED | REG_NOSUB) == 0;
 
     ARRAY_EACH (function, profile->functions) {
-        const char *name = profile_text(profile, function->name);
+        const char *whole = profile_text(profile, function->name);
+        const char *name = as_spelled(whole, pattern, &scratch);
 
-        matches[function->name] =
-            strstr(name, pattern) || (compiled && regexec(&expression, name, 0, NULL, 0) == 0);
+        matches[function->name] = strstr(name, pattern) ||
+                                  (compiled && regexec(&expression, name, 0, NULL, 0) == 0) ||
+                                  is_shortened(whole, pattern, &scratch);
     }
     if (compiled)
         regfree(&expression);
+    buffer_free(&scratch);
     return matches;
 }
 
@@ -35,13 +78,15 @@ bool *names_meant(const struct profile *profile, const char *pattern)
 {
     bool *matches = xcalloc(profile_string_count(profile), sizeof *matches), any = false;
     const size_t length = strlen(pattern);
+    struct buffer scratch = {0};
 
     ARRAY_EACH (function, profile->functions) {
-        const char *name = profile_text(profile, function->name);
+        const char *name = as_spelled(profile_text(profile, function->name), pattern, &scratch);
 
         if (text_starts_with(name, pattern) && (!name[length] || name[length] == '('))
             any = matches[function->name] = true;
     }
+    buffer_free(&scratch);
     if (any)
         return matches;
     free(matches);

@@ -24,7 +24,8 @@ struct profile *selection_apply(const struct selection *selection, const struct 
 
 /* Which function names match, indexed by string; the caller frees it. A name matches if it holds
  * the pattern as text, or else as an extended regular expression. So `operator()` needs no escapes,
- * and [kernel] is only ever a name. */
+ * and [kernel] is only ever a name. Template arguments count only if the pattern has a "<". A name
+ * also matches as it is shortened for a table. */
 bool *names_matching(const struct profile *profile, const char *pattern);
 /* Likewise, but if some names are the pattern, with or without parameters, then only those. */
 bool *names_meant(const struct profile *profile, const char *pattern);

@@ -13,7 +13,7 @@
 #include <stdio.h>
 
 enum { WIDTH = 1200, SPAN = WIDTH - 2 * PICTURE_MARGIN, ROW = 19, FONT_SIZE = 11, PADDING = 4 };
-enum { MOST_DRAWN = 2500, SHADES = 4, FEWEST_GLYPHS = 3 };
+enum { MOST_DRAWN = 2500, SHADES = 4, FEWEST_GLYPHS = 4 };
 
 /* A frame that spends less than this in its main state is drawn pale. */
 #define PURE_STATE 0.8
@@ -48,13 +48,13 @@ static struct kind state_kind(const struct state_times *times, int64_t total)
     return kind;
 }
 
-static struct kind change_kind(const struct flame_node *node)
+static struct kind change_kind(const struct diff *diff, const struct flame_node *node)
 {
     const double change = (double)(node->total - node->before) / (double)node->width;
     const int step = (fabs(change) >= 0.05) + (fabs(change) >= 0.2) + (fabs(change) >= 0.45);
     struct kind kind = {"same"};
 
-    if (step)
+    if (step && diff_is_real(diff, node->before, node->total))
         snprintf(kind.text, sizeof kind.text, "%s%d", change > 0 ? "more" : "less", step);
     return kind;
 }
@@ -66,8 +66,8 @@ static struct kind kind_of(const struct flame *flame, uint32_t index)
     const char *own = unit_bytes(flame->unit) ? "heap" : "own";
     struct kind kind;
 
-    if (flame->options->before)
-        return change_kind(node);
+    if (flame->options->diff)
+        return change_kind(flame->options->diff, node);
     if (!index)
         return (struct kind){"root"};
     if (is_admission(name))
@@ -105,9 +105,9 @@ static void add_legend(const struct flame *flame)
         unseen |= is_admission(name_of(flame, node));
         mixed |= flame->options->by_state && strchr(kind_of(flame, *index).text, ' ');
     }
-    if (flame->options->before) {
+    if (flame->options->diff) {
         picture_add_key(flame->svg, &x, "more3", "more than before");
-        picture_add_key(flame->svg, &x, "same", "within 5%");
+        picture_add_key(flame->svg, &x, "same", "within noise, or under 5%");
         picture_add_key(flame->svg, &x, "less3", "less than before");
         return;
     }
@@ -116,12 +116,12 @@ static void add_legend(const struct flame *flame)
     } else {
         picture_add_key(flame->svg, &x, unit_bytes(flame->unit) ? "heap1" : "own1", "program");
         if (runtime)
-            picture_add_key(flame->svg, &x, "lib1", "C and C++ runtime");
+            picture_add_key(flame->svg, &x, "lib1", "language runtime");
     }
     if (mixed)
-        picture_add_key(flame->svg, &x, "sleep mixed", "pale: several states");
+        picture_add_key(flame->svg, &x, "sleep mixed", "pale: mixed");
     if (unseen)
-        picture_add_key(flame->svg, &x, "unseen", "no stack, or only part");
+        picture_add_key(flame->svg, &x, "unseen", "not seen");
 }
 
 static void add_frame(const struct flame *flame, uint32_t index, int64_t start)
@@ -189,17 +189,21 @@ static void add_frames(const struct flame *flame, double least)
 }
 
 static void add_name_list(struct json *json, const char *key, const struct intern_table *names,
-                          size_t columns)
+                          bool bare)
 {
-    struct buffer fitted = {0};
+    struct buffer whole = {0}, fitted = {0};
 
     json_open_array(json, key);
     ARRAY_EACH (name, names->entries) {
-        fitted.size = 0;
-        text_add_short_name(&fitted, name->bytes, columns);
+        whole.size = fitted.size = 0;
+        (bare ? text_add_bare_name : buffer_add_text)(&whole, name->bytes);
+        if (!bare || whole.size != name->size)
+            text_add_short_name(&fitted, buffer_text(&whole),
+                                bare ? FLAME_BARE_COLUMNS : FLAME_NAME_COLUMNS);
         json_string(json, NULL, buffer_text(&fitted));
     }
     json_close(json);
+    buffer_free(&whole);
     buffer_free(&fitted);
 }
 
@@ -214,7 +218,7 @@ static void add_data(const struct flame *flame)
     json_open_object(&json, NULL);
     json_integer(&json, "nanoseconds", unit_nanoseconds(flame->unit));
     json_integer(&json, "bytes", unit_bytes(flame->unit));
-    json_bool(&json, "compared", flame->options->before);
+    json_bool(&json, "compared", flame->options->diff);
     json_bool(&json, "inverted", flame->options->inverted);
     json_bool(&json, "pruned", tree->too_deep || tree->shown.count < tree->nodes.count);
     json_open_array(&json, "states");
@@ -230,7 +234,7 @@ static void add_data(const struct flame *flame)
         json_integer(&json, NULL, intern_text(&names, name_of(flame, node)));
         json_integer(&json, NULL, intern_text(&kinds, kind_of(flame, *index).text));
         json_integer(&json, NULL, node->width);
-        if (flame->options->before) {
+        if (flame->options->diff) {
             json_integer(&json, NULL, node->before);
             json_integer(&json, NULL, node->total);
         } else {
@@ -241,9 +245,9 @@ static void add_data(const struct flame *flame)
         json_close(&json);
     }
     json_close(&json);
-    add_name_list(&json, "names", &names, FLAME_NAME_COLUMNS);
-    add_name_list(&json, "briefs", &names, FLAME_BRIEF_COLUMNS);
-    add_name_list(&json, "kinds", &kinds, sizeof(struct kind));
+    add_name_list(&json, "names", &names, false);
+    add_name_list(&json, "bare", &names, true);
+    add_name_list(&json, "kinds", &kinds, false);
     json_close(&json);
     buffer_add_text(flame->svg, "]]></script>\n");
     intern_free(&names);
@@ -257,7 +261,7 @@ static char *subtitle_of(const struct flame *flame, const struct profile *profil
     char *total = describe_value(profile, options->column, root->total);
     struct buffer text = {0};
 
-    if (options->before)
+    if (options->diff)
         buffer_printf(&text, "%s → ", format_value(root->before, flame->unit).text);
     buffer_printf(&text, "%s · %s", total,
                   options->inverted ? "each function is above its callers"

@@ -3,7 +3,7 @@
 #define VIGIL_REPORT_FLAME_H
 
 #include "base/buffer.h"
-#include "profile/profile.h"
+#include "profile/diff.h"
 
 struct flame_options {
     const char *title;
@@ -11,9 +11,8 @@ struct flame_options {
     bool by_state;            /* colour by the `state` label, for wall profiles */
     bool inverted;            /* leaves at the root */
     const char *empty_reason; /* shown if there is nothing to draw; may be NULL */
-    /* If set, the colours show the change from this profile, whose column has the same unit. */
-    const struct profile *before;
-    size_t before_column;
+    /* If set, the profile is its `after`, and the colours show the change. */
+    const struct diff *diff;
 };
 
 /* Adds at most about 4 MB to `svg`: the narrowest frames of a large profile are left out. */

@@ -27,8 +27,13 @@ static bool in_runtime(const struct profile *profile, const struct frame *frame)
 {
     static const char *const runtime[] = {"libc.so",   "libc-",  "libm.so",  "libm-", "libpthread",
                                           "libstdc++", "libc++", "libgcc_s", "ld-",   "[vdso]"};
+    /* These are compiled into the program. */
+    static const char *const scopes[] = {"std::", "__gnu_cxx::", "core::", "alloc::", "runtime."};
     const char *module = module_name(profile, profile->locations.items[frame->location].mapping);
 
+    for (size_t i = 0; i < COUNT(scopes); i++)
+        if (text_starts_with(profile_text(profile, frame->name), scopes[i]))
+            return true;
     for (size_t i = 0; i < COUNT(runtime); i++)
         if (text_starts_with(module, runtime[i]))
             return true;
@@ -45,7 +50,8 @@ static void add_profile(struct flame_tree *tree, struct map *children,
     ARRAY_EACH (function, profile->functions)
         names[function->name] = intern_text(&tree->names, profile_text(profile, function->name));
     ARRAY_EACH (sample, profile->samples) {
-        const int64_t value = sample->values[before ? options->before_column : options->column];
+        const int64_t value =
+            sample->values[before ? options->diff->before_column : options->column];
         uint32_t node = 0;
 
         tree->has_negatives |= value < 0;
@@ -114,7 +120,7 @@ static void prune(struct flame_tree *tree)
             tree->shown.items[kept++] = *index;
             bytes += node_bytes;
             if (counted_at[node->name] != least)
-                bytes += MIN(length, FLAME_NAME_COLUMNS) + MIN(length, FLAME_BRIEF_COLUMNS);
+                bytes += MIN(length, FLAME_NAME_COLUMNS) + MIN(length, FLAME_BARE_COLUMNS);
             counted_at[node->name] = least;
         }
         tree->shown.count = kept;
@@ -171,8 +177,8 @@ void flame_tree_build(const struct profile *profile, const struct flame_options 
     *tree = (struct flame_tree){0};
     ARRAY_PUSH(tree->nodes, (struct flame_node){.name = intern_text(&tree->names, "all")});
     add_profile(tree, &children, profile, options, false);
-    if (options->before)
-        add_profile(tree, &children, options->before, options, true);
+    if (options->diff)
+        add_profile(tree, &children, options->diff->before, options, true);
     if (options->by_state)
         (void)ARRAY_AT(tree->states, tree->nodes.count);
     map_free(&children);

@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { USUAL_NODES = 40, LABEL_COLUMNS = 28, NAME_COLUMNS = 400 };
+enum { USUAL_NODES = 40, LABEL_COLUMNS = 34, NAME_COLUMNS = 400 };
 
 /* Shares of the total below which nothing is drawn, unless there is room to spare. */
 #define LEAST_NODE 0.005

@@ -5,6 +5,7 @@ import { fileWith, fresh, launch, vigil, visit } from "./support.mjs";
 /** @typedef {import("playwright-core").Page} Page */
 
 const SPAN = 1000;
+const OLD = "m;a 100\nm;gone 100\nm;chance 75\n";
 const STACKS = `main;parse;lex 3000
 main;parse;parse;lex 1000
 main;solve;step 4995
@@ -107,8 +108,9 @@ test("pictures in a browser", async (t) => {
   );
 
   await t.test("a comparison shows what has gone", () =>
-    visit(browser, picture("diff", "m;a 100\nm;gone 100\n", "m;a 300\n"), async (page) => {
-      assert.equal(await widthOf(page, "gone"), SPAN / 4);
+    visit(browser, picture("diff", OLD, "m;a 300\nm;chance 100\n"), async (page) => {
+      assert.equal(await frame(page, "chance").getAttribute("class"), "same");
+      assert.equal(await widthOf(page, "gone"), SPAN / 5);
       assert.equal(await frame(page, "gone").getAttribute("class"), "less3");
       await frame(page, "a").hover();
       assert.equal(await tooltip(page), "a|before|100|after|300|change|+200|+200%");
@@ -135,6 +137,17 @@ test("pictures in a browser", async (t) => {
       assert.equal(await width(), 1032);
       await page.getByText("function_7", { exact: true }).last().click();
       assert.ok((await width()) > 3000);
+    });
+  });
+
+  await t.test("C++ names are cut and searched outside their template arguments", () => {
+    const name = "deep::in::scopes::sort<std::allocator<std::pair<int, long>>>";
+    return visit(browser, picture("flame", `${name} 1\nmalloc 9\n`), async (page) => {
+      assert.equal(await widthOf(page, "…sort<…>"), 100);
+      await page.fill("#search", "alloc");
+      assert.equal(await page.textContent("#status"), "Matches 9 (90.0%)");
+      await page.fill("#search", "pair<int");
+      assert.equal(await page.textContent("#status"), "Matches 1 (10.0%)");
     });
   });
 

@@ -269,3 +269,21 @@ def test_merging_converts_units_and_keeps_shared_types():
     result = run(VIGIL, "merge", "-o", out := fresh(), coarse, pprof([("work", ticks(2))]))
     assert Profile(out).types == ["cpu"] and "sample types" in result.err
     assert folded(out) == f"work {7 * MS}\n"
+
+
+@pytest.mark.parametrize(
+    "pattern, total",
+    [
+        ("alloc", 1),
+        ("std::vector::push_back", 6),
+        ("…vector<…>::push_back", 6),
+        ("vector<long", 4),
+        ("operator[]", 8),
+        ("operator()", 16),
+    ],
+)
+def test_template_arguments_match_only_when_asked_for(pattern, total):
+    name = "std::vector<{0}, std::allocator<{0}> >::push_back".format
+    names = ["malloc", name("int"), name("long"), "Table<int>::operator[]", "F::operator()"]
+    path = pprof([(each, ticks(1 << n)) for n, each in enumerate(names)])
+    assert sum(cost[0] for cost in counts("--focus", pattern, path).values()) == total

@@ -13,7 +13,7 @@
  * @property {number[][]} frames Depth first: depth, name, kind and width; then either before and
  *   after, or self and the time in each state.
  * @property {string[]} names
- * @property {string[]} briefs The names, shortened.
+ * @property {string[]} bare The names without template arguments, or "" for no change.
  * @property {string[]} kinds CSS classes.
  *
  * @typedef {object} Frame
@@ -34,6 +34,7 @@
   const PADDING = 4;
   const GLYPH = 11 * 0.605;
   const MOST_DRAWN = 8000;
+  const OUTER_SCOPE = /^(?:[^<(:]|<(?:[^<>]|<…>)*>|\([^()]*\))*::/;
   const BYTES = {
     sizes: [1, 2 ** 10, 2 ** 20, 2 ** 30, 2 ** 40, 2 ** 50],
     units: ["B", "KiB", "MiB", "GiB", "TiB", "PiB"],
@@ -112,11 +113,13 @@
    */
   function label(frame, glyphs) {
     if (data.names[frame.name].length <= glyphs) return data.names[frame.name];
-    let text = data.briefs[frame.name];
-    while (text.length > glyphs && text.includes("::")) {
-      text = `…${text.slice(text.indexOf("::") + 2)}`;
-    }
+    let text = data.bare[frame.name] || data.names[frame.name];
+    if (text.length > glyphs) text = text.replace(/(?<=[\w>])\([^()]+\)/g, "(…)");
     if (text.length <= glyphs) return text;
+    for (let scope; (scope = OUTER_SCOPE.exec(text)); ) {
+      text = text.slice(scope[0].length);
+      if (text.length <= glyphs) return text.length < glyphs ? `…${text}` : text;
+    }
     // Code without a symbol is told apart by its address alone.
     const address = /\+0x\w+$/.exec(text)?.[0] ?? "";
     const end = address.length < glyphs ? address : "";
@@ -135,7 +138,7 @@
     const y = TOP + frame.depth * ROW;
     const glyphs = Math.floor((width - 2 * PADDING) / GLYPH);
     add(group, "rect", { x, y, width: width - Math.min(1, width / 4), height: ROW - 1, rx: 2 });
-    if (glyphs >= 3) add(group, "text", { x: x + PADDING, y: y + ROW - 6 }, label(frame, glyphs));
+    if (glyphs >= 4) add(group, "text", { x: x + PADDING, y: y + ROW - 6 }, label(frame, glyphs));
     drawn.set(group, frame);
   }
 
@@ -181,14 +184,20 @@
     else status.textContent = search.value ? "No match" : "Click a frame to zoom";
   }
 
-  /** Text that is in a name is taken as it is; anything else as a regular expression. */
+  /**
+   * Text that is in a name is taken as it is; anything else as a regular expression. Template
+   * arguments are searched only if it has a "<", or "alloc" would find most of a C++ program.
+   */
   function findMatches() {
     const wanted = search.value.toLowerCase();
-    matches = data.names.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
+    const names = data.names.map((name, index) =>
+      wanted.includes("<") ? name : data.bare[index].replaceAll("<…>", "") || name,
+    );
+    matches = names.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
     if (wanted && !matches.includes(true)) {
       try {
         const pattern = new RegExp(search.value, "i");
-        matches = data.names.map((name) => pattern.test(name));
+        matches = names.map((name) => pattern.test(name));
       } catch {
         // Half typed: it matches nothing yet.
       }
