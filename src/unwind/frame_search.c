@@ -9,8 +9,6 @@
  * The lowest such slot is taken. */
 #include "unwind/walk.h"
 
-/* The first frames of a thread call its function once, and so leave nothing stale behind. */
-enum { STARTUP_FRAMES = 3 };
 /* A walk that gets this far before it fails is not dismissed as stale. */
 enum { CONVINCING_FRAMES = 6 };
 
@@ -34,6 +32,16 @@ static bool is_signal_frame(const struct walk *walk, uint64_t address)
     return rule->kind == RULE_GENERAL && rule->general->signal_frame;
 }
 
+enum verdict judge_link(const struct walk *walk, size_t caller)
+{
+    const uint64_t from = walk->result->addresses[caller], to = walk->result->addresses[caller - 1];
+
+    if (is_signal_frame(walk, from) || is_signal_frame(walk, to) ||
+        rule_at(walk->source, from - 1)->kind == RULE_PLANTED)
+        return VERDICT_YES; /* There is no call. */
+    return walk->source->ask->calls(walk->source, from + 1, to);
+}
+
 /* Judges the callers that a trial found for `frame`. NO means stale; MAYBE, that it is unknown. */
 static enum verdict judge_callers(const struct walk *walk, size_t frame, enum verdict first_call)
 {
@@ -43,12 +51,7 @@ static enum verdict judge_callers(const struct walk *walk, size_t frame, enum ve
     enum verdict verdict = VERDICT_YES;
 
     for (size_t i = frame + 2; i < count; i++) {
-        if (is_signal_frame(walk, addresses[i]) || is_signal_frame(walk, addresses[i - 1]))
-            continue;
-        if (rule_at(source, addresses[i] - 1)->kind == RULE_PLANTED)
-            continue;
-
-        const enum verdict call = source->ask->calls(source, addresses[i] + 1, addresses[i - 1]);
+        const enum verdict call = judge_link(walk, i);
 
         if (call == VERDICT_NO)
             return VERDICT_NO;

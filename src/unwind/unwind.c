@@ -97,4 +97,6 @@ void unwind(const struct unwind_source *source, const struct registers *register
     walk.registers.known |= 1 << REGISTER_SP | 1 << REGISTER_PC;
     result->count = 0;
     result->end = walk_frames(&walk);
+    if (result->end == UNWIND_OUT_OF_BYTES && stack->may_extend)
+        result->end = walk_beyond_copy(&walk);
 }

@@ -1,5 +1,6 @@
-/* Turns registers and a copy of the stack into code addresses. It does no I/O, and trusts none of
- * its input: the stack bytes may be arbitrary, and may change while they are read. */
+/* Turns registers and a copy of the stack into code addresses. It does no I/O of its own, and
+ * trusts none of its input: the stack bytes may be arbitrary, and may change while they are read.
+ */
 #ifndef VIGIL_UNWIND_UNWIND_H
 #define VIGIL_UNWIND_UNWIND_H
 
@@ -23,6 +24,9 @@ struct stack_copy {
     /* The thread is blocked or stopped, so its other stacks may be read from the process. This is
      * implied if its frame pointer is unknown. */
     bool at_rest;
+    /* The thread runs on, but if the copy ends too soon the outer frames may be read from the
+     * process. They are kept only if there is evidence that they have not changed. */
+    bool may_extend;
 };
 
 enum unwind_end {

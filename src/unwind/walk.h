@@ -78,4 +78,13 @@ int step_without_tables(struct walk *walk, struct rule rule);
 /* Finds the frame pointer that the last frame of the result needs, and finishes the walk. */
 enum unwind_end walk_without_frame_pointer(struct walk *walk);
 
+/* Finishes a walk that has run out of bytes, or leaves the result as it is. */
+enum unwind_end walk_beyond_copy(const struct walk *walk);
+
+/* Whether the call in frame `caller` of the result leads to the frame before it. */
+enum verdict judge_link(const struct walk *walk, size_t caller);
+
+/* The first frames of a thread call its function once, and so leave nothing stale behind. */
+enum { STARTUP_FRAMES = 3 };
+
 #endif

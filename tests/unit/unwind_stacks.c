@@ -162,6 +162,25 @@ static void limits_of_depth_and_size_are_told_apart(void **state)
     assert_string_equal(stack_text(), "marked < huge");
 }
 
+static void callers_beyond_the_copy_are_read_only_while_the_call_lasts(void **state)
+{
+    (void)state;
+    build("cc");
+    sample_at_mark("$T/frames deep");
+    t.stack.size = 4096;
+    t.stack.may_extend = true;
+    unwind_sample();
+    assert_complete_with("recurse < deep < main");
+    assert_int_equal(t.unwound.count, 1006);
+    sample_at_mark("$T/frames huge");
+    t.stack.may_extend = true;
+    unwind_sample();
+    assert_complete_with("marked < huge < main");
+    run_to_mark();
+    assert_int_equal(unwind_sample(), UNWIND_OUT_OF_BYTES);
+    assert_string_equal(stack_text(), "marked < huge");
+}
+
 static const char *const frame_styles[] = {"cc", "cc -fno-omit-frame-pointer -mno-red-zone",
                                            "cc -fstack-clash-protection",
                                            "clang -fno-omit-frame-pointer"};
@@ -278,7 +297,8 @@ static void arbitrary_stacks_give_bounded_results_within_known_code(void **state
             registers.value[i] = chain[i % COUNT(chain)] = plausible_word(&seed, &real, sp);
         registers.value[REGISTER_SP] = sp;
         unwind(address_space_rules(t.space), &registers,
-               &(struct stack_copy){sp, bytes, size, chain, COUNT(chain), round % 2}, &t.unwound);
+               &(struct stack_copy){sp, bytes, size, chain, COUNT(chain), round % 2, true},
+               &t.unwound);
         assert_in_range(t.unwound.end, UNWIND_COMPLETE, UNWIND_STUCK);
         assert_in_range(t.unwound.count, 0, UNWIND_MAX_FRAMES);
         for (size_t i = 0; i < t.unwound.count; i++)
@@ -300,6 +320,7 @@ int main(int argc, char **argv)
         TEST(vfork_unwinds_with_its_return_address_in_a_register),
         TEST(a_call_that_never_returns_does_not_borrow_the_next_function),
         TEST(limits_of_depth_and_size_are_told_apart),
+        TEST(callers_beyond_the_copy_are_read_only_while_the_call_lasts),
         TEST(a_blocked_thread_is_not_fooled_by_stale_frames),
         TEST(a_frame_that_cannot_be_proved_is_not_guessed),
         TEST(system_calls_unwind_from_the_pc_and_sp_alone),

@@ -166,6 +166,7 @@ static NAMED void huge(void)
 
     block[0] = 0;
     marked();
+    marked();
     block[1] = block[0];
 }
 

@@ -1,0 +1,93 @@
+/* Finishes a stack that is larger than its copy, from the process's memory a moment later.
+ *
+ * Outer frames change slowly, and cannot change at all while an inner one lasts. So the callers are
+ * taken only if the outermost copied frame is still in the same call, before and after they are
+ * read, and if they form a whole stack in which no call contradicts its callee. In a recursion that
+ * call proves little, and the end of the copy must be unchanged too. */
+#include "unwind/walk.h"
+
+enum { PAGE = 4096, WINDOW = 2 * PAGE, MAX_WINDOWS = 512, SAVED_AREA = 128, COMPARED = 2048 };
+
+static bool read_live(const struct walk *walk, uint64_t address, void *into, size_t size)
+{
+    return walk->source->ask->read(walk->source, address, into, size);
+}
+
+static bool is_unchanged(const struct walk *walk, uint64_t address, size_t size)
+{
+    uint8_t now[COMPARED];
+
+    return stack_holds(walk->stack, address, size) && read_live(walk, address, now, size) &&
+           memcmp(now, walk->stack->bytes + (address - walk->stack->address), size) == 0;
+}
+
+static bool frame_lasts(const struct walk *walk, size_t frame)
+{
+    const uint64_t *addresses = walk->result->addresses;
+    const uint64_t sp = walk->registers.value[REGISTER_SP];
+
+    for (size_t i = 0; i < frame; i++)
+        if (addresses[i] == addresses[frame])
+            return is_unchanged(walk, sp - COMPARED, COMPARED);
+    return walk->interrupted || is_unchanged(walk, sp - 8, 8);
+}
+
+/* Reads the part of the stack where the current frame has its return address. */
+static bool move_window(const struct walk *walk, uint8_t *bytes, struct stack_copy *window)
+{
+    const struct rule rule =
+        *rule_at(walk->source, walk->result->addresses[walk->result->count - 1]);
+    const uint64_t start =
+        walk->registers.value[rule.cfa_register] + (uint64_t)rule.cfa_offset - SAVED_AREA;
+
+    if (rule.kind != RULE_PLAIN || start <= window->address)
+        return false;
+    *window = (struct stack_copy){start, bytes, WINDOW};
+    if (read_live(walk, start, bytes, WINDOW))
+        return true;
+    window->size = SAVED_AREA; /* The stack's top is near. */
+    return read_live(walk, start, bytes, window->size);
+}
+
+static bool calls_agree(const struct walk *walk, size_t frame)
+{
+    const struct unwound *result = walk->result;
+
+    for (size_t i = frame + 1; i < result->count; i++) {
+        const enum verdict call = judge_link(walk, i);
+        /* The leaf has no call of its own to compare, so the call to it must be certain. */
+        const bool needs_proof =
+            i == frame + 1 && walk->interrupted && i + STARTUP_FRAMES < result->count;
+
+        if (call == VERDICT_NO || (needs_proof && call != VERDICT_YES))
+            return false;
+    }
+    return true;
+}
+
+enum unwind_end walk_beyond_copy(const struct walk *walk)
+{
+    struct unwound *result = walk->result;
+    const size_t frame = result->count - 1;
+    uint8_t bytes[WINDOW];
+    struct stack_copy window = {0};
+    struct walk later = *walk;
+    enum unwind_end end = UNWIND_OUT_OF_BYTES;
+
+    /* The last frame of the result is not the walk's if a chain of frame pointers added to it. */
+    if (result->addresses[frame] != walk->registers.value[REGISTER_PC] - !walk->interrupted ||
+        !frame_lasts(walk, frame))
+        return end;
+    later.stack = &window;
+    later.on_trial = true;
+    for (int i = 0;
+         i < MAX_WINDOWS && end == UNWIND_OUT_OF_BYTES && move_window(&later, bytes, &window);
+         i++) {
+        result->count--;
+        end = walk_frames(&later);
+    }
+    if (end == UNWIND_COMPLETE && calls_agree(walk, frame) && frame_lasts(walk, frame))
+        return end;
+    result->count = frame + 1;
+    return UNWIND_OUT_OF_BYTES;
+}
