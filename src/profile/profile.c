@@ -135,6 +135,17 @@ void profile_set_lines(struct profile *profile, uint32_t location, const struct 
     place->line_count = count;
 }
 
+void profile_name_empty_stacks(struct profile *profile)
+{
+    ARRAY_EACH (sample, profile->samples)
+        if (!sample->depth) {
+            const uint32_t location = profile_add_named_location(profile, "[no stack]");
+
+            sample->stack = arena_copy(&profile->index->arena, &location, sizeof location);
+            sample->depth = 1;
+        }
+}
+
 /* In order of key and with zeroed padding, so that equal sets of labels are equal bytes. */
 static void add_labels(struct buffer *key, const struct sample *sample)
 {

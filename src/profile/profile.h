@@ -99,6 +99,8 @@ int profile_find_column(const struct profile *profile, const char *type);
 /* Gives a location the lines that it lacked. Copies them. */
 void profile_set_lines(struct profile *profile, uint32_t location, const struct line *lines,
                        uint32_t count);
+/* Gives each sample with an empty stack one frame, "[no stack]", so that reports show it. */
+void profile_name_empty_stacks(struct profile *profile);
 /* Whether the magnitudes in each column sum to less than 2^62. Sums over a profile for which this
  * holds cannot overflow, so readers and merges refuse any other. */
 bool profile_sums_fit(const struct profile *profile);

@@ -136,5 +136,6 @@ void profile_name_addresses(struct profile *profile)
 
         profile_set_lines(profile, i, &line, 1);
     }
+    profile_name_empty_stacks(profile);
     buffer_free(&name);
 }

@@ -19,7 +19,8 @@ struct profile *regroup_by_label(const struct profile *profile, const char *key)
 
 /* The last part of the path of a location's mapping, or "". */
 const char *module_name(const struct profile *profile, uint32_t mapping);
-/* Names each location that has no lines by its address: module+0xOFFSET, or 0xADDRESS. */
+/* Names each location that has no lines by its address: module+0xOFFSET, or 0xADDRESS. Names
+ * empty stacks too. */
 void profile_name_addresses(struct profile *profile);
 
 #endif

@@ -49,7 +49,9 @@ static bool is_expression(const char *pattern)
 
     if (keyword && strspn(keyword + strlen("operator"), "([+*|^"))
         return false;
-    return strpbrk(pattern, "^$.*+?|()[]{}\\") && !is_admission(pattern);
+    if (*pattern == '[' && !strchr(pattern, '-') && strcspn(pattern, "]") + 1 == strlen(pattern))
+        return false;
+    return strpbrk(pattern, "^$.*+?|()[]{}\\");
 }
 
 bool *names_matching(const struct profile *profile, const char *pattern)

@@ -185,3 +185,9 @@ def test_a_failed_conversion_leaves_the_old_output():
     assert out.read_text() == "old"
     assert "vigil flame" in refusal("convert", file_with(CLEAN), "-o", fresh(".svg"))
     assert "No space left" in refusal("convert", file_with(CLEAN), "-o", "/dev/full")
+
+
+def test_samples_without_a_stack_are_shown():
+    path = file_with(WHOLE + field(2, field(2, bytes([2, 9]))))
+    assert top("-t", "samples", path)["[no stack]"] == (2, 2)
+    assert folded("-t", "samples", "--ignore", "[no stack]", path) == "main;work 3\n"
