@@ -26,7 +26,7 @@ static void unwind_once(void)
     unwind(address_space_rules(space), &registers, &stack, &result);
 }
 
-/* Two frames deeper than the others, so it is asked for the same number. */
+/* Its stack is a little deeper, so it is held to the same number of frames. */
 static void backtrace_once(void)
 {
     void *addresses[FRAMES];

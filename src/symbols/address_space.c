@@ -136,6 +136,13 @@ static void renew_version(struct address_space *space)
     space->source.version = ++space->modules->last_version;
 }
 
+static void count_mappings(const struct region *regions, size_t count, int change)
+{
+    for (size_t i = 0; i < count; i++)
+        if (regions[i].module)
+            regions[i].module->mappings += (size_t)change;
+}
+
 struct address_space *address_space_new(struct module_set *modules)
 {
     struct address_space *space = NEW(struct address_space);
@@ -157,6 +164,7 @@ struct address_space *address_space_copy(const struct address_space *parent, pid
     ARRAY_RESERVE(space->regions, parent->regions.count);
     ARRAY_EACH (region, parent->regions)
         space->regions.items[space->regions.count++] = *region;
+    count_mappings(space->regions.items, space->regions.count, 1);
     if (space->source.has_jit)
         renew_version(space);
     return space;
@@ -168,6 +176,7 @@ void address_space_free(struct address_space *space)
         return;
     if (space->jit)
         jit_map_close(space->jit->jit_map);
+    count_mappings(space->regions.items, space->regions.count, -1);
     ARRAY_FREE(space->regions);
     free(space);
 }
@@ -190,6 +199,8 @@ static void insert_region(struct address_space *space, struct region added)
         pieces[piece_count] = regions[last - 1];
         pieces[piece_count++].start = added.end;
     }
+    count_mappings(regions + first, last - first, -1);
+    count_mappings(pieces, piece_count, 1);
     memmove(regions + first + piece_count, regions + last, (count - last) * sizeof *regions);
     memcpy(regions + first, pieces, piece_count * sizeof *regions);
     space->regions.count = count - (last - first) + piece_count;
@@ -256,6 +267,7 @@ struct module *address_space_find(struct address_space *space, uint64_t address,
         return NULL;
     if (region->module) {
         *elf_address = address - region->bias;
+        region->module->is_wanted = true;
         return region->module;
     }
     *elf_address = jit_map_place(jit_module(space)->jit_map, address);

@@ -10,6 +10,7 @@ struct address_space;
 struct address_space *address_space_new(struct module_set *modules);
 /* For the child of a fork. */
 struct address_space *address_space_copy(const struct address_space *parent, pid_t child);
+/* Before its module set is freed. */
 void address_space_free(struct address_space *space);
 
 /* Replaces whatever the mapping overlaps. It gets hold of the file at once, in case it is deleted

@@ -11,6 +11,8 @@
 #include <limits.h>
 #include <unistd.h>
 
+enum { RECENT_MODULES = 128 };
+
 struct module_key {
     uint64_t device, inode;
     uint8_t build_id[BUILD_ID_MAX];
@@ -147,6 +149,21 @@ static struct module **slot_for(struct module_set *set, const struct module_key 
     return ARRAY_AT(set->by_key, id);
 }
 
+/* A build may run thousands of programs that are never sampled. Their images would use up Vigil's
+ * mappings, and keep deleted files on the disk. If one is mapped again it is a new module. */
+static void release_idle_images(struct module_set *set)
+{
+    for (size_t i = 0; i + RECENT_MODULES < set->modules.count; i++) {
+        struct module *module = set->modules.items[i];
+
+        if (module->image && !module->mappings && !module->is_wanted && !module->rules) {
+            image_free(module->image);
+            module->image = NULL;
+            module->is_released = true;
+        }
+    }
+}
+
 /* One file may be reported in several ways, and is still one module. */
 static struct module *adopt_file(struct module_set *set, const struct code_mapping *mapping,
                                  const char *path, const struct located *found)
@@ -167,6 +184,8 @@ static struct module *adopt_file(struct module_set *set, const struct code_mappi
     module->is_copy = !key.inode;
     if (slot)
         *slot = module;
+    if (module->identity.index % RECENT_MODULES == 0)
+        release_idle_images(set);
     return module;
 }
 
@@ -190,7 +209,7 @@ static struct module *module_for_vdso(struct module_set *set, const struct code_
 
     if (image)
         *slot = add_image(set, key.path, image);
-    else if (!*slot)
+    else if (!*slot || (*slot)->is_released)
         *slot = add_unreadable(set, key.path, mapping);
     return *slot;
 }
@@ -225,14 +244,14 @@ struct module *module_for_mapping(struct module_set *set, const struct code_mapp
     const struct located found = locate_file(mapping, key.path);
 
     /* A copy does not keep its file alive, so only its content tells whether it is the same. */
-    if (found.image && known && known->is_copy && !found.status.st_ino &&
+    if (found.image && known && known->image && known->is_copy && !found.status.st_ino &&
         known->image->fingerprint == found.image->fingerprint)
         image_free(found.image);
     else if (found.image)
         known = adopt_file(set, mapping, key.path, &found);
     else if (found.is_not_elf || starts_with(key.path, "/memfd:"))
         return NULL;
-    else if (!known || known->image)
+    else if (!known || known->image || known->is_released)
         known = add_unreadable(set, key.path, mapping);
     *slot_for(set, &key) = known;
     return known;

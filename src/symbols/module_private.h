@@ -21,6 +21,9 @@ struct module {
 
     atomic_bool damaged; /* The file changed under the image, which must not be read again. */
 
+    size_t mappings; /* the unwinding thread's: how many regions of address spaces it fills */
+    bool is_released;
+    bool is_wanted;             /* It has been handed out, so its image must stay. */
     struct module_rules *rules; /* the unwinding thread's */
     struct module_names *names; /* the naming thread's */
 };

@@ -289,8 +289,15 @@ static void name_from_image(struct module *module, uint64_t address, struct name
         go_table_open(&state->go, module->image);
     state->tried_go = true;
     names->quality = NAMES_DEBUG;
-    if (go_table_names(&state->go, address, names))
+    if (go_table_names(&state->go, address, names)) {
+        /* The caller reads them outside the guard. */
+        for (struct source_frame *frame = names->frames; frame < names->frames + names->count;
+             frame++) {
+            set_name(state, frame, xstrdup(frame->function));
+            frame->file = arena_copy(&state->strings, frame->file, strlen(frame->file));
+        }
         return;
+    }
     if (!state->loaded)
         load(module);
     if (!state->go.function_count)

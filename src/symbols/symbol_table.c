@@ -83,6 +83,9 @@ static uint64_t rank(const struct symbol *symbol, const char *preferred)
     const bool is_preferred =
         preferred && strncmp(symbol->name, preferred, length) == 0 && !preferred[length];
 
+    /* The vDSO's aliases would merge with the functions of libc that call them. */
+    if (strncmp(symbol->name, "__vdso_", strlen("__vdso_")) == 0)
+        return 0;
     return (uint64_t)!symbol->is_function << 48 | (uint64_t)!symbol->is_public << 40 |
            MIN(strspn(symbol->name, "_"), 3) << 32 | (is_preferred ? 0 : MIN(length, UINT32_MAX));
 }

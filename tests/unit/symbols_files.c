@@ -177,10 +177,39 @@ static void a_32_bit_program_has_a_named_leaf_and_no_more(void **state)
     assert_string_equal(stack_text(), "inner < middle");
 }
 
+static const char *write_file(unsigned number)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, "%u.so", number);
+
+    const int fd = creat(scratch(name), 0644);
+
+    assert_true(write_fully(fd, t.text.bytes, t.text.size));
+    close(fd);
+    return scratch(name);
+}
+
+static void files_that_were_never_sampled_are_let_go(void **state)
+{
+    (void)state;
+    shell(LIBRARY " -o $T/lib.so");
+    assert_true(file_read(scratch("lib.so"), 1 << 20, &t.text, NULL));
+    for (unsigned i = 0; i < 1000; i++) {
+        const uint64_t start = i == 1 ? 2 * BASE : BASE;
+
+        address_space_map(t.space,
+                          &(struct code_mapping){0, start, start + 0x2000, 0, write_file(i)});
+    }
+    shell("test $(grep -c $T /proc/%d/maps) -lt 300", getpid());
+    assert_int_equal(names_at(2 * BASE + 0x1000)->quality, NAMES_DEBUG);
+    map_file(scratch("0.so"));
+    assert_int_equal(names_at(BASE + 0x1000)->quality, NAMES_DEBUG);
+}
+
 static void modules_hold_no_descriptors(void **state)
 {
     struct rlimit old;
-    char name[32];
 
     (void)state;
     shell(LIBRARY " -o $T/lib.so");
@@ -188,13 +217,7 @@ static void modules_hold_no_descriptors(void **state)
     getrlimit(RLIMIT_NOFILE, &old);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, old.rlim_max});
     for (uint32_t i = 0; i < 2000; i++) {
-        snprintf(name, sizeof name, "%u.so", i);
-
-        const int fd = creat(scratch(name), 0644);
-
-        assert_true(write_fully(fd, t.text.bytes, t.text.size));
-        close(fd);
-        assert_int_equal(module_identity(map_file(scratch(name)))->index, i);
+        assert_int_equal(module_identity(map_file(write_file(i)))->index, i);
         assert_int_equal(names_at(BASE + 0x1000)->quality, NAMES_DEBUG);
     }
     setrlimit(RLIMIT_NOFILE, &old);
@@ -220,12 +243,8 @@ static void corrupt_files_always_get_some_name(void **state)
             t.text.bytes[at] = (char)rand_r(&seed);
         }
 
-        const int fd = creat(scratch("bad.so"), 0644);
-
-        assert_true(write_fully(fd, t.text.bytes, t.text.size));
-        close(fd);
         forget_modules();
-        map_file(scratch("bad.so"));
+        map_file(write_file(0));
         for (uint64_t pc = BASE + 0x1000; pc < BASE + 0x1140; pc += 13) {
             const struct registers registers = {.value = {[REGISTER_SP] = 8, [REGISTER_PC] = pc}};
 
@@ -318,6 +337,7 @@ int main(int argc, char **argv)
         TEST(a_file_is_one_module_until_it_changes),
         TEST(fifos_devices_and_folders_are_not_opened),
         TEST(a_32_bit_program_has_a_named_leaf_and_no_more),
+        TEST(files_that_were_never_sampled_are_let_go),
         TEST(modules_hold_no_descriptors),
         TEST(corrupt_files_always_get_some_name),
         TEST(a_mapping_replaces_only_what_it_overlaps),

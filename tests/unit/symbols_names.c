@@ -292,8 +292,8 @@ static void libc_and_the_vdso_have_their_public_names(void **state)
 
         assert_string_equal(names->frames[names->count - 1].function, functions[i]);
     }
-    assert_contains(names_at((uintptr_t)dlsym(vdso, "__vdso_clock_gettime"))->frames[0].function,
-                    "clock_gettime");
+    assert_string_equal(names_at((uintptr_t)dlsym(vdso, "__vdso_time"))->frames[0].function,
+                        "__vdso_time");
 }
 
 static void a_stub_is_named_for_its_function(void **state)
