@@ -1,7 +1,8 @@
 /* The agent runs inside the profiled program, and only copies facts into the recorder's ring.
  *
  * Everything in this folder keeps errno, takes no lock, allocates nothing with malloc, and waits
- * only for a live recorder and for a bounded time. With no recorder it passes every call through. */
+ * only for a live recorder and for a bounded time. With no recorder it passes every call through.
+ */
 #ifndef VIGIL_AGENT_AGENT_H
 #define VIGIL_AGENT_AGENT_H
 
@@ -21,6 +22,8 @@ static inline void restore_errno(const int *saved)
 
 /* Puts errno back when the block is left. */
 #define KEEP_ERRNO() __attribute__((cleanup(restore_errno), unused)) const int kept_errno = errno
+
+extern void *__libc_stack_end;
 
 #pragma GCC visibility push(hidden)
 

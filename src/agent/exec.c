@@ -69,7 +69,8 @@ __attribute__((noinline)) static enum preload_fit find_fit(const struct request 
     if (request->call == EXECVPE || request->call == POSIX_SPAWNP) {
         program = program_in_path(program, found);
     } else if (request->fd != AT_FDCWD && *program != '/') {
-        snprintf(found, sizeof found, "/proc/self/fd/%d%s%s", request->fd, *program ? "/" : "", program);
+        snprintf(found, sizeof found, "/proc/self/fd/%d%s%s", request->fd, *program ? "/" : "",
+                 program);
         program = found;
     }
     return program ? preload_fit(program) : PRELOAD_UNREADABLE;
@@ -195,27 +196,27 @@ static int execute_list(enum call call, const char *path, const char *first, va_
                                      has_environment ? va_arg(rest, char **) : environ, AT_FDCWD});
 }
 
-#define LIST_FORM(name, call, has_environment)                                                     \
-    EXPORT int name(const char *path, const char *first, ...)                                      \
-    {                                                                                              \
-        va_list rest;                                                                              \
-        va_start(rest, first);                                                                     \
-        const int result = execute_list(call, path, first, rest, has_environment);                 \
-        va_end(rest);                                                                              \
-        return result;                                                                             \
+#define LIST_FORM(name, call, has_environment)                                     \
+    EXPORT int name(const char *path, const char *first, ...)                      \
+    {                                                                              \
+        va_list rest;                                                              \
+        va_start(rest, first);                                                     \
+        const int result = execute_list(call, path, first, rest, has_environment); \
+        va_end(rest);                                                              \
+        return result;                                                             \
     }
 
 LIST_FORM(execl, EXECVE, false)
 LIST_FORM(execle, EXECVE, true)
 LIST_FORM(execlp, EXECVPE, false)
 
-#define SPAWN_FORM(name, call)                                                                     \
-    EXPORT int name(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,     \
-                    const posix_spawnattr_t *attributes, char *const arguments[],                  \
-                    char *const environment[])                                                     \
-    {                                                                                              \
-        return execute(&(struct request){call, path, arguments, environment, AT_FDCWD, 0, child,   \
-                                         actions, attributes});                                    \
+#define SPAWN_FORM(name, call)                                                                   \
+    EXPORT int name(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,   \
+                    const posix_spawnattr_t *attributes, char *const arguments[],                \
+                    char *const environment[])                                                   \
+    {                                                                                            \
+        return execute(&(struct request){call, path, arguments, environment, AT_FDCWD, 0, child, \
+                                         actions, attributes});                                  \
     }
 
 SPAWN_FORM(posix_spawn, POSIX_SPAWN)

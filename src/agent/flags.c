@@ -36,7 +36,8 @@ EXPORT int vigil_flags(int *argc, char **argv, const char *dir)
             wanted[kind] = true;
         else if (strcmp(flag, folder_flag) == 0 && next + 1 < *argc)
             dir = argv[++next];
-        else if (strncmp(flag, folder_flag, strlen(folder_flag)) == 0 && flag[strlen(folder_flag)] == '=')
+        else if (strncmp(flag, folder_flag, strlen(folder_flag)) == 0 &&
+                 flag[strlen(folder_flag)] == '=')
             dir = flag + sizeof folder_flag;
         else
             argv[kept++] = argv[next];

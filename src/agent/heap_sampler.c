@@ -26,7 +26,9 @@ static __thread struct thread_slot private_slot __attribute__((tls_model("initia
 
 static uint64_t clamp_rate(uint64_t rate)
 {
-    return rate < HEAP_RATE_FINEST ? HEAP_RATE_FINEST : rate > HEAP_RATE_COARSEST ? HEAP_RATE_COARSEST : rate;
+    return rate < HEAP_RATE_FINEST     ? HEAP_RATE_FINEST
+           : rate > HEAP_RATE_COARSEST ? HEAP_RATE_COARSEST
+                                       : rate;
 }
 
 static void adapt_rate(struct shared_header *header)
@@ -132,7 +134,8 @@ static bool send_release(enum message_type type, const void *block)
 {
     struct outgoing outgoing;
     KEEP_ERRNO();
-    struct release_message *message = message_begin(type, sizeof *message, 0, WAIT_IF_FULL, &outgoing);
+    struct release_message *message =
+        message_begin(type, sizeof *message, 0, WAIT_IF_FULL, &outgoing);
 
     if (!message)
         return false;
@@ -150,7 +153,8 @@ static bool is_exact(void)
 
 bool heap_releasing(void *block)
 {
-    return block && (is_exact() || sampled_blocks_remove(block)) && send_release(MESSAGE_FREE, block);
+    return block && (is_exact() || sampled_blocks_remove(block)) &&
+           send_release(MESSAGE_FREE, block);
 }
 
 void heap_undo_release(void *block)
@@ -161,7 +165,8 @@ void heap_undo_release(void *block)
         send_release(MESSAGE_UNDO_FREE, block);
 }
 
-/* In exact mode every block is a sample, so the filter lets everything through and there is no set. */
+/* In exact mode every block is a sample, so the filter lets everything through and there is no set.
+ */
 void heap_prepare(const struct link *link)
 {
     if (link->heap_on && link->fixed_heap_rate == 1)

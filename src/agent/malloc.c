@@ -3,9 +3,9 @@
 #include "agent/real.h"
 
 /* Only the search for the allocator can allocate before it is found, and it survives a failure. */
-#define SAMPLED(size, name, ...)                                                                   \
-    (!real.found && !real_find() ? NULL                                                            \
-     : heap_is_on()              ? heap_allocated(real.name(__VA_ARGS__), size)                    \
+#define SAMPLED(size, name, ...)                                                \
+    (!real.found && !real_find() ? NULL                                         \
+     : heap_is_on()              ? heap_allocated(real.name(__VA_ARGS__), size) \
                                  : real.name(__VA_ARGS__))
 
 __attribute__((noinline)) static void *slow_malloc(size_t size)
@@ -46,7 +46,8 @@ static inline void *resize(void *block, size_t size)
     return heap_count(size) ? real.realloc(block, size) : SAMPLED(size, realloc, block, size);
 }
 
-/* The old block is given up first, since another thread may get its address before realloc returns. */
+/* The old block is given up first, since another thread may get its address before realloc returns.
+ */
 __attribute__((noinline)) static void *resize_sample(void *block, size_t size)
 {
     const bool was_sampled = heap_releasing(block);

@@ -69,8 +69,9 @@ EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
 
     va_end(rest);
 
-    void *mapped = real.found ? real.mremap(address, old_size, size, flags, wanted)
-                              : (void *)syscall(SYS_mremap, address, old_size, size, (long)flags, wanted);
+    void *mapped = real.found
+                       ? real.mremap(address, old_size, size, flags, wanted)
+                       : (void *)syscall(SYS_mremap, address, old_size, size, (long)flags, wanted);
 
     if (mapped != MAP_FAILED && any_reported && heap_is_on())
         send_map(mapped, size, address);

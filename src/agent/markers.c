@@ -35,8 +35,8 @@ __attribute__((noinline)) static void send_label(const char *key, const char *va
     const size_t key_size = name_size(key), value_size = name_size(value);
     struct outgoing outgoing;
     KEEP_ERRNO();
-    struct label_message *message =
-        message_begin(MESSAGE_LABEL, sizeof *message, key_size + value_size, WAIT_IF_FULL, &outgoing);
+    struct label_message *message = message_begin(MESSAGE_LABEL, sizeof *message,
+                                                  key_size + value_size, WAIT_IF_FULL, &outgoing);
 
     if (!message)
         return;

@@ -20,14 +20,14 @@ struct walk {
     unsigned long long adds;
 };
 
-static bool holds(const struct dl_phdr_info *module, const ElfW(Phdr) *segment, uintptr_t address)
+static bool holds(const struct dl_phdr_info *module, const ElfW(Phdr) * segment, uintptr_t address)
 {
     return segment->p_type == PT_LOAD &&
            address - (module->dlpi_addr + segment->p_vaddr) < segment->p_memsz;
 }
 
-static const ElfW(Nhdr) *find_note(const struct dl_phdr_info *module, const char owner[4],
-                                   uint32_t type)
+static const ElfW(Nhdr) *
+    find_note(const struct dl_phdr_info *module, const char owner[4], uint32_t type)
 {
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
@@ -83,11 +83,11 @@ static size_t write_path(const struct dl_phdr_info *module, char *path, size_t r
     return length + name_length;
 }
 
-static void send_segment(const struct dl_phdr_info *module, const ElfW(Phdr) *segment)
+static void send_segment(const struct dl_phdr_info *module, const ElfW(Phdr) * segment)
 {
     const ElfW(Nhdr) *build_id = find_note(module, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
-    const size_t room = *module->dlpi_name == '/' ? strnlen(module->dlpi_name, MESSAGE_MAX_PATH)
-                                                  : MESSAGE_MAX_PATH;
+    const size_t room =
+        *module->dlpi_name == '/' ? strnlen(module->dlpi_name, MESSAGE_MAX_PATH) : MESSAGE_MAX_PATH;
     const uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
     const uintptr_t start = module->dlpi_addr + segment->p_vaddr;
     struct outgoing outgoing;

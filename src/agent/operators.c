@@ -9,16 +9,19 @@
 #include <dlfcn.h>
 
 /* Each says whether its second argument is an alignment. No operator takes over three words. */
-#define NEW_OPERATORS(X)                                                                           \
-    X(_Znwm, false) X(_Znam, false) X(_ZnwmRKSt9nothrow_t, false) X(_ZnamRKSt9nothrow_t, false)    \
-    X(_ZnwmSt11align_val_t, true) X(_ZnamSt11align_val_t, true)                                    \
-    X(_ZnwmSt11align_val_tRKSt9nothrow_t, true) X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
+#define NEW_OPERATORS(X)                                                                      \
+    X(_Znwm, false)                                                                           \
+    X(_Znam, false)                                                                           \
+    X(_ZnwmRKSt9nothrow_t, false) X(_ZnamRKSt9nothrow_t, false) X(_ZnwmSt11align_val_t, true) \
+        X(_ZnamSt11align_val_t, true) X(_ZnwmSt11align_val_tRKSt9nothrow_t, true)             \
+            X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
 
 #define DELETE_OPERATORS(X)                                                                        \
-    X(_ZdlPv) X(_ZdaPv) X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t)      \
-    X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t)                    \
-    X(_ZdaPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                               \
-    X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+    X(_ZdlPv)                                                                                      \
+    X(_ZdaPv)                                                                                      \
+    X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) X(_ZdlPvSt11align_val_t) \
+        X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t)               \
+            X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 
 typedef void *new_function(size_t size, size_t second, size_t third);
 typedef void delete_function(void *block, size_t second, size_t third);
@@ -74,28 +77,28 @@ __attribute__((noinline)) static void *new_by_malloc(const char *name, bool is_a
     return late ? late(size, second, third) : block;
 }
 
-#define DEFINE_NEW(name, is_aligned)                                                               \
-    EXPORT new_function name;                                                                      \
-    void *name(size_t size, size_t second, size_t third)                                           \
-    {                                                                                              \
-        new_function *next = (new_function *)name##_slot.next;                                     \
-        if (!next)                                                                                 \
-            return new_by_malloc(#name, is_aligned, size, second, third);                          \
-        if (!name##_slot.counted_here || heap_count(size))                                         \
-            return next(size, second, third);                                                      \
-        return heap_allocated(next(size, second, third), size);                                    \
+#define DEFINE_NEW(name, is_aligned)                                      \
+    EXPORT new_function name;                                             \
+    void *name(size_t size, size_t second, size_t third)                  \
+    {                                                                     \
+        new_function *next = (new_function *)name##_slot.next;            \
+        if (!next)                                                        \
+            return new_by_malloc(#name, is_aligned, size, second, third); \
+        if (!name##_slot.counted_here || heap_count(size))                \
+            return next(size, second, third);                             \
+        return heap_allocated(next(size, second, third), size);           \
     }
 
-#define DEFINE_DELETE(name)                                                                        \
-    EXPORT delete_function name;                                                                   \
-    void name(void *block, size_t second, size_t third)                                            \
-    {                                                                                              \
-        if (name##_slot.counted_here && heap_may_be_sampled(block))                                \
-            heap_releasing(block);                                                                 \
-        if (name##_slot.next)                                                                      \
-            ((delete_function *)name##_slot.next)(block, second, third);                           \
-        else                                                                                       \
-            free(block);                                                                           \
+#define DEFINE_DELETE(name)                                              \
+    EXPORT delete_function name;                                         \
+    void name(void *block, size_t second, size_t third)                  \
+    {                                                                    \
+        if (name##_slot.counted_here && heap_may_be_sampled(block))      \
+            heap_releasing(block);                                       \
+        if (name##_slot.next)                                            \
+            ((delete_function *)name##_slot.next)(block, second, third); \
+        else                                                             \
+            free(block);                                                 \
     }
 
 NEW_OPERATORS(DEFINE_NEW)

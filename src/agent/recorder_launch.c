@@ -27,8 +27,8 @@ static struct {
 void complain(const char *problem, const char *subject, int error)
 {
     char line[PATH_MAX + 256];
-    const int length = snprintf(line, sizeof line, "vigil: %s%.*s: %s\n", problem, PATH_MAX, subject,
-                                strerrordesc_np(error));
+    const int length = snprintf(line, sizeof line, "vigil: %s%.*s: %s\n", problem, PATH_MAX,
+                                subject, strerrordesc_np(error));
 
     syscall(SYS_write, STDERR_FILENO, line, (size_t)length);
 }
@@ -53,7 +53,8 @@ static int become_recorder(void *unused)
 
 static pid_t start_borrowing_memory(int (*body)(void *), int stack)
 {
-    const pid_t child = clone(body, launch.stacks[stack] + STACK_SIZE, CLONE_VM | CLONE_VFORK, NULL);
+    const pid_t child =
+        clone(body, launch.stacks[stack] + STACK_SIZE, CLONE_VM | CLONE_VFORK, NULL);
 
     if (child < 0)
         launch.error = errno;
@@ -126,7 +127,8 @@ int recorder_launch(const char *folder, const char *options, struct handover *an
     }
     snprintf(pid, sizeof pid, "%d", getpid());
     memcpy(launch.arguments,
-           (const char *[]){"vigil", "accompany", pid, folder ? folder : "", options ? options : "", NULL},
+           (const char *[]){"vigil", "accompany", pid, folder ? folder : "", options ? options : "",
+                            NULL},
            6 * sizeof(char *));
     launch.socket = ends[1];
     find_program();

@@ -28,8 +28,9 @@ static _Atomic uintptr_t *line_of(line *lines, unsigned tier, const void *block)
 static line *map_tier(unsigned tier)
 {
     const size_t size = sizeof(line) << tier_bits(tier);
-    line *other = NULL, *lines = (line *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
+    line *other = NULL,
+         *lines = (line *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
 
     if (lines == MAP_FAILED)
         return NULL;
@@ -45,7 +46,8 @@ static void change_filter(const void *block, int step)
     _Atomic uint8_t *entry = heap_filter_entry(block);
     uint8_t count = atomic_load(entry);
 
-    while (count != UINT8_MAX && !atomic_compare_exchange_weak(entry, &count, (uint8_t)(count + step)))
+    while (count != UINT8_MAX &&
+           !atomic_compare_exchange_weak(entry, &count, (uint8_t)(count + step)))
         continue;
 }
 

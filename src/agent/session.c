@@ -54,11 +54,13 @@ static void announce(const struct link *link, uint32_t image)
         .pid_namespace = pid_namespace,
         .cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID),
         .agent_code = (uintptr_t)announce,
+        .stack_start = (uintptr_t)__libc_stack_end,
     };
     void *room = NULL;
 
     prctl(PR_GET_NAME, hello.name);
-    for (int64_t waited = 0; waited < SECOND && session_is_alive(link->header); waited += MILLISECOND) {
+    for (int64_t waited = 0; waited < SECOND && session_is_alive(link->header);
+         waited += MILLISECOND) {
         if ((room = ring_claim(&link->ring, sizeof hello, 0, &claim)))
             break;
         session_ring_doorbell(link->header);

@@ -29,8 +29,9 @@ static void *take_stack(void)
             return spare;
     }
 
-    void *memory = (void *)syscall(SYS_mmap, NULL, (long)STACK_SIZE, PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1L, 0L);
+    void *memory =
+        (void *)syscall(SYS_mmap, NULL, (long)STACK_SIZE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1L, 0L);
 
     return memory == MAP_FAILED ? NULL : memory;
 }
@@ -53,7 +54,8 @@ void signal_stack_release(void)
     stack_t current;
 
     if (!memory || real.sigaltstack(NULL, &current) != 0 ||
-        (current.ss_sp == memory && real.sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0))
+        (current.ss_sp == memory &&
+         real.sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0))
         return;
     signal_stack.memory = NULL;
     for (size_t i = 0; i < SPARES; i++) {

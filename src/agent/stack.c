@@ -11,8 +11,6 @@
 
 enum { PAGE = 4096, FOREIGN_STACK_COPY = 64 << 10, FARTHEST_OWN_STACK = 8 << 20 };
 
-extern void *__libc_stack_end;
-
 /* The kernel reads the set before it looks at the invalid `how`. Sandboxes allow this call. */
 static bool is_readable(uintptr_t page)
 {
@@ -49,7 +47,8 @@ static bool prove_own_stack(uintptr_t from)
 static size_t copy_by_kernel(void *to, uintptr_t from, size_t size)
 {
     const struct iovec local = {to, size}, remote = {(void *)from, size};
-    const long copied = syscall(SYS_process_vm_readv, (long)this_thread.tid, &local, 1L, &remote, 1L, 0L);
+    const long copied =
+        syscall(SYS_process_vm_readv, (long)this_thread.tid, &local, 1L, &remote, 1L, 0L);
 
     if (copied > 0)
         return (size_t)copied;

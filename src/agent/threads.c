@@ -24,7 +24,8 @@ static bool has_end_key;
 static void send_thread(enum message_type type)
 {
     struct outgoing outgoing;
-    struct thread_message *message = message_begin(type, sizeof *message, 0, DROP_IF_FULL, &outgoing);
+    struct thread_message *message =
+        message_begin(type, sizeof *message, 0, DROP_IF_FULL, &outgoing);
 
     if (!message)
         return;

@@ -40,7 +40,8 @@ static bool create_timer(pid_t tid, int *id)
 static void arm(const struct link *link, int id)
 {
     const int64_t beyond_tick = link->timer_period - link->kernel_tick;
-    const int64_t first = 1 + (beyond_tick > 0 ? (int64_t)(thread_random() % (uint64_t)beyond_tick) : 0);
+    const int64_t first =
+        1 + (beyond_tick > 0 ? (int64_t)(thread_random() % (uint64_t)beyond_tick) : 0);
     const struct itimerspec times = {timespec_of(link->timer_period), timespec_of(first)};
 
     syscall(SYS_timer_settime, (long)id, 0L, &times, NULL);
@@ -101,7 +102,8 @@ bool timer_sample(const siginfo_t *info, void *context)
 
     machine_state_at_signal(context, &state);
 
-    struct stack_message *message = stack_message_begin(MESSAGE_CPU, &state, DROP_IF_FULL, &outgoing);
+    struct stack_message *message =
+        stack_message_begin(MESSAGE_CPU, &state, DROP_IF_FULL, &outgoing);
 
     if (message) {
         message->cpu.weight = weight;

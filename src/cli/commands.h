@@ -7,12 +7,14 @@ enum { EXIT_TROUBLE = 2 };
 
 struct command {
     const char *name;
-    const char *summary; /* one line for `vigil --help` */
+    const char *summary; /* one line for `vigil --help`; NULL hides it */
     const char *help;    /* for `vigil NAME --help`: usage, options and examples */
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
 };
 
+extern const struct command run_command, attach_command, report_command, phase_command,
+    doctor_command, accompany_command;
 extern const struct command top_command, list_command, flame_command, graph_command, diff_command,
     merge_command, convert_command;
 

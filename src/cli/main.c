@@ -9,8 +9,9 @@
 
 /* In the order of `vigil --help`. */
 static const struct command *const commands[] = {
-    &top_command,  &list_command,  &flame_command,   &graph_command,
-    &diff_command, &merge_command, &convert_command, NULL,
+    &run_command,   &attach_command, &report_command,    &top_command,   &list_command,
+    &flame_command, &graph_command,  &diff_command,      &merge_command, &convert_command,
+    &phase_command, &doctor_command, &accompany_command, NULL,
 };
 
 static void print_overview(FILE *out)
@@ -19,7 +20,8 @@ static void print_overview(FILE *out)
           "Usage: vigil COMMAND [OPTIONS] ...\n\nCommands:\n",
           out);
     for (const struct command *const *command = commands; *command; command++)
-        fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+        if ((*command)->summary)
+            fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fputs("\nExamples:\n"
           "  vigil run -- ./program --its-option   profile a program\n"
           "  vigil top vigil-out/latest            list its hottest functions\n\n"

@@ -79,7 +79,8 @@ bool chunk_unpack_next(struct chunk_codec *codec, struct cursor *in, struct buff
         if (unpack_here(codec, in, records))
             return true;
 
-        const uint8_t *next = memmem(in->at + 1, cursor_left(in) - 1, chunk_magic, sizeof chunk_magic);
+        const uint8_t *next =
+            memmem(in->at + 1, cursor_left(in) - 1, chunk_magic, sizeof chunk_magic);
 
         next = next ? next : in->end;
         *skipped += (size_t)(next - in->at);

@@ -58,7 +58,8 @@ static bool add_segment(struct reader *reader, const char *path, struct error *e
     if (fd < 0 && errno == ENOENT)
         return true;
     if (fd >= 0 && fstat(fd, &info) == 0)
-        bytes = info.st_size ? mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+        bytes =
+            info.st_size ? mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
     if (bytes == MAP_FAILED)
         error_set(error, "cannot read %s: %s", path, strerror(errno));
     if (fd >= 0)
@@ -112,14 +113,15 @@ void reader_close(struct reader *reader)
 
 static bool next_chunk(struct reader *reader)
 {
-    while (!chunk_unpack_next(&reader->codec, &reader->chunks, &reader->unpacked, &reader->damage)) {
+    while (
+        !chunk_unpack_next(&reader->codec, &reader->chunks, &reader->unpacked, &reader->damage)) {
         if (reader->next_segment == reader->segments.count)
             return false;
 
         const struct segment *segment = &reader->segments.items[reader->next_segment++];
 
-        reader->chunks =
-            cursor_over(segment->bytes + segment->header_size, segment->size - segment->header_size);
+        reader->chunks = cursor_over(segment->bytes + segment->header_size,
+                                     segment->size - segment->header_size);
     }
     reader->records = cursor_over(reader->unpacked.bytes, reader->unpacked.size);
     reader->clock = 0;

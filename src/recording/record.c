@@ -13,11 +13,17 @@ struct shape {
 
 #define INDEX(kind, field) (offsetof(struct kind##_record, field) / sizeof(int64_t))
 #define NUMBERS(kind) sizeof(struct kind##_record) / sizeof(int64_t), 0
-#define TEXTS_FROM(kind, field)                                                                    \
-    INDEX(kind, field),                                                                            \
+#define TEXTS_FROM(kind, field) \
+    INDEX(kind, field),         \
         (sizeof(struct kind##_record) - offsetof(struct kind##_record, field)) / sizeof(char *)
-#define TO(type, kind, field) {RECORD_##type, INDEX(kind, field)}
-#define SAMPLE(kind) {TO(THREAD, kind, thread), TO(STACK, kind, stack), TO(LABEL, kind, labels)}
+#define TO(type, kind, field)             \
+    {                                     \
+        RECORD_##type, INDEX(kind, field) \
+    }
+#define SAMPLE(kind)                                                              \
+    {                                                                             \
+        TO(THREAD, kind, thread), TO(STACK, kind, stack), TO(LABEL, kind, labels) \
+    }
 
 static const struct shape shapes[RECORD_TYPE_LIMIT] = {
     [RECORD_RUN] = {TEXTS_FROM(run, command)},
@@ -40,6 +46,7 @@ static const struct shape shapes[RECORD_TYPE_LIMIT] = {
     [RECORD_PROCESS_END] = {NUMBERS(process_end), {TO(PROCESS, process_end, process)}},
     [RECORD_WARNING] = {TEXTS_FROM(warning, text)},
     [RECORD_END] = {NUMBERS(end)},
+    [RECORD_ENGINE] = {TEXTS_FROM(engine, refusal)},
 };
 
 static size_t number_offset(size_t index)
@@ -105,7 +112,8 @@ bool record_decode(struct cursor *in, int64_t *clock, struct record *record)
         if (i < shape->numbers)
             memcpy((char *)record + number_offset(i), &value, sizeof value);
     }
-    for (uint64_t i = 0, stored = cursor_varint(in); i < MAX(stored, shape->texts) && !in->failed; i++) {
+    for (uint64_t i = 0, stored = cursor_varint(in); i < MAX(stored, shape->texts) && !in->failed;
+         i++) {
         const char *text = i < stored ? next_text(in) : "";
 
         if (i < shape->texts)
@@ -146,8 +154,8 @@ const char *thread_state_name(enum thread_state state)
 
 const char *descriptor_kind_name(enum descriptor_kind kind)
 {
-    static const char *const names[DESCRIPTOR_LIMIT] = {"", "file", "pipe", "socket", "terminal",
-                                                        "other"};
+    static const char *const names[DESCRIPTOR_LIMIT] = {"",       "file",     "pipe",
+                                                        "socket", "terminal", "other"};
 
     return names[kind];
 }

@@ -33,6 +33,7 @@ enum record_type {
     RECORD_PROCESS_END = 18,
     RECORD_WARNING = 19,
     RECORD_END = 20,
+    RECORD_ENGINE = 21,
     RECORD_TYPE_LIMIT
 };
 
@@ -41,13 +42,34 @@ enum start_mode { STARTED_BY_RUN, STARTED_BY_ATTACH, STARTED_BY_LIBRARY };
 enum engine_kind { ENGINE_NONE, ENGINE_PERF, ENGINE_TIMER, ENGINE_PTRACE, ENGINE_LIMIT };
 
 enum thread_state {
-    STATE_RUNNING, STATE_RUNNABLE, STATE_SLEEP, STATE_LOCK, STATE_IO, STATE_POLL, STATE_CHILD,
-    STATE_STOPPED, STATE_OTHER, STATE_LIMIT
+    STATE_RUNNING,
+    STATE_RUNNABLE,
+    STATE_SLEEP,
+    STATE_LOCK,
+    STATE_IO,
+    STATE_POLL,
+    STATE_CHILD,
+    STATE_STOPPED,
+    STATE_OTHER,
+    STATE_LIMIT
 };
 
 enum descriptor_kind {
-    DESCRIPTOR_NONE, DESCRIPTOR_FILE, DESCRIPTOR_PIPE, DESCRIPTOR_SOCKET, DESCRIPTOR_TERMINAL,
-    DESCRIPTOR_OTHER, DESCRIPTOR_LIMIT
+    DESCRIPTOR_NONE,
+    DESCRIPTOR_FILE,
+    DESCRIPTOR_PIPE,
+    DESCRIPTOR_SOCKET,
+    DESCRIPTOR_TERMINAL,
+    DESCRIPTOR_OTHER,
+    DESCRIPTOR_LIMIT
+};
+
+enum module_quality {
+    MODULE_UNEXAMINED,
+    MODULE_UNREADABLE,
+    MODULE_STRIPPED,
+    MODULE_HAS_SYMBOLS,
+    MODULE_HAS_DEBUG_DATA
 };
 
 enum ending {
@@ -78,7 +100,7 @@ struct run_record {
 
 struct module_record {
     int64_t id, start, end, offset;
-    int64_t quality; /* enum name_quality, or 0 before the first name */
+    int64_t quality; /* enum module_quality */
     const char *path, *build_id;
 };
 
@@ -122,7 +144,8 @@ struct label_record {
     const char *key, *value;
 };
 
-/* Heap blocks of about one size from one place. `phase` is the ordinal of the phase record in force. */
+/* Heap blocks of about one size from one place. `phase` is the ordinal of a marker with the name
+ * of the phase in force. */
 struct site_record {
     int64_t id, thread, stack, labels, phase, size_class;
 };
@@ -180,6 +203,12 @@ struct end_record {
     int64_t ending, status, user, system, peak_resident;
 };
 
+/* The engine chosen at the start. `refusal` says why perf was not, if it was tried. */
+struct engine_record {
+    int64_t engine, sees_kernel;
+    const char *refusal;
+};
+
 struct record {
     enum record_type type;
     int64_t time;
@@ -205,6 +234,7 @@ struct record {
         struct process_end_record process_end;
         struct warning_record warning;
         struct end_record end;
+        struct engine_record engine;
     };
 };
 

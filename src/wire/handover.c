@@ -72,7 +72,8 @@ static int open_through_proc(const char *session, const char *token)
     const char *fd = session + pid_length + 1;
     char path[SESSION_TEXT_SIZE + 16], target[128] = "";
 
-    snprintf(path, sizeof path, "/proc/%.*s/fd/%.*s", pid_length, session, (int)strcspn(fd, ":"), fd);
+    snprintf(path, sizeof path, "/proc/%.*s/fd/%.*s", pid_length, session, (int)strcspn(fd, ":"),
+             fd);
     /* The pid may have a new owner, and opening some files has effects. */
     if (readlink(path, target, sizeof target - 1) < 0 ||
         strncmp(target, expected, sizeof expected - 1) != 0 ||
@@ -110,7 +111,8 @@ struct shared_header *session_map_descriptor(int fd)
 
     if (seals >= 0 && (seals & F_SEAL_SHRINK) && fstat(fd, &info) == 0 &&
         info.st_size > SHARED_HEADER_SIZE)
-        header = (void *)syscall(SYS_mmap, NULL, info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0L);
+        header = (void *)syscall(SYS_mmap, NULL, info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                 fd, 0L);
     close(fd);
     if (header == MAP_FAILED)
         return NULL;

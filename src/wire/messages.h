@@ -48,7 +48,8 @@ struct hello_message {
     uint32_t has_timers;
     uint64_t pid_namespace;
     int64_t cpu_time;
-    uint64_t agent_code; /* an address within the agent */
+    uint64_t agent_code;  /* an address within the agent */
+    uint64_t stack_start; /* as in /proc/PID/stat */
     char name[TASK_NAME_SIZE];
 };
 
@@ -84,9 +85,9 @@ struct stack_message {
         struct {
             uint64_t address, size;
             union {
- uint64_t rate; /* with which a heap block was drawn */
- uint64_t moved_from; /* for a mapping that mremap made */
- };
+                uint64_t rate;       /* with which a heap block was drawn */
+                uint64_t moved_from; /* for a mapping that mremap made */
+            };
         } block;
     };
 };

@@ -51,7 +51,8 @@ static bool needs_sanitizer(int fd, const Elf64_Phdr *segments, size_t count,
         for (size_t i = 0; i < needed_count; i++) {
             char name[32] = "";
 
-            read_at(fd, name, sizeof name - 1, strings - load->p_vaddr + load->p_offset + needed[i]);
+            read_at(fd, name, sizeof name - 1,
+                    strings - load->p_vaddr + load->p_offset + needed[i]);
             if (preload_has_sanitizer(name))
                 return true;
         }

@@ -114,7 +114,8 @@ void ring_consume(struct ring_reader *reader)
         publish_tail(reader);
 }
 
-/* A live writer or a helper soon moves the head past a claim, so it trails by one record at most. */
+/* A live writer or a helper soon moves the head past a claim, so it trails by one record at most.
+ */
 static bool head_is_plausible(const struct ring_reader *reader)
 {
     const uint64_t head = atomic_load(&reader->ring.state->head);

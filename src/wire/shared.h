@@ -59,7 +59,8 @@ struct shared_header {
     _Atomic uint64_t slots_taken[SLOT_COUNT / 64];
 };
 
-_Static_assert(sizeof(struct shared_header) <= SHARED_HEADER_SIZE, "the header has outgrown its room");
+_Static_assert(sizeof(struct shared_header) <= SHARED_HEADER_SIZE,
+               "the header has outgrown its room");
 
 static inline struct thread_slot *shared_slots(struct shared_header *header)
 {

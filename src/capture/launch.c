@@ -1,0 +1,190 @@
+#include "capture/launch.h"
+
+#include "capture/channel.h"
+#include "wire/preload.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef ARRAY(char *) text_list;
+
+static void raise_limit(int resource, struct rlimit *was)
+{
+    getrlimit(resource, was);
+    setrlimit(resource, &(struct rlimit){was->rlim_max, was->rlim_max});
+}
+
+void inheritance_take(struct inheritance *inheritance)
+{
+    /* If a standard descriptor is closed, none of Vigil's files may land on it. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open(_PATH_DEVNULL, O_RDWR | O_CLOEXEC);
+
+    DIR *folder = opendir("/proc/self/fd");
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            ARRAY_PUSH(inheritance->descriptors, fd);
+    }
+    if (folder)
+        closedir(folder);
+    raise_limit(RLIMIT_NOFILE, &inheritance->files);
+    raise_limit(RLIMIT_FSIZE, &inheritance->file_size);
+    raise_limit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
+}
+
+char *find_agent(struct error *error)
+{
+    char *prefix = realpath("/proc/self/exe", NULL), *path = NULL;
+
+    for (int i = 0; prefix && i < 2 && strrchr(prefix, '/'); i++)
+        *strrchr(prefix, '/') = '\0';
+    path = xasprintf("%s/lib/" AGENT_FILE_NAME, prefix ? prefix : "");
+    free(prefix);
+    if (access(path, R_OK) != 0)
+        error_set(error, "%s cannot be read (%s)", path, strerror(errno));
+    else if (strpbrk(path, ": "))
+        error_set(error, "LD_PRELOAD cannot name %s; move Vigil to a path without spaces or colons",
+                  path);
+    else
+        return path;
+    free(path);
+    return NULL;
+}
+
+static void explain_missing_agent(struct capture *capture, const char *program,
+                                  enum preload_fit fit)
+{
+    static const char *const reasons[] = {
+        [PRELOAD_STATIC] = "is linked statically",
+        [PRELOAD_SETUID] = "is setuid or setgid",
+        [PRELOAD_FOREIGN] = "is built for another libc or architecture",
+        [PRELOAD_SANITIZED] = "runs under a sanitizer",
+    };
+
+    if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) || preload_would_harm(fit)))
+        capture_warn(capture, "no agent", "%s %s, so Vigil's agent stays out of it%s.", program,
+                     reasons[fit],
+                     capture_wants(capture, PROFILE_HEAP)
+                         ? ": its heap is not profiled, only its resident memory"
+                         : "");
+}
+
+static void set_variable(text_list *variables, char *assignment)
+{
+    const size_t length = strcspn(assignment, "=") + 1;
+
+    ARRAY_EACH (variable, *variables)
+        if (strncmp(*variable, assignment, length) == 0) {
+            free(*variable);
+            *variable = assignment;
+            return;
+        }
+    ARRAY_PUSH(*variables, assignment);
+}
+
+/* The agent comes first, ahead of any allocator that the user preloads. */
+static void add_agent(struct capture *capture, const char *program, text_list *variables,
+                      const char *user_preload)
+{
+    const enum preload_fit fit = user_preload && preload_has_sanitizer(user_preload)
+                                     ? PRELOAD_SANITIZED
+                                     : preload_fit(program);
+    char *agent = find_agent(NULL), *others = xstrdup(user_preload ? user_preload : "");
+
+    explain_missing_agent(capture, program, fit);
+    preload_remove_agent(others);
+    if (agent && !preload_would_harm(fit))
+        set_variable(variables, xasprintf("LD_PRELOAD=%s%s%s", agent, *others ? ":" : "", others));
+    set_variable(variables, xasprintf(SESSION_VARIABLE "=%s", channel_session(capture->channel)));
+    free(others);
+    free(agent);
+}
+
+__attribute__((noreturn)) static void become_command(const struct launch *launch, int socket,
+                                                     char **environment, const struct relay *relay,
+                                                     const struct inheritance *inheritance)
+{
+    char go;
+
+    if (read(socket, &go, 1) != 1)
+        _exit(EXIT_VIGIL_FAILED);
+    setrlimit(RLIMIT_NOFILE, &inheritance->files);
+    setrlimit(RLIMIT_FSIZE, &inheritance->file_size);
+    setrlimit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
+    relay_restore_signals(relay);
+    /* With a slash in the name, this only adds the shell for a script that has no #! line. */
+    execvpe(launch->program, launch->arguments, environment);
+    send(socket, &errno, sizeof errno, MSG_NOSIGNAL);
+    _exit(EXIT_CANNOT_RUN);
+}
+
+bool launch_prepare(struct launch *launch, struct capture *capture, const struct relay *relay,
+                    const struct inheritance *inheritance, struct error *error)
+{
+    text_list variables = {0};
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return FAIL(error, "cannot start %s: %s", launch->program, strerror(errno));
+    for (char *const *variable = launch->environment; *variable; variable++)
+        ARRAY_PUSH(variables, xstrdup(*variable));
+    if (capture->channel)
+        add_agent(capture, launch->program, &variables,
+                  environment_value(launch->environment, "LD_PRELOAD"));
+    ARRAY_PUSH(variables, NULL);
+    if ((launch->pid = fork()) == 0) {
+        close(ends[0]);
+        become_command(launch, ends[1], variables.items, relay, inheritance);
+    }
+    if (launch->pid < 0)
+        error_set(error, "cannot start %s: %s", launch->program, strerror(errno));
+    close(ends[1]);
+    launch->socket = ends[0];
+    ARRAY_EACH (variable, variables)
+        free(*variable);
+    ARRAY_FREE(variables);
+    return launch->pid > 0;
+}
+
+/* Or the other end of a pipe would not see the command close it. */
+static void let_go_of_descriptors(struct inheritance *inheritance)
+{
+    const int null = open(_PATH_DEVNULL, O_RDWR | O_CLOEXEC);
+
+    ARRAY_EACH (fd, inheritance->descriptors)
+        close(*fd);
+    inheritance->descriptors.count = 0;
+    if (null < 0)
+        return;
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    close(null);
+}
+
+int launch_release(struct launch *launch, struct inheritance *inheritance)
+{
+    int failure = 0;
+
+    let_go_of_descriptors(inheritance);
+    send(launch->socket, "", 1, MSG_NOSIGNAL);
+    if (recv(launch->socket, &failure, sizeof failure, 0) == sizeof failure)
+        launch_abandon(launch);
+    else
+        close(launch->socket);
+    return failure;
+}
+
+void launch_abandon(struct launch *launch)
+{
+    close(launch->socket);
+    waitpid(launch->pid, NULL, 0);
+}

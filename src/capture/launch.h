@@ -1,0 +1,38 @@
+/* Starts the command as it would have started alone, but for the agent's two variables. */
+#ifndef VIGIL_CAPTURE_LAUNCH_H
+#define VIGIL_CAPTURE_LAUNCH_H
+
+#include "capture/capture.h"
+#include "capture/proc.h"
+#include "capture/relay.h"
+
+#include <sys/resource.h>
+
+/* What Vigil changes for itself, as it was before. */
+struct inheritance {
+    struct rlimit files, file_size, locked_memory;
+    pid_list descriptors;
+};
+
+/* Call it before opening anything. */
+void inheritance_take(struct inheritance *inheritance);
+
+struct launch {
+    const char *program;
+    char *const *arguments, *const *environment;
+    pid_t pid;
+    int socket;
+};
+
+/* Forks the command's process, which waits for launch_release. */
+bool launch_prepare(struct launch *launch, struct capture *capture, const struct relay *relay,
+                    const struct inheritance *inheritance, struct error *error);
+/* Returns 0 after the exec, or its errno. Vigil then lets go of the descriptors that it passed on.
+ */
+int launch_release(struct launch *launch, struct inheritance *inheritance);
+void launch_abandon(struct launch *launch);
+
+/* The agent that belongs to this build, to be freed; or NULL, with the reason. */
+char *find_agent(struct error *error);
+
+#endif

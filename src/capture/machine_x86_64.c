@@ -1,0 +1,130 @@
+#include "capture/machine.h"
+
+#include "base/alloc.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+/* The kernel runs the call again unless a signal handler is due. */
+enum { ERESTARTNOHAND = 514, NATIVE_CODE_SEGMENT = 0x33 };
+
+#define ALL_REGISTERS ((1U << REGISTER_COUNT) - 1)
+
+/* In the order in which perf stores them. */
+static const struct {
+    uint8_t perf, dwarf;
+} perf_registers[REGISTER_COUNT] = {
+    {PERF_REG_X86_AX, REGISTER_AX},   {PERF_REG_X86_BX, REGISTER_BX},
+    {PERF_REG_X86_CX, REGISTER_CX},   {PERF_REG_X86_DX, REGISTER_DX},
+    {PERF_REG_X86_SI, REGISTER_SI},   {PERF_REG_X86_DI, REGISTER_DI},
+    {PERF_REG_X86_BP, REGISTER_FP},   {PERF_REG_X86_SP, REGISTER_SP},
+    {PERF_REG_X86_IP, REGISTER_PC},   {PERF_REG_X86_R8, REGISTER_R8},
+    {PERF_REG_X86_R9, REGISTER_R9},   {PERF_REG_X86_R10, REGISTER_R10},
+    {PERF_REG_X86_R11, REGISTER_R11}, {PERF_REG_X86_R12, REGISTER_R12},
+    {PERF_REG_X86_R13, REGISTER_R13}, {PERF_REG_X86_R14, REGISTER_R14},
+    {PERF_REG_X86_R15, REGISTER_R15},
+};
+
+uint64_t machine_perf_register_mask(void)
+{
+    uint64_t mask = 0;
+
+    for (size_t i = 0; i < COUNT(perf_registers); i++)
+        mask |= UINT64_C(1) << perf_registers[i].perf;
+    return mask;
+}
+
+const uint64_t *machine_registers_from_perf(const uint64_t *words, struct registers *registers)
+{
+    for (size_t i = 0; i < COUNT(perf_registers); i++)
+        registers->value[perf_registers[i].dwarf] = words[i];
+    registers->known = ALL_REGISTERS;
+    return words + COUNT(perf_registers);
+}
+
+bool machine_registers_from_ptrace(pid_t tid, bool undo_interruption, struct registers *registers)
+{
+    struct user_regs_struct r;
+
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0 || r.cs != NATIVE_CODE_SEGMENT)
+        return false;
+    *registers = (struct registers){{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+                                     r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
+                                    ALL_REGISTERS};
+    /* close has done its work even when it fails so, and sigreturn's value is the program's own. */
+    if (undo_interruption && (int64_t)r.orig_rax >= 0 && (int64_t)r.rax == -EINTR &&
+        r.orig_rax != SYS_close && r.orig_rax != SYS_rt_sigreturn) {
+        r.rax = (uint64_t)-ERESTARTNOHAND;
+        ptrace(PTRACE_SETREGS, tid, NULL, &r);
+    }
+    return true;
+}
+
+#define CALL(name, state) [SYS_##name] = {#name, STATE_##state, false}
+#define ON_DESCRIPTOR(name) [SYS_##name] = {#name, STATE_IO, true}
+
+static const struct {
+    const char *name;
+    enum thread_state state;
+    bool takes_descriptor;
+} calls[] = {
+    /* clang-format off */
+    CALL(nanosleep, SLEEP), CALL(clock_nanosleep, SLEEP), CALL(pause, SLEEP),
+    CALL(rt_sigsuspend, SLEEP), CALL(rt_sigtimedwait, SLEEP), CALL(restart_syscall, SLEEP),
+
+    CALL(futex, LOCK), CALL(futex_waitv, LOCK), CALL(flock, LOCK), CALL(fcntl, LOCK),
+    CALL(semop, LOCK), CALL(semtimedop, LOCK),
+
+    CALL(poll, POLL), CALL(ppoll, POLL), CALL(select, POLL), CALL(pselect6, POLL),
+    CALL(epoll_wait, POLL), CALL(epoll_pwait, POLL), CALL(epoll_pwait2, POLL),
+    CALL(io_uring_enter, POLL),
+
+    CALL(wait4, CHILD), CALL(waitid, CHILD), CALL(vfork, CHILD), CALL(clone, CHILD),
+    CALL(clone3, CHILD),
+
+    ON_DESCRIPTOR(read), ON_DESCRIPTOR(write), ON_DESCRIPTOR(readv), ON_DESCRIPTOR(writev),
+    ON_DESCRIPTOR(pread64), ON_DESCRIPTOR(pwrite64), ON_DESCRIPTOR(preadv), ON_DESCRIPTOR(pwritev),
+    ON_DESCRIPTOR(preadv2), ON_DESCRIPTOR(pwritev2), ON_DESCRIPTOR(recvfrom), ON_DESCRIPTOR(sendto),
+    ON_DESCRIPTOR(recvmsg), ON_DESCRIPTOR(sendmsg), ON_DESCRIPTOR(recvmmsg), ON_DESCRIPTOR(sendmmsg),
+    ON_DESCRIPTOR(accept), ON_DESCRIPTOR(accept4), ON_DESCRIPTOR(connect), ON_DESCRIPTOR(ioctl),
+    ON_DESCRIPTOR(fsync), ON_DESCRIPTOR(fdatasync), ON_DESCRIPTOR(syncfs), ON_DESCRIPTOR(fallocate),
+    ON_DESCRIPTOR(sync_file_range), ON_DESCRIPTOR(ftruncate), ON_DESCRIPTOR(getdents64),
+    ON_DESCRIPTOR(sendfile), ON_DESCRIPTOR(splice), ON_DESCRIPTOR(vmsplice), ON_DESCRIPTOR(tee),
+    ON_DESCRIPTOR(copy_file_range), ON_DESCRIPTOR(fstat), ON_DESCRIPTOR(readahead),
+    ON_DESCRIPTOR(fadvise64),
+
+    CALL(open, IO), CALL(openat, IO), CALL(openat2, IO), CALL(creat, IO), CALL(close, IO),
+    CALL(stat, IO), CALL(lstat, IO), CALL(newfstatat, IO), CALL(statx, IO), CALL(statfs, IO),
+    CALL(access, IO), CALL(faccessat, IO), CALL(faccessat2, IO), CALL(readlink, IO),
+    CALL(readlinkat, IO), CALL(rename, IO), CALL(renameat, IO), CALL(renameat2, IO),
+    CALL(unlink, IO), CALL(unlinkat, IO), CALL(mkdir, IO), CALL(mkdirat, IO), CALL(rmdir, IO),
+    CALL(truncate, IO), CALL(sync, IO), CALL(msync, IO), CALL(io_submit, IO),
+    CALL(io_getevents, IO), CALL(io_pgetevents, IO), CALL(msgrcv, IO), CALL(msgsnd, IO),
+    CALL(mq_timedreceive, IO), CALL(mq_timedsend, IO),
+
+    CALL(mmap, OTHER), CALL(munmap, OTHER), CALL(mremap, OTHER), CALL(mprotect, OTHER),
+    CALL(madvise, OTHER), CALL(brk, OTHER), CALL(mlock, OTHER), CALL(execve, OTHER),
+    CALL(execveat, OTHER), CALL(fork, OTHER), CALL(exit, OTHER), CALL(exit_group, OTHER),
+    CALL(getrandom, OTHER), CALL(membarrier, OTHER), CALL(sched_setaffinity, OTHER),
+    CALL(unshare, OTHER), CALL(kill, OTHER), CALL(tgkill, OTHER),
+    /* clang-format on */
+};
+
+struct wait_kind machine_classify_wait(int64_t number, const uint64_t arguments[6])
+{
+    if (number < 0 || number >= (int64_t)COUNT(calls) || !calls[number].name)
+        return (struct wait_kind){NULL, STATE_OTHER, -1};
+
+    struct wait_kind kind = {calls[number].name, calls[number].state,
+                             calls[number].takes_descriptor ? (int)arguments[0] : -1,
+                             number == SYS_restart_syscall};
+
+    /* With nothing to watch, these are only a way to sleep. */
+    if (((number == SYS_poll || number == SYS_ppoll) && (uint32_t)arguments[1] == 0) ||
+        ((number == SYS_select || number == SYS_pselect6) && (uint32_t)arguments[0] == 0))
+        kind.state = STATE_SLEEP;
+    return kind;
+}

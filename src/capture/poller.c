@@ -1,0 +1,144 @@
+#include "capture/poller.h"
+
+#include "capture/accounts.h"
+#include "capture/blocked.h"
+#include "capture/discovery.h"
+#include "capture/engines.h"
+#include "capture/wall.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define QUIET_PERIOD (20 * MILLISECOND) /* when there is no wall profile to make */
+#define LONGEST_ABSENCE (500 * MILLISECOND)
+
+enum {
+    THREADS_PER_TICK = 64, /* With more threads than this, long sleepers are visited less often. */
+    IDLE_PARTS = 8,        /* but at least once in each such part of the time they have slept */
+    VISIT_DUTY = 5,        /* Visits take at most one part in this many of the recorder's time. */
+};
+
+static bool may_keep_open(int fd)
+{
+    static struct rlimit limit;
+
+    if (!limit.rlim_cur)
+        getrlimit(RLIMIT_NOFILE, &limit);
+    return (rlim_t)fd < limit.rlim_cur * 3 / 4;
+}
+
+/* For a kernel that keeps no scheduler statistics. */
+static bool read_coarse_schedule(struct thread *thread)
+{
+    struct task_stat stat;
+
+    if (!proc_stat(thread->process->pid, thread->tid, &stat))
+        return errno == EMFILE;
+    thread->schedule.run = MAX(thread->schedule.run, stat.user + stat.system);
+    thread->schedule.switches++;
+    return true;
+}
+
+bool thread_read_schedule(struct thread *thread)
+{
+    char text[96], *at = text;
+
+    if (thread->schedule_fd < 0)
+        thread->schedule_fd =
+            proc_open("/proc/%d/task/%d/schedstat", thread->process->pid, thread->tid);
+    if (thread->schedule_fd < 0)
+        return read_coarse_schedule(thread);
+
+    const bool is_there = proc_reread(thread->schedule_fd, text, sizeof text);
+
+    if (!is_there || !may_keep_open(thread->schedule_fd)) {
+        close(thread->schedule_fd);
+        thread->schedule_fd = -1;
+    }
+    if (!is_there)
+        return false;
+    thread->schedule.run = strtoll(at, &at, 10);
+    thread->schedule.wait = strtoll(at, &at, 10);
+    thread->schedule.switches = strtoll(at, &at, 10);
+    return true;
+}
+
+/* `period` is the time between visits to a thread that is active. */
+static void visit(struct capture *capture, struct thread *thread, int64_t period)
+{
+    const struct schedule before = thread->schedule;
+    const int64_t now = clock_now();
+    struct sighting sighting = {SEEN_UNCHANGED};
+
+    if (!thread_read_schedule(thread)) {
+        thread->gone_at = now;
+        return;
+    }
+    if (thread->left_at && now - thread->left_at < LONGEST_ABSENCE)
+        return;
+    thread->left_at = 0;
+    if (memcmp(&before, &thread->schedule, sizeof before) != 0 || !wall_is_blocked(thread)) {
+        thread->idle_since = now;
+        sighting = blocked_look(capture, thread, now);
+    }
+    if (sighting.kind == SEEN_REPLACED)
+        return;
+    if (sighting.kind == SEEN_ENDING) {
+        thread->gone_at = now;
+        return;
+    }
+    wall_visit(capture, thread, &sighting, now);
+    engines_watch(capture, thread);
+
+    const int64_t crowding = period * (int64_t)(capture->tree->threads.count / THREADS_PER_TICK);
+
+    thread->next_visit =
+        now + MIN(MIN(crowding, LONGEST_ABSENCE), (now - thread->idle_since) / IDLE_PARTS);
+}
+
+int64_t poller_visit(struct capture *capture, int64_t now)
+{
+    const int64_t period =
+        capture_wants(capture, PROFILE_WALL) ? capture->wall_period : QUIET_PERIOD;
+    const int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    struct tree *tree = capture->tree;
+
+    /* Backwards, because threads leave the array meanwhile, several at an exec. */
+    for (size_t i = tree->threads.count; i-- > 0;) {
+        struct thread *thread = i < tree->threads.count ? tree->threads.items[i] : NULL;
+
+        if (!thread || thread->is_being_stopped)
+            continue;
+        if (thread->gone_at && thread->gone_at < now)
+            discovery_end_thread(capture, thread, thread->gone_at);
+        else if (!thread->gone_at && thread->next_visit <= now)
+            visit(capture, thread, period);
+    }
+
+    /* The jitter keeps the visits out of step with the program. */
+    const int64_t pause =
+        period * 3 / 4 + (int64_t)(hash_mix((uint64_t)now) % (uint64_t)(period / 2));
+
+    return now + MAX(pause, VISIT_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
+}
+
+void poller_assume_unchanged(struct capture *capture, int64_t now)
+{
+    ARRAY_EACH (thread, capture->tree->threads)
+        if (wall_is_blocked(*thread) && thread_read_schedule(*thread))
+            wall_visit(capture, *thread, &(struct sighting){SEEN_ACTIVE}, now);
+}
+
+void poller_start_from_now(struct capture *capture)
+{
+    ARRAY_EACH (process, capture->tree->processes)
+        accounts_start_from_now(*process);
+    ARRAY_EACH (each, capture->tree->threads) {
+        struct thread *thread = *each;
+
+        thread_read_schedule(thread);
+        thread->cpu_accounted = thread->run_at_sample = thread->schedule.run;
+        wall_start_from_now(thread, clock_now());
+    }
+}

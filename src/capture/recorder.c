@@ -1,0 +1,496 @@
+/* The recorder's life: it sets up, waits for whatever comes next, and reaps its children. */
+#include "capture/recorder.h"
+
+#include "base/file.h"
+#include "capture/accounts.h"
+#include "capture/channel.h"
+#include "capture/engines.h"
+#include "capture/heap.h"
+#include "capture/launch.h"
+#include "capture/markers.h"
+#include "capture/namer.h"
+#include "capture/perf.h"
+#include "capture/poller.h"
+#include "capture/round.h"
+#include "capture/stacks.h"
+#include "capture/tracer.h"
+#include "symbols/names.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PROGRESS_INTERVAL (100 * MILLISECOND)
+
+struct recorder {
+    struct capture capture;
+    struct tree tree;
+    struct accounts accounts;
+    struct rounds rounds;
+    struct relay relay;
+    struct inheritance inheritance;
+    char *program;
+    pid_t command; /* 0 if it is not Vigil's child, or no longer */
+    int status;
+    struct end_record end;
+    int64_t out_of_memory_kills;
+    bool is_recording, was_interrupted;
+};
+
+static int64_t count_out_of_memory_kills(void)
+{
+    struct buffer text = {0};
+    const int64_t kills = file_read("/proc/vmstat", 1 << 20, &text, NULL)
+                              ? proc_field(buffer_text(&text), "oom_kill")
+                              : 0;
+
+    buffer_free(&text);
+    return kills;
+}
+
+static void open_channel(struct capture *capture)
+{
+    struct error reason;
+    char *agent = capture->mode == STARTED_BY_RUN ? find_agent(&reason) : NULL;
+
+    if (agent || capture->mode == STARTED_BY_LIBRARY)
+        capture->channel = channel_open(capture, &reason);
+    if (!capture->channel)
+        capture_warn(
+            capture, "no agent",
+            "Vigil's agent is not in use, so there is no heap profile or timer engine: %s.",
+            reason.text);
+    free(agent);
+}
+
+/* A period that is a little off a round number cannot keep step with a program's own rhythm. */
+static int64_t sampling_period(double hz)
+{
+    return (int64_t)(SECOND / hz *
+                     (1.007 + (double)(hash_mix((uint64_t)clock_now()) % 1000) * 1e-5));
+}
+
+struct recorder *recorder_new(const struct capture_options *options, const struct run_record *run,
+                              const char *folder, struct error *error)
+{
+    struct recorder *recorder = NEW(struct recorder);
+    struct capture *capture = &recorder->capture;
+    struct run_record described = *run;
+    struct timespec tick = timespec_of(4 * MILLISECOND);
+
+    inheritance_take(&recorder->inheritance);
+    relay_open(&recorder->relay);
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    *capture = (struct capture){
+        .options = *options,
+        .mode = (enum start_mode)run->mode,
+        .origin = clock_now(),
+        .cpu_period = sampling_period(options->cpu_hz),
+        .wall_period = (int64_t)(SECOND / options->wall_hz),
+        .kernel_tick = tick.tv_nsec,
+        .tree = &recorder->tree,
+        .accounts = &recorder->accounts,
+        .has_proc = access("/proc/self/stat", R_OK) == 0,
+    };
+    described.started = clock_read(CLOCK_REALTIME);
+    described.profiles = options->profiles;
+    described.cpu_period = capture->cpu_period;
+    described.wall_period = capture->wall_period;
+    described.heap_rate = options->heap_rate;
+    described.cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
+    if (!(capture->writer = writer_open(folder, &described, error))) {
+        ARRAY_FREE(recorder->inheritance.descriptors);
+        free(recorder);
+        return NULL;
+    }
+    recorder->program = xstrdup(run->program);
+    recorder->is_recording = true;
+    capture->modules = module_set_new();
+    capture->stacks = stacks_new(capture);
+    capture->heap = heap_new();
+    capture->markers = markers_new();
+    if (!capture->has_proc)
+        capture_warn(capture, "no proc",
+                     "/proc is not mounted, so waits and resident memory cannot be seen.");
+    if (!options->no_agent && capture->mode != STARTED_BY_ATTACH)
+        open_channel(capture);
+    return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    struct capture *capture = &recorder->capture;
+
+    if (recorder->is_recording)
+        tree_close(capture, clock_now());
+    if (capture->perf)
+        perf_close(capture->perf);
+    if (capture->channel)
+        channel_close(capture->channel);
+    relay_close(&recorder->relay);
+    stacks_free(capture->stacks);
+    heap_delete(capture->heap);
+    markers_delete(capture->markers);
+    module_set_free(capture->modules);
+    writer_close(capture->writer);
+    intern_free(&capture->warned);
+    ARRAY_FREE(recorder->inheritance.descriptors);
+    free(recorder->program);
+    free(recorder);
+}
+
+static void wake_channel(struct capture *capture)
+{
+    if (capture->channel && !channel_come_alive(capture->channel))
+        capture_warn(
+            capture, "no agent",
+            "Vigil's agent is not in use, because no thread could be started (ulimit -u).");
+}
+
+int recorder_launch(struct recorder *recorder, const char *program, char *const *arguments,
+                    char *const *environment, struct error *error)
+{
+    struct capture *capture = &recorder->capture;
+    struct launch launch = {program, arguments, environment};
+
+    /* Orphans stay descendants, so that they can be waited for, read and accounted. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    relay_start_witness(&recorder->relay);
+    recorder->rounds.discovery.own_helper = recorder->relay.witness;
+    if (!launch_prepare(&launch, capture, &recorder->relay, &recorder->inheritance, error))
+        return EXIT_VIGIL_FAILED;
+
+    struct process *root = process_begin(capture, launch.pid, NULL, false, capture->origin);
+    struct thread *first = thread_begin(capture, root, launch.pid, capture->origin);
+
+    process_rename(capture, root, recorder->program);
+    recorder->tree.root = launch.pid;
+    if (!engines_start(capture, true, error)) {
+        launch_abandon(&launch);
+        return EXIT_VIGIL_FAILED;
+    }
+    wake_channel(capture);
+    recorder->out_of_memory_kills = count_out_of_memory_kills();
+    /* Setting up is no part of the program's time. */
+    capture->origin = clock_now();
+    poller_start_from_now(capture);
+    first->idle_since = capture->origin;
+
+    const int failure = launch_release(&launch, &recorder->inheritance);
+
+    if (failure) {
+        error_set(error, "cannot run %s: %s%s", program, strerror(failure),
+                  failure == ENOENT ? " (its interpreter or loader is missing)" : "");
+        return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    }
+    recorder->command = launch.pid;
+    recorder->end.ending = ENDING_LEFT_RUNNING;
+    return 0;
+}
+
+static bool check_access(pid_t pid, struct error *error)
+{
+    const int64_t group = proc_status_field(pid, pid, "Tgid");
+
+    if (group < 0)
+        return FAIL(error, "there is no process %d", pid);
+    if (group != pid)
+        return FAIL(error, "%d is a thread of process %d; attach to that", pid, (int)group);
+    if (pid == getpid())
+        return FAIL(error, "Vigil cannot attach to itself");
+
+    const int maps = proc_open("/proc/%d/maps", pid);
+
+    if (maps < 0)
+        return FAIL(error, "cannot look into process %d: %s; run Vigil as its user, or as root",
+                    pid, strerror(errno));
+    close(maps);
+    return true;
+}
+
+bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
+{
+    struct capture *capture = &recorder->capture;
+
+    if (!check_access(pid, error))
+        return false;
+    if (!discover_process(capture, pid, NULL))
+        return FAIL(error, "process %d has ended", pid);
+    recorder->tree.root = pid;
+    recorder->end.ending = ENDING_LEFT_RUNNING;
+    if (capture->mode == STARTED_BY_ATTACH)
+        discover_all(capture);
+    if (!engines_start(capture, false, error))
+        return false;
+    poller_start_from_now(capture);
+    ARRAY_EACH (process, recorder->tree.processes)
+        process_read_maps(*process);
+    wake_channel(capture);
+    return true;
+}
+
+bool recorder_hand_over(struct recorder *recorder, int socket)
+{
+    return recorder->capture.channel && channel_hand_over(recorder->capture.channel, socket);
+}
+
+static int64_t nanoseconds(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+static void note_command_end(struct recorder *recorder, int status)
+{
+    const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+
+    recorder->command = 0;
+    recorder->status = status;
+    recorder->end.status = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+    recorder->end.ending = WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL;
+    if (was_killed && count_out_of_memory_kills() > recorder->out_of_memory_kills)
+        recorder->end.ending = ENDING_OUT_OF_MEMORY;
+}
+
+/* Its last events are handled, and its clocks read, while it is still a zombie. */
+static void reap(struct recorder *recorder, pid_t pid)
+{
+    struct capture *capture = &recorder->capture;
+    struct task_stat stat;
+    struct rusage used;
+    int status;
+    /* A traced thread that dies is reported here first, whoever its parent is. */
+    const bool is_child =
+        !capture->has_proc || (proc_stat(pid, pid, &stat) && stat.parent == getpid() &&
+                               proc_status_field(pid, pid, "Tgid") == pid);
+
+    if (recorder->is_recording) {
+        round_handle_events(capture, &recorder->rounds, clock_now());
+        if (is_child && tree_process(capture->tree, pid))
+            process_end(capture, tree_process(capture->tree, pid), clock_now());
+        else if (tree_thread(capture->tree, pid))
+            tree_thread(capture->tree, pid)->is_being_stopped = false;
+    }
+    if (wait4(pid, &status, __WALL | WNOHANG, &used) != pid)
+        return;
+    if (pid == recorder->relay.witness) {
+        recorder->relay.witness = 0;
+    } else if (is_child || pid == recorder->command) {
+        recorder->end.user += nanoseconds(used.ru_utime);
+        recorder->end.system += nanoseconds(used.ru_stime);
+        recorder->end.peak_resident = MAX(recorder->end.peak_resident, used.ru_maxrss * 1024);
+    }
+    if (pid == recorder->command)
+        note_command_end(recorder, status);
+}
+
+static void pass_on_signals(struct recorder *recorder)
+{
+    struct signalfd_siginfo info;
+
+    while (relay_next(&recorder->relay, &info)) {
+        if (info.ssi_signo == SIGCHLD && info.ssi_code > 0)
+            continue;
+        if (recorder->command)
+            relay_pass_on(&recorder->relay, &info, recorder->command);
+        else if (is_request_to_end((int)info.ssi_signo))
+            recorder->was_interrupted = true;
+        else if (info.ssi_signo == SIGTSTP)
+            relay_stop(SIGTSTP);
+    }
+}
+
+static void follow_stop(struct recorder *recorder, int signal)
+{
+    pass_on_signals(recorder);
+    if (!relay_should_stop(&recorder->relay, signal))
+        return;
+    if (recorder->is_recording) {
+        round_visit_all(&recorder->capture, &recorder->rounds);
+        writer_flush(recorder->capture.writer);
+    }
+    relay_stop(signal);
+    recorder->relay.was_told_to_stop = false;
+    if (recorder->is_recording)
+        poller_assume_unchanged(&recorder->capture, clock_now());
+}
+
+static void tend_children(struct recorder *recorder)
+{
+    for (siginfo_t info = {0};
+         waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+         info.si_pid;
+         info.si_pid = 0) {
+        if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
+            reap(recorder, info.si_pid);
+        else if (waitid(P_PID, (id_t)info.si_pid, &info, WSTOPPED | WNOHANG | __WALL) != 0 ||
+                 !info.si_pid)
+            continue;
+        else if (info.si_code == CLD_TRAPPED)
+            tracer_handle_stop(recorder->is_recording ? &recorder->capture : NULL, info.si_pid,
+                               info.si_status);
+        else if (info.si_pid == recorder->command)
+            follow_stop(recorder, info.si_status);
+    }
+}
+
+static void wait_until(struct recorder *recorder, int64_t deadline)
+{
+    struct capture *capture = &recorder->capture;
+    struct channel *channel = recorder->is_recording ? capture->channel : NULL;
+    const struct timespec timeout = timespec_of(MAX(deadline - clock_now(), 0));
+    struct pollfd fds[] = {
+        {recorder->relay.fd, POLLIN},
+        {channel ? channel_doorbell_fd(channel) : -1, POLLIN},
+        {channel ? channel_listening_fd(channel) : -1, POLLIN},
+        {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},
+    };
+
+    ppoll(fds, COUNT(fds), &timeout, NULL);
+    if (fds[0].revents) {
+        pass_on_signals(recorder);
+        tend_children(recorder);
+    }
+    if (fds[1].revents)
+        channel_answer_doorbell(channel);
+    if (fds[2].revents)
+        channel_answer_requests(capture);
+}
+
+static bool has_descendants(struct recorder *recorder)
+{
+    discover_orphans(&recorder->capture, &recorder->rounds.discovery);
+    return recorder->tree.processes.count > 0;
+}
+
+static bool is_over(struct recorder *recorder)
+{
+    const struct capture *capture = &recorder->capture;
+
+    if (capture->mode != STARTED_BY_RUN && !tree_process(capture->tree, (pid_t)capture->tree->root))
+        recorder->end.ending = ENDING_UNKNOWN;
+    if (capture->stop_requested || recorder->was_interrupted)
+        return true;
+    return recorder->end.ending != ENDING_LEFT_RUNNING &&
+           !(capture->options.wait &&
+             (recorder->tree.processes.count || has_descendants(recorder)));
+}
+
+void recorder_run(struct recorder *recorder)
+{
+    struct capture *capture = &recorder->capture;
+    const int64_t deadline =
+        capture->options.duration ? capture->origin + capture->options.duration : INT64_MAX;
+
+    /* The first round would only compete with the program's start. */
+    for (int64_t next = clock_now() + MILLISECOND; clock_now() < deadline && !is_over(recorder);) {
+        wait_until(recorder, MIN(next, deadline));
+        next = round_run(capture, &recorder->rounds);
+    }
+}
+
+static bool is_any_being_stopped(const struct tree *tree)
+{
+    ARRAY_EACH (thread, tree->threads)
+        if ((*thread)->is_being_stopped)
+            return true;
+    return false;
+}
+
+static void account_for_the_living(struct recorder *recorder)
+{
+    struct capture *capture = &recorder->capture;
+    size_t survivors = 0;
+    struct task_stat stat;
+    struct error example = {""};
+
+    if (capture->mode != STARTED_BY_RUN || !has_descendants(recorder))
+        return;
+    ARRAY_EACH (each, recorder->tree.processes) {
+        const struct process *process = *each;
+
+        if (process->has_ended || !proc_stat(process->pid, 0, &stat) || stat.is_ending)
+            continue;
+        recorder->end.user +=
+            stat.children_user + MAX(process_cpu_time(process->pid) - stat.system, 0);
+        recorder->end.system += stat.children_system + stat.system;
+        if (survivors++ == 0)
+            error_set(&example, "%s, pid %d", stat.name, process->pid);
+    }
+    if (survivors && !recorder->command && !capture->options.wait)
+        capture_warn(
+            capture, "survivors",
+            "%zu %s on after the command (%s%s), unharmed. --wait records until the last one ends.",
+            survivors, survivors == 1 ? "process lives" : "processes live", example.text,
+            survivors == 1 ? "" : ", and others");
+}
+
+static void finish_names(struct recorder *recorder, void (*progress)(size_t addresses_left))
+{
+    struct namer *namer = stacks_namer(recorder->capture.stacks);
+
+    recorder->was_interrupted = false;
+    for (size_t left; (left = namer_collect(namer, PROGRESS_INTERVAL));) {
+        writer_flush(recorder->capture.writer);
+        progress(left);
+        wait_until(recorder, 0);
+        if (recorder->was_interrupted) {
+            module_set_hurry(recorder->capture.modules);
+            namer_give_up(namer);
+        }
+    }
+}
+
+void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresses_left))
+{
+    struct capture *capture = &recorder->capture;
+
+    recorder->rounds.trace = INT64_MAX - 1;
+    for (const int64_t deadline = clock_now() + SECOND;
+         is_any_being_stopped(capture->tree) && clock_now() < deadline;)
+        wait_until(recorder, deadline);
+    round_visit_all(capture, &recorder->rounds);
+
+    const int64_t now = clock_now();
+
+    account_for_the_living(recorder);
+    markers_leave(capture, NULL, now);
+    tree_close(capture, now);
+    recorder->is_recording = false;
+    if (capture->channel && capture->mode == STARTED_BY_RUN) {
+        channel_close(capture->channel);
+        capture->channel = NULL;
+    }
+    accounts_close(capture, &recorder->end, now);
+    if (capture->perf)
+        perf_close(capture->perf);
+    capture->perf = NULL;
+    capture_add(capture, (struct record){RECORD_END, now, .end = recorder->end});
+    finish_names(recorder, progress);
+    writer_flush(capture->writer);
+    if (writer_failure(capture->writer)) {
+        capture_warn(capture, "disk",
+                     "The recording could not be written whole (%s); choose another place with -o.",
+                     strerror(writer_failure(capture->writer)));
+        writer_flush(capture->writer);
+    }
+}
+
+const struct buffer *recorder_unwritten(const struct recorder *recorder)
+{
+    return writer_unwritten(recorder->capture.writer);
+}
+
+void recorder_confirm_files(struct recorder *recorder)
+{
+    if (recorder->capture.channel)
+        channel_confirm_files(recorder->capture.channel);
+}
+
+int recorder_command_status(struct recorder *recorder)
+{
+    for (tend_children(recorder); recorder->command;)
+        wait_until(recorder, clock_now() + SECOND);
+    return recorder->status;
+}

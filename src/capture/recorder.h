@@ -1,0 +1,48 @@
+/* Records a process tree into a recording. This is all that the commands see of src/capture.
+ *
+ * Create a recorder, then launch or attach, run, finish and free it, all on the main thread. */
+#ifndef VIGIL_CAPTURE_RECORDER_H
+#define VIGIL_CAPTURE_RECORDER_H
+
+#include "base/error.h"
+#include "recording/record.h"
+
+#include <sys/types.h>
+
+struct capture_options {
+    unsigned profiles;
+    double cpu_hz, wall_hz;
+    int64_t heap_rate;       /* 0 adapts */
+    enum engine_kind engine; /* ENGINE_NONE takes the first that works */
+    int64_t duration;        /* 0 is until the end */
+    bool wait, no_agent;
+};
+
+struct recorder;
+
+/* Takes over the signals and the children of this process. `run` gives the mode and the texts. */
+struct recorder *recorder_new(const struct capture_options *options, const struct run_record *run,
+                              const char *folder, struct error *error);
+void recorder_free(struct recorder *recorder);
+
+/* Starts `program`, which needs no search. Returns 0, or the status with which Vigil should end. */
+int recorder_launch(struct recorder *recorder, const char *program, char *const *arguments,
+                    char *const *environment, struct error *error);
+bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error);
+/* After attaching: gives the shared memory to the program at the other end of `socket`. */
+bool recorder_hand_over(struct recorder *recorder, int socket);
+
+/* Until the program ends, the time is up, or the program or the user asks for the end. */
+void recorder_run(struct recorder *recorder);
+
+/* Completes the recording. `progress` is called about ten times a second while names are found. */
+void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresses_left));
+/* The end of the recording, if the disk had no room for it. */
+const struct buffer *recorder_unwritten(const struct recorder *recorder);
+/* Lets a program that waits in vigil_stop know that all went well. */
+void recorder_confirm_files(struct recorder *recorder);
+
+/* Waits for the launched command if it still runs, and returns its wait status. */
+int recorder_command_status(struct recorder *recorder);
+
+#endif

@@ -1,0 +1,21 @@
+/* One round of the recorder's work. */
+#ifndef VIGIL_CAPTURE_ROUND_H
+#define VIGIL_CAPTURE_ROUND_H
+
+#include "capture/discovery.h"
+
+/* When each chore is next due. A zeroed one has them all due. */
+struct rounds {
+    int64_t visit, trace, memory, flush;
+    int64_t last_event;
+    struct discovery discovery;
+};
+
+/* Handles, in order of time, every event from before `now`. */
+void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t now);
+/* The events, and then the chores that are due. Returns when the next round should begin. */
+int64_t round_run(struct capture *capture, struct rounds *rounds);
+/* Visits every thread at once, however idle. */
+void round_visit_all(struct capture *capture, struct rounds *rounds);
+
+#endif

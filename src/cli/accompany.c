@@ -1,0 +1,118 @@
+/* The recorder that vigil_start runs: `vigil accompany PID DIR OPTIONS`, with a socket to the
+ * program. It is no part of the interface, and changes with the library. */
+#include "base/units.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/session.h"
+#include "wire/handover.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <signal.h>
+#include <unistd.h>
+
+static const struct {
+    unsigned bit;
+    enum run_profile profile;
+    const char *what, *file;
+} kinds[] = {
+    {PROFILE_CPU, RUN_CPU, "cpu", "cpu.pprof"},
+    {PROFILE_WALL, RUN_WALL, "wall", "wall.pprof"},
+    {PROFILE_HEAP, RUN_HEAP, "memory", "mem.pprof"},
+};
+
+/* Of the program's descriptors it keeps only standard error, and none of its ignored signals. */
+static void leave_the_programs_belongings(void)
+{
+    const int null = open(_PATH_DEVNULL, O_RDWR);
+
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    closefrom(LIBRARY_SOCKET_FD + 1);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGPIPE || number == SIGPROF ? SIG_IGN : SIG_DFL);
+}
+
+static bool parse_options(char *text, const char *folder, struct run_options *options)
+{
+    ARRAY(char *) words = {0};
+    char *rest;
+
+    ARRAY_PUSH(words, "vigil_start");
+    for (char *word = strtok_r(text, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
+        ARRAY_PUSH(words, word);
+    ARRAY_PUSH(words, NULL);
+
+    const int count = (int)words.count - 1,
+              first = run_options_parse(count, words.items, true, options);
+
+    if (first >= 0 && first < count)
+        print_error("'%s' is not an option; see `vigil run --help`", words.items[first]);
+    else if (first == count && options->capture.no_agent)
+        print_error("--no-agent cannot be used from within the program");
+    ARRAY_FREE(words);
+    options->folder = *folder ? folder : options->folder;
+    return first == count && !options->capture.no_agent;
+}
+
+static int refuse(int cause)
+{
+    handover_send(LIBRARY_SOCKET_FD, &(struct handover){cause && cause != EIO ? cause : EINVAL},
+                  -1);
+    return EXIT_VIGIL_FAILED;
+}
+
+static int64_t sample_count(const struct run *run, enum run_profile profile)
+{
+    return profile == RUN_HEAP ? run->heap.samples
+                               : profile_total(run->profiles[profile], SAMPLES_COLUMN);
+}
+
+static void announce(const struct session *session)
+{
+    for (size_t i = 0; i < COUNT(kinds) && !session->options.is_quiet; i++) {
+        if (!(session->options.capture.profiles & kinds[i].bit))
+            continue;
+        if (session->run)
+            print_note("%s profiling disabled, %s/%s (%s samples)", kinds[i].what,
+                       session->folder.path, kinds[i].file,
+                       format_count(sample_count(session->run, kinds[i].profile)).text);
+        else
+            print_note("%s profiling enabled, %s/%s", kinds[i].what, session->folder.path,
+                       kinds[i].file);
+    }
+}
+
+static int accompany(int argc, char **argv)
+{
+    struct session session = {0};
+    int64_t pid;
+    char go;
+
+    if (argc != 4 || !parse_count(argv[1], &pid) || recv(LIBRARY_SOCKET_FD, &go, 1, 0) != 1) {
+        print_error("accompany is for vigil_start alone; use `vigil attach`");
+        return EXIT_VIGIL_FAILED;
+    }
+    leave_the_programs_belongings();
+    if (!parse_options(argv[3], argv[2], &session.options))
+        return refuse(EINVAL);
+    if (!session_attach(&session, STARTED_BY_LIBRARY, (pid_t)pid))
+        return refuse(errno);
+    announce(&session);
+    if (!recorder_hand_over(session.recorder, LIBRARY_SOCKET_FD)) {
+        session_abandon(
+            &session,
+            &(struct error){"cannot share memory with the program; is ulimit -f too low?"});
+        return refuse(ENOMEM);
+    }
+    close(LIBRARY_SOCKET_FD);
+    if (session_record(&session)) {
+        announce(&session);
+        recorder_confirm_files(session.recorder);
+    }
+    session_close(&session);
+    return 0;
+}
+
+const struct command accompany_command = {"accompany", NULL, "For vigil_start alone.\n", accompany};

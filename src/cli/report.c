@@ -1,0 +1,70 @@
+/* vigil report. */
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/progress.h"
+#include "cli/session.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static int report(int argc, char **argv)
+{
+    static const struct option table[] = {
+        {"quiet", no_argument, NULL, 'q'}, {"help", no_argument, NULL, 'h'}, {0}};
+    struct outputs outputs;
+    bool is_quiet = false;
+
+    for (int code; (code = getopt_long(argc, argv, ":qh", table, NULL)) != -1;) {
+        if (code == 'h')
+            return fputs(report_command.help, stdout) < 0;
+        if (code != 'q') {
+            print_option_error(code, argv, table);
+            return EXIT_TROUBLE;
+        }
+        is_quiet = true;
+    }
+    if (argc - optind > 1)
+        quit("report takes one folder, as in `vigil report vigil-out/latest`");
+
+    const char *folder = optind < argc ? argv[optind] : "vigil-out/latest";
+    char *recording = xasprintf("%s/recording", folder);
+
+    if (!is_folder(recording))
+        quit("there is no %s; give the folder that `vigil run` wrote, or use `vigil top` on a file",
+             recording);
+    free(recording);
+    if (!is_quiet)
+        progress_begin();
+
+    struct run *run = write_reports(folder, NULL, &outputs);
+
+    if (!run)
+        return EXIT_TROUBLE;
+    if (!is_quiet)
+        print_summary(&outputs, folder, STDOUT_FILENO);
+    else if (outputs.failed)
+        print_error("some files could not be written in %s", folder);
+
+    const int status = outputs.failed ? EXIT_TROUBLE : 0;
+
+    outputs_free(&outputs);
+    run_free(run);
+    return status;
+}
+
+const struct command report_command = {
+    "report",
+    "make a run's files and summary again from its recording",
+    "Usage: vigil report [OPTIONS] [DIR]\n\n"
+    "Rebuilds every file in DIR (default vigil-out/latest) from DIR/recording, and prints the "
+    "summary.\n"
+    "It needs none of the program's files, and works after the recorder was killed and during a "
+    "run.\n\n"
+    "  -q   print no summary\n\n"
+    "Examples:\n"
+    "  vigil report\n"
+    "  vigil report before/previous\n",
+    report,
+};

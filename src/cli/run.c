@@ -1,0 +1,118 @@
+/* vigil run. */
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/session.h"
+#include "cli/shed.h"
+#include "wire/preload.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Returns 0, or the status to end with. */
+static int check_program(const char *name, const char *program)
+{
+    if (!program) {
+        print_error("%s: command not found%s", name,
+                    access(name, X_OK) == 0 && !is_folder(name)
+                        ? "; for the one in this folder, put ./ before it"
+                        : "");
+        return EXIT_NOT_FOUND;
+    }
+    if (access(program, X_OK) == 0 && !is_folder(program))
+        return 0;
+
+    const int cause = is_folder(program) ? EISDIR : errno;
+
+    print_error("cannot run %s: %s%s", program, strerror(cause),
+                cause == EACCES ? "; is it executable (chmod +x)?" : "");
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static int end_like(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+
+    sigset_t only;
+
+    /* Any core file is the program's. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(WTERMSIG(status), SIG_DFL);
+    sigemptyset(&only);
+    sigaddset(&only, WTERMSIG(status));
+    raise(WTERMSIG(status));
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    return 128 + WTERMSIG(status);
+}
+
+static int profile_command(struct session *session, char **words)
+{
+    char found[PATH_MAX];
+    const char *program = *words[0] ? program_in_path(words[0], found) : NULL;
+    struct buffer command = {0};
+    struct error error;
+    int status = check_program(words[0], program);
+
+    if (status)
+        return status;
+    for (char **word = words; *word; word++)
+        buffer_printf(&command, "%s%s", word == words ? "" : " ", *word);
+
+    const bool is_open =
+        session_open(session, STARTED_BY_RUN, path_last_part(words[0]), buffer_text(&command));
+
+    buffer_free(&command);
+    if (!is_open)
+        return EXIT_VIGIL_FAILED;
+    if ((status =
+             recorder_launch(session->recorder, program, words, original_environment(), &error))) {
+        session_abandon(session, &error);
+        return status;
+    }
+    session_record(session);
+    session_print_summary(session);
+    status = recorder_command_status(session->recorder);
+    session_close(session);
+    return end_like(status);
+}
+
+static int run(int argc, char **argv)
+{
+    struct session session = {0};
+
+    shed_preload(argv);
+
+    const int first = run_options_parse(argc, argv, true, &session.options);
+
+    if (first < 0)
+        return EXIT_VIGIL_FAILED;
+    if (session.options.wants_help)
+        return fputs(run_command.help, stdout) < 0;
+    if (first == argc) {
+        print_error("run needs a command, as in `vigil run -- ./program`");
+        return EXIT_VIGIL_FAILED;
+    }
+    return profile_command(&session, argv + first);
+}
+
+const struct command run_command = {
+    "run",
+    "profile a command and all that it starts",
+    "Usage: vigil run [OPTIONS] [--] COMMAND...\n\n"
+    "Records the CPU time, wall time and heap of COMMAND and its children, prints a summary on\n"
+    "standard error, and ends as COMMAND did. Vigil's own failures are 125, 126 and "
+    "127.\n\n" RUN_OPTIONS_HELP
+    "  --heap-rate BYTES   the mean distance between heap samples; 1 records every block\n"
+    "                      (default: adapts, from 64 bytes to 512KiB)\n"
+    "  --no-agent          load nothing into the program: no heap profile or timer engine\n\n"
+    "Examples:\n"
+    "  vigil run -- ./server --port 8080\n"
+    "  vigil run --cpu -o before -- make -j8\n"
+    "  vigil run --heap --heap-rate 1 -- ./parser input.txt\n",
+    run,
+};

@@ -1,0 +1,23 @@
+/* The folder of a run. */
+#ifndef VIGIL_CLI_RUN_FOLDER_H
+#define VIGIL_CLI_RUN_FOLDER_H
+
+#include "base/error.h"
+
+struct run_folder {
+    char *path;
+    int lock;
+    bool is_default;
+};
+
+/* Creates it and keeps other runs out. An earlier run there moves to `previous`; other files stay.
+ * With no `path`, it is vigil-out/PROGRAM-TIME. */
+bool run_folder_open(struct run_folder *folder, const char *path, const char *program,
+                     struct error *error);
+/* Points vigil-out/latest at a default folder. */
+void run_folder_publish(const struct run_folder *folder);
+/* For a run that never began: brings the earlier one back. */
+void run_folder_undo(const struct run_folder *folder);
+void run_folder_close(struct run_folder *folder);
+
+#endif

@@ -1,0 +1,106 @@
+#include "cli/run_options.h"
+
+#include "base/units.h"
+#include "cli/messages.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#define LARGEST_HEAP_RATE (INT64_C(1) << 36)
+
+enum { DEFAULT_HZ = 499, DEFAULT_WALL_HZ = 99, HIGHEST_HZ = 10000, HIGHEST_WALL_HZ = 1000 };
+enum { CPU = 256, WALL, HEAP, GPU, HZ, WALL_HZ, HEAP_RATE, ENGINE, WAIT, NO_AGENT };
+
+static const struct option table[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"duration", required_argument, NULL, 'd'},
+    {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},
+    {"cpu", no_argument, NULL, CPU},
+    {"wall", no_argument, NULL, WALL},
+    {"heap", no_argument, NULL, HEAP},
+    {"hz", required_argument, NULL, HZ},
+    {"wall-hz", required_argument, NULL, WALL_HZ},
+    {"heap-rate", required_argument, NULL, HEAP_RATE},
+    {"engine", required_argument, NULL, ENGINE},
+    {"wait", no_argument, NULL, WAIT},
+    {"no-agent", no_argument, NULL, NO_AGENT},
+    {0},
+};
+
+static bool refuse(const char *option, const char *wanted)
+{
+    print_error("%s takes %s, not '%s'", option, wanted, optarg);
+    return false;
+}
+
+static bool parse_rate(double *hz, double highest)
+{
+    return parse_number(optarg, hz) && *hz >= 1 && *hz <= highest;
+}
+
+static bool parse_engine(enum engine_kind *engine)
+{
+    for (*engine = ENGINE_LIMIT - 1; *engine != ENGINE_NONE; --*engine)
+        if (strcmp(optarg, engine_name(*engine)) == 0)
+            return true;
+    return strcmp(optarg, "auto") == 0;
+}
+
+static bool take_option(int code, struct run_options *options)
+{
+    struct capture_options *capture = &options->capture;
+
+    switch (code) {
+    case 'o':
+        options->folder = optarg;
+        return *optarg || refuse("-o", "a folder");
+    case 'd':
+        return (parse_duration(optarg, &capture->duration) && capture->duration > 0 &&
+                capture->duration < INT64_MAX / 2) ||
+               refuse("-d", "a time such as 30, 0.5 or 5m");
+    case 'q':
+        return options->is_quiet = true;
+    case 'h':
+        return options->wants_help = true;
+    case CPU:
+    case WALL:
+    case HEAP:
+    case GPU:
+        capture->profiles |= 1U << (code - CPU);
+        return options->has_chosen_profiles = true;
+    case HZ:
+        return parse_rate(&capture->cpu_hz, HIGHEST_HZ) || refuse("--hz", "a rate from 1 to 10000");
+    case WALL_HZ:
+        return parse_rate(&capture->wall_hz, HIGHEST_WALL_HZ) ||
+               refuse("--wall-hz", "a rate from 1 to 1000");
+    case HEAP_RATE:
+        return (parse_bytes(optarg, &capture->heap_rate) && capture->heap_rate >= 1 &&
+                capture->heap_rate <= LARGEST_HEAP_RATE) ||
+               refuse("--heap-rate", "a size from 1 (exact) to 64GiB, such as 512KiB");
+    case ENGINE:
+        return parse_engine(&capture->engine) || refuse("--engine", "auto, perf, timer or ptrace");
+    case WAIT:
+        return capture->wait = true;
+    default:
+        return capture->no_agent = true;
+    }
+}
+
+int run_options_parse(int argc, char **argv, bool ends_at_operand, struct run_options *options)
+{
+    *options = (struct run_options){.capture = {.cpu_hz = DEFAULT_HZ, .wall_hz = DEFAULT_WALL_HZ}};
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, ends_at_operand ? "+:o:d:qh" : ":o:d:qh", table,
+                                       NULL)) != -1;) {
+        if (code == '?' || code == ':') {
+            print_option_error(code, argv, table);
+            return -1;
+        }
+        if (!take_option(code, options))
+            return -1;
+    }
+    if (!options->has_chosen_profiles)
+        options->capture.profiles = PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP;
+    return optind;
+}

@@ -1,0 +1,29 @@
+/* The options that `vigil run`, `vigil attach` and vigil_start share. */
+#ifndef VIGIL_CLI_RUN_OPTIONS_H
+#define VIGIL_CLI_RUN_OPTIONS_H
+
+#include "capture/recorder.h"
+
+struct run_options {
+    struct capture_options capture;
+    const char *folder; /* NULL for the default */
+    bool is_quiet, wants_help;
+    bool has_chosen_profiles;
+};
+
+#define RUN_OPTIONS_HELP                                                                      \
+    "  -o DIR              where the files go (default vigil-out/PROGRAM-TIME); an earlier\n" \
+    "                      run there moves to DIR/previous\n"                                 \
+    "  --cpu --wall --heap only the profiles named (default: all three)\n"                    \
+    "  --hz N              CPU samples a second, 1 to 10000 (default 499)\n"                  \
+    "  --wall-hz N         visits to each thread a second, 1 to 1000 (default 99)\n"          \
+    "  --engine NAME       auto, perf, timer or ptrace (default auto)\n"                      \
+    "  -d SECONDS          stop recording after this long\n"                                  \
+    "  --wait              record until the last descendant ends\n"                           \
+    "  -q                  print no summary\n"
+
+/* Returns the index of the first operand, or -1 after printing one line. With `ends_at_operand`,
+ * whatever follows the first operand is left alone. */
+int run_options_parse(int argc, char **argv, bool ends_at_operand, struct run_options *options);
+
+#endif

@@ -1,0 +1,122 @@
+/* Who is to blame for a block of memory. */
+#include "profile/run_loader.h"
+
+#include "base/text.h"
+
+#include <strings.h>
+
+enum { MAX_STEPS = 200 };
+
+static bool starts_with_any(const char *name, const char *const *starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_starts_with(name, starts[i]))
+            return true;
+    return false;
+}
+
+/* Such as xmalloc, g_realloc_n and sqlite3DbMallocRaw; but not a user's `grow_by_realloc`. */
+static bool is_named_like_malloc(const char *name)
+{
+    static const char *const verbs[] = {"malloc",  "calloc", "realloc", "strdup",
+                                        "strndup", "memdup", "memalign"};
+    static const char *const libraries[] = {
+        "sqlite3", "Py",     "_Py",         "CRYPTO_", "ruby_",   "objspace_", "xml",
+        "ztry",    "g_try_", "llvm::safe_", "__libc_", "__rust_", "__rdl_"};
+    enum { LONGEST_PREFIX = 3 };
+
+    for (size_t i = 0; i < COUNT(verbs); i++) {
+        const char *verb = strcasestr(name, verbs[i]);
+
+        if (verb && (starts_with_any(name, libraries, COUNT(libraries)) ||
+                     (verb - name <= LONGEST_PREFIX && !strchr(name, ':') &&
+                      strlen(verb) <= strlen(verbs[i]) + strlen("_usable") &&
+                      !text_starts_with(name, "do_") && (verb > name || !verb[strlen(verbs[i])]))))
+            return true;
+    }
+    return false;
+}
+
+bool is_allocator_wrapper(const char *function)
+{
+    static const char *const wrappers[] = {
+        "operator new",
+        "__rust_alloc",
+        "__rdl_alloc",
+        "__rg_",
+        "__rustc::__r",
+        "alloc::alloc::",
+        "<alloc::alloc::Global",
+        "std::alloc::",
+        "<std::alloc::System",
+        "std::sys::alloc::",
+        "std::sys::pal::unix::alloc::",
+        "std::sys::unix::alloc::",
+        "std::__new_allocator<",
+        "__gnu_cxx::new_allocator<",
+        "std::allocator<",
+        "std::allocator_traits<",
+        "std::__1::allocator<",
+        "std::__1::allocator_traits<",
+        "std::__1::__libcpp_allocate",
+        "std::__1::__libcpp_operator_new",
+        "reallocarray",
+    };
+
+    return starts_with_any(function, wrappers, COUNT(wrappers)) || is_named_like_malloc(function);
+}
+
+/* A container or a string allocates for its user. */
+static bool is_standard_library(const char *function, const char *file)
+{
+    static const char *const scopes[] = {
+        "std::",  "__gnu_cxx::", "alloc::", "core::",      "hashbrown::",
+        "<std::", "<alloc::",    "<core::", "<hashbrown::"};
+
+    return starts_with_any(function, scopes, COUNT(scopes)) || strstr(file, "/include/c++/") ||
+           text_starts_with(file, "/rustc/");
+}
+
+/* Looks at one more function, from the innermost out. Returns false once both names are known. */
+static bool consider(struct culprit *best, struct culprit *fallback, struct culprit next)
+{
+    if (best->function && strcmp(next.function, best->function) != 0 &&
+        !is_standard_library(next.function, next.file)) {
+        best->caller = next.function;
+        return false;
+    }
+    if (best->function || is_allocator_wrapper(next.function))
+        return true;
+    if (!fallback->function)
+        *fallback = next;
+    if (!is_standard_library(next.function, next.file))
+        *best = next;
+    return true;
+}
+
+struct culprit culprit_of(struct loader *loader, int64_t stack)
+{
+    struct culprit best = {0}, fallback = {0};
+    const struct stack_record *node;
+    size_t steps = 0;
+
+    for (; steps++ < MAX_STEPS && (node = catalog_find(loader, RECORD_STACK, stack));
+         stack = node->caller) {
+        const struct frame_record *frame = catalog_find(loader, RECORD_FRAME, node->frame);
+        const struct line_record *line =
+            frame ? catalog_find(loader, RECORD_LINE, frame->line) : NULL;
+
+        for (; line && steps++ < MAX_STEPS; line = catalog_find(loader, RECORD_LINE, line->outer)) {
+            const struct function_record *function =
+                catalog_find(loader, RECORD_FUNCTION, line->function);
+
+            if (function && !consider(&best, &fallback,
+                                      (struct culprit){function->name, "", function->file,
+                                                       (uint32_t)line->line}))
+                return best;
+        }
+    }
+    return best.function       ? best
+           : fallback.function ? fallback
+                               : (struct culprit){FRAME_LOST, "", ""};
+}

@@ -1,0 +1,179 @@
+#include "report/diagnosis.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { FEWEST_USEFUL_SAMPLES = 30 };
+#define SHORTEST_WAIT_NOTED (50 * MILLISECOND)
+
+static void diagnose_recording(struct run *run)
+{
+    if (run->damaged_bytes)
+        run_warn(run,
+                 "The recording is cut short or damaged: %s could not be read. Every whole chunk "
+                 "is shown.",
+                 format_bytes((int64_t)run->damaged_bytes).text);
+    else if (!run->is_finished)
+        run_warn(run, "The recording has no end: the recorder was killed, or is still at work. Up "
+                      "to its last second is missing.");
+}
+
+static int64_t admitted(const struct profile *profile, const char *admission)
+{
+    int64_t total = 0;
+
+    ARRAY_EACH (sample, profile->samples) {
+        const struct location *leaf = &profile->locations.items[sample->stack[0]];
+
+        if (sample->depth == 1 &&
+            strcmp(profile_text(profile, profile->functions.items[leaf->lines[0].function].name),
+                   admission) == 0)
+            total += sample->values[TIME_COLUMN];
+    }
+    return total;
+}
+
+/* Returns whether the profile is too thin for its other faults to matter. */
+static bool diagnose_thinness(struct run *run, const struct profile *cpu)
+{
+    const int64_t used = profile_total(cpu, TIME_COLUMN), elapsed = run->duration - run->start;
+    const int64_t samples = profile_total(cpu, SAMPLES_COLUMN);
+    const bool is_thin = used < FEWEST_USEFUL_SAMPLES * MAX(cpu->period, 4 * MILLISECOND) &&
+                         samples < FEWEST_USEFUL_SAMPLES;
+
+    if (used < elapsed / 10 && elapsed >= SHORTEST_WAIT_NOTED)
+        run_warn(run, "%s used %s of CPU in %s: it was waiting. %s", run->facts.program,
+                 format_duration(used).text, format_duration(elapsed).text,
+                 run->profiles[RUN_WALL] ? "The wall profile shows for what."
+                                         : "Add --wall to see for what.");
+    else if (is_thin)
+        run_warn(run,
+                 "%s of CPU time gave %s %s, too few to rank functions. Run it for longer, or "
+                 "raise --hz.",
+                 format_duration(used).text, samples ? format_count(samples).text : "no",
+                 samples == 1 ? "sample" : "samples");
+    return is_thin;
+}
+
+static void diagnose_blind_spots(struct run *run, const struct profile *cpu)
+{
+    const double total = (double)profile_total(cpu, TIME_COLUMN);
+    const double kernel = (double)admitted(cpu, FRAME_KERNEL),
+                 unsampled = (double)admitted(cpu, FRAME_UNSAMPLED);
+    const double lost = (double)admitted(cpu, FRAME_LOST);
+    const bool is_perf = run_engine(run) == ENGINE_PERF;
+
+    if (kernel > total / 10 && !run->engine.sees_kernel)
+        run_warn(run,
+                 "%s of the CPU time is [kernel], with no stack, because perf events hide the "
+                 "kernel from this "
+                 "user. --engine timer gives it to its callers.",
+                 format_percent(kernel, total).text);
+    if (unsampled > total / 10)
+        run_warn(run, "%s of the CPU time is [unsampled]: %s",
+                 format_percent(unsampled, total).text,
+                 is_perf ? "perf events miss threads and processes that are shorter than a "
+                           "sampling period. Try --engine timer."
+                         : "it went to starting and ending processes, or to threads that no engine "
+                           "could reach.");
+    if (lost > total / 100)
+        run_warn(run,
+                 "%s of the CPU time is [lost], because the recorder fell behind. Lower --hz%s.",
+                 format_percent(lost, total).text, is_perf ? ", or raise ulimit -l" : "");
+}
+
+static void diagnose_stacks(struct run *run)
+{
+    const int64_t cut = run->quality.with_stack - run->quality.complete;
+
+    if (cut > run->quality.with_stack / 20)
+        run_warn(run,
+                 "%s of the stacks are cut, and hang under [truncated]: they are over 1,024 frames "
+                 "or %s, or "
+                 "pass through code without unwind tables.",
+                 format_percent((double)cut, (double)run->quality.with_stack).text,
+                 run_engine(run) == ENGINE_PERF ? "64 KiB deep (--engine timer copies 256 KiB)"
+                                                : "256 KiB deep");
+}
+
+static void diagnose_names(struct run *run, const struct profile *cpu)
+{
+    const int64_t total = profile_total(cpu, TIME_COLUMN);
+    const struct run_module *worst[MODULE_HAS_DEBUG_DATA] = {0};
+
+    ARRAY_EACH (module, run->modules)
+        if (module->quality >= 0 && module->quality < MODULE_HAS_DEBUG_DATA &&
+            *module->path != '[' && module->self_time > total / 10 &&
+            (!worst[module->quality] || module->self_time > worst[module->quality]->self_time))
+            worst[module->quality] = module;
+    if (worst[MODULE_UNREADABLE])
+        run_warn(
+            run,
+            "%s was deleted or replaced before it could be read, so its functions have no names.",
+            worst[MODULE_UNREADABLE]->path);
+    if (worst[MODULE_STRIPPED])
+        run_warn(run,
+                 "%s is stripped, so some functions are named by address. Install its debug "
+                 "package, or set "
+                 "DEBUGINFOD_URLS to your distribution's server.",
+                 path_last_part(worst[MODULE_STRIPPED]->path));
+    else if (worst[MODULE_HAS_SYMBOLS])
+        run_warn(run,
+                 "%s has no debug data, so there are no lines or inlined frames. Build it with -g.",
+                 path_last_part(worst[MODULE_HAS_SYMBOLS]->path));
+}
+
+static void diagnose_tracing(struct run *run)
+{
+    ARRAY_EACH (process, run->processes)
+        if (process->engines & 1U << ENGINE_PTRACE) {
+            run_warn(run,
+                     "%s was sampled by ptrace, the last resort: it stops a thread for each "
+                     "sample, which can "
+                     "shorten a read or write. `vigil doctor` says how to get a better engine.",
+                     process->name);
+            return;
+        }
+}
+
+/* The launcher has explained the command itself, and the agent its own limits. */
+static void diagnose_heap(struct run *run)
+{
+    const struct run_process *unseen = NULL;
+
+    if (run->facts.mode == STARTED_BY_ATTACH) {
+        run_warn(run, "An attached process has no agent, so there is no heap profile, only "
+                      "resident memory. Use `vigil run` for that.");
+        return;
+    }
+    ARRAY_EACH (process, run->processes)
+        if (process->pid && !process->heap_visible &&
+            process->ended - process->began > SHORTEST_WAIT_NOTED && !unseen)
+            unseen = process;
+    ARRAY_EACH (warning, run->warnings)
+        if (strstr(*warning, "heap is not profiled") || strstr(*warning, "no heap profile"))
+            return;
+    if (unseen)
+        run_warn(run,
+                 "%s ran without the agent (--no-agent, or it is static, setuid or sanitized), so "
+                 "its heap is "
+                 "not profiled, only its resident memory.",
+                 unseen->name);
+}
+
+void diagnose(struct run *run)
+{
+    const struct profile *cpu = run->profiles[RUN_CPU];
+
+    diagnose_recording(run);
+    if (cpu && !diagnose_thinness(run, cpu)) {
+        diagnose_blind_spots(run, cpu);
+        diagnose_stacks(run);
+        diagnose_names(run, cpu);
+    }
+    diagnose_tracing(run);
+    if (run->profiles[RUN_HEAP])
+        diagnose_heap(run);
+}

@@ -1,0 +1,286 @@
+#include "report/outputs.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "profile/filter.h"
+#include "profile/pprof.h"
+#include "recording/chunk.h"
+#include "report/call_graph.h"
+#include "report/diagnosis.h"
+#include "report/flame.h"
+
+#include <errno.h>
+
+enum { LONGEST_NAME_PART = 100 };
+
+static const struct view {
+    enum run_profile profile;
+    const char *name, *title;
+    size_t column;
+    bool is_only_a_graph;
+} views[] = {
+    {RUN_CPU, "cpu", "CPU time", TIME_COLUMN},
+    {RUN_WALL, "wall", "wall time", TIME_COLUMN},
+    {RUN_HEAP, "mem", "heap live at the end", INUSE_SPACE},
+    {RUN_HEAP, "mem.objects", "blocks live at the end", INUSE_OBJECTS, true},
+    {RUN_PEAK, "peak", "heap at its peak", INUSE_SPACE},
+};
+
+static const char *const view_suffixes[] = {".pprof", ".flame.svg", ".pprof.svg"};
+static const char *const other_names[] = {"summary.json", "summary.txt", "phases.txt",
+                                          "report.html"};
+static const char *const phase_suffixes[] = {
+    [RUN_CPU] = ".cpuprof", [RUN_WALL] = ".wallprof", [RUN_HEAP] = ".memprof"};
+
+struct job {
+    struct run *run;
+    const struct output_options *options;
+    struct outputs *outputs;
+    struct buffer content;
+};
+
+bool is_output_name(const char *subfolder, const char *name)
+{
+    bool found = false;
+
+    if (strcmp(subfolder, "recording") == 0)
+        return text_ends_with(name, SEGMENT_SUFFIX);
+    if (*subfolder) {
+        for (size_t i = 0; i < COUNT(phase_suffixes); i++)
+            found |= strstr(name, "_Benchmark") && text_ends_with(name, phase_suffixes[i]);
+        return found;
+    }
+    for (size_t i = 0; i < COUNT(other_names); i++)
+        found |= strcmp(name, other_names[i]) == 0;
+    for (const struct view *view = views; view < views + COUNT(views); view++)
+        for (size_t i = 0; i < COUNT(view_suffixes) && text_starts_with(name, view->name); i++)
+            found |= strcmp(name + strlen(view->name), view_suffixes[i]) == 0;
+    return found;
+}
+
+/* A full disk gets one warning, and the recorder may have given it. */
+static void note_failure(struct job *job, const struct error *error)
+{
+    const char *cause = strerror(errno);
+    bool is_known = job->outputs->failed;
+
+    ARRAY_EACH (warning, job->run->warnings)
+        is_known |= strstr(*warning, cause) != NULL;
+    if (!is_known)
+        run_warn(job->run,
+                 "Files are missing: %s. Make room, then run `vigil report` on the folder.",
+                 error->text);
+    job->outputs->failed = true;
+}
+
+/* Writes the content and empties it. */
+static void save(struct job *job, const char *name, const char *suffix, bool is_listed)
+{
+    char *path = xasprintf("%s/%s%s", job->options->folder, name, suffix);
+    struct error error;
+
+    if (!file_write(path, job->content.bytes, job->content.size, &error))
+        note_failure(job, &error);
+    else if (is_listed)
+        ARRAY_PUSH(job->outputs->files, run_copy_text(job->run, path_last_part(path)));
+    job->content.size = 0;
+    free(path);
+}
+
+static void announce(const struct job *job, const char *step)
+{
+    if (job->options->progress)
+        job->options->progress(step);
+}
+
+static char *title_of(const struct run *run, const struct view *view)
+{
+    return xasprintf("%s: %s", run->facts.program, view->title);
+}
+
+static const char *empty_reason(const struct run *run, const struct view *view)
+{
+    if (view->profile == RUN_CPU || view->profile == RUN_WALL)
+        return "The program ended before anything could be sampled.";
+    return run->heap.samples
+               ? "No sampled block was live. The alloc_space column of mem.pprof shows what was "
+                 "allocated."
+               : "No allocation was seen. The summary says why, and gives resident memory.";
+}
+
+static struct call_graph_job *start_graph(const struct run *run, const struct view *view)
+{
+    char *title = title_of(run, view);
+    struct call_graph_job *graph = call_graph_start(
+        run->profiles[view->profile],
+        &(struct call_graph_options){title, view->column, .empty_reason = empty_reason(run, view)});
+
+    free(title);
+    return graph;
+}
+
+static void write_view(struct job *job, const struct view *view)
+{
+    const struct profile *profile = job->run->profiles[view->profile];
+    char *title = title_of(job->run, view);
+
+    pprof_encode(profile, &job->content);
+    save(job, view->name, ".pprof", true);
+    flame_graph(profile,
+                &(struct flame_options){title, view->column, view->profile == RUN_WALL,
+                                        .empty_reason = empty_reason(job->run, view)},
+                &job->content);
+    save(job, view->name, ".flame.svg", true);
+    free(title);
+}
+
+static void finish_graphs(struct job *job, struct call_graph_job *const *graphs)
+{
+    struct error error = {""};
+
+    for (size_t i = 0; i < COUNT(views); i++) {
+        if (graphs[i] && call_graph_finish(graphs[i], &job->content, &error))
+            save(job, views[i].name, ".pprof.svg", true);
+        job->content.size = 0;
+    }
+    if (*error.text)
+        run_warn(job->run, "Call graphs are missing: %s", error.text);
+}
+
+/* Different texts give different file names, and none leaves the folder. */
+static void add_name_part(struct buffer *name, const char *text)
+{
+    const size_t limit = name->size + LONGEST_NAME_PART;
+    const char *at = text, *end = text + strlen(text);
+
+    while (at < end && name->size < limit) {
+        const char *start = at;
+        const uint32_t c = utf8_next(&at, end);
+
+        if (c < 0x80 ? c > ' ' && c != 0x7f && !strchr("/\\%:*?\"'<>|&;$`", (int)c)
+                     : c >= 0xa0 && c != REPLACEMENT_CHARACTER)
+            utf8_add(name, c);
+        else
+            while (start < at)
+                buffer_printf(name, "%%%02X", (uint8_t)*start++);
+    }
+    if (at < end)
+        buffer_printf(name, "~%08x", (uint32_t)hash_bytes(text, strlen(text)));
+}
+
+struct phase_choice {
+    const struct map *groups;
+    size_t group;
+};
+
+static bool is_in_group(const struct profile *profile, const struct sample *sample, void *context)
+{
+    const struct phase_choice *choice = context;
+    const struct label *phase = sample_label(profile, sample, "phase");
+
+    return phase && map_get(choice->groups, phase->text) == choice->group + 1;
+}
+
+static void write_phase_profiles(struct job *job, enum run_profile kind)
+{
+    struct run *run = job->run;
+    struct buffer name = {0};
+    struct map groups = {0};
+
+    run_map_phase_labels(run, run->profiles[kind], &groups);
+    ARRAY_EACH (group, run->phase_groups) {
+        struct phase_choice choice = {&groups, (size_t)(group - run->phase_groups.items)};
+
+        if (!group->has_files || (kind == RUN_HEAP && !group->heap))
+            continue;
+
+        struct profile *part = kind == RUN_HEAP
+                                   ? group->heap
+                                   : profile_filter(run->profiles[kind], is_in_group, &choice);
+
+        part->duration = group->time;
+        pprof_encode(part, &job->content);
+        name.size = 0;
+        buffer_add_text(&name, "phases/");
+        add_name_part(&name, run->facts.program);
+        buffer_add_byte(&name, '_');
+        add_name_part(&name, group->benchmark);
+        save(job, buffer_text(&name), phase_suffixes[kind], false);
+        if (part != group->heap)
+            profile_free(part);
+    }
+    buffer_free(&name);
+    map_free(&groups);
+}
+
+static void write_phases(struct job *job)
+{
+    struct run *run = job->run;
+    char *folder = xasprintf("%s/phases", job->options->folder);
+    struct error error;
+
+    summary_benchmarks(run, &job->content);
+    save(job, "phases.txt", "", true);
+    if (folder_create(folder, &error)) {
+        ARRAY_PUSH(job->outputs->files, "phases/");
+        for (enum run_profile kind = 0; kind < COUNT(phase_suffixes); kind++)
+            if (run->profiles[kind])
+                write_phase_profiles(job, kind);
+    } else {
+        note_failure(job, &error);
+    }
+    if (run->phase_groups.count > RUN_MAX_PHASE_FILES)
+        run_warn(run,
+                 "Only the %d longest of %zu phase names have files. `vigil top --phase NAME` "
+                 "shows any of them.",
+                 RUN_MAX_PHASE_FILES, run->phase_groups.count);
+    free(folder);
+}
+
+static void write_summaries(struct job *job)
+{
+    const struct terminal plain = {.width = 100,
+                                   .bold = "",
+                                   .dim = "",
+                                   .red = "",
+                                   .green = "",
+                                   .yellow = "",
+                                   .cyan = "",
+                                   .reset = ""};
+    struct outputs *outputs = job->outputs;
+
+    summary_json(&outputs->findings, &outputs->files, &job->content);
+    save(job, "summary.json", "", true);
+    summary_text(&outputs->findings, job->options->folder, &(file_names){0}, &plain, &job->content);
+    save(job, "summary.txt", "", false);
+}
+
+void outputs_write(struct run *run, const struct output_options *options, struct outputs *outputs)
+{
+    struct job job = {run, options, outputs};
+    struct call_graph_job *graphs[COUNT(views)] = {0};
+
+    *outputs = (struct outputs){0};
+    diagnose(run);
+    announce(&job, "writing profiles");
+    for (size_t i = 0; i < COUNT(views); i++)
+        if (run->profiles[views[i].profile])
+            graphs[i] = start_graph(run, &views[i]);
+    for (const struct view *view = views; view < views + COUNT(views); view++)
+        if (run->profiles[view->profile] && !view->is_only_a_graph)
+            write_view(&job, view);
+    if (run->phases.count)
+        write_phases(&job);
+    findings_make(run, &outputs->findings);
+    announce(&job, "drawing call graphs");
+    finish_graphs(&job, graphs);
+    write_summaries(&job);
+    buffer_free(&job.content);
+}
+
+void outputs_free(struct outputs *outputs)
+{
+    findings_free(&outputs->findings);
+    ARRAY_FREE(outputs->files);
+}

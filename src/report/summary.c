@@ -1,0 +1,249 @@
+/* The summary's frame, and its CPU and phase sections. */
+#include "report/summary.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "report/screen.h"
+
+#include <signal.h>
+
+enum { ROWS_ALONE = 10, ROWS_AMONG_OTHERS = 6, PHASE_ROWS = 8, WARNING_ROWS = 6, CRASH_FRAMES = 5 };
+
+static void add_ending(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const bool is_bad = run->end.ending == ENDING_SIGNAL || run->end.ending == ENDING_OUT_OF_MEMORY;
+    char *times = run->is_finished
+                      ? xasprintf(" (%s user, %s system)", format_duration(run->end.user).text,
+                                  format_duration(run->end.system).text)
+                      : xstrdup("");
+
+    screen_say(screen, is_bad ? screen->terminal->red : screen->terminal->bold, "Vigil",
+               "%s %s after %s%s", run->facts.program, describe_ending(run),
+               format_duration(run->duration).text, times);
+    free(times);
+}
+
+static bool has_crashed(const struct run *run)
+{
+    const int64_t signal = run->end.status;
+
+    return run->end.ending == ENDING_OUT_OF_MEMORY ||
+           (run->end.ending == ENDING_SIGNAL && signal != SIGINT && signal != SIGTERM &&
+            signal != SIGPIPE && signal != SIGHUP);
+}
+
+static void add_last_stacks(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "rnp");
+    frame_list frames = {0};
+
+    screen_say(screen, screen->terminal->red, "Last",
+               "stacks sampled before the end, which need not be where it failed");
+    for (size_t i = 0; i < run->last_stack_count; i++) {
+        const char *names[CRASH_FRAMES] = {0};
+
+        sample_frames(cpu, &cpu->samples.items[run->last_stacks[i].sample], &frames);
+        for (size_t depth = 0; depth < MIN(frames.count, CRASH_FRAMES); depth++)
+            names[depth] = profile_text(cpu, frames.items[depth].name);
+        table_add(table, "", "-%s", format_duration(run->duration - run->last_stacks[i].time).text);
+        screen_add_chain(table, names, CRASH_FRAMES);
+        screen_add_place(table, profile_text(cpu, frames.items[0].file), frames.items[0].line);
+    }
+    screen_end_table(screen, &storage);
+    ARRAY_FREE(frames);
+}
+
+static const char *describe_engine(const struct run *run)
+{
+    switch (run_engine(run)) {
+    case ENGINE_PERF:
+        return run->engine.sees_kernel ? "perf engine"
+                                       : "perf engine, which sees no kernel stacks here";
+    case ENGINE_TIMER:
+        return "timer engine, which misses process start and exit";
+    case ENGINE_PTRACE:
+        return "ptrace engine, which misses short threads";
+    default:
+        return "unknown engine";
+    }
+}
+
+static void add_cpu(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    const struct hotspots *hotspots = &screen->findings->cpu;
+    const size_t rows =
+        run->profiles[RUN_WALL] || run->profiles[RUN_HEAP] ? ROWS_AMONG_OTHERS : ROWS_ALONE;
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "rsrsnp");
+
+    if (!run->quality.with_stack) {
+        screen_say(screen, screen->terminal->bold, "CPU", "%s and no stacks (%s)",
+                   format_duration(hotspots->total).text, describe_engine(run));
+        return;
+    }
+    screen_say(screen, screen->terminal->bold, "CPU",
+               "%s in %s samples (%s); %s of stacks complete, %s of frames named",
+               format_duration(hotspots->total).text,
+               format_count(profile_total(cpu, SAMPLES_COLUMN)).text, describe_engine(run),
+               format_percent((double)run->quality.complete, (double)run->quality.with_stack).text,
+               format_percent(run->quality.named_frames, run->quality.frames).text);
+    table_add_headings(table, (const char *[]){"self", "", "total", "", "function", ""});
+    for (size_t i = 0; i < MIN(rows, hotspots->rows.count) &&
+                       hotspots->rows.items[i].self > hotspots->total / 1000;
+         i++) {
+        const struct hotspot *row = &hotspots->rows.items[i];
+        const char *name = profile_text(cpu, row->name);
+
+        table_add(table, "", "%s", format_duration(row->self).text);
+        table_add(table, screen->terminal->dim, "%s",
+                  format_percent((double)row->self, (double)hotspots->total).text);
+        table_add(table, "", "%s", format_duration(row->total).text);
+        table_add(table, screen->terminal->dim, "%s",
+                  format_percent((double)row->total, (double)hotspots->total).text);
+        table_add(table, is_admission(name) ? screen->terminal->yellow : "", "%s", name);
+        screen_add_place(table, profile_text(cpu, row->file), row->line);
+    }
+    screen_end_table(screen, &storage);
+}
+
+/* The longest phases, in the order in which they first ran. */
+static bool is_shown(const struct run *run, const struct phase_group *group)
+{
+    size_t longer = 0;
+
+    for (size_t i = 0; group->has_files && i < run->phase_groups.count; i++) {
+        const struct phase_group *other = &run->phase_groups.items[i];
+
+        longer += other->time > group->time || (other->time == group->time && other < group);
+    }
+    return group->has_files && longer < PHASE_ROWS;
+}
+
+static void add_phases(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const bool has_heap = run->profiles[RUN_HEAP];
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, has_heap ? "prrrrrrn" : "prrn");
+
+    screen_say(screen, screen->terminal->bold, "Phases", "%s, under %s names%s",
+               format_count((int64_t)run->phases.count).text,
+               format_count((int64_t)run->phase_groups.count).text,
+               run->phase_groups.count > PHASE_ROWS
+                   ? "; these are the longest, and phases.txt has them all"
+                   : "");
+    table_add_headings(table, has_heap ? (const char *[]){"phase", "time", "cpu", "allocated",
+                                                          "blocks", "live", "peak", "hottest"}
+                                       : (const char *[]){"phase", "time", "cpu", "hottest"});
+    ARRAY_EACH (group, run->phase_groups) {
+        if (!is_shown(run, group))
+            continue;
+        if (group->count > 1)
+            table_add(table, "", "%s x%lld", group->name, (long long)group->count);
+        else
+            table_add(table, "", "%s", group->name);
+        table_add(table, "", "%s", format_duration(group->time).text);
+        table_add(table, "", "%s", run->profiles[RUN_CPU] ? format_duration(group->cpu).text : "-");
+        if (has_heap) {
+            table_add(table, "", "%s", format_bytes(group->bytes).text);
+            table_add(table, "", "%s", format_count(group->objects).text);
+            table_add(table, "", "%s", format_bytes(group->live).text);
+            table_add(table, "", "%s", format_bytes(group->peak).text);
+        }
+        table_add(table, "", "%s",
+                  screen->findings->hottest_in_phase[group - run->phase_groups.items]);
+    }
+    screen_end_table(screen, &storage);
+}
+
+static void add_warnings(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const size_t shown =
+        run->warnings.count > WARNING_ROWS ? WARNING_ROWS - 1 : run->warnings.count;
+
+    for (size_t i = 0; i < shown; i++)
+        screen_say(screen, screen->terminal->yellow, "Warning", "%s", run->warnings.items[i]);
+    if (shown < run->warnings.count)
+        screen_say(screen, screen->terminal->yellow, "Warning", "summary.json has %zu more.",
+                   run->warnings.count - shown);
+}
+
+static void add_shell_word(struct buffer *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-=:,@%";
+    const bool is_quoted = word[strspn(word, plain)] != '\0';
+    struct buffer quoted = {0};
+
+    buffer_printf(&quoted, "%s%s", is_quoted ? "'" : "", *word == '-' ? "./" : "");
+    for (; *word; word++)
+        if (*word == '\'')
+            buffer_add_text(&quoted, "'\\''");
+        else
+            buffer_add_byte(&quoted, *word);
+    buffer_add_text(&quoted, is_quoted ? "'" : "");
+    text_add_terminal(out, buffer_text(&quoted));
+    buffer_free(&quoted);
+}
+
+/* The profile that best explains the run. */
+static const char *next_option(const struct run *run)
+{
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    const bool mostly_waited =
+        !cpu || profile_total(cpu, TIME_COLUMN) < (run->duration - run->start) / 2;
+
+    if (run->profiles[RUN_HEAP] &&
+        (run->end.ending == ENDING_OUT_OF_MEMORY || (!cpu && !run->profiles[RUN_WALL])))
+        return "--peak ";
+    return mostly_waited && run->profiles[RUN_WALL] ? "--wall " : "";
+}
+
+static void add_files(struct screen *screen, const char *folder, const file_names *files)
+{
+    struct buffer names = {0};
+    size_t pictures = 0;
+
+    /* One flame graph stands for the pictures. */
+    ARRAY_EACH (file, *files)
+        if (!text_ends_with(*file, ".svg") || pictures++ == 0)
+            buffer_printf(&names, " %s", *file);
+    if (pictures > 1)
+        buffer_printf(&names, " and %zu more %s", pictures - 1,
+                      pictures == 2 ? "picture" : "pictures");
+    screen_say(screen, screen->terminal->bold, "Files", "%s/:%s", folder, buffer_text(&names));
+    buffer_free(&names);
+    buffer_printf(screen->out, "%sNext%s    %svigil top %s", screen->terminal->bold,
+                  screen->terminal->reset, screen->terminal->cyan, next_option(screen->run));
+    add_shell_word(screen->out, folder);
+    buffer_printf(screen->out, "%s\n", screen->terminal->reset);
+}
+
+void summary_text(const struct findings *findings, const char *folder, const file_names *files,
+                  const struct terminal *terminal, struct buffer *out)
+{
+    const struct run *run = findings->run;
+    struct screen screen = {findings, run, terminal, out};
+
+    add_ending(&screen);
+    if (has_crashed(run) && run->last_stack_count)
+        add_last_stacks(&screen);
+    if (run->profiles[RUN_CPU])
+        add_cpu(&screen);
+    if (run->profiles[RUN_WALL])
+        screen_add_wall(&screen);
+    if (run->profiles[RUN_HEAP])
+        screen_add_heap(&screen);
+    if (run->phases.count)
+        add_phases(&screen);
+    add_warnings(&screen);
+    if (files->count)
+        add_files(&screen, folder, files);
+}

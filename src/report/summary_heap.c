@@ -1,0 +1,147 @@
+/* The summary's heap and resident-memory sections. */
+#include "report/screen.h"
+
+#include "base/units.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { PEAK_ROWS = 3, OTHER_ROWS = 2, HOLDERS_NAMED = 3, SMALLEST_PART = 20 };
+
+/* With a 95% interval, unless that is too narrow to matter. */
+static struct amount format_estimate(struct estimate estimate)
+{
+    const double percent =
+        estimate.bytes ? 196 * sqrt(estimate.variance) / (double)estimate.bytes : 0;
+    struct amount amount = format_bytes(estimate.bytes);
+    const size_t length = strlen(amount.text);
+
+    if (percent >= 0.5)
+        snprintf(amount.text + length, sizeof amount.text - length, " \u00b1%.0f%%",
+                 MIN(percent, 100));
+    return amount;
+}
+
+static void add_row(struct table *table, const char *style, const char *kind, const char *amount,
+                    const struct culprit *culprit)
+{
+    table_add(table, style, "%s", kind);
+    table_add(table, "", "%s", amount);
+    screen_add_chain(table, (const char *[]){culprit->function, culprit->caller}, 2);
+    screen_add_place(table, culprit->file, culprit->line);
+}
+
+static void add_findings(struct screen *screen)
+{
+    const struct findings *findings = screen->findings;
+    const struct run *run = screen->run;
+    const int64_t smallest = run->heap.peak.bytes / SMALLEST_PART;
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+    const char *dim = screen->terminal->dim;
+
+    for (size_t i = 0; i < MIN(PEAK_ROWS, findings->at_peak.count); i++)
+        if (i == 0 || findings->at_peak.items[i]->at_peak.bytes >= smallest)
+            add_row(table, dim, "at the peak",
+                    format_estimate(findings->at_peak.items[i]->at_peak).text,
+                    &findings->at_peak.items[i]->culprit);
+    /* What was live in several processes at different times has no meaningful sum. */
+    if (findings->holders.count == 1 && findings->at_end.count &&
+        findings->at_end.items[0]->at_end.bytes >= smallest &&
+        (!findings->at_peak.count || findings->at_end.items[0] != findings->at_peak.items[0]))
+        add_row(table, dim, "at the end", format_estimate(findings->at_end.items[0]->at_end).text,
+                &findings->at_end.items[0]->culprit);
+    for (size_t i = 0; i < MIN(OTHER_ROWS, findings->leaks.count); i++)
+        add_row(table, screen->terminal->yellow, "likely leak",
+                format_estimate(findings->leaks.items[i]->at_end).text,
+                &findings->leaks.items[i]->culprit);
+    for (size_t i = 0; i < MIN(OTHER_ROWS, findings->churners.count); i++) {
+        const struct heap_finding *churner = findings->churners.items[i];
+        char *amount = xasprintf("%s blocks", format_count(churner->brief_objects).text);
+
+        if (churner->brief_objects >= run->heap.objects / SMALLEST_PART)
+            add_row(table, dim, "short-lived", amount, &churner->culprit);
+        free(amount);
+    }
+    screen_end_table(screen, &storage);
+}
+
+static void add_totals(struct screen *screen)
+{
+    const struct findings *findings = screen->findings;
+    const struct run *run = screen->run;
+    struct buffer live = {0};
+
+    for (size_t i = 0; i < MIN(HOLDERS_NAMED, findings->holders.count); i++) {
+        const struct run_process *holder = findings->holders.items[i];
+
+        buffer_printf(&live, "%s%s", i ? ", " : "", format_estimate(holder->heap_at_end).text);
+        if (findings->holders.count > 1)
+            buffer_printf(&live, " in %s", holder->name);
+    }
+    if (findings->holders.count > HOLDERS_NAMED)
+        buffer_printf(&live, ", less in %zu more", findings->holders.count - HOLDERS_NAMED);
+    screen_say(screen, screen->terminal->bold, "Heap",
+               "peak %s at %s; %s allocated in %s%s blocks; live at the end: %s",
+               format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
+               format_estimate(run->heap.allocated).text, run->facts.heap_rate == 1 ? "" : "about ",
+               format_count(run->heap.objects).text, live.size ? buffer_text(&live) : "nothing");
+    buffer_free(&live);
+}
+
+static void add_resident(struct screen *screen, const struct run_process *process)
+{
+    const struct resident_parts parts = resident_parts_of(process);
+    const int64_t highest = MAX(process->resident.highest, screen->run->end.peak_resident);
+    struct buffer text = {0};
+
+    if (screen->run->processes.count > 1)
+        buffer_printf(&text, " in %s", process->name);
+    buffer_add_text(&text, ":");
+    if (process->heap_visible)
+        buffer_printf(&text, " heap %s,", format_bytes(parts.heap).text);
+    if (parts.mapped)
+        buffer_printf(&text, " own mappings %s,", format_bytes(parts.mapped).text);
+    buffer_printf(&text, " files %s, %s %s", format_bytes(parts.files).text,
+                  process->heap_visible ? "the rest" : "heap and the rest",
+                  format_bytes(parts.rest).text);
+    if (process->heap_visible && parts.rest > parts.total / 3 && parts.rest > 16 << 20)
+        buffer_add_text(&text, " (free space that the allocator keeps, stacks, globals)");
+    if (parts.untouched_heap > process->resident.heap / 4)
+        buffer_printf(&text, "; %s more heap was never touched",
+                      format_bytes(parts.untouched_heap).text);
+    if (highest > parts.total + parts.total / 4 + (8 << 20))
+        buffer_printf(&text, "; it reached %s between readings", format_bytes(highest).text);
+    screen_say(screen, screen->terminal->bold, "Memory", "%s resident%s",
+               format_bytes(parts.total).text, buffer_text(&text));
+    buffer_free(&text);
+
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+
+    for (size_t i = 0; i < MIN(OTHER_ROWS, process->mappings.count); i++) {
+        const struct run_mapping *mapping = &process->mappings.items[i];
+
+        if (mapping->resident >= parts.total / SMALLEST_PART)
+            add_row(table, screen->terminal->dim, "own mapping",
+                    format_bytes(mapping->resident).text, &mapping->culprit);
+    }
+    screen_end_table(screen, &storage);
+}
+
+void screen_add_heap(struct screen *screen)
+{
+    bool any_visible = false;
+
+    ARRAY_EACH (process, screen->run->processes)
+        any_visible |= process->heap_visible;
+    if (screen->run->heap.samples) {
+        add_totals(screen);
+        add_findings(screen);
+    } else {
+        screen_say(screen, screen->terminal->bold, "Heap", "%s",
+                   any_visible ? "no call of malloc was sampled" : "not visible");
+    }
+    if (screen->findings->largest)
+        add_resident(screen, screen->findings->largest);
+}
