@@ -14,6 +14,7 @@ static int run_flame(int argc, char **argv)
     static const struct option own[] = {{"output", required_argument, NULL, 'o'},
                                         {"title", required_argument, NULL, 'T'},
                                         {"inverted", no_argument, NULL, 'i'},
+                                        {"by", required_argument, NULL, 'b'},
                                         {0}};
     struct input_options options = {0};
     struct flame_options flame = {0};
@@ -26,10 +27,14 @@ static int run_flame(int argc, char **argv)
             output = optarg;
         else if (code == 'T')
             flame.title = optarg;
+        else if (code == 'b')
+            flame.group = optarg;
         else
             flame.inverted = true;
     }
     input_open(profile_argument(argc, argv), &options, &input);
+    if (flame.group)
+        require_label(&input, flame.group, "");
     flame.title = flame.title ? flame.title : input_title(&input);
     flame.column = input.column;
     flame.by_state = profile_find_column(input.profile, "wall") >= 0 && has_states(input.profile);
@@ -47,6 +52,8 @@ const struct command flame_command = {
     "zoom, press / to search and Esc to reset.\n\n"
     "  -o, --output FILE   where to write, or - (default: NAME.flame.svg in this folder)\n"
     "  --inverted          start from where the cost is spent, with callers below\n"
+    "  --by LABEL          split by a label such as thread or phase (default: by process, if\n"
+    "                      several programs ran)\n"
     "  --title TEXT        the heading (default: the program's name)\n\n" INPUT_HELP "\nExamples:\n"
     "  vigil flame --wall --thread worker -o worker.svg\n"
     "  vigil flame --inverted --heap --type alloc_space vigil-out/latest -o allocations.svg\n"

@@ -18,7 +18,7 @@
 
 #include <math.h>
 
-enum { DEVIATIONS = 3, RUST_HASH_DIGITS = 16 };
+enum { DEVIATIONS = 3, MOST_PERIODS_A_HIT = 4, RUST_HASH_DIGITS = 16 };
 
 struct pairing {
     const struct profile *other, *after;
@@ -97,7 +97,12 @@ static struct evidence evidence_for(const struct diff_side *side, int64_t factor
         return (struct evidence){profile->period > 1 ? profile_find_column(profile, space) : -1,
                                  (double)profile->period, whole, .is_clock = false};
     }
-    return (struct evidence){samples, 1, whole, .is_clock = true};
+    /* Time that the kernel accounted for, but that no sample saw, adds no noise. */
+    const int64_t unit = unit_nanoseconds(profile_text(profile, profile->types[side->column].unit));
+    const double period = (double)profile->period * (double)unit_nanoseconds(period_unit);
+    const double largest = unit ? MOST_PERIODS_A_HIT * period * (double)factor / (double)unit : 0;
+
+    return (struct evidence){samples, 1, whole, largest, .is_clock = true};
 }
 
 static double variance(const struct evidence *evidence, int64_t value, double support)
@@ -107,7 +112,8 @@ static double variance(const struct evidence *evidence, int64_t value, double su
     if (evidence->column < 0 || hits == 0)
         return 0;
 
-    const double hit = (double)value / hits;
+    const double mean = fabs((double)value) / hits;
+    const double hit = evidence->largest_hit ? MIN(mean, evidence->largest_hit) : mean;
     const double share = evidence->whole > 0 ? MIN(fabs((double)value) / evidence->whole, 1) : 0;
 
     return hit * hit * (evidence->is_clock ? hits * (1 - share) + 1 : hits);

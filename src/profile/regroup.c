@@ -101,9 +101,11 @@ struct profile *regroup_by_label(const struct profile *profile, const char *key)
         const struct label *name = name_key ? sample_label(profile, sample, name_key) : NULL;
 
         text.size = 0;
-        buffer_add_text(&text, label ? label_value(profile, label, &scratch) : "(none)");
+        buffer_add_text(&text, label  ? label_value(profile, label, &scratch)
+                               : name ? ""
+                                      : "(none)");
         if (name)
-            buffer_printf(&text, " %s", label_value(profile, name, &scratch));
+            buffer_printf(&text, "%s%s", label ? " " : "", label_value(profile, name, &scratch));
 
         const uint32_t location = profile_add_named_location(result, buffer_text(&text));
 

@@ -68,7 +68,7 @@ static struct kind kind_of(const struct flame *flame, uint32_t index)
 
     if (flame->options->diff)
         return change_kind(flame->options->diff, node);
-    if (!index)
+    if (!index || node->is_group)
         return (struct kind){"root"};
     if (is_admission(name))
         return (struct kind){"unseen"};

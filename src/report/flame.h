@@ -13,6 +13,8 @@ struct flame_options {
     const char *empty_reason; /* shown if there is nothing to draw; may be NULL */
     /* If set, the profile is its `after`, and the colours show the change. */
     const struct diff *diff;
+    /* A label whose values make the first row. NULL means `process` if several programs ran. */
+    const char *group;
 };
 
 /* Adds at most about 4 MB to `svg`: the narrowest frames of a large profile are left out. */

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profile/regroup.h"
+#include "profile/selection.h"
 
 enum { DEEPEST = 2048, BUDGET_BYTES = 3000000, BYTES_A_NODE = 44, BYTES_A_STATE_NODE = 80 };
 
@@ -40,12 +41,59 @@ static bool in_runtime(const struct profile *profile, const struct frame *frame)
     return false;
 }
 
+/* Otherwise the `main` of one program would be taken for that of another. A name in parentheses is
+ * Vigil's word for time that it could give to no process. */
+static bool has_several_programs(const struct profile *profile)
+{
+    string_id first = 0;
+
+    ARRAY_EACH (sample, profile->samples) {
+        const struct label *label = sample_label(profile, sample, "process");
+
+        if (!label || *profile_text(profile, label->text) == '(')
+            continue;
+        if (first && label->text != first)
+            return true;
+        first = label->text;
+    }
+    return false;
+}
+
+/* Adds the child, with its kind still to be set, unless it is there. */
+static uint32_t child_of(struct flame_tree *tree, struct map *children, uint32_t parent,
+                         uint32_t name)
+{
+    const uint32_t known = (uint32_t)map_get(children, pair_key(parent, name));
+    const uint32_t depth = tree->nodes.items[parent].depth + 1;
+
+    if (known)
+        return known;
+    map_put(children, pair_key(parent, name), tree->nodes.count);
+    ARRAY_PUSH(tree->nodes, (struct flame_node){parent, name, depth});
+    return (uint32_t)tree->nodes.count - 1;
+}
+
+static uint32_t group_of(struct flame_tree *tree, struct map *children,
+                         const struct profile *profile, const struct label *label)
+{
+    struct amount scratch;
+    const char *value = label ? label_value(profile, label, &scratch) : "(none)";
+    const uint32_t node = child_of(tree, children, 0, intern_text(&tree->names, value));
+
+    tree->nodes.items[node].is_group = true;
+    return node;
+}
+
 static void add_profile(struct flame_tree *tree, struct map *children,
                         const struct profile *profile, const struct flame_options *options,
                         bool before)
 {
     uint32_t *names = xcalloc(profile_string_count(profile), sizeof *names);
+    const char *group = options->group;
     frame_list frames = {0};
+
+    if (!group && !options->inverted && has_several_programs(profile))
+        group = "process";
 
     ARRAY_EACH (function, profile->functions)
         names[function->name] = intern_text(&tree->names, profile_text(profile, function->name));
@@ -57,20 +105,17 @@ static void add_profile(struct flame_tree *tree, struct map *children,
         tree->has_negatives |= value < 0;
         if (value <= 0)
             continue;
+        if (group)
+            node = group_of(tree, children, profile, sample_label(profile, sample, group));
         sample_frames(profile, sample, &frames);
         tree->too_deep |= frames.count > DEEPEST;
         for (uint32_t i = 0; i < MIN(frames.count, DEEPEST); i++) {
             const struct frame *frame = &frames.items[options->inverted ? i : frames.count - 1 - i];
-            const uint64_t key = pair_key(node, names[frame->name]);
-            const uint32_t parent = node;
+            const size_t count = tree->nodes.count;
 
-            node = (uint32_t)map_get(children, key);
-            if (node)
-                continue;
-            node = (uint32_t)tree->nodes.count;
-            map_put(children, key, node);
-            ARRAY_PUSH(tree->nodes, (struct flame_node){parent, names[frame->name], i + 1,
-                                                        in_runtime(profile, frame)});
+            node = child_of(tree, children, node, names[frame->name]);
+            if (node == count)
+                tree->nodes.items[node].in_runtime = in_runtime(profile, frame);
         }
         *(before ? &tree->nodes.items[node].self_before : &tree->nodes.items[node].self) += value;
         if (options->by_state && !before)

@@ -12,7 +12,7 @@ extern const char *const state_names[STATE_COUNT];
 
 struct flame_node {
     uint32_t parent, name, depth;
-    bool in_runtime;
+    bool in_runtime, is_group;
     int64_t total, self;
     int64_t before, self_before;
     /* The total; in a comparison, the sum of each stack's larger value, so that what has gone

@@ -10,7 +10,7 @@ import time
 import pytest
 from made_up import HEAP, WALL, file_with, folded, pprof, refusal, ticks, top
 from pprof_file import Profile
-from support import MIB, MS, VIGIL, fresh, run
+from support import MIB, MS, VIGIL, build, fresh, record, run
 
 SERVER = {"process": "server", "pid": 10, "thread": "main", "tid": 10}
 WORKER = {"process": "server", "pid": 10, "thread": "worker", "tid": 11, "tenant": "a"}
@@ -287,3 +287,17 @@ def test_template_arguments_match_only_when_asked_for(pattern, total):
     names = ["malloc", name("int"), name("long"), "Table<int>::operator[]", "F::operator()"]
     path = pprof([(each, ticks(1 << n)) for n, each in enumerate(names)])
     assert sum(cost[0] for cost in counts("--focus", pattern, path).values()) == total
+
+
+def test_unsampled_time_is_not_taken_for_noise():
+    old, new = (
+        pprof([("main", ticks(2)), ("[unsampled]", [0, n * MS])], period=MS) for n in (500, 700)
+    )
+    assert "FAIL" in run(VIGIL, "diff", "--fail-over", "10%", old, new, status=1).out
+
+
+def test_a_real_run_lists_its_source():
+    listing = run(VIGIL, "list", "heavy", record(build("split"), options="--cpu").folder)
+    [line] = [line for line in listing.out.splitlines() if "burn(300 * MS)" in line]
+    assert float(re.search(r"([\d.]+) s ", line)[1]) == pytest.approx(1.2, rel=0.1)
+    assert listing.err == ""

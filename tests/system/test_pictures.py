@@ -116,3 +116,13 @@ def test_profilers_of_vigil_do_not_reach_its_tools():
     env = fake_dot(f'env >{seen}; {stray}; exec {shutil.which("dot")} "$@"') | inherited
     assert "b" in texts(draw("graph", file_with("a;b 1\n"), env=env))
     assert not inherited.keys() & {line.split("=")[0] for line in seen.read_text().splitlines()}
+
+
+def test_programs_and_labels_get_a_row_of_their_own():
+    def labels(process, thread):
+        return {"process": process, "thread": thread}
+
+    path = pprof([("main", ticks(3), labels("cc", "t")), ("main", ticks(1), labels("ld", "t"))])
+    assert texts(draw("flame", path))[-5:] == ["all", "cc", "main", "ld", "main"]
+    assert list(frames(draw("flame", "--by", "thread", path))) == ["all", "t", "main"]
+    assert list(frames(draw("flame", "--process", "cc", path))) == ["all", "main"]
