@@ -1,6 +1,8 @@
 /* The CPU and wall profiles of a run. */
 #include "profile/run_loader.h"
 
+#include "profile/hot_functions.h"
+
 /* Samples can outweigh the kernel's account: by chance, where a timer's first hits stand for short
  * threads, and where a hypervisor steals time. Beyond this the profile is scaled to fit. */
 #define TOLERATED_EXCESS 1.005
@@ -114,10 +116,7 @@ void time_add_wall(struct loader *loader, const struct record *record)
 
 static const char *outermost_name(const struct profile *profile, uint32_t location)
 {
-    const struct location *place = &profile->locations.items[location];
-
-    return profile_text(
-        profile, profile->functions.items[place->lines[place->line_count - 1].function].name);
+    return profile_text(profile, location_function(profile, location));
 }
 
 static void judge_quality(struct run *run, const struct profile *profile)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/hot_functions.h"
 
 enum { FEWEST_USEFUL_SAMPLES = 30 };
 #define SHORTEST_WAIT_NOTED (50 * MILLISECOND)
@@ -24,14 +25,11 @@ static int64_t admitted(const struct profile *profile, const char *admission)
 {
     int64_t total = 0;
 
-    ARRAY_EACH (sample, profile->samples) {
-        const struct location *leaf = &profile->locations.items[sample->stack[0]];
-
+    ARRAY_EACH (sample, profile->samples)
         if (sample->depth == 1 &&
-            strcmp(profile_text(profile, profile->functions.items[leaf->lines[0].function].name),
+            strcmp(profile_text(profile, location_function(profile, sample->stack[0])),
                    admission) == 0)
             total += sample->values[TIME_COLUMN];
-    }
     return total;
 }
 

@@ -58,8 +58,7 @@ static void find_hottest_in_phases(const struct run *run, struct findings *findi
         const struct sample *sample = &cpu->samples.items[i];
         const struct label *phase = sample_label(cpu, sample, "phase");
         const uint32_t group = phase ? (uint32_t)map_get(&groups, phase->text) : 0;
-        const string_id leaf =
-            cpu->functions.items[cpu->locations.items[sample->stack[0]].lines[0].function].name;
+        const string_id leaf = location_function(cpu, sample->stack[0]);
         const int64_t self =
             (int64_t)map_get(&self_times, pair_key(group, leaf)) + sample->values[TIME_COLUMN];
 
@@ -78,7 +77,7 @@ void findings_make(const struct run *run, struct findings *findings)
 {
     *findings = (struct findings){run};
     if (run->profiles[RUN_CPU])
-        hotspots_find(run->profiles[RUN_CPU], TIME_COLUMN, &findings->cpu);
+        hot_functions_find(run->profiles[RUN_CPU], TIME_COLUMN, &findings->cpu);
     if (run->profiles[RUN_WALL])
         waits_find(run, &findings->waits);
     rank_heap(run, findings);
@@ -87,7 +86,7 @@ void findings_make(const struct run *run, struct findings *findings)
 
 void findings_free(struct findings *findings)
 {
-    hotspots_free(&findings->cpu);
+    ARRAY_FREE(findings->cpu.rows);
     waits_free(&findings->waits);
     ARRAY_FREE(findings->at_peak);
     ARRAY_FREE(findings->at_end);

@@ -2,14 +2,14 @@
 #ifndef VIGIL_REPORT_FINDINGS_H
 #define VIGIL_REPORT_FINDINGS_H
 
-#include "profile/hotspots.h"
+#include "profile/hot_functions.h"
 #include "report/waits.h"
 
 typedef ARRAY(const struct heap_finding *) heap_ranking;
 
 struct findings {
     const struct run *run;
-    struct hotspots cpu;
+    struct hot_functions cpu;
     struct waits waits;
     /* The largest first. Leaks grew steadily; churners free most of their blocks at once. */
     heap_ranking at_peak, at_end, leaks, churners;

@@ -7,7 +7,14 @@
 
 #include <signal.h>
 
-enum { ROWS_ALONE = 10, ROWS_AMONG_OTHERS = 6, PHASE_ROWS = 8, WARNING_ROWS = 6, CRASH_FRAMES = 5 };
+enum {
+    ROWS_ALONE = 10,
+    ROWS_AMONG_OTHERS = 6,
+    PHASE_ROWS = 8,
+    WARNING_ROWS = 6,
+    CRASH_FRAMES = 5,
+    SHORTEST_INLINED_NAME = 12
+};
 
 static void add_ending(struct screen *screen)
 {
@@ -72,11 +79,26 @@ static const char *describe_engine(const struct run *run)
     }
 }
 
+static void add_function_name(struct table *table, const char *name, const char *inlined)
+{
+    const size_t room = table->terminal->width * 9 / 20;
+    struct buffer text = {0};
+    const size_t used = text_add_short_name(&text, name, room) + strlen(" (inlined )");
+
+    if (*inlined && used + MIN(strlen(inlined), SHORTEST_INLINED_NAME) <= room) {
+        buffer_add_text(&text, " (inlined ");
+        text_add_short_name(&text, inlined, room - used);
+        buffer_add_byte(&text, ')');
+    }
+    table_add(table, is_admission(name) ? table->terminal->yellow : "", "%s", buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void add_cpu(struct screen *screen)
 {
     const struct run *run = screen->run;
     const struct profile *cpu = run->profiles[RUN_CPU];
-    const struct hotspots *hotspots = &screen->findings->cpu;
+    const struct hot_functions *hotspots = &screen->findings->cpu;
     const size_t rows =
         run->profiles[RUN_WALL] || run->profiles[RUN_HEAP] ? ROWS_AMONG_OTHERS : ROWS_ALONE;
     struct screen_table storage;
@@ -97,7 +119,7 @@ static void add_cpu(struct screen *screen)
     for (size_t i = 0; i < MIN(rows, hotspots->rows.count) &&
                        hotspots->rows.items[i].self > hotspots->total / 1000;
          i++) {
-        const struct hotspot *row = &hotspots->rows.items[i];
+        const struct hot_function *row = &hotspots->rows.items[i];
         const char *name = profile_text(cpu, row->name);
 
         table_add(table, "", "%s", format_duration(row->self).text);
@@ -106,7 +128,7 @@ static void add_cpu(struct screen *screen)
         table_add(table, "", "%s", format_duration(row->total).text);
         table_add(table, screen->terminal->dim, "%s",
                   format_percent((double)row->total, (double)hotspots->total).text);
-        table_add(table, is_admission(name) ? screen->terminal->yellow : "", "%s", name);
+        add_function_name(table, name, profile_text(cpu, row->inlined));
         screen_add_place(table, profile_text(cpu, row->file), row->line);
     }
     screen_end_table(screen, &storage);

@@ -43,10 +43,11 @@ static void add_cpu(struct json *json, const struct findings *findings)
     json_number(json, "named_frames", run->quality.named_frames / run->quality.frames);
     json_open_array(json, "functions");
     for (size_t i = 0; i < MIN(MOST_ROWS, findings->cpu.rows.count); i++) {
-        const struct hotspot *row = &findings->cpu.rows.items[i];
+        const struct hot_function *row = &findings->cpu.rows.items[i];
 
         json_open_object(json, NULL);
         json_string(json, "name", profile_text(cpu, row->name));
+        json_string(json, "mostly_in", row->inlined ? profile_text(cpu, row->inlined) : NULL);
         json_integer(json, "self_ns", row->self);
         json_integer(json, "total_ns", row->total);
         add_place(json, profile_text(cpu, row->file), row->line);
