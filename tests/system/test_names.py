@@ -1,0 +1,75 @@
+"""Names reach the profile, whatever happens to the files that they come from."""
+
+import shutil
+import subprocess
+
+import pytest
+from support import MS, NOBODY, WORKLOADS, build, fresh, record, run
+
+can_unshare = pytest.mark.skipif(
+    subprocess.run(["unshare", "-rmpf", "true"], capture_output=True, check=False).returncode != 0,
+    reason="namespaces are not allowed",
+)
+
+
+def copy_of(program):
+    folder = fresh()
+    folder.mkdir()
+    folder.chmod(0o777)
+    return shutil.copy(program, folder)
+
+
+def assert_split_is_named(profile):
+    assert profile.total("heavy", "driver", "main") == pytest.approx(1200 * MS, rel=0.1)
+    assert profile.total("light_inlined", "light", "main") == pytest.approx(400 * MS, rel=0.15)
+
+
+def test_a_program_deleted_before_it_starts_is_named():
+    program = copy_of(build("split"))
+    script = f"exec 3< {program}; rm {program}; exec /proc/self/fd/3"
+    assert_split_is_named(record("sh", "-c", script, options="--cpu", under=NOBODY).profile())
+
+
+@can_unshare
+def test_a_program_in_another_mount_namespace_is_named():
+    decoy = copy_of(shutil.which("true"))
+    script = f"mount --bind {build('split')} {decoy} && {decoy}"
+    assert_split_is_named(record("unshare", "-rm", "sh", "-c", script, options="--cpu").profile())
+
+
+def test_a_mismatched_debug_file_is_reported_and_not_used():
+    program = copy_of(build("split"))
+    shutil.copy(build("split", "-O1"), f"{program}.debug")
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program)
+    result = record(program, options="--cpu")
+    assert "another build" in result.warnings
+    leaves = {s.stack[0] for s in result.profile().samples if s.stack[0].startswith("split+0x")}
+    assert 2 <= len(leaves) <= 4
+    assert result.profile().total("heavy") == 0
+
+
+@pytest.mark.parametrize("isolated", [False, pytest.param(True, marks=can_unshare)])
+def test_generated_code_is_named_and_unwound(isolated):
+    script = f"exec 3< {build('jit')}; mount -t tmpfs none /tmp && exec /proc/self/fd/3"
+    command = ["unshare", "-rmpf", "--mount-proc", "sh", "-c", script]
+    profile = record(*(command if isolated else [build("jit")]), options="--cpu").profile()
+    for turn in ("first", "second"):
+        seen = profile.total(f"{turn}_work", f"jit {turn}", "generate_and_run", "main")
+        assert seen == pytest.approx(200 * MS, rel=0.2)
+
+
+def newer_python():
+    for python in filter(None, (shutil.which(f"python3.{minor}") for minor in range(12, 20))):
+        found = run(python, "-c", "import sys; print(sys.executable)", status=None)
+        if found.status == 0:  # A version manager's shim may have nothing behind it.
+            return found.out.strip()
+    return pytest.skip("Python 3.12 or later is not installed")
+
+
+def test_python_is_told_its_flag_and_then_named():
+    python, script = newer_python(), WORKLOADS / "interpreted.py"
+    assert "-X perf" in record(python, script, options="--cpu").warnings
+    result = record(python, "-X", "perf", script, options="--cpu")
+    assert "-X perf" not in result.warnings
+    names = [f"py::{function}:{script}" for function in ("spin", "outer")]
+    assert result.profile().total(*names, "__libc_start_main") == pytest.approx(300 * MS, rel=0.2)

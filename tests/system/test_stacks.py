@@ -1,0 +1,90 @@
+"""Stacks of real programs are complete, in C, Go and JIT code."""
+
+import functools
+import os
+import shutil
+
+import pytest
+from support import WORKLOADS, fresh, record, run
+
+ENTRIES = ("__libc_start_main", "start_thread", "_dl_start", "_dl_init")
+GO_COMPILERS = sorted(
+    {os.path.realpath(go) for d in os.get_exec_path() if (go := shutil.which("go", path=d))}
+)
+
+
+def with_stacks(profile):
+    return [s for s in profile.samples if not {"[kernel]", "[unsampled]"}.issuperset(s.stack)]
+
+
+def share(samples, condition):
+    assert samples
+    return sum(s.values[-1] for s in samples if condition(s)) / sum(s.values[-1] for s in samples)
+
+
+def is_whole(sample):
+    return "[truncated]" not in sample.stack
+
+
+def cpu_samples(*command):
+    return with_stacks(record(*command, options="--cpu").profile())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", "100000")],
+        ["sh", "-c", "seq 300000 | xz -T2 --block-size=1MiB > /dev/null"],
+        ["/usr/bin/python3", "-c", "import json\nfor _ in range(200): json.dumps([{}] * 9999)"],
+        ["cc", "-O2", "-c", WORKLOADS / "hostile.c", "-o", "/dev/null"],
+    ],
+    ids=["sqlite3", "xz", "python3", "cc"],
+)
+def test_stripped_programs_without_frame_pointers_reach_their_entry(command):
+    samples = cpu_samples(*command)
+    assert share(samples, is_whole) >= 0.99
+    assert share(samples, lambda s: any(f.startswith(ENTRIES) for f in s.stack[-4:])) >= 0.97
+
+
+@functools.cache
+def go_program(go, *flags, cgo=False):
+    program = fresh()
+    sources = [WORKLOADS / "go/stacks.go", *[WORKLOADS / "go/foreign.go"] * cgo]
+    env = {"CGO_ENABLED": str(int(cgo)), "CC": "cc", "GOTOOLCHAIN": "local"}
+    run(go, "build", *flags, "-o", program, *sources, env=env)
+    return program
+
+
+@pytest.mark.parametrize("flags", ["-ldflags=", "-ldflags=-s -w", "-buildmode=pie"])
+@pytest.mark.parametrize("go", GO_COMPILERS)
+def test_go_has_names_lines_and_inlined_frames(go, flags):
+    samples = cpu_samples(go_program(go, flags), "compute")
+    expected = ["main.mix", "main.compute", "main.main", "runtime.main", "runtime.goexit"]
+    assert share(samples, lambda s: s.stack == expected) > 0.8
+    for sample in (s for s in samples if s.stack == expected):
+        assert sample.frames[0].file == str(WORKLOADS / "go/stacks.go")
+        assert sample.frames[0].line in (19, 20)
+        assert sample.frames[1].line == 27
+
+
+@pytest.mark.parametrize("go", GO_COMPILERS)
+def test_go_stacks_cross_cgo(go):
+    samples = cpu_samples(go_program(go, cgo=True), "cgo")
+    in_c = [s for s in samples if s.stack[:2] == ["c_spin", "c_work"]]
+    assert share(in_c, lambda s: {"main.foreign", "main.main"} <= set(s.stack)) > 0.5
+    assert all("main.foreign" in s.stack or not is_whole(s) for s in in_c)
+
+
+def test_javascript_is_named_and_leads_back_to_native_code():
+    flags = ["--perf-basic-prof", "--no-logfile-per-isolate", "--logfile=/dev/null"]
+    result = record("node", *flags, WORKLOADS / "jitted.js", options="--cpu")
+    samples = with_stacks(result.profile())
+    os.remove(f"/tmp/perf-{samples[0].labels['pid']}.map")
+    assert share(samples, is_whole) >= 0.98
+    hot = [s for s in samples if "hotLoop" in s.stack[0] or "outerCall" in s.stack[0]]
+    assert len(hot) > 0 and all("uv_run" in s.stack for s in hot if is_whole(s))
+    assert "--perf-basic-prof" not in result.warnings
+
+
+def test_node_without_its_map_is_told_the_flag():
+    assert "--perf-basic-prof" in record("node", WORKLOADS / "jitted.js", options="--cpu").warnings
