@@ -11,19 +11,21 @@
 
 static int report(int argc, char **argv)
 {
-    static const struct option table[] = {
-        {"quiet", no_argument, NULL, 'q'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option table[] = {{"quiet", no_argument, NULL, 'q'},
+                                          {"no-source", no_argument, NULL, 'S'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     struct outputs outputs;
-    bool is_quiet = false;
+    bool is_quiet = false, no_source = false;
 
     for (int code; (code = getopt_long(argc, argv, ":qh", table, NULL)) != -1;) {
         if (code == 'h')
             return fputs(report_command.help, stdout) < 0;
-        if (code != 'q') {
+        if (code != 'q' && code != 'S') {
             print_option_error(code, argv, table);
             return EXIT_TROUBLE;
         }
-        is_quiet = true;
+        *(code == 'q' ? &is_quiet : &no_source) = true;
     }
     if (argc - optind > 1)
         quit("report takes one folder, as in `vigil report vigil-out/latest`");
@@ -38,7 +40,7 @@ static int report(int argc, char **argv)
     if (!is_quiet)
         progress_begin();
 
-    struct run *run = write_reports(folder, NULL, &outputs);
+    struct run *run = write_reports(folder, NULL, no_source, &outputs);
 
     if (!run)
         return EXIT_TROUBLE;
@@ -62,7 +64,8 @@ const struct command report_command = {
     "summary.\n"
     "It needs none of the program's files, and works after the recorder was killed and during a "
     "run.\n\n"
-    "  -q   print no summary\n\n"
+    "  --no-source   leave source text out of report.html\n"
+    "  -q            print no summary\n\n"
     "Examples:\n"
     "  vigil report\n"
     "  vigil report before/previous\n",

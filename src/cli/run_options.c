@@ -9,7 +9,7 @@
 #define LARGEST_HEAP_RATE (INT64_C(1) << 36)
 
 enum { DEFAULT_HZ = 499, DEFAULT_WALL_HZ = 99, HIGHEST_HZ = 10000, HIGHEST_WALL_HZ = 1000 };
-enum { CPU = 256, WALL, HEAP, GPU, HZ, WALL_HZ, HEAP_RATE, ENGINE, WAIT, NO_AGENT };
+enum { CPU = 256, WALL, HEAP, GPU, HZ, WALL_HZ, HEAP_RATE, ENGINE, WAIT, NO_AGENT, NO_SOURCE };
 
 static const struct option table[] = {
     {"output", required_argument, NULL, 'o'},
@@ -25,6 +25,7 @@ static const struct option table[] = {
     {"engine", required_argument, NULL, ENGINE},
     {"wait", no_argument, NULL, WAIT},
     {"no-agent", no_argument, NULL, NO_AGENT},
+    {"no-source", no_argument, NULL, NO_SOURCE},
     {0},
 };
 
@@ -82,6 +83,8 @@ static bool take_option(int code, struct run_options *options)
         return parse_engine(&capture->engine) || refuse("--engine", "auto, perf, timer or ptrace");
     case WAIT:
         return capture->wait = true;
+    case NO_SOURCE:
+        return options->no_source = true;
     default:
         return capture->no_agent = true;
     }

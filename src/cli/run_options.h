@@ -7,7 +7,7 @@
 struct run_options {
     struct capture_options capture;
     const char *folder; /* NULL for the default */
-    bool is_quiet, wants_help;
+    bool is_quiet, wants_help, no_source;
     bool has_chosen_profiles;
 };
 
@@ -20,6 +20,7 @@ struct run_options {
     "  --engine NAME       auto, perf, timer or ptrace (default auto)\n"                      \
     "  -d SECONDS          stop recording after this long\n"                                  \
     "  --wait              record until the last descendant ends\n"                           \
+    "  --no-source         leave source text out of report.html\n"                            \
     "  -q                  print no summary\n"
 
 /* Returns the index of the first operand, or -1 after printing one line. With `ends_at_operand`,

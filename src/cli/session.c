@@ -87,7 +87,7 @@ static void show_naming(size_t addresses_left)
     free(step);
 }
 
-struct run *write_reports(const char *folder, const struct buffer *unwritten,
+struct run *write_reports(const char *folder, const struct buffer *unwritten, bool no_source,
                           struct outputs *outputs)
 {
     char *recording = xasprintf("%s/recording", folder);
@@ -98,7 +98,7 @@ struct run *write_reports(const char *folder, const struct buffer *unwritten,
     struct run *run = run_load(recording, unwritten, &error);
 
     if (run)
-        outputs_write(run, &(struct output_options){folder, progress_show}, outputs);
+        outputs_write(run, &(struct output_options){folder, progress_show, no_source}, outputs);
     progress_end();
     if (!run)
         print_error("%s", error.text);
@@ -114,7 +114,7 @@ bool session_record(struct session *session)
         progress_begin();
     recorder_finish(session->recorder, show_naming);
     session->run = write_reports(session->folder.path, recorder_unwritten(session->recorder),
-                                 &session->outputs);
+                                 session->options.no_source, &session->outputs);
     return session->run && !session->outputs.failed;
 }
 

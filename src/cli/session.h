@@ -27,7 +27,7 @@ void session_print_summary(const struct session *session);
 void session_close(struct session *session);
 
 /* Reads the recording in `folder` and writes the other files. NULL after printing one line. */
-struct run *write_reports(const char *folder, const struct buffer *unwritten,
+struct run *write_reports(const char *folder, const struct buffer *unwritten, bool no_source,
                           struct outputs *outputs);
 void print_summary(const struct outputs *outputs, const char *folder, int fd);
 

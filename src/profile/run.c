@@ -137,6 +137,12 @@ static void free_loader(struct loader *loader)
 
 struct run *run_load(const char *folder, const struct buffer *unwritten, struct error *error)
 {
+    return run_load_observed(folder, unwritten, NULL, error);
+}
+
+struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
+                              struct run_observer *observer, struct error *error)
+{
     struct reader *reader = reader_open(folder, unwritten, error);
     struct record record;
     size_t records = 0;
@@ -147,6 +153,7 @@ struct run *run_load(const char *folder, const struct buffer *unwritten, struct 
     struct run *run = NEW(struct run);
     struct loader loader = {.run = run};
 
+    run->observer = observer;
     run->facts = (struct run_record){.command = "", .program = "", .host = "", .version = ""};
     run->engine = (struct engine_record){.sees_kernel = true, .refusal = ""};
     for (; reader_next(reader, &record); records++)

@@ -96,6 +96,26 @@ struct timeline {
         resident[TIMELINE_BUCKETS]; /* the highest in each, of all processes */
 };
 
+struct run;
+
+/* A stretch of a thread's time, and the sample that it was added to. */
+struct run_span {
+    enum run_profile kind;
+    const struct profile *profile; /* still growing */
+    uint32_t sample;
+    const struct run_thread *thread;
+    int64_t start, end;
+};
+
+/* Is told of each event as it is read, for outputs that need finer times than the timeline's. The
+ * run's facts, threads and phases are whole by then. */
+struct run_observer {
+    void (*span)(struct run_observer *observer, const struct run *run, const struct run_span *span);
+    /* `series` is the timeline's `heap` or `resident`. */
+    void (*level)(struct run_observer *observer, const struct run *run, const int64_t *series,
+                  int64_t time, int64_t value);
+};
+
 struct run {
     struct run_record facts;
     struct engine_record engine;
@@ -131,11 +151,14 @@ struct run {
         ARRAY(struct heap_finding) findings;
     } heap;
 
+    struct run_observer *observer; /* may be NULL */
     struct arena arena;
 };
 
 /* `folder` is the recording itself; `unwritten` is as for reader_open. */
 struct run *run_load(const char *folder, const struct buffer *unwritten, struct error *error);
+struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
+                              struct run_observer *observer, struct error *error);
 void run_free(struct run *run);
 
 const char *run_copy_text(struct run *run, const char *text);

@@ -258,6 +258,8 @@ void timeline_set_level(const struct run *run, int64_t *series, struct timeline_
         series[level->bucket + 1] = level->value;
     series[bucket] = MAX(series[bucket], value);
     level->value = value;
+    if (run->observer)
+        run->observer->level(run->observer, run, series, time, value);
 }
 
 void builder_add_to_timeline(struct loader *loader, struct builder *builder, enum run_profile kind,

@@ -48,6 +48,16 @@ static void note_last_stack(struct run *run, uint32_t sample, int64_t time)
     run->last_stacks[0].time = time;
 }
 
+static void tell_observer(struct loader *loader, int64_t thread, struct run_span span)
+{
+    struct run *run = loader->run;
+
+    if (run->observer) {
+        span.thread = catalog_thread(loader, thread);
+        run->observer->span(run->observer, run, &span);
+    }
+}
+
 void time_add_cpu(struct loader *loader, const struct record *record)
 {
     struct run *run = loader->run;
@@ -72,6 +82,9 @@ void time_add_cpu(struct loader *loader, const struct record *record)
     builder_add_to_timeline(
         loader, builder, RUN_CPU,
         (struct timeline_entry){sample, timeline_bucket(run, record->time), weight});
+    tell_observer(loader, cpu->thread,
+                  (struct run_span){RUN_CPU, builder->profile, sample, NULL, record->time - weight,
+                                    record->time});
     run->processes.items[owner].cpu += weight;
     if (phase)
         phase->cpu += weight;
@@ -111,6 +124,8 @@ void time_add_wall(struct loader *loader, const struct record *record)
         builder->profile->samples.items[sample].values[TIME_COLUMN] += until - from;
         builder_add_to_timeline(loader, builder, RUN_WALL,
                                 (struct timeline_entry){sample, bucket, until - from});
+        tell_observer(loader, wall->thread,
+                      (struct run_span){RUN_WALL, builder->profile, sample, NULL, from, until});
     }
 }
 

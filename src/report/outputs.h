@@ -8,6 +8,7 @@ struct output_options {
     const char *folder;
     /* Told of each step before it is taken; may be NULL. */
     void (*progress)(const char *step);
+    bool no_source; /* Leave source text out of the page. */
 };
 
 struct outputs {
