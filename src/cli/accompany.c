@@ -20,6 +20,7 @@ static const struct {
     {PROFILE_CPU, RUN_CPU, "cpu", "cpu.pprof"},
     {PROFILE_WALL, RUN_WALL, "wall", "wall.pprof"},
     {PROFILE_HEAP, RUN_HEAP, "memory", "mem.pprof"},
+    {PROFILE_GPU, RUN_GPU, "gpu", "gpu.pprof"},
 };
 
 /* Of the program's descriptors it keeps only standard error, and none of its ignored signals. */

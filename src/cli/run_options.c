@@ -19,6 +19,7 @@ static const struct option table[] = {
     {"cpu", no_argument, NULL, CPU},
     {"wall", no_argument, NULL, WALL},
     {"heap", no_argument, NULL, HEAP},
+    {"gpu", no_argument, NULL, GPU},
     {"hz", required_argument, NULL, HZ},
     {"wall-hz", required_argument, NULL, WALL_HZ},
     {"heap-rate", required_argument, NULL, HEAP_RATE},

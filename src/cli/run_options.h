@@ -15,6 +15,7 @@ struct run_options {
     "  -o DIR              where the files go (default vigil-out/PROGRAM-TIME); an earlier\n" \
     "                      run there moves to DIR/previous\n"                                 \
     "  --cpu --wall --heap only the profiles named (default: all three)\n"                    \
+    "  --gpu               CUDA and OpenCL work; name the others to have them too\n"          \
     "  --hz N              CPU samples a second, 1 to 10000 (default 499)\n"                  \
     "  --wall-hz N         visits to each thread a second, 1 to 1000 (default 99)\n"          \
     "  --engine NAME       auto, perf, timer or ptrace (default auto)\n"                      \

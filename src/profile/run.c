@@ -70,6 +70,11 @@ static void survey(struct loader *loader, const struct record *record)
         loader->kinds_seen |= PROFILE_HEAP;
         heap_survey(loader, record);
         break;
+    case RECORD_GPU_STREAM:
+    case RECORD_GPU_SITE:
+        loader->kinds_seen |= PROFILE_GPU;
+        gpu_define(loader, record);
+        break;
     case RECORD_PROCESS_END:
         catalog_process(loader, record->process_end.process)->ended = record->time;
         break;
@@ -102,6 +107,8 @@ static void replay(struct loader *loader, struct reader *reader)
     struct record record;
 
     time_begin(loader);
+    gpu_begin(loader);
+    events_begin(loader);
     while (reader_next(reader, &record)) {
         if (!is_amount(record.time))
             continue;
@@ -109,12 +116,17 @@ static void replay(struct loader *loader, struct reader *reader)
             time_add_cpu(loader, &record);
         } else if (record.type == RECORD_WALL) {
             time_add_wall(loader, &record);
+        } else if (record.type == RECORD_GPU) {
+            gpu_add(loader, &record);
+        } else if (record.type == RECORD_EVENT) {
+            events_add(loader, &record);
         } else {
             heap_replay(loader, &record);
             resident_replay(loader, &resident, &record);
         }
     }
     time_end(loader);
+    events_end(loader);
     heap_end(loader);
     resident_end(loader, &resident);
     phases_sum_cpu(loader->run);
@@ -164,7 +176,7 @@ struct run *run_load_observed(const char *folder, const struct buffer *unwritten
     phases_complete(&loader);
     reader_rewind(reader);
     replay(&loader, reader);
-    reader_close(reader);
+    gpu_end(&loader, reader);
     free_loader(&loader);
     if (records)
         return run;
@@ -195,6 +207,7 @@ void run_free(struct run *run)
     ARRAY_FREE(run->phase_groups);
     ARRAY_FREE(run->warnings);
     ARRAY_FREE(run->heap.findings);
+    gpu_free(&run->gpu);
     arena_free(&run->arena);
     free(run);
 }

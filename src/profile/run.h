@@ -7,11 +7,21 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "profile/profile.h"
+#include "profile/run_gpu.h"
 #include "recording/record.h"
 
-enum run_profile { RUN_CPU, RUN_WALL, RUN_HEAP, RUN_PEAK, RUN_PROFILE_LIMIT };
+enum run_profile {
+    RUN_CPU,
+    RUN_WALL,
+    RUN_HEAP,
+    RUN_PEAK,
+    RUN_GPU,
+    RUN_FIRST_EVENT, /* plus an enum event_kind; event_name() names it */
+    RUN_PROFILE_LIMIT = RUN_FIRST_EVENT + EVENT_LIMIT
+};
 
-/* The columns of the heap profiles; the CPU and wall profiles have samples, then time. */
+/* The columns of the heap profiles; the CPU and wall profiles have samples, then time.
+ * So has the GPU's, whose samples are calls. An event's count stands in the place of time. */
 enum { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, HEAP_COLUMNS };
 enum { SAMPLES_COLUMN, TIME_COLUMN };
 
@@ -65,6 +75,7 @@ struct run_phase {
     size_t group; /* an index */
     int64_t start, end, cpu;
     int64_t objects, bytes, live, peak; /* The first two are exact. */
+    int64_t gpu;                        /* the device time of what was launched in it */
 };
 
 /* The phases that have the same name as a Go benchmark. */
@@ -72,6 +83,7 @@ struct phase_group {
     const char *name, *benchmark;
     int64_t count, time, cpu, objects, bytes, live,
         peak; /* sums, but the last live and highest peak */
+    int64_t gpu;
     bool has_files;
     struct profile *heap; /* what was live when it last ended; NULL without files */
 };
@@ -152,10 +164,13 @@ struct run {
     } heap;
 
     struct run_observer *observer; /* may be NULL */
+    struct run_gpu gpu;
+
     struct arena arena;
 };
 
-/* `folder` is the recording itself; `unwritten` is as for reader_open. */
+/* `folder` is the recording itself; `unwritten` is as for reader_open, and must last
+ * as long as GPU operations are read from the run. */
 struct run *run_load(const char *folder, const struct buffer *unwritten, struct error *error);
 struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
                               struct run_observer *observer, struct error *error);

@@ -7,14 +7,14 @@
 #include <stdio.h>
 
 /* A damaged recording can hold a cycle. */
-enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 8 };
+enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 9 };
 
 /* Modules are laid out apart, so that tools which go by address cannot confuse them. */
 enum { MODULE_SPACING_BITS = 40 };
 
-static const char *const own_label_keys[] = {"process", "pid",        "thread", "tid",
-                                             "phase",   "state",      "bytes",  "rank",
-                                             "host",    "descriptor", "mode",   "goroutine"};
+static const char *const own_label_keys[] = {
+    "process", "pid",  "thread",     "tid",  "phase",     "state",  "bytes",
+    "rank",    "host", "descriptor", "mode", "goroutine", "stream", "device"};
 
 static uint64_t module_base(const struct module_record *module)
 {
@@ -214,6 +214,7 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     add_label(labels, "phase", key->phase);
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);
+    add_label(labels, "device", key->device);
     if (key->block_size > 0)
         labels->items[labels->count++] =
             (struct label){.key = profile_string(labels->profile, "bytes"),

@@ -48,6 +48,8 @@ struct loader {
     double cpu_scale;
     struct builder cpu, wall;
     struct heap_loader *heap;
+    struct gpu_loader *gpu;
+    struct builder events[EVENT_LIMIT];
 };
 
 /* run_catalog.c */
@@ -63,7 +65,7 @@ struct run_module *catalog_leaf_module(struct loader *loader, int64_t stack);
 struct sample_key {
     int64_t thread, stack, labels;
     const char *phase; /* from run_phase.name, or NULL */
-    const char *extra_key, *extra_value, *descriptor;
+    const char *extra_key, *extra_value, *descriptor, *device;
     int64_t block_size; /* If set, allocator wrappers are left off the stack. */
 };
 
@@ -103,6 +105,19 @@ void time_end(struct loader *loader);
 void heap_survey(struct loader *loader, const struct record *record);
 void heap_replay(struct loader *loader, const struct record *record);
 void heap_end(struct loader *loader);
+
+/* run_gpu.c */
+void gpu_define(struct loader *loader, const struct record *record);
+void gpu_begin(struct loader *loader);
+void gpu_add(struct loader *loader, const struct record *record);
+/* The run takes the reader if it has operations to read from it; else it is closed. */
+void gpu_end(struct loader *loader, struct reader *reader);
+void gpu_free(struct run_gpu *gpu);
+
+/* run_events.c */
+void events_begin(struct loader *loader);
+void events_add(struct loader *loader, const struct record *record);
+void events_end(struct loader *loader);
 
 /* run_resident.c */
 struct resident_state {

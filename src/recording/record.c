@@ -47,6 +47,10 @@ static const struct shape shapes[RECORD_TYPE_LIMIT] = {
     [RECORD_WARNING] = {TEXTS_FROM(warning, text)},
     [RECORD_END] = {NUMBERS(end)},
     [RECORD_ENGINE] = {TEXTS_FROM(engine, refusal)},
+    [RECORD_GPU_STREAM] = {TEXTS_FROM(gpu_stream, device_name), {TO(PROCESS, gpu_stream, process)}},
+    [RECORD_GPU_SITE] = {TEXTS_FROM(gpu_site, name), SAMPLE(gpu_site)},
+    [RECORD_GPU] = {NUMBERS(gpu), {TO(GPU_SITE, gpu, site), TO(GPU_STREAM, gpu, stream)}},
+    [RECORD_EVENT] = {NUMBERS(event), SAMPLE(event)},
 };
 
 static size_t number_offset(size_t index)
@@ -142,6 +146,27 @@ const char *engine_name(enum engine_kind engine)
     static const char *const names[ENGINE_LIMIT] = {"none", "perf", "timer", "ptrace"};
 
     return names[engine];
+}
+
+const char *event_name(enum event_kind event)
+{
+    static const char *const names[EVENT_LIMIT] = {"cycles",       "instructions",
+                                                   "cache-misses", "branch-misses",
+                                                   "page-faults",  "context-switches"};
+
+    return names[event];
+}
+
+const char *gpu_api_name(enum gpu_api api)
+{
+    return api == GPU_API_CUDA ? "CUDA" : "OpenCL";
+}
+
+const char *gpu_kind_name(enum gpu_kind kind)
+{
+    static const char *const names[GPU_KIND_LIMIT] = {"kernel", "copy", "fill", "other"};
+
+    return names[kind];
 }
 
 const char *thread_state_name(enum thread_state state)

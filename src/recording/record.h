@@ -34,12 +34,30 @@ enum record_type {
     RECORD_WARNING = 19,
     RECORD_END = 20,
     RECORD_ENGINE = 21,
+    RECORD_GPU_STREAM = 22,
+    RECORD_GPU_SITE = 23,
+    RECORD_GPU = 24,
+    RECORD_EVENT = 25,
     RECORD_TYPE_LIMIT
 };
 
 enum { PROFILE_CPU = 1, PROFILE_WALL = 2, PROFILE_HEAP = 4, PROFILE_GPU = 8 };
+enum { PROFILE_FIRST_EVENT = 256 }; /* shifted left by an enum event_kind */
 enum start_mode { STARTED_BY_RUN, STARTED_BY_ATTACH, STARTED_BY_LIBRARY };
 enum engine_kind { ENGINE_NONE, ENGINE_PERF, ENGINE_TIMER, ENGINE_PTRACE, ENGINE_LIMIT };
+
+enum gpu_api { GPU_API_OPENCL, GPU_API_CUDA, GPU_API_LIMIT };
+enum gpu_kind { GPU_KERNEL, GPU_COPY, GPU_FILL, GPU_OTHER, GPU_KIND_LIMIT };
+
+enum event_kind {
+    EVENT_CYCLES,
+    EVENT_INSTRUCTIONS,
+    EVENT_CACHE_MISSES,
+    EVENT_BRANCH_MISSES,
+    EVENT_PAGE_FAULTS,
+    EVENT_CONTEXT_SWITCHES,
+    EVENT_LIMIT
+};
 
 enum thread_state {
     STATE_RUNNING,
@@ -209,6 +227,33 @@ struct engine_record {
     const char *refusal;
 };
 
+/* A CUDA stream or an OpenCL queue. `number` is the process's own, and `device` is an ordinal. */
+struct gpu_stream_record {
+    int64_t id, process, api, device, number;
+    const char *device_name;
+};
+
+/* One kernel or kind of transfer, launched from one place. The leaf of the stack is `name`, and
+ * `system_name` is that before demangling. */
+struct gpu_site_record {
+    int64_t id, thread, stack, labels, kind;
+    const char *name, *system_name;
+};
+
+/* An operation that ended at the record's time. It began `delay` after the start of the call that
+ * launched it, and that call took `host_time`. */
+struct gpu_record {
+    int64_t site, stream, duration, delay, host_time, bytes;
+    int64_t grid[3], block[3];
+    int64_t graph;        /* the CUDA graph of which it is a node, or 0 */
+    int64_t instructions; /* plus one; 0 if they were not counted */
+};
+
+/* `count` occurrences of an enum event_kind. `samples` is as in a cpu_record. */
+struct event_record {
+    int64_t thread, stack, labels, event, count, samples;
+};
+
 struct record {
     enum record_type type;
     int64_t time;
@@ -235,6 +280,10 @@ struct record {
         struct warning_record warning;
         struct end_record end;
         struct engine_record engine;
+        struct gpu_stream_record gpu_stream;
+        struct gpu_site_record gpu_site;
+        struct gpu_record gpu;
+        struct event_record event;
     };
 };
 
@@ -256,6 +305,9 @@ size_t record_references(const struct record *record,
                          struct reference references[RECORD_MAX_REFERENCES]);
 
 const char *engine_name(enum engine_kind engine);
+const char *event_name(enum event_kind event);
+const char *gpu_api_name(enum gpu_api api);
+const char *gpu_kind_name(enum gpu_kind kind);
 const char *thread_state_name(enum thread_state state);
 const char *descriptor_kind_name(enum descriptor_kind kind);
 
