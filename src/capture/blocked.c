@@ -35,6 +35,8 @@ static struct call parse_call(char *at)
 
     for (size_t i = 0; i < COUNT(call.arguments) && call.number >= 0; i++)
         call.arguments[i] = strtoull(at, &at, 16);
+    if (call.number >= 0)
+        machine_registers_from_call(call.arguments, &call.registers);
     call.registers.value[REGISTER_SP] = strtoull(at, &at, 16);
     call.registers.value[REGISTER_PC] = strtoull(at, &at, 16);
     return call;

@@ -25,4 +25,7 @@ struct wait_kind {
 /* What it means to be blocked in this system call. */
 struct wait_kind machine_classify_wait(int64_t number, const uint64_t arguments[6]);
 
+/* Adds what a system call's arguments tell the unwinder. */
+void machine_registers_from_call(const uint64_t arguments[6], struct registers *registers);
+
 #endif

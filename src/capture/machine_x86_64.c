@@ -63,6 +63,13 @@ bool machine_registers_from_ptrace(pid_t tid, bool undo_interruption, struct reg
     return true;
 }
 
+/* vfork keeps its return address where the first argument would be. */
+void machine_registers_from_call(const uint64_t arguments[6], struct registers *registers)
+{
+    registers->value[REGISTER_DI] = arguments[0];
+    registers->known |= 1 << REGISTER_DI;
+}
+
 #define CALL(name, state) [SYS_##name] = {#name, STATE_##state, false}
 #define ON_DESCRIPTOR(name) [SYS_##name] = {#name, STATE_IO, true}
 

@@ -147,14 +147,15 @@ struct perf *perf_open(const pid_list *tids, int64_t period, bool from_exec, str
         .size = sizeof perf->attributes,
         .config = PERF_COUNT_SW_TASK_CLOCK,
         .sample_period = (uint64_t)period,
-        .sample_type =
-            PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = machine_perf_register_mask(),
         .sample_stack_user = STACK_COPY,
         .disabled = from_exec,
         .enable_on_exec = from_exec,
         .inherit = true,
         .exclude_hv = true,
+        .exclude_callchain_kernel = true,
         .mmap = true,
         .mmap2 = true,
         .comm = true,

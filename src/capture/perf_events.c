@@ -37,8 +37,10 @@ struct lost_event {
 struct sample_event {
     struct perf_event_header header;
     uint32_t pid, tid;
-    uint64_t time, abi;
-    uint64_t words[]; /* the registers; the stack's room, its bytes, and how many are filled */
+    uint64_t time, chain_count;
+    /* The call chain; the ABI; the registers; the stack's room, its bytes, and how many are filled.
+     */
+    uint64_t words[];
 };
 
 /* The events that announce a task may have been lost. */
@@ -57,15 +59,21 @@ static struct thread *find_thread(struct capture *capture, uint32_t pid, uint32_
 static int64_t sample_stack(struct capture *capture, struct process *process,
                             const struct sample_event *event, bool in_kernel)
 {
+    enum { CHAIN_HEAD = 2 }; /* the mark of user space, and the PC */
+    const uint64_t *abi = event->words + event->chain_count;
     struct registers registers;
 
-    if (event->abi == PERF_SAMPLE_REGS_ABI_NONE)
+    if (*abi == PERF_SAMPLE_REGS_ABI_NONE)
         return stacks_add_name(capture->stacks, 0, FRAME_KERNEL);
 
-    const uint64_t *room = machine_registers_from_perf(event->words, &registers);
-    const size_t filled = *room && event->abi == PERF_SAMPLE_REGS_ABI_64 ? room[1 + *room / 8] : 0;
-    const struct stack_copy copy = {registers.value[REGISTER_SP], (const uint8_t *)(room + 1),
-                                    filled};
+    const uint64_t *room = machine_registers_from_perf(abi + 1, &registers);
+    const size_t filled = *room && *abi == PERF_SAMPLE_REGS_ABI_64 ? room[1 + *room / 8] : 0;
+    const struct stack_copy copy = {registers.value[REGISTER_SP],
+                                    (const uint8_t *)(room + 1),
+                                    filled,
+                                    event->words + CHAIN_HEAD,
+                                    MAX(event->chain_count, CHAIN_HEAD) - CHAIN_HEAD,
+                                    .may_extend = true};
     const struct unwound *unwound = stacks_unwind(capture->stacks, process, &registers, &copy);
 
     /* Within an exec or an exit, the registers belong to an image that is no longer there. */

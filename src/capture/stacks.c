@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { FIRST_READ = 16 << 10, LARGEST_READ = 4 << 20, MEMO_LIMIT = 1 << 18, ADDRESS_BITS = 47 };
+enum { FIRST_READ = 16 << 10, LARGEST_READ = 4 << 20, MEMO_LIMIT = 1 << 18 };
 #define MAPS_READ_INTERVAL (50 * MILLISECOND)
 
 struct stacks {
@@ -96,7 +96,7 @@ const struct unwound *stacks_unwind_in_place(struct stacks *stacks, const struct
         if (got < 0 && errno != EFAULT)
             return NULL;
 
-        const struct stack_copy copy = {sp, bytes, (size_t)MAX(got, 0)};
+        const struct stack_copy copy = {sp, bytes, (size_t)MAX(got, 0), .at_rest = true};
         const struct unwound *unwound = stacks_unwind(stacks, thread->process, registers, &copy);
 
         if (unwound->end != UNWIND_OUT_OF_BYTES || copy.size < wanted || wanted >= LARGEST_READ)
@@ -135,7 +135,7 @@ static int64_t add_address(struct stacks *stacks, struct process *process, int64
     if (!module)
         return caller;
 
-    const uint64_t key = (uint64_t)module_identity(module)->index << ADDRESS_BITS ^ elf_address;
+    const uint64_t key = hash_mix(module_identity(module)->index) ^ elf_address;
     int64_t frame = (int64_t)map_get(&stacks->frames, key);
 
     if (!frame) {

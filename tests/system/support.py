@@ -13,6 +13,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from pprof_file import Profile
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -115,3 +116,30 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
+
+
+def near(want, slack):
+    """Compares equal to anything within `slack` (a fraction) of `want`."""
+    return pytest.approx(want, rel=slack, abs=0)
+
+
+def host(name):
+    """The prefix that runs a command as this user, an unprivileged one, or one denied perf too."""
+    return {"plain": [], "unprivileged": NOBODY, "no-perf": [*NOBODY, build("no_perf")]}[name]
+
+
+HOSTS = ("plain", "unprivileged", "no-perf")
+LIBRARY = (f"-L{SCRATCH}/lib", f"-Wl,-rpath,{SCRATCH}/lib", "-Wl,--as-needed", "-lvigil")
+
+
+@functools.cache
+def perf_works():
+    """Many hosts refuse perf events to everyone but root, or to root too."""
+    probe = run(VIGIL, "run", "-q", "-o", fresh(), "--engine", "perf", "true", status=None)
+    return probe.status == 0
+
+
+def engine_option(engine):
+    if engine == "perf" and not perf_works():
+        pytest.skip("this host refuses perf events")
+    return f"--engine {engine}"

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from support import WORKLOADS, fresh, record, run
+from support import WORKLOADS, build, fresh, record, run
 
 ENTRIES = ("__libc_start_main", "start_thread", "_dl_start", "_dl_init")
 GO_COMPILERS = sorted(
@@ -88,3 +88,23 @@ def test_javascript_is_named_and_leads_back_to_native_code():
 
 def test_node_without_its_map_is_told_the_flag():
     assert "--perf-basic-prof" in record("node", WORKLOADS / "jitted.js", options="--cpu").warnings
+
+
+@pytest.mark.parametrize("mode", ["clock", "allocate", "signal"])
+@pytest.mark.parametrize("go", GO_COMPILERS)
+def test_go_stacks_cross_to_the_goroutine(go, mode):
+    samples = cpu_samples(go_program(go, "-ldflags=-s -w"), mode)
+    assert share(samples, is_whole) >= 0.95
+    in_main = [s for s in samples if "runtime.main" in s.stack]
+    assert share(in_main, lambda s: {"main.main", f"main.{mode}"} <= set(s.stack)) > 0.9
+
+
+def test_a_frame_larger_than_the_copy_keeps_its_callers():
+    source = fresh(".c")
+    source.write_text(
+        f'#include "{WORKLOADS}/burn.h"\n'
+        "static NAMED void work(void) { burn(600 * MS); }\n"
+        "int main(void) { volatile char b[1 << 20]; b[0] = 0; work(); return b[0]; }\n"
+    )
+    in_work = [s for s in cpu_samples(build(source)) if "work" in s.stack]
+    assert share(in_work, lambda s: "__libc_start_main" in s.stack) > 0.5

@@ -1,0 +1,195 @@
+"""Process trees, programs where the agent cannot go, and attaching."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import (
+    IS_ROOT, MIB, MS, NOBODY, SCRATCH, VIGIL, Result,
+    build, engine_option, finish, fresh, host, near, record, run, start, wait_until,
+)  # fmt: skip
+
+ENGINES = pytest.mark.parametrize("engine", ["perf", "timer"])
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="it changes user")
+
+
+def need_namespaces():
+    if run("unshare", "--user", "--pid", "--fork", "true", status=None).status:
+        pytest.skip("this host has no user namespaces")
+
+
+@ENGINES
+@pytest.mark.parametrize("mode", ["thread_exec", "raw_fork", "pid_namespace", pytest.param("drop_privileges", marks=needs_root)])
+def test_every_process_is_sampled_once(mode, engine):
+    if mode == "pid_namespace":
+        need_namespaces()
+    option = "" if (mode, engine) == ("raw_fork", "timer") else engine_option(engine)
+    under = [build("no_perf")] if engine == "timer" else []
+    result = record(build("unruly"), mode, options=f"--heap-rate 65536 {option}", under=under)
+    assert result.out == "ok\n" and "cannot be preloaded" not in result.err
+    assert result.profile().total("work", "main") == near(300 * MS, 0.3)
+    held = 64 * MIB * (2 if mode == "raw_fork" else 1)
+    assert result.profile("mem.pprof").total("hold_memory") == near(held, 0.2)
+
+
+def test_timers_place_the_time_of_short_children():
+    result = record(build("unruly"), "short_children", options="--cpu --engine timer")
+    assert result.profile().total("work") == near(300 * MS, 0.5)
+    assert result.summary["process_count"] >= 601
+
+
+@ENGINES
+def test_children_that_nobody_waits_for_are_counted(engine):
+    result = record(build("unruly"), "unwaited_children", options=f"--cpu {engine_option(engine)}")
+    assert result.profile().total("work") == near(300 * MS, 0.15)
+
+
+@ENGINES
+def test_libraries_that_take_turns_at_one_address_keep_their_names(engine):
+    libraries = [build("spinner", "-shared", "-fPIC", f"-DNAME={n}") for n in ("alpha", "omega")]
+    result = record(build("unruly"), "plugins", *libraries, options=f"--cpu {engine_option(engine)}")
+    for name in ("alpha", "omega"):
+        assert result.profile().total(name, "spin", "main") == near(200 * MS, 0.25)
+
+
+def test_dlopen_keeps_its_search_path():
+    library = build("spinner", "-shared", "-fPIC", "-DNAME=alpha")
+    program = build("unruly", f"-Wl,--enable-new-dtags,-rpath,{library.parent}")
+    assert record(program, "plugins", library.name).out == "ok\n"
+
+
+def test_survivors_are_left_unharmed():
+    result = record(build("hostile"), "daemon", options="--engine timer")
+    assert result.out == "ok\n" and "--wait" in result.warnings
+
+
+def test_a_static_program_after_an_exec_is_given_to_ptrace():
+    result = record(build("no_perf", "-no-pie"), build("unruly", "-static"), "work", under=host("no-perf"))
+    assert result.profile().total("work", "main") == near(300 * MS, 0.3)
+    assert "ptrace" in result.warnings and "heap is not profiled" in result.warnings
+
+
+def test_the_environment_has_only_the_two_variables_added():
+    def variables(result):
+        return set(result.out.split("\0"))
+
+    added = variables(record("env", "-0")) - variables(run("env", "-0"))
+    assert sorted(v.split("=")[0] for v in added) == ["LD_PRELOAD", "VIGIL_SESSION"]
+    assert variables(record("env", "-0", options="--no-agent")) == variables(run("env", "-0"))
+
+
+@pytest.mark.parametrize("given", [[], ["A=1"], ["LD_PRELOAD="], ["LD_PRELOAD=libm.so.6", "B=2"]])
+def test_an_environment_of_the_programs_own_making_arrives_as_made(given):
+    result = record("env", "-i", *given, "/usr/bin/env", options="--heap-rate 1")
+    assert result.out.split() == given
+    assert [("heap_at_end" in p) for p in result.summary["processes"]] == [True, True]
+
+
+def test_the_users_preload_reaches_the_program_but_not_vigil():
+    profile = fresh()
+    variables = {"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": str(profile)}
+    result = record(build("unruly"), "work", env=variables)
+    assert result.profile().total("work") == near(300 * MS, 0.1)
+    assert result.err.count("PROFILE: interrupts") == 1
+    assert re.search(r"\bwork\b", run(VIGIL, "top", profile).out)
+    assert [path.name for path in SCRATCH.glob(f"{profile.name}_*")] == []
+
+
+@pytest.mark.parametrize("through", [[], ["env"]])
+@pytest.mark.parametrize("kind", ["address", "musl"])
+def test_the_agent_stays_out_where_it_would_do_harm(kind, through):
+    if kind == "musl":
+        program = build("split", compiler="musl-gcc")
+    else:
+        program = build("split", "-fsanitize=address")
+    result = record(*through, program, options="-q", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert (result.out, result.err) == ("ok\n", "")
+    assert result.profile().total("heavy") == near(1200 * MS, 0.1)
+    assert "heap is not profiled" in result.warnings
+
+
+@needs_root
+def test_a_setuid_program_keeps_its_rights():
+    program = fresh()
+    shutil.copy("/usr/bin/id", program)
+    program.chmod(0o4755)
+    result = record(program, "-u", under=NOBODY)
+    assert result.out == run(*NOBODY, program, "-u").out and "setuid" in result.warnings
+
+
+@needs_root
+def test_a_user_who_cannot_read_the_agent_hears_no_complaint():
+    private = fresh()
+    private.mkdir(mode=0o700)
+    for part in ("bin", "lib"):
+        shutil.copytree(SCRATCH / part, private / part)
+    result = run(private / "bin/vigil", "run", "-q", "-o", fresh(), build("unruly"), "drop_privileges")
+    assert (result.out, result.err) == ("ok\n", "")
+
+
+def test_a_debugger_can_run_under_vigil():
+    commands = ["-ex", "break work", "-ex", "run", "-ex", "continue"]
+    result = record("gdb", "-batch", "-nx", *commands, "--args", build("unruly"), "work", options="--engine timer")
+    assert "Breakpoint 1, work" in result.out and "exited normally" in result.out
+
+
+def state_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return [line for line in lines if line.startswith(("TracerPid", "SigBlk", "SigCgt", "Threads"))]
+
+
+@pytest.mark.parametrize("how", ["plain", "no-perf", "namespaces"])
+def test_attach_profiles_every_thread_and_leaves_the_process_as_it_was(how):
+    command = [build("unruly"), "serve"]
+    if how == "namespaces":
+        need_namespaces()
+        hidden = fresh()
+        hidden.mkdir()
+        script = f"mount -t tmpfs none {hidden} && cp {command[0]} {hidden} && exec {hidden}/unruly serve"
+        command = ["unshare", "-r", "--mount", "--pid", "--fork", "sh", "-c", script]
+    target, folder = start(*command, stdin=subprocess.PIPE), fresh()
+    target.stdout.readline()
+    before = state_of(target.pid)
+    under = [build("no_perf")] if how == "no-perf" else []
+    run(*under, VIGIL, "attach", target.pid, "-d", "1", "-o", folder)
+    assert state_of(target.pid) == before
+    assert finish(target).out == "ok\n"
+    result = Result(0, "", "", folder)
+    assert result.profile().total("work", "work_for_ever") > 0.7 * result.profile().total() > 0
+    waited = result.profile("wall.pprof").total("sys_read", "main", state="io", descriptor="pipe")
+    assert waited == near(result.summary["elapsed_ns"], 0.1)
+    assert "no heap profile" in result.warnings
+
+
+def test_attach_ends_with_ctrl_c_or_with_the_process():
+    for ending in ("running", "ended"):
+        target, folder = start(build("unruly"), "serve", stdin=subprocess.PIPE), fresh()
+        target.stdout.readline()
+        vigil = start(VIGIL, "attach", target.pid, "-o", folder)
+        assert "recording process" in vigil.stderr.readline()
+        if ending == "running":
+            os.kill(vigil.pid, signal.SIGINT)
+            wait_until((folder / "summary.json").exists)
+        assert finish(target).out == "ok\n"
+        finish(vigil)
+        assert Result(0, "", "", folder).summary["ending"]["kind"] == ending
+
+
+def test_attach_explains_a_refusal():
+    gone = start("true")
+    finish(gone)
+    assert "no process" in run(VIGIL, "attach", gone.pid, "-o", fresh(), status=125).err
+    if IS_ROOT:
+        target = start("cat", stdin=subprocess.PIPE)
+        assert "as root" in run(*NOBODY, VIGIL, "attach", target.pid, "-o", fresh(), status=125).err
+        finish(target)
+
+
+def test_doctor_tries_each_engine():
+    report = run(*host("no-perf"), VIGIL, "doctor").out
+    assert re.search(r"perf engine +no +perf events are refused.*PERFMON", report)
+    assert re.search(r"timer engine +works", report) and "will use the timer engine" in report

@@ -1,0 +1,77 @@
+"""Never empty and never in the way: every ending and every kind of program, on every host."""
+
+import pytest
+from support import HOSTS, MIB, MS, build, host, near, record, run
+
+ENDINGS = {
+    "return": 7, "exit": 7, "_exit": 7, "syscall": 7, "quick_exit": 7, "thread_exit": 7,
+    "pthread_exit": 0, "exec": 0, "abort": -6, "segv": -11, "stack_overflow": -11,
+    "sigterm": -15, "sigint": -2, "sigkill": -9,
+}  # fmt: skip
+HOSTILE = """own_sigprof block_all reset_handlers sigwait eintr close_fds chdir daemon fork_storm
+exec_child dlopen_loop small_stack many_threads deep swapcontext unshare seccomp""".split()
+WITNESSES = """errno own_handler own_sigwait inheritance alternate_stack full_stack own_counter
+belongings""".split()
+OPTIONS = "--heap-rate 65536"
+
+
+def check_profiles(result, function, mode):
+    cpu = result.profile()
+    seen = cpu.total(function)
+    if mode == "many_threads" and result.summary["engine"] == "perf":
+        seen = min(500 * MS, seen + cpu.total("[unsampled]"))
+        assert "--engine timer" in result.warnings
+    assert seen == near(500 * MS, 0.3)
+    heap = result.profile("mem.pprof")
+    assert heap.total("hold_memory", kind="alloc_space") == near(64 * MIB, 0.2)
+    assert heap.total("hold_memory", kind="inuse_space") >= 0.8 * 64 * MIB
+    assert all(path.stat().st_size for path in result.folder.rglob("*"))
+
+
+@pytest.mark.parametrize("where", HOSTS)
+@pytest.mark.parametrize("mode", ENDINGS)
+def test_every_ending_leaves_the_profiles(mode, where):
+    result = record(build("exits"), mode, options=OPTIONS, under=host(where), status=ENDINGS[mode])
+    assert result.out == f"ending by {mode}\n"
+    check_profiles(result, "before_exit", mode)
+    if mode in ("abort", "segv"):
+        assert f"SIG{'ABRT' if mode == 'abort' else 'SEGV'}" in result.err
+        assert "before_exit < main" in result.err
+
+
+@pytest.mark.parametrize("where", HOSTS)
+@pytest.mark.parametrize("mode", HOSTILE)
+def test_hostile_programs_are_undisturbed_and_profiled(mode, where):
+    options = OPTIONS + " --wait" * (mode == "daemon")
+    result = record(build("hostile"), mode, options=options, under=host(where), status=None)
+    if result.status == 77:
+        pytest.skip(result.out)
+    assert (result.status, result.out) == (0, "ok\n")
+    check_profiles(result, "work", mode)
+
+
+def test_a_silent_timer_is_noticed_and_ptrace_takes_over():
+    result = record(build("hostile"), "raw_reset", options="--cpu", under=host("no-perf"))
+    assert result.out == "ok\n"
+    assert result.profile().total() == near(500 * MS, 0.05)
+    assert result.profile().total("work") > 250 * MS
+    assert "ptrace took over" in result.warnings
+
+
+def test_exiting_threads_interrupt_nobody():
+    assert record(build("hostile"), "eintr_churn", under=host("no-perf")).out == "ok\n"
+
+
+def test_ptrace_restarts_what_it_interrupts():
+    result = record(build("hostile"), "eintr", options="--engine ptrace")
+    assert result.out == "ok\n" and "can shorten" in result.warnings
+    assert result.profile().total("work") == near(500 * MS, 0.3)
+
+
+@pytest.mark.parametrize("engine", ["auto", "timer", "ptrace"])
+@pytest.mark.parametrize("mode", WITNESSES)
+def test_the_program_observes_what_it_would_alone(mode, engine):
+    program = build("witness", "-lm")
+    result = record(program, mode, options=f"--engine {engine}")
+    assert result.out == run(program, mode).out != ""
+    assert result.profile().total("work") == near(200 * MS, 0.35)

@@ -1,0 +1,196 @@
+/* blocks MODE: allocations whose right account is known; each function's comment gives it. */
+#define _GNU_SOURCE
+#include "burn.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+enum { KIB = 1024, MIB = 1024 * KIB };
+
+static void *volatile kept;
+static volatile size_t too_much = SIZE_MAX / 2;
+
+static NAMED void *xmalloc(size_t size)
+{
+    void *block = malloc(size);
+
+    CHECK(block != NULL);
+    return block;
+}
+
+/* Nine blocks of 1,000 bytes stay live. */
+static NAMED void whole_family(void)
+{
+    void *block;
+
+    kept = malloc(1000);
+    kept = calloc(10, 100);
+    kept = realloc(NULL, 1000);
+    kept = reallocarray(NULL, 10, 100);
+    kept = memalign(64, 1000);
+    kept = aligned_alloc(8, 1000);
+    kept = valloc(1000);
+    CHECK(posix_memalign(&block, 64, 1000) == 0);
+    kept = xmalloc(1000);
+    CHECK(!malloc(too_much) && !calloc(too_much, 4) && posix_memalign(&block, 3, 8) == EINVAL);
+}
+
+/* 3 MiB stay live. */
+static NAMED void survives_failure(void)
+{
+    kept = malloc(3 * MIB);
+    CHECK(realloc(kept, too_much) == NULL);
+}
+
+static NAMED void first_size(void)
+{
+    kept = malloc(4 * MIB);
+}
+
+/* Takes the block over from first_size: 1 MiB stays live, of 9 allocated. */
+static NAMED void later_sizes(void)
+{
+    kept = realloc(kept, 8 * MIB);
+    kept = realloc(kept, MIB);
+}
+
+static void mode_family(void)
+{
+    whole_family();
+    survives_failure();
+    first_size();
+    later_sizes();
+}
+
+/* One call site: 2,000,000 blocks of 32 bytes and 64 of 1 MiB, all freed. */
+static NAMED void mixed_sizes(void)
+{
+    for (int i = 0; i < 2000064; i++) {
+        kept = malloc(i % 31251 == 31250 ? MIB : 32);
+        free(kept);
+    }
+}
+
+static NAMED void in_parent(void)
+{
+    kept = malloc(8 * MIB);
+}
+
+static NAMED void in_child(void)
+{
+    kept = malloc(16 * MIB);
+}
+
+/* Two children in turn free what they inherit and keep 16 MiB each: the peak is 24 MiB. */
+static void mode_forks(void)
+{
+    in_parent();
+    for (int i = 0; i < 2; i++) {
+        if (fork() == 0) {
+            free(kept);
+            in_child();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
+/* Threads free each other's blocks, so addresses are reused at once. Nothing stays live. */
+static NAMED void *trade(void *unused)
+{
+    static void *shelf;
+
+    for (int i = 0; i < 50000; i++)
+        free(__atomic_exchange_n(&shelf, i == 49999 ? NULL : malloc(2000), __ATOMIC_SEQ_CST));
+    return unused;
+}
+
+static void mode_trade(void)
+{
+    pthread_t threads[4];
+
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = start_thread(trade, NULL, 0);
+    join_threads(threads, COUNT(threads));
+}
+
+static NAMED void set_up(void)
+{
+    kept = xmalloc(32 * MIB);
+}
+
+static NAMED void drip(void)
+{
+    kept = xmalloc(64 * KIB);
+}
+
+static NAMED void *cache(void)
+{
+    return xmalloc(64 * KIB);
+}
+
+static NAMED void scratch(void)
+{
+    for (int i = 0; i < 2000; i++)
+        free(kept = xmalloc(200));
+}
+
+/* Only drip leaks. set_up holds memory throughout, and cache grows but is freed. */
+static void mode_leak(void)
+{
+    static void *cached[300];
+
+    set_up();
+    for (size_t i = 0; i < COUNT(cached); i++) {
+        drip();
+        cached[i] = cache();
+        scratch();
+        burn(4 * MS);
+    }
+    for (size_t i = 0; i < COUNT(cached); i++)
+        free(cached[i]);
+}
+
+/* Maps 96 MiB, gives 32 back, and uses 48. */
+static NAMED void make_pool(void)
+{
+    char *pool = mmap(NULL, 96 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(pool != MAP_FAILED && munmap(pool + 64 * MIB, 32 * MIB) == 0);
+    memset(pool, 1, 48 * MIB);
+}
+
+static NAMED void reserve(void)
+{
+    CHECK(mmap(NULL, 64L * KIB * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED);
+}
+
+/* Beside the pool, 16 MiB of heap are resident. */
+static void mode_pool(void)
+{
+    reserve();
+    make_pool();
+    memset(kept = xmalloc(16 * MIB), 1, 16 * MIB);
+    usleep(700000);
+}
+
+/* Holds 200 MiB, and dies as the OOM killer's victims do. */
+static NAMED void gorge(void)
+{
+    for (int i = 0; i < 200; i++)
+        memset(kept = xmalloc(MIB), 1, MIB);
+    raise(SIGKILL);
+}
+
+static const struct mode modes[] = {
+    {"family", mode_family}, {"mixed_sizes", mixed_sizes}, {"forks", mode_forks}, {"trade", mode_trade},
+    {"leak", mode_leak},     {"pool", mode_pool},          {"gorge", gorge},
+};
+
+int main(int argc, char **argv)
+{
+    pick_mode(argc, argv, modes, COUNT(modes))->run();
+    return 0;
+}

@@ -1,0 +1,254 @@
+/* unruly MODE: process trees and misbehaviour whose right profile is known. Unless a mode says
+ * otherwise, 300 ms are burnt in work, and it prints "ok". */
+#define _GNU_SOURCE
+#include "burn.h"
+
+#include <dlfcn.h>
+#include <grp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+static char **arguments;
+
+static NAMED void work(int64_t ns)
+{
+    burn(ns);
+}
+
+static NAMED void other_work(int64_t ns)
+{
+    burn(ns);
+}
+
+static void allocate_for_ever(void)
+{
+    for (;;) {
+        void *volatile block = malloc(100);
+
+        free(block);
+    }
+}
+
+static void wait_for_success(pid_t child)
+{
+    int status;
+
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void mode_work(void)
+{
+    hold_memory();
+    work(300 * MS);
+}
+
+/* Writes noise, zeros and ones all over the memory that it shares with the recorder. */
+static void mode_scribble(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    uint64_t *start = NULL, *end = NULL, noise = strtoull(arguments[2], NULL, 10);
+    char line[512];
+
+    CHECK(maps != NULL);
+    while (fgets(line, sizeof line, maps))
+        if (strstr(line, "memfd:vigil"))
+            CHECK(sscanf(line, "%p-%p", (void **)&start, (void **)&end) == 2);
+    CHECK(start != NULL);
+    for (int round = 0; round < 30; round++) {
+        const size_t words = (size_t)(end - start), first = round < 20 ? 16 : 0;
+
+        for (size_t i = 0; i < words / 8; i++) {
+            noise = noise * 6364136223846793005U + 1442695040888963407U;
+            start[first + (noise >> 33) % (words - first)] = round % 3 == 0 ? noise : round % 3 == 1 ? noise >> 58 : UINT64_MAX;
+        }
+        for (int i = 0; i < 1000; i++) {
+            void *volatile block = malloc(5000);
+
+            free(block);
+        }
+        work(10 * MS);
+    }
+}
+
+/* Children are killed in the middle of their messages; the parent's come after. */
+static void mode_killed_writers(void)
+{
+    for (int i = 0; i < 40; i++) {
+        const pid_t child = fork();
+
+        if (child == 0)
+            allocate_for_ever();
+        usleep(2000);
+        CHECK(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
+    }
+    mode_work();
+}
+
+/* Two children share the work, and are made behind libc's back. */
+static void mode_raw_fork(void)
+{
+    for (int i = 0; i < 2; i++) {
+        const pid_t child = (pid_t)syscall(SYS_fork);
+
+        if (child == 0) {
+            hold_memory();
+            work(150 * MS);
+            syscall(SYS_exit_group, 0);
+        }
+        wait_for_success(child);
+    }
+}
+
+static void exec_work(void)
+{
+    execl(arguments[0], arguments[0], "work", (char *)NULL);
+    fail("exec: %s", strerror(errno));
+}
+
+static void mode_drop_privileges(void)
+{
+    CHECK(setgroups(0, NULL) == 0 && setgid(65534) == 0 && setuid(65534) == 0);
+    CHECK(system("true") == 0);
+    exec_work();
+}
+
+static void mode_pid_namespace(void)
+{
+    CHECK(unshare(CLONE_NEWUSER | CLONE_NEWPID) == 0);
+
+    const pid_t child = fork();
+
+    if (child == 0)
+        exec_work();
+    wait_for_success(child);
+    _exit(0);
+}
+
+/* 600 children of half a millisecond each. */
+static void mode_short_children(void)
+{
+    for (int i = 0; i < 600; i++) {
+        const pid_t child = fork();
+
+        if (child == 0) {
+            work(MS / 2);
+            _exit(0);
+        }
+        wait_for_success(child);
+    }
+}
+
+/* The kernel reaps these by itself, and leaves them out of the parent's account. */
+static void mode_unwaited_children(void)
+{
+    signal(SIGCHLD, SIG_IGN);
+    for (int i = 0; i < 3; i++)
+        if (fork() == 0) {
+            work(100 * MS);
+            exit(0);
+        }
+    CHECK(wait(NULL) < 0);
+    _exit(0);
+}
+
+static void *work_a_little(void *unused)
+{
+    work(20 * MS);
+    return unused;
+}
+
+/* 50 threads at once burn 1 s in all. */
+static void mode_crowd(void)
+{
+    pthread_t threads[50];
+
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = start_thread(work_a_little, NULL, 0);
+    join_threads(threads, COUNT(threads));
+}
+
+/* For 1.5 s, the first quarter of every 1/499 s goes to work and the rest to other_work. */
+static void mode_rhythm(void)
+{
+    const int64_t period = 1000 * MS / 499, start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    for (int64_t beat = start; beat < start + 1500 * MS; beat += period) {
+        work(beat + period / 4 - clock_ns(CLOCK_THREAD_CPUTIME_ID));
+        other_work(beat + period - clock_ns(CLOCK_THREAD_CPUTIME_ID));
+    }
+}
+
+/* Loads each library named after the mode in turn, mostly at the same address, and calls its `spin`. */
+static void mode_plugins(void)
+{
+    for (int round = 0; round < 20; round++)
+        for (char **name = arguments + 2; *name; name++) {
+            void *library = dlopen(*name, RTLD_NOW);
+
+            if (!library)
+                fail("%s", dlerror());
+            ((void (*)(void))dlsym(library, "spin"))();
+            dlclose(library);
+        }
+}
+
+static void *exec_from_thread(void *unused)
+{
+    other_work(100 * MS);
+    exec_work();
+    return unused;
+}
+
+static void mode_thread_exec(void)
+{
+    start_thread(exec_from_thread, NULL, 0);
+    pause();
+}
+
+static void *work_for_ever(void *unused)
+{
+    for (;;) {
+        void *volatile block = malloc(1 << 20);
+
+        work(MS);
+        free(block);
+    }
+    return unused;
+}
+
+/* Prints its pid, and works on a second thread until standard input closes. */
+static void mode_serve(void)
+{
+    char byte;
+
+    start_thread(work_for_ever, NULL, 0);
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    CHECK(read(STDIN_FILENO, &byte, 1) == 0);
+}
+
+static const struct mode modes[] = {
+    {"work", mode_work},
+    {"scribble", mode_scribble},
+    {"killed_writers", mode_killed_writers},
+    {"raw_fork", mode_raw_fork},
+    {"drop_privileges", mode_drop_privileges},
+    {"pid_namespace", mode_pid_namespace},
+    {"short_children", mode_short_children},
+    {"unwaited_children", mode_unwaited_children},
+    {"crowd", mode_crowd},
+    {"rhythm", mode_rhythm},
+    {"plugins", mode_plugins},
+    {"thread_exec", mode_thread_exec},
+    {"serve", mode_serve},
+};
+
+int main(int argc, char **argv)
+{
+    arguments = argv;
+    pick_mode(argc, argv, modes, COUNT(modes))->run();
+    puts("ok");
+    return 0;
+}

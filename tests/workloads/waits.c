@@ -1,0 +1,181 @@
+/* waits MODE [COUNT]: threads that wait in known ways. Each timed thread ends by printing its tid,
+ * its lifetime and its CPU time, in nanoseconds. */
+#define _GNU_SOURCE
+#include "burn.h"
+
+#include <fcntl.h>
+#include <pty.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+static int count, pipes[2][2];
+
+static void report(int64_t born)
+{
+    dprintf(STDOUT_FILENO, "%d %lld %lld\n", gettid(), (long long)(clock_ns(CLOCK_MONOTONIC) - born),
+            (long long)clock_ns(CLOCK_THREAD_CPUTIME_ID));
+}
+
+static void use_one_cpu(void)
+{
+    cpu_set_t set;
+
+    CPU_ZERO(&set);
+    CPU_SET(sched_getcpu(), &set);
+    CHECK(sched_setaffinity(0, sizeof set, &set) == 0);
+}
+
+static int64_t started;
+
+static void run_threads(void *(*body)(void *), size_t threads)
+{
+    pthread_t all[4];
+
+    started = clock_ns(CLOCK_MONOTONIC);
+    for (size_t i = 0; i < threads; i++)
+        all[i] = start_thread(body, (void *)i, 0);
+    join_threads(all, threads);
+}
+
+static NAMED void *volley(void *side)
+{
+    const int in = pipes[(size_t)side][0], out = pipes[!side][1];
+    char more = 1;
+
+    CHECK(side || write(out, &more, 1) == 1);
+    while (more) {
+        CHECK(read(in, &more, 1) == 1);
+        more = (char)(more && clock_ns(CLOCK_MONOTONIC) - started < 1500 * MS);
+        CHECK(write(out, &more, 1) == 1);
+    }
+    report(started);
+    return NULL;
+}
+
+/* Two threads hand a byte back and forth as fast as they can. */
+static void mode_volley(void)
+{
+    CHECK(pipe(pipes[0]) == 0 && pipe(pipes[1]) == 0);
+    run_threads(volley, 2);
+}
+
+static NAMED void *compete(void *unused)
+{
+    burn(300 * MS);
+    report(started);
+    return unused;
+}
+
+/* Four threads want one CPU, and never block. */
+static void mode_compete(void)
+{
+    use_one_cpu();
+    run_threads(compete, 4);
+}
+
+static NAMED void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static NAMED void main_sleep(int ms)
+{
+    usleep((useconds_t)ms * 1000);
+    KEEP_FRAME();
+}
+
+/* COUNT threads sleep throughout, for one second or as many as a third argument says. */
+static int seconds = 1;
+
+static void mode_pool(void)
+{
+    for (int i = 0; i < count; i++)
+        start_thread(idle, NULL, 1 << 16);
+    main_sleep(seconds * 1000);
+}
+
+static NAMED void read_late_byte(int in, int out)
+{
+    char byte;
+
+    if (fork() == 0) {
+        usleep(200000);
+        _exit(write(out, "\n", 1) != 1);
+    }
+    CHECK(read(in, &byte, 1) == 1 && wait(NULL) > 0);
+}
+
+static NAMED void wait_for_child(void)
+{
+    if (fork() == 0)
+        _exit(usleep(200000));
+    CHECK(wait(NULL) > 0);
+}
+
+static NAMED void be_stopped(void)
+{
+    const pid_t parent = getpid();
+
+    if (fork() == 0) {
+        kill(parent, SIGSTOP);
+        usleep(200000);
+        _exit(kill(parent, SIGCONT));
+    }
+    CHECK(wait(NULL) > 0);
+}
+
+/* 200 ms each on a pipe, a socket, a terminal and a child, and 200 ms stopped. */
+static void mode_kinds(void)
+{
+    int ends[2];
+
+    CHECK(pipe(ends) == 0);
+    read_late_byte(ends[0], ends[1]);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    read_late_byte(ends[0], ends[1]);
+    CHECK(openpty(&ends[1], &ends[0], NULL, NULL, NULL) == 0);
+    read_late_byte(ends[0], ends[1]);
+    wait_for_child();
+    be_stopped();
+}
+
+static void mode_secretive(void)
+{
+    const int64_t born = clock_ns(CLOCK_MONOTONIC);
+
+    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+    main_sleep(300);
+    compete(NULL);
+    report(born);
+}
+
+/* Stops its parent, the recorder, for the length of a sleep and some work. */
+static void mode_outrun(void)
+{
+    const int64_t born = clock_ns(CLOCK_MONOTONIC);
+
+    main_sleep(300);
+    CHECK(kill(getppid(), SIGSTOP) == 0);
+    main_sleep(300);
+    burn(600 * MS);
+    CHECK(kill(getppid(), SIGCONT) == 0);
+    main_sleep(300);
+    report(born);
+}
+
+static const struct mode modes[] = {
+    {"volley", mode_volley}, {"compete", mode_compete},     {"pool", mode_pool},
+    {"kinds", mode_kinds},   {"secretive", mode_secretive}, {"outrun", mode_outrun},
+};
+
+int main(int argc, char **argv)
+{
+    count = argc > 2 ? atoi(argv[2]) : 0;
+    seconds = argc > 3 ? atoi(argv[3]) : seconds;
+    pick_mode(argc, argv, modes, COUNT(modes))->run();
+    return 0;
+}
