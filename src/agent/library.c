@@ -51,7 +51,7 @@ static int start(const char *folder, const char *options)
     const int fd = recorder_launch(folder, options, &answer);
 
     if (fd < 0)
-        return -answer.error;
+        return answer.error == HANDOVER_NOT_WANTED ? 0 : -answer.error;
 
     struct shared_header *header = session_map_descriptor(fd);
 

@@ -98,6 +98,8 @@ static int accompany(int argc, char **argv)
     leave_the_programs_belongings();
     if (!parse_options(argv[3], argv[2], &session.options))
         return refuse(EINVAL);
+    if (rank_is_left_out(session.options.ranks))
+        return refuse(HANDOVER_NOT_WANTED);
     if (!session_attach(&session, STARTED_BY_LIBRARY, (pid_t)pid))
         return refuse(errno);
     announce(&session);

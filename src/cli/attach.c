@@ -24,6 +24,8 @@ static int attach(int argc, char **argv)
         print_error("attach needs one process id, as in `vigil attach 1234 -d 10`");
         return EXIT_VIGIL_FAILED;
     }
+    if (rank_is_left_out(session.options.ranks))
+        return 0;
     if (!session_attach(&session, STARTED_BY_ATTACH, (pid_t)pid))
         return EXIT_VIGIL_FAILED;
     if (!session.options.is_quiet && !session.options.capture.duration)

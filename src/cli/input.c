@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "cli/messages.h"
+#include "cli/report_job.h"
 #include "cli/symbolize.h"
 #include "profile/formats.h"
 #include "profile/limits.h"
@@ -58,9 +59,8 @@ static char *file_in_run(const char *folder, const char *kind)
     if (holds(folder, "recording"))
         quit("%s has a recording but no profiles yet; `vigil report %s` writes them", folder,
              folder);
-    if (holds(folder, "rank-0"))
-        quit("%s has a folder for each rank; give one, or join them with `vigil merge -o all.pprof "
-             "%s/rank-*`",
+    if (is_job_folder(folder))
+        quit("%s has a folder for each rank; give one, or first merge them with `vigil report %s`",
              folder, folder);
     if (holds(folder, "latest"))
         quit("%s holds several runs; give one, such as %s", folder, path_in(folder, "latest"));

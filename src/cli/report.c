@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
+#include "cli/report_job.h"
 #include "cli/session.h"
 
 #include <getopt.h>
@@ -31,6 +32,10 @@ static int report(int argc, char **argv)
         quit("report takes one folder, as in `vigil report vigil-out/latest`");
 
     const char *folder = optind < argc ? argv[optind] : "vigil-out/latest";
+
+    if (is_job_folder(folder))
+        return report_job(folder, is_quiet);
+
     char *recording = xasprintf("%s/recording", folder);
 
     if (!is_folder(recording))
@@ -63,7 +68,7 @@ const struct command report_command = {
     "Rebuilds every file in DIR (default vigil-out/latest) from DIR/recording, and prints the "
     "summary.\n"
     "It needs none of the program's files, and works after the recorder was killed and during a "
-    "run.\n\n"
+    "run.\nIf DIR holds the rank-N folders of a job, it merges them and shows their imbalance.\n\n"
     "  --no-source   leave source text out of report.html\n"
     "  -q            print no summary\n\n"
     "Examples:\n"

@@ -60,6 +60,11 @@ static int profile_command(struct session *session, char **words)
 
     if (status)
         return status;
+    if (rank_is_left_out(session->options.ranks)) {
+        execvpe(program, words, original_environment());
+        print_error("cannot run %s: %s", program, strerror(errno));
+        return EXIT_CANNOT_RUN;
+    }
     for (char **word = words; *word; word++)
         buffer_printf(&command, "%s%s", word == words ? "" : " ", *word);
 

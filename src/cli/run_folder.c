@@ -12,8 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define DEFAULT_PARENT "vigil-out"
-
 enum { MOST_RUNS_A_SECOND = 10000, LONGEST_PROGRAM = 100 };
 
 static const char *const subfolders[] = {"", "recording", "phases"};
@@ -63,15 +61,11 @@ static int treat_outputs(const char *from, enum treatment treatment, const char 
     return count;
 }
 
-static bool set_aside_earlier_run(const char *path, struct error *error)
+static bool set_aside_earlier_run(const struct run_folder *folder, struct error *error)
 {
-    char *previous = xasprintf("%s/previous", path);
-    const bool done = treat_outputs(path, COUNT_THEM, NULL, NULL) == 0 ||
-                      (treat_outputs(previous, REMOVE_THEM, NULL, error) >= 0 &&
-                       treat_outputs(path, MOVE_THEM, previous, error) >= 0);
-
-    free(previous);
-    return done;
+    return treat_outputs(folder->path, COUNT_THEM, NULL, NULL) == 0 ||
+           (treat_outputs(folder->previous, REMOVE_THEM, NULL, error) >= 0 &&
+            treat_outputs(folder->path, MOVE_THEM, folder->previous, error) >= 0);
 }
 
 static char *create_default(const char *program, struct error *error)
@@ -114,16 +108,11 @@ static bool take_folder(struct run_folder *folder, struct error *error)
     return true;
 }
 
-bool run_folder_open(struct run_folder *folder, const char *path, const char *program,
-                     struct error *error)
+static bool claim(struct run_folder *folder, struct error *error)
 {
-    *folder = (struct run_folder){path ? xstrdup(path) : create_default(program, error), -1, !path};
-    for (size_t length;
-         folder->path && (length = strlen(folder->path)) > 1 && folder->path[length - 1] == '/';)
-        folder->path[length - 1] = '\0';
     if (!folder->path || !take_folder(folder, error))
         error_set(error, "%s; choose another folder with -o", error->text);
-    else if (set_aside_earlier_run(folder->path, error))
+    else if (set_aside_earlier_run(folder, error))
         return true;
 
     const int cause = errno;
@@ -131,6 +120,29 @@ bool run_folder_open(struct run_folder *folder, const char *path, const char *pr
     run_folder_close(folder);
     errno = cause;
     return false;
+}
+
+bool run_folder_open(struct run_folder *folder, const char *path, const char *program,
+                     struct error *error)
+{
+    *folder = (struct run_folder){path ? xstrdup(path) : create_default(program, error), -1, !path};
+    for (size_t length;
+         folder->path && (length = strlen(folder->path)) > 1 && folder->path[length - 1] == '/';)
+        folder->path[length - 1] = '\0';
+    folder->previous = folder->path ? xasprintf("%s/previous", folder->path) : NULL;
+    return claim(folder, error);
+}
+
+bool run_folder_open_at(struct run_folder *folder, const char *path, const char *previous,
+                        struct error *error)
+{
+    *folder = (struct run_folder){xstrdup(path), -1, false, xstrdup(previous)};
+    return claim(folder, error);
+}
+
+void run_folder_clear(const char *path)
+{
+    treat_outputs(path, REMOVE_THEM, NULL, NULL);
 }
 
 void run_folder_publish(const struct run_folder *folder)
@@ -145,14 +157,11 @@ void run_folder_publish(const struct run_folder *folder)
 
 void run_folder_undo(const struct run_folder *folder)
 {
-    char *previous = xasprintf("%s/previous", folder->path);
-
-    treat_outputs(folder->path, REMOVE_THEM, NULL, NULL);
-    if (treat_outputs(previous, MOVE_THEM, folder->path, NULL) > 0)
-        rmdir(previous);
+    run_folder_clear(folder->path);
+    if (treat_outputs(folder->previous, MOVE_THEM, folder->path, NULL) > 0)
+        rmdir(folder->previous);
     if (folder->is_default && rmdir(folder->path) == 0)
         rmdir(DEFAULT_PARENT);
-    free(previous);
 }
 
 void run_folder_close(struct run_folder *folder)
@@ -160,5 +169,6 @@ void run_folder_close(struct run_folder *folder)
     if (folder->lock >= 0)
         close(folder->lock);
     free(folder->path);
+    free(folder->previous);
     *folder = (struct run_folder){.lock = -1};
 }

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cli/messages.h"
+#include "profile/rank_list.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -9,7 +10,20 @@
 #define LARGEST_HEAP_RATE (INT64_C(1) << 36)
 
 enum { DEFAULT_HZ = 499, DEFAULT_WALL_HZ = 99, HIGHEST_HZ = 10000, HIGHEST_WALL_HZ = 1000 };
-enum { CPU = 256, WALL, HEAP, GPU, HZ, WALL_HZ, HEAP_RATE, ENGINE, WAIT, NO_AGENT, NO_SOURCE };
+enum {
+    CPU = 256,
+    WALL,
+    HEAP,
+    GPU,
+    CPU_HZ,
+    WALL_HZ,
+    HEAP_RATE,
+    ENGINE,
+    WAIT,
+    RANKS,
+    NO_AGENT,
+    NO_SOURCE
+};
 
 static const struct option table[] = {
     {"output", required_argument, NULL, 'o'},
@@ -20,11 +34,12 @@ static const struct option table[] = {
     {"wall", no_argument, NULL, WALL},
     {"heap", no_argument, NULL, HEAP},
     {"gpu", no_argument, NULL, GPU},
-    {"hz", required_argument, NULL, HZ},
+    {"hz", required_argument, NULL, CPU_HZ},
     {"wall-hz", required_argument, NULL, WALL_HZ},
     {"heap-rate", required_argument, NULL, HEAP_RATE},
     {"engine", required_argument, NULL, ENGINE},
     {"wait", no_argument, NULL, WAIT},
+    {"ranks", required_argument, NULL, RANKS},
     {"no-agent", no_argument, NULL, NO_AGENT},
     {"no-source", no_argument, NULL, NO_SOURCE},
     {0},
@@ -71,7 +86,7 @@ static bool take_option(int code, struct run_options *options)
     case GPU:
         capture->profiles |= 1U << (code - CPU);
         return options->has_chosen_profiles = true;
-    case HZ:
+    case CPU_HZ:
         return parse_rate(&capture->cpu_hz, HIGHEST_HZ) || refuse("--hz", "a rate from 1 to 10000");
     case WALL_HZ:
         return parse_rate(&capture->wall_hz, HIGHEST_WALL_HZ) ||
@@ -82,6 +97,10 @@ static bool take_option(int code, struct run_options *options)
                refuse("--heap-rate", "a size from 1 (exact) to 64GiB, such as 512KiB");
     case ENGINE:
         return parse_engine(&capture->engine) || refuse("--engine", "auto, perf, timer or ptrace");
+    case RANKS:
+        options->ranks = optarg;
+        return (*optarg && rank_list_is_valid(optarg)) ||
+               refuse("--ranks", "ranks below 1048576, such as 0,4-7 or 0-1023:64");
     case WAIT:
         return capture->wait = true;
     case NO_SOURCE:

@@ -7,6 +7,7 @@
 struct run_options {
     struct capture_options capture;
     const char *folder; /* NULL for the default */
+    const char *ranks;  /* NULL for all */
     bool is_quiet, wants_help, no_source;
     bool has_chosen_profiles;
 };
@@ -21,6 +22,7 @@ struct run_options {
     "  --engine NAME       auto, perf, timer or ptrace (default auto)\n"                      \
     "  -d SECONDS          stop recording after this long\n"                                  \
     "  --wait              record until the last descendant ends\n"                           \
+    "  --ranks LIST        under mpirun or srun, record only these: 0,4-7 or 0-1023:64\n"     \
     "  --no-source         leave source text out of report.html\n"                            \
     "  -q                  print no summary\n"
 

@@ -17,7 +17,7 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
     char host[HOST_NAME_MAX + 1] = "";
     struct error error;
 
-    if (!run_folder_open(&session->folder, session->options.folder, program, &error)) {
+    if (!job_folder_open(&session->job, &session->folder, &session->options, program, &error)) {
         const int cause = errno;
 
         print_error("%s", error.text);
@@ -33,7 +33,11 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
                                                           .command = command,
                                                           .program = program,
                                                           .host = host,
-                                                          .version = VIGIL_VERSION},
+                                                          .version = VIGIL_VERSION,
+                                                          .rank = session->job.rank.number,
+                                                          .rank_count = session->job.rank.count,
+                                                          .job = session->job.rank.job,
+                                                          .picked_ranks = session->job.picked},
                                      recording, &error);
     free(recording);
     if (!session->recorder)
@@ -108,7 +112,7 @@ struct run *write_reports(const char *folder, const struct buffer *unwritten, bo
 
 bool session_record(struct session *session)
 {
-    run_folder_publish(&session->folder);
+    job_folder_publish(&session->job, &session->folder);
     recorder_run(session->recorder);
     if (!session->options.is_quiet)
         progress_begin();
@@ -137,6 +141,8 @@ void session_print_summary(const struct session *session)
     else if (session->run && session->outputs.failed)
         print_warning("some files could not be written in %s; is the disk full?",
                       session->folder.path);
+    if (!session->options.is_quiet)
+        job_folder_print_hint(&session->job);
 }
 
 void session_close(struct session *session)
@@ -146,5 +152,6 @@ void session_close(struct session *session)
         run_free(session->run);
     }
     run_folder_close(&session->folder);
+    job_folder_close(&session->job);
     recorder_free(session->recorder);
 }

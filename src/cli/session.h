@@ -2,13 +2,14 @@
 #ifndef VIGIL_CLI_SESSION_H
 #define VIGIL_CLI_SESSION_H
 
-#include "cli/run_folder.h"
+#include "cli/job_folder.h"
 #include "cli/run_options.h"
 #include "report/outputs.h"
 
 struct session {
     struct run_options options; /* set by the caller */
     struct run_folder folder;
+    struct job_folder job;
     struct recorder *recorder;
     struct run *run;
     struct outputs outputs;

@@ -31,6 +31,8 @@ static void take_facts(struct run *run, const struct record *record)
     facts->program = run_copy_text(run, facts->program);
     facts->host = run_copy_text(run, facts->host);
     facts->version = run_copy_text(run, facts->version);
+    facts->job = run_copy_text(run, facts->job);
+    facts->picked_ranks = run_copy_text(run, facts->picked_ranks);
     run->start = record->time;
 }
 
@@ -167,6 +169,7 @@ struct run *run_load_observed(const char *folder, const struct buffer *unwritten
 
     run->observer = observer;
     run->facts = (struct run_record){.command = "", .program = "", .host = "", .version = ""};
+    run->facts.job = run->facts.picked_ranks = "";
     run->engine = (struct engine_record){.sees_kernel = true, .refusal = ""};
     for (; reader_next(reader, &record); records++)
         if (is_amount(record.time))

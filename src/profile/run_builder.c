@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* A damaged recording can hold a cycle. */
-enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 9 };
+enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 11 };
 
 /* Modules are laid out apart, so that tools which go by address cannot confuse them. */
 enum { MODULE_SPACING_BITS = 40 };
@@ -187,6 +187,15 @@ static void add_id_label(struct label_list *labels, const char *key, int64_t id)
     add_label(labels, key, id ? text : NULL);
 }
 
+static void add_rank_labels(struct label_list *labels, const struct run_record *facts)
+{
+    char rank[24];
+
+    snprintf(rank, sizeof rank, "%lld", (long long)facts->rank);
+    add_label(labels, "rank", rank);
+    add_label(labels, "host", facts->host);
+}
+
 static void add_user_label(struct label_list *labels, const struct label_record *label)
 {
     bool is_taken = text_starts_with(label->key, "pprof::");
@@ -215,6 +224,8 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);
     add_label(labels, "device", key->device);
+    if (*loader->run->facts.job)
+        add_rank_labels(labels, &loader->run->facts);
     if (key->block_size > 0)
         labels->items[labels->count++] =
             (struct label){.key = profile_string(labels->profile, "bytes"),

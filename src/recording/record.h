@@ -113,7 +113,10 @@ struct run_record {
     int64_t started, profiles, mode, cpu_period, wall_period;
     int64_t heap_rate; /* 0 if it adapts */
     int64_t cpu_count;
+    int64_t rank, rank_count; /* The count is 0 if the launcher gave none. */
     const char *command, *program, *host, *version;
+    const char *job;          /* "" unless the run is one rank of an MPI or Slurm job */
+    const char *picked_ranks; /* as given to --ranks */
 };
 
 struct module_record {

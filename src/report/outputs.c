@@ -135,6 +135,20 @@ static void write_view(struct job *job, const struct view *view)
     free(title);
 }
 
+/* Writes the profiles and flame graphs while Graphviz lays out the call graphs. */
+static void start_views(struct job *job, struct call_graph_job **graphs)
+{
+    const struct run *run = job->run;
+
+    announce(job, "writing profiles");
+    for (size_t i = 0; i < COUNT(views); i++)
+        if (run->profiles[views[i].profile])
+            graphs[i] = start_graph(run, &views[i]);
+    for (const struct view *view = views; view < views + COUNT(views); view++)
+        if (run->profiles[view->profile] && !view->is_only_a_graph)
+            write_view(job, view);
+}
+
 static void finish_graphs(struct job *job, struct call_graph_job *const *graphs)
 {
     struct error error = {""};
@@ -263,19 +277,25 @@ void outputs_write(struct run *run, const struct output_options *options, struct
 
     *outputs = (struct outputs){0};
     diagnose(run);
-    announce(&job, "writing profiles");
-    for (size_t i = 0; i < COUNT(views); i++)
-        if (run->profiles[views[i].profile])
-            graphs[i] = start_graph(run, &views[i]);
-    for (const struct view *view = views; view < views + COUNT(views); view++)
-        if (run->profiles[view->profile] && !view->is_only_a_graph)
-            write_view(&job, view);
+    start_views(&job, graphs);
     if (run->phases.count)
         write_phases(&job);
     findings_make(run, &outputs->findings);
     announce(&job, "drawing call graphs");
     finish_graphs(&job, graphs);
     write_summaries(&job);
+    buffer_free(&job.content);
+}
+
+void outputs_write_profiles(struct run *run, const struct output_options *options,
+                            struct outputs *outputs)
+{
+    struct job job = {run, options, outputs};
+    struct call_graph_job *graphs[COUNT(views)] = {0};
+
+    *outputs = (struct outputs){0};
+    start_views(&job, graphs);
+    finish_graphs(&job, graphs);
     buffer_free(&job.content);
 }
 

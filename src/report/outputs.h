@@ -19,6 +19,9 @@ struct outputs {
 
 /* Adds to the run's warnings. The run must outlive `outputs`. */
 void outputs_write(struct run *run, const struct output_options *options, struct outputs *outputs);
+/* Only the profiles and their pictures, for a run that is a sum. It makes no findings. */
+void outputs_write_profiles(struct run *run, const struct output_options *options,
+                            struct outputs *outputs);
 void outputs_free(struct outputs *outputs);
 
 /* Whether Vigil could have written a file of this name in a run's folder (`subfolder` is ""), or in

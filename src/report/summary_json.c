@@ -239,6 +239,10 @@ void summary_json(const struct findings *findings, const file_names *files, stru
     json_integer(&json, "version", SUMMARY_VERSION);
     json_string(&json, "command", run->facts.command);
     json_string(&json, "host", run->facts.host);
+    if (*run->facts.job) {
+        json_string(&json, "job", run->facts.job);
+        json_integer(&json, "rank", run->facts.rank);
+    }
     json_integer(&json, "started_unix_ns", run->facts.started);
     json_string(&json, "engine", engine_name(run_engine(run)));
     if (*run->engine.refusal)

@@ -3,12 +3,16 @@
 #ifndef VIGIL_WIRE_HANDOVER_H
 #define VIGIL_WIRE_HANDOVER_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 enum { SESSION_TEXT_SIZE = 64, LIBRARY_SOCKET_FD = 3 };
+
+/* As an error: the program is a rank that --ranks leaves out, which is no failure. */
+enum { HANDOVER_NOT_WANTED = ECANCELED };
 
 struct handover {
     int32_t error;                   /* an errno; there is then no descriptor */
