@@ -83,8 +83,11 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     return error;
 }
 
+/* jemalloc's aligned operator new comes back through here. */
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
+    if (is_counted_operator(__builtin_return_address(0)))
+        return real.aligned_alloc(alignment, size);
     return heap_count(size) ? real.aligned_alloc(alignment, size)
                             : SAMPLED(size, aligned_alloc, alignment, size);
 }

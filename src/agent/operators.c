@@ -12,15 +12,16 @@
 #define NEW_OPERATORS(X)                                                                      \
     X(_Znwm, false)                                                                           \
     X(_Znam, false)                                                                           \
-    X(_ZnwmRKSt9nothrow_t, false) X(_ZnamRKSt9nothrow_t, false) X(_ZnwmSt11align_val_t, true) \
-        X(_ZnamSt11align_val_t, true) X(_ZnwmSt11align_val_tRKSt9nothrow_t, true)             \
-            X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
+    X(_ZnwmRKSt9nothrow_t, false)                                                             \
+    X(_ZnamRKSt9nothrow_t, false) X(_ZnwmSt11align_val_t, true) X(_ZnamSt11align_val_t, true) \
+        X(_ZnwmSt11align_val_tRKSt9nothrow_t, true) X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
 
-#define DELETE_OPERATORS(X)                                                                        \
-    X(_ZdlPv)                                                                                      \
-    X(_ZdaPv)                                                                                      \
-    X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) X(_ZdlPvSt11align_val_t) \
-        X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t)               \
+#define DELETE_OPERATORS(X)                                                             \
+    X(_ZdlPv)                                                                           \
+    X(_ZdaPv)                                                                           \
+    X(_ZdlPvm)                                                                          \
+    X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) X(_ZdlPvSt11align_val_t) \
+        X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t)    \
             X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 
 typedef void *new_function(size_t size, size_t second, size_t third);
@@ -52,6 +53,11 @@ void operators_find(void)
 #define FIND(name, ...) find(&name##_slot, #name);
     NEW_OPERATORS(FIND)
     DELETE_OPERATORS(FIND)
+}
+
+bool is_counted_operator(const void *caller)
+{
+    return _ZnwmSt11align_val_t_slot.counted_here && is_allocator_code(caller);
 }
 
 /* The real operator calls the new-handler, and throws. */

@@ -81,8 +81,12 @@ uint32_t agent_image(const struct link *link)
         do
             image = atomic_fetch_add(&link->header->last_image, 1) + 1;
         while (!image || image == ANNOUNCING);
+        const bool is_fork = last_image;
+
         announce(link, image);
         atomic_store(agent.image, image);
+        if (is_fork)
+            timer_after_fork();
     }
     return image == ANNOUNCING ? 0 : image;
 }
@@ -99,11 +103,11 @@ static void after_fork(void)
 
     atomic_store(agent.image, 0);
     heap_forget_slot();
+    timer_forget();
     if (link)
         agent_image(link);
     else
         agent.pid = (uint32_t)getpid();
-    timer_after_fork();
 }
 
 static void prepare_for_forks(void)

@@ -129,9 +129,14 @@ void timer_end_thread(void)
     signal_stack_release();
 }
 
-void timer_after_fork(void)
+void timer_forget(void)
 {
     timer.exists = false;
+}
+
+void timer_after_fork(void)
+{
+    timer_forget();
     timer_arm();
 }
 

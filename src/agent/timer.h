@@ -15,6 +15,8 @@
 void timers_start(void);
 void timer_begin_thread(bool blocks_timer_signal);
 void timer_end_thread(void);
+/* Timers do not pass to a child. */
+void timer_forget(void);
 void timer_after_fork(void);
 void timer_arm(void);
 void timer_disarm(void);

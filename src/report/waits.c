@@ -93,7 +93,11 @@ static struct top_wait describe(const struct profile *profile, const struct samp
                             label_text(profile, sample, "descriptor"), .file = ""};
     size_t caller = 1;
 
-    while (caller < frames->count && is_system_code(profile, &frames->items[caller]))
+    /* In a static program, only its name gives libc's wrapper away. */
+    while (caller < frames->count &&
+           (is_system_code(profile, &frames->items[caller]) ||
+            text_ends_with(profile_text(profile, frames->items[0].name),
+                           profile_text(profile, frames->items[caller].name))))
         caller++;
     caller = caller < frames->count ? caller : 1;
     for (size_t i = 0; i < WAIT_CHAIN && caller - 1 + i < frames->count; i++)

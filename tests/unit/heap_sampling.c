@@ -1,0 +1,115 @@
+/* The agent's gaps and the recorder's weights together give unbiased estimates with honest errors.
+ */
+#include "base/alloc.h"
+#include "base/map.h"
+#include "capture/heap_estimate.h"
+#include "wire/sampling.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { TRIALS = 400, BLOCKS = 20000 };
+
+static uint64_t draw(void)
+{
+    static uint64_t counter;
+
+    return hash_mix(hash_mix(++counter));
+}
+
+static void gaps_are_the_exponential_quantiles(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 100000; i++) {
+        const uint64_t random = draw() >> i % 50, mean = UINT64_C(1) << (6 + i % 30);
+        const double exact = -(double)mean * log(ldexp((double)(random | 1), -64));
+
+        assert_true(fabs((double)sampling_gap(mean, random) - exact) <= 1 + (double)mean * 2e-7);
+    }
+    assert_int_equal(sampling_gap(64, UINT64_MAX), 1);
+}
+
+/* Mostly tiny blocks, with a large one at a fixed beat. */
+static uint64_t block_size(size_t index)
+{
+    return index % 1000 == 999 ? 300000 : index % 7 == 0 ? 2000 : 8 + index % 40;
+}
+
+/* With `adapts`, the rate backs off with every few samples, as it does in a busy program. */
+static struct heap_estimate sample_once(uint64_t rate, bool adapts)
+{
+    struct heap_estimate sum = {0};
+    uint64_t countdown = sampling_gap(rate, draw()), samples = 0;
+
+    for (size_t i = 0; i < BLOCKS; i++) {
+        if (block_size(i) < countdown) {
+            countdown -= block_size(i);
+            continue;
+        }
+
+        const struct heap_estimate one = heap_estimate(block_size(i), rate);
+
+        sum = (struct heap_estimate){sum.objects + one.objects, sum.bytes + one.bytes,
+                                     sum.variance + one.variance};
+        rate *= adapts && ++samples % 16 == 0 && rate < 100000 ? 4 : 1;
+        countdown = sampling_gap(rate, draw());
+    }
+    return sum;
+}
+
+static void check_estimates(uint64_t rate, bool adapts)
+{
+    double truth = 0, bytes = 0, objects = 0, squared_objects = 0, variance = 0, covered = 0;
+
+    for (size_t i = 0; i < BLOCKS; i++)
+        truth += (double)block_size(i);
+    for (int trial = 0; trial < TRIALS; trial++) {
+        const struct heap_estimate estimate = sample_once(rate, adapts);
+        const double miss = (double)estimate.objects / OBJECT_SCALE - BLOCKS;
+
+        bytes += (double)estimate.bytes;
+        variance += estimate.variance;
+        objects += miss;
+        squared_objects += miss * miss;
+        covered += fabs((double)estimate.bytes - truth) <= 1.96 * sqrt(estimate.variance);
+    }
+    assert_true(fabs(bytes - TRIALS * truth) < 4 * sqrt(variance));
+    assert_true(fabs(objects) < 4 * sqrt(squared_objects));
+    assert_in_range(100 * covered / TRIALS, 90, 98);
+}
+
+static void fixed_rates_are_unbiased(void **state)
+{
+    (void)state;
+    check_estimates(64, false);
+    check_estimates(4096, false);
+    check_estimates(128 << 10, false);
+}
+
+static void a_rate_that_reacts_to_the_samples_is_unbiased_too(void **state)
+{
+    (void)state;
+    check_estimates(64, true);
+}
+
+static void rate_one_is_exact(void **state)
+{
+    const struct heap_estimate estimate = heap_estimate(3, 1);
+
+    (void)state;
+    assert_true(estimate.bytes == 3 && estimate.objects == OBJECT_SCALE && estimate.variance == 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gaps_are_the_exponential_quantiles),
+        cmocka_unit_test(fixed_rates_are_unbiased),
+        cmocka_unit_test(a_rate_that_reacts_to_the_samples_is_unbiased_too),
+        cmocka_unit_test(rate_one_is_exact),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
