@@ -14,43 +14,15 @@
 #include <link.h>
 #include <string.h>
 
-/* The rate is reviewed after each batch, and aims at 100 to 1,000 samples a second. */
-enum { BATCH = 256, FREE_BATCHES = 2, RATE_STEP = 4 };
-#define BATCH_TOO_QUICK (BATCH * MILLISECOND)
-#define BATCH_TOO_SLOW (BATCH * MILLISECOND * 10)
-
 struct thread_slot heap_idle_slot;
 
 /* For a thread that finds every shared slot taken. Its allocations are sampled but not counted. */
 static __thread struct thread_slot private_slot __attribute__((tls_model("initial-exec")));
 
-static uint64_t clamp_rate(uint64_t rate)
-{
-    return rate < HEAP_RATE_FINEST     ? HEAP_RATE_FINEST
-           : rate > HEAP_RATE_COARSEST ? HEAP_RATE_COARSEST
-                                       : rate;
-}
-
-static void adapt_rate(struct shared_header *header)
-{
-    const uint64_t samples = atomic_fetch_add(&header->heap_samples, 1) + 1;
-
-    if (samples % BATCH != 0)
-        return;
-
-    const int64_t now = clock_now(), took = now - atomic_exchange(&header->heap_rate_since, now);
-    const uint64_t rate = clamp_rate(atomic_load(&header->heap_rate));
-
-    if (took < BATCH_TOO_QUICK && samples >= FREE_BATCHES * BATCH)
-        atomic_store(&header->heap_rate, clamp_rate(rate * RATE_STEP));
-    else if (took > BATCH_TOO_SLOW)
-        atomic_store(&header->heap_rate, clamp_rate(rate / RATE_STEP));
-}
-
 static void draw_countdown(const struct link *link)
 {
-    const uint64_t rate = link->fixed_heap_rate ? link->fixed_heap_rate
-                                                : clamp_rate(atomic_load(&link->header->heap_rate));
+    const uint64_t rate =
+        link->fixed_heap_rate ? link->fixed_heap_rate : pace_rate(&link->header->heap_pace);
 
     this_thread.heap_rate = rate;
     this_thread.slot->countdown = rate == 1 ? 0 : sampling_gap(rate, thread_random());
@@ -123,7 +95,7 @@ void *heap_allocated(void *block, size_t size)
     this_thread.slot->bytes += size;
     this_thread.slot->objects++;
     if (!link->fixed_heap_rate)
-        adapt_rate(link->header);
+        pace_count_sample(&link->header->heap_pace, clock_now());
     draw_countdown(link);
     if (rate == 1 || sampled_blocks_add(block))
         stack_send_block(MESSAGE_ALLOCATE, block, size, rate);

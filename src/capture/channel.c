@@ -122,8 +122,7 @@ struct channel *channel_open(const struct capture *capture, struct error *error)
     header->cell_bits = channel->cell_bits;
     header->heap_on = capture_wants(capture, PROFILE_HEAP);
     header->fixed_heap_rate = (uint64_t)capture->options.heap_rate;
-    header->heap_rate = HEAP_RATE_FINEST;
-    header->heap_rate_since = clock_now();
+    pace_begin(&header->heap_pace, clock_now());
     header->pid_namespace = proc_pid_namespace(getpid());
     header->timer_period = capture->cpu_period;
     header->kernel_tick = capture->kernel_tick;

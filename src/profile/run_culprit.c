@@ -80,12 +80,18 @@ static bool is_standard_library(const char *function, const char *file)
 /* Looks at one more function, from the innermost out. Returns false once both names are known. */
 static bool consider(struct culprit *best, struct culprit *fallback, struct culprit next)
 {
+    /* Whatever a wrapper calls is part of the allocator, though it may have no name that says so.
+     */
+    if (is_allocator_wrapper(next.function)) {
+        *best = *fallback = (struct culprit){0};
+        return true;
+    }
     if (best->function && strcmp(next.function, best->function) != 0 &&
         !is_standard_library(next.function, next.file)) {
         best->caller = next.function;
         return false;
     }
-    if (best->function || is_allocator_wrapper(next.function))
+    if (best->function)
         return true;
     if (!fallback->function)
         *fallback = next;

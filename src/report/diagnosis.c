@@ -140,6 +140,11 @@ static void diagnose_tracing(struct run *run)
 static void diagnose_heap(struct run *run)
 {
     const struct run_process *unseen = NULL;
+    const double peak = (double)run->heap.peak.bytes;
+
+    if (peak > 1 << 20 && run->heap.peak.variance > peak * peak / 64)
+        run_warn(run, "The heap is small beside the distance between samples, so its figures are "
+                      "rough. --heap-rate 4KiB gives finer ones.");
 
     if (run->facts.mode == STARTED_BY_ATTACH) {
         run_warn(run, "An attached process has no agent, so there is no heap profile, only "

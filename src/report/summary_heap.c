@@ -22,6 +22,12 @@ static struct amount format_estimate(struct estimate estimate)
     return amount;
 }
 
+/* One or two samples of small blocks say nothing about their site. */
+static bool is_telling(struct estimate estimate, int64_t smallest)
+{
+    return estimate.bytes >= smallest && 2 * sqrt(estimate.variance) < (double)estimate.bytes;
+}
+
 static void add_row(struct table *table, const char *style, const char *kind, const char *amount,
                     const struct culprit *culprit)
 {
@@ -41,13 +47,13 @@ static void add_findings(struct screen *screen)
     const char *dim = screen->terminal->dim;
 
     for (size_t i = 0; i < MIN(PEAK_ROWS, findings->at_peak.count); i++)
-        if (i == 0 || findings->at_peak.items[i]->at_peak.bytes >= smallest)
+        if (is_telling(findings->at_peak.items[i]->at_peak, i ? smallest : 0))
             add_row(table, dim, "at the peak",
                     format_estimate(findings->at_peak.items[i]->at_peak).text,
                     &findings->at_peak.items[i]->culprit);
     /* What was live in several processes at different times has no meaningful sum. */
     if (findings->holders.count == 1 && findings->at_end.count &&
-        findings->at_end.items[0]->at_end.bytes >= smallest &&
+        is_telling(findings->at_end.items[0]->at_end, smallest) &&
         (!findings->at_peak.count || findings->at_end.items[0] != findings->at_peak.items[0]))
         add_row(table, dim, "at the end", format_estimate(findings->at_end.items[0]->at_end).text,
                 &findings->at_end.items[0]->culprit);
@@ -82,10 +88,11 @@ static void add_totals(struct screen *screen)
     if (findings->holders.count > HOLDERS_NAMED)
         buffer_printf(&live, ", less in %zu more", findings->holders.count - HOLDERS_NAMED);
     screen_say(screen, screen->terminal->bold, "Heap",
-               "peak %s at %s; %s allocated in %s%s blocks; live at the end: %s",
+               "peak %s at %s; %s allocated in %s%s %s; live at the end: %s",
                format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
                format_estimate(run->heap.allocated).text, run->facts.heap_rate == 1 ? "" : "about ",
-               format_count(run->heap.objects).text, live.size ? buffer_text(&live) : "nothing");
+               format_count(run->heap.objects).text, run->heap.objects == 1 ? "block" : "blocks",
+               live.size ? buffer_text(&live) : "nothing");
     buffer_free(&live);
 }
 

@@ -4,6 +4,7 @@
 #define VIGIL_WIRE_SHARED_H
 
 #include "wire/ring.h"
+#include "wire/sampling.h"
 
 /* "PID:FD:TOKEN". An agent opens /proc/PID/fd/FD, or failing that asks for the descriptor on the
  * abstract socket SHARED_NAME_PREFIX TOKEN, which is also the name of the memfd. */
@@ -20,8 +21,6 @@ enum {
     TOKEN_LENGTH = 32,
     SLOT_COUNT = 16384,
     SHARED_HEADER_SIZE = 8192,
-    HEAP_RATE_FINEST = 64,
-    HEAP_RATE_COARSEST = 512 << 10,
 };
 
 /* One thread's allocations. The totals carry on from one owner to the next, so their sum over all
@@ -49,9 +48,7 @@ struct shared_header {
     _Atomic uint64_t lost_cpu, lost_messages;
 
     /* The whole tree adapts together, so that many short processes are cheap too. */
-    _Alignas(64) _Atomic uint64_t heap_rate;
-    _Atomic uint64_t heap_samples;
-    _Atomic int64_t heap_rate_since;
+    _Alignas(64) struct pace heap_pace;
 
     struct ring_state ring;
 

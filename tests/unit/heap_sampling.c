@@ -94,6 +94,33 @@ static void a_rate_that_reacts_to_the_samples_is_unbiased_too(void **state)
     check_estimates(64, true);
 }
 
+/* Returns the samples of ten seconds of allocation at this speed. */
+static int64_t allocate_for_a_while(struct pace *pace, int64_t *now, double bytes_a_second)
+{
+    int64_t samples = 0;
+
+    for (const int64_t end = *now + 10 * SECOND; *now < end; samples++) {
+        *now += (int64_t)((double)sampling_gap(pace_rate(pace), draw()) / bytes_a_second * SECOND);
+        pace_count_sample(pace, *now);
+    }
+    return samples;
+}
+
+static void the_rate_follows_the_program_both_ways(void **state)
+{
+    struct pace pace = {0};
+    int64_t now = 0;
+
+    (void)state;
+    pace_begin(&pace, now);
+    allocate_for_a_while(&pace, &now, 1e4);
+    assert_int_equal(pace_rate(&pace), HEAP_RATE_FINEST);
+    assert_in_range(allocate_for_a_while(&pace, &now, 5e7), 5000, 12000);
+    allocate_for_a_while(&pace, &now, 5e9);
+    assert_int_equal(pace_rate(&pace), HEAP_RATE_COARSEST);
+    assert_in_range(allocate_for_a_while(&pace, &now, 2e6), 4000, 12000);
+}
+
 static void rate_one_is_exact(void **state)
 {
     const struct heap_estimate estimate = heap_estimate(3, 1);
@@ -108,6 +135,7 @@ int main(void)
         cmocka_unit_test(gaps_are_the_exponential_quantiles),
         cmocka_unit_test(fixed_rates_are_unbiased),
         cmocka_unit_test(a_rate_that_reacts_to_the_samples_is_unbiased_too),
+        cmocka_unit_test(the_rate_follows_the_program_both_ways),
         cmocka_unit_test(rate_one_is_exact),
     };
 
