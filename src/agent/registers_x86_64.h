@@ -6,7 +6,7 @@
 
 #include <ucontext.h>
 
-enum { SP_INDEX = 7, RED_ZONE = 128 };
+enum { FP_INDEX = 6, SP_INDEX = 7, PC_INDEX = 16, RED_ZONE = 128 };
 
 struct machine_state {
     uint64_t registers[MESSAGE_REGISTERS];
@@ -24,22 +24,14 @@ static inline void machine_state_at_signal(const ucontext_t *context, struct mac
     state->known = (1 << MESSAGE_REGISTERS) - 1;
 }
 
-/* The registers that survive a call, at this point in the calling function. */
+/* Enough to unwind out of the calling function, whose own locals are left out of the copy. */
 __attribute__((always_inline)) static inline void machine_state_here(struct machine_state *state)
 {
-    __asm__ volatile("mov %%rbx, 3*8(%0)\n"
-                     "mov %%rbp, 6*8(%0)\n"
-                     "mov %%rsp, 7*8(%0)\n"
-                     "mov %%r12, 12*8(%0)\n"
-                     "mov %%r13, 13*8(%0)\n"
-                     "mov %%r14, 14*8(%0)\n"
-                     "mov %%r15, 15*8(%0)\n"
-                     "lea 0(%%rip), %%rax\n"
-                     "mov %%rax, 16*8(%0)"
-                     :
-                     : "D"(state->registers)
-                     : "rax", "memory");
-    state->known = 1 << 3 | 1 << 6 | 1 << 7 | 0x1f << 12;
+    const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+
+    __asm__ volatile("lea 0(%%rip), %0" : "=r"(state->registers[PC_INDEX]) : "r"(frame));
+    state->registers[FP_INDEX] = state->registers[SP_INDEX] = frame;
+    state->known = 1 << FP_INDEX | 1 << SP_INDEX | 1 << PC_INDEX;
 }
 
 #endif

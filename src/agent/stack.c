@@ -87,22 +87,3 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
         message->head.tail = (uint32_t)copy_by_kernel(message + 1, from, size);
     return message;
 }
-
-__attribute__((noinline)) bool stack_send_block(enum message_type type, const void *address,
-                                                size_t size, uint64_t rate)
-{
-    struct machine_state state;
-    struct outgoing outgoing;
-
-    machine_state_here(&state);
-
-    struct stack_message *message = stack_message_begin(type, &state, WAIT_IF_FULL, &outgoing);
-
-    if (!message)
-        return false;
-    message->block.address = (uintptr_t)address;
-    message->block.size = size;
-    message->block.rate = rate;
-    message_finish(&outgoing);
-    return true;
-}

@@ -9,7 +9,23 @@
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
                                           enum patience patience, struct outgoing *outgoing);
 
-/* Sends a block or a mapping with the caller's stack. False if it was not sent. */
-bool stack_send_block(enum message_type type, const void *address, size_t size, uint64_t rate);
+/* Sends a block or a mapping with the caller's stack. */
+__attribute__((always_inline)) static inline void
+stack_send_block(enum message_type type, const void *address, size_t size, uint64_t rate)
+{
+    struct machine_state state;
+    struct outgoing outgoing;
+
+    machine_state_here(&state);
+
+    struct stack_message *message = stack_message_begin(type, &state, WAIT_IF_FULL, &outgoing);
+
+    if (!message)
+        return;
+    message->block.address = (uintptr_t)address;
+    message->block.size = size;
+    message->block.rate = rate;
+    message_finish(&outgoing);
+}
 
 #endif

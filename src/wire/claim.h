@@ -2,6 +2,7 @@
 #ifndef VIGIL_WIRE_CLAIM_H
 #define VIGIL_WIRE_CLAIM_H
 
+#include "wire/prefetch_x86_64.h"
 #include "wire/ring.h"
 
 enum claim_stage { CLAIM_WRITING = 1, CLAIM_FINISHED, CLAIM_PADDING };
@@ -20,6 +21,19 @@ static inline uint64_t ring_index(const struct ring *ring, uint64_t position)
 static inline uint64_t ring_lap(const struct ring *ring, uint64_t position)
 {
     return ((position >> ring->cell_bits) + 1) & 0xffffff;
+}
+
+/* The cells were last used on another core, and waiting for them is most of a message's cost. Each
+ * side asks for as many cells as it passes, some way ahead. */
+__attribute__((always_inline)) static inline void
+ring_prefetch(const struct ring *ring, uint64_t position, uint64_t cells, bool to_write)
+{
+    enum { DISTANCE = 48 };
+    const uint64_t end = position + DISTANCE;
+
+    machine_prefetch(&ring->claims[ring_index(ring, end)], to_write);
+    for (uint64_t at = end - (cells < DISTANCE ? cells : DISTANCE); at < end; at++)
+        machine_prefetch(ring->data + ring_index(ring, at) * RING_CELL, to_write);
 }
 
 static inline uint64_t claim_make(uint64_t lap, enum claim_stage stage, uint64_t cells,

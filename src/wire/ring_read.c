@@ -24,7 +24,7 @@ static uint64_t true_tail(const struct ring_reader *reader)
 
 static void publish_tail(struct ring_reader *reader)
 {
-    atomic_store(&reader->ring.state->tail, true_tail(reader));
+    atomic_store_explicit(&reader->ring.state->tail, true_tail(reader), memory_order_release);
 }
 
 static void drop_unfinished(struct ring_reader *reader, size_t index)
@@ -110,6 +110,7 @@ void ring_consume(struct ring_reader *reader)
         drop_unfinished(reader, reader->peeked);
     else
         reader->position += reader->peeked_cells;
+    ring_prefetch(&reader->ring, reader->position, reader->peeked_cells, false);
     if (true_tail(reader) / TAIL_STEP != before / TAIL_STEP)
         publish_tail(reader);
 }

@@ -38,6 +38,7 @@ void *ring_claim(const struct ring *ring, size_t size, uint32_t owner, struct ri
             continue;
         atomic_compare_exchange_strong(&state->head, &head, head + cells);
         if (fits) {
+            ring_prefetch(ring, head + cells, cells, true);
             *claim = (struct ring_claim){word, mine, used > ring_cells(ring) / 8};
             return ring->data + index * RING_CELL;
         }
@@ -47,8 +48,8 @@ void *ring_claim(const struct ring *ring, size_t size, uint32_t owner, struct ri
 
 void ring_commit(const struct ring_claim *claim)
 {
-    uint64_t expected = claim->value;
-
-    /* It fails if the reader gave up on the record and the word has a new owner. */
-    atomic_compare_exchange_strong(claim->word, &expected, claim_finished(claim->value));
+    /* The word has a new owner if the reader gave up on the record a lap ago. A compare-and-swap
+     * would close the last instant of that, but wait for every store of the record. */
+    if (atomic_load_explicit(claim->word, memory_order_relaxed) == claim->value)
+        atomic_store_explicit(claim->word, claim_finished(claim->value), memory_order_release);
 }
