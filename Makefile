@@ -3,10 +3,14 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 PYTHON ?= /usr/bin/python3
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
+DESTDIR ?=
+# Not every shell expands the ~ in PREFIX=~/.local.
+INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser sanitize lint format bench clean
+.PHONY: all configure demo test unit system browser sanitize lint format bench install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -48,6 +52,22 @@ bench: all
 	@scripts/need bench
 	@cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	$(PYTHON) bench/run.py $(ONLY)
+
+# The loader finds libraries in /usr/local/lib only through its cache.
+REFRESH_LOADER = [ "$(DESTDIR)$(PREFIX)" != /usr/local ] || [ "$$(id -u)" != 0 ] || ldconfig
+
+install: all
+	@umask 022 && DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(INSTALL_PREFIX)" >/dev/null
+	@$(REFRESH_LOADER)
+	@echo "Installed $(DESTDIR)$(INSTALL_PREFIX)/bin/vigil"
+
+uninstall:
+	@scripts/uninstall "$(DESTDIR)$(INSTALL_PREFIX)"
+	@$(REFRESH_LOADER)
+
+package: all
+	@scripts/need package
+	@scripts/package
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize
