@@ -55,6 +55,7 @@ struct agent_thread {
     uint32_t image, tid;
     bool ended;
     uint64_t heap_rate, random;
+    int64_t last_time;
     uintptr_t stack_top, stack_proved, stack_floor;
 };
 

@@ -53,6 +53,17 @@ static void *wait_for_room(size_t size, uint32_t owner, struct outgoing *outgoin
     return room;
 }
 
+/* A free only needs its time to tell brief blocks from lasting ones, and the coarse clock is
+ * quicker. */
+static int64_t time_for(enum message_type type)
+{
+    const int64_t now = clock_read(type == MESSAGE_FREE ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
+
+    if (now > this_thread.last_time)
+        this_thread.last_time = now;
+    return this_thread.last_time;
+}
+
 void *message_begin(enum message_type type, size_t size, size_t tail, enum patience patience,
                     struct outgoing *outgoing)
 {
@@ -79,7 +90,7 @@ void *message_begin(enum message_type type, size_t size, size_t tail, enum patie
             atomic_fetch_add(&link->header->lost_messages, 1);
     }
     if (message)
-        *message = (struct message){type, image, tid, (uint32_t)tail, clock_now()};
+        *message = (struct message){type, image, tid, (uint32_t)tail, time_for(type)};
     return message;
 }
 

@@ -18,6 +18,10 @@
 extern char __asan_init[] __attribute__((weak)), __tsan_init[] __attribute__((weak)),
     __msan_init[] __attribute__((weak));
 
+/* The linker marks the bounds of the agent's code. */
+extern char __ehdr_start[] __attribute__((visibility("hidden"))),
+    __etext[] __attribute__((visibility("hidden")));
+
 static _Atomic uint32_t unwiped_image;
 struct agent agent = {.image = &unwiped_image};
 
@@ -53,7 +57,8 @@ static void announce(const struct link *link, uint32_t image)
         .has_timers = link->timers_on,
         .pid_namespace = pid_namespace,
         .cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID),
-        .agent_code = (uintptr_t)announce,
+        .agent_start = (uintptr_t)__ehdr_start,
+        .agent_end = (uintptr_t)__etext,
         .stack_start = (uintptr_t)__libc_stack_end,
     };
     void *room = NULL;

@@ -123,7 +123,8 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
         process->space_is_known = true; /* Its modules follow. */
     process_bind_image(capture, process, hello->head.image);
     process->stack_start = hello->stack_start;
-    process->agent_code = hello->agent_code;
+    process->agent_start = hello->agent_start;
+    process->agent_end = hello->agent_end;
     process->has_timers = hello->has_timers;
     process->record.heap_visible = hello->allocator != ALLOCATOR_AHEAD_OF_AGENT;
     process_redefine(capture, process);
@@ -156,27 +157,26 @@ static bool on_module(struct capture *capture, struct process *process,
     return true;
 }
 
-static int64_t message_stack(struct capture *capture, struct process *process,
-                             const struct stack_message *message, const void *tail)
+/* Inlined behind so many checks, it would be taken for cold and compiled for size. */
+__attribute__((noinline, hot)) static int64_t message_stack(struct capture *capture,
+                                                            struct process *process,
+                                                            const struct stack_message *message,
+                                                            const void *tail)
 {
     const struct stack_copy copy = {message->stack_address, tail, message->head.tail};
-    struct registers registers = {.known = (uint32_t)message->known_registers};
+    struct registers registers;
     size_t skip = 0;
-    uint64_t unused;
 
     memcpy(registers.value, message->registers, sizeof registers.value);
+    registers.known = (uint32_t)message->known_registers;
 
     const struct unwound *unwound = stacks_unwind(capture->stacks, process, &registers, &copy);
 
     /* A block belongs to whoever called the agent. CPU time in the agent is shown as it is. */
-    if (message->head.type != MESSAGE_CPU) {
-        const struct module *agent =
-            address_space_find(process->space, process->agent_code, &unused);
-
-        while (skip < unwound->count &&
-               address_space_find(process->space, unwound->addresses[skip], &unused) == agent)
-            skip++;
-    }
+    while (message->head.type != MESSAGE_CPU && skip < unwound->count &&
+           unwound->addresses[skip] >= process->agent_start &&
+           unwound->addresses[skip] < process->agent_end)
+        skip++;
     return stacks_add(capture->stacks, process, unwound, skip);
 }
 

@@ -190,7 +190,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     address_space_free(process->space);
     process->space = address_space_new(capture->modules);
     process->space_is_known = process->has_timers = false;
-    process->agent_code = process->stack_start = 0;
+    process->agent_start = process->agent_end = process->stack_start = 0;
     process->next_maps_read = process->record.heap_visible = 0;
     process_rename(capture, process, name);
 }

@@ -50,7 +50,7 @@ struct process {
     bool has_records, has_ended;
     uint32_t image; /* the agent's number for it, or 0 */
     bool has_timers;
-    uint64_t agent_code, stack_start;
+    uint64_t agent_start, agent_end, stack_start;
     struct address_space *space;
     bool space_is_known;
     int64_t next_maps_read;

@@ -48,8 +48,8 @@ struct hello_message {
     uint32_t has_timers;
     uint64_t pid_namespace;
     int64_t cpu_time;
-    uint64_t agent_code;  /* an address within the agent */
-    uint64_t stack_start; /* as in /proc/PID/stat */
+    uint64_t agent_start, agent_end; /* of its code */
+    uint64_t stack_start;            /* as in /proc/PID/stat */
     char name[TASK_NAME_SIZE];
 };
 
