@@ -24,6 +24,8 @@ static const struct unit times[] = {
     {SECOND, {"s", "sec", "second", "seconds"}},
     {60 * SECOND, {"min", "m", "minute", "minutes"}},
     {3600 * SECOND, {"h", "hour", "hours"}},
+    {86400 * SECOND, {"d", "day", "days"}},
+    {604800 * SECOND, {"w", "week", "weeks"}},
     {0},
 };
 

@@ -96,7 +96,7 @@ static int listen_for_agents(const char *token)
 struct channel *channel_open(const struct capture *capture, struct error *error)
 {
     struct channel *channel = NEW(struct channel);
-    unsigned long long random[3] = {(unsigned long long)clock_now(), (unsigned long long)getpid(),
+    unsigned long long random[4] = {(unsigned long long)clock_now(), (unsigned long long)getpid(),
                                     1};
     char token[TOKEN_LENGTH + 1];
 
@@ -106,7 +106,7 @@ struct channel *channel_open(const struct capture *capture, struct error *error)
            1L << (channel->cell_bits - CELL_BITS_PER_CPU) < sysconf(_SC_NPROCESSORS_ONLN))
         channel->cell_bits++;
     if (getrandom(random, sizeof random, GRND_NONBLOCK) < 0)
-        random[2] = hash_mix(random[0]);
+        random[3] = hash_mix(random[2] = hash_mix(random[0]));
     snprintf(token, sizeof token, "%016llx%016llx", random[0], random[1]);
     if (!create_memory(channel, token)) {
         error_set(error, "%s",
@@ -119,8 +119,10 @@ struct channel *channel_open(const struct capture *capture, struct error *error)
     struct shared_header *header = channel->header;
 
     header->magic = SHARED_MAGIC;
+    header->request_key = random[3];
     header->cell_bits = channel->cell_bits;
-    header->heap_on = capture_wants(capture, PROFILE_HEAP);
+    header->is_on_demand = capture->options.is_on_demand;
+    header->heap_on = capture_wants(capture, PROFILE_HEAP) && !header->is_on_demand;
     header->fixed_heap_rate = (uint64_t)capture->options.heap_rate;
     pace_begin(&header->heap_pace, clock_now());
     header->pid_namespace = proc_pid_namespace(getpid());
@@ -158,6 +160,11 @@ void channel_close(struct channel *channel)
 const char *channel_session(const struct channel *channel)
 {
     return channel->handover.session;
+}
+
+const struct shared_header *channel_header(const struct channel *channel)
+{
+    return channel->header;
 }
 
 bool channel_hand_over(const struct channel *channel, int socket)

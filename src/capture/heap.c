@@ -1,6 +1,7 @@
 #include "capture/heap.h"
 
 #include "capture/heap_estimate.h"
+#include "capture/heap_history.h"
 #include "capture/markers.h"
 
 #define BRIEF_LIFE MILLISECOND
@@ -14,8 +15,8 @@ struct holding {
 
 struct site {
     int64_t id;
-    struct holding live, allocated; /* allocated: since the last flush */
-    int64_t brief_objects, samples;
+    struct holding live;
+    struct allocations recent, earlier; /* since the last flush, and before it */
     /* What it held at the peak, saved when it first changes afterwards. */
     struct holding at_peak;
     uint64_t peak_number;
@@ -49,6 +50,8 @@ struct heap {
     int64_t live_bytes, peak_bytes, recent_peak, flushed_bytes;
     uint64_t peak_number, flushed_peak_number;
     int64_t peak_time;
+    struct heap_history history;
+    struct heap_watches watches;
 };
 
 struct heap *heap_new(void)
@@ -59,7 +62,13 @@ struct heap *heap_new(void)
 void heap_delete(struct heap *heap)
 {
     ARRAY_FREE(heap->dirty);
+    heap_history_free(&heap->history);
     free(heap);
+}
+
+struct heap_watches *heap_watches(struct heap *heap)
+{
+    return &heap->watches;
 }
 
 static void add_holding(struct holding *to, const struct holding *weight, int sign)
@@ -115,7 +124,8 @@ static struct site *find_site(struct capture *capture, struct thread *thread,
 
         site->id = writer_define(
             capture->writer,
-            &(struct record){RECORD_SITE, .site = {0, key[0], key[1], key[2], key[3], key[4]}});
+            &(struct record){RECORD_SITE, .site = {0, key[0], key[1], key[2], key[3], key[4],
+                                                   markers_phase_name(capture->markers)}});
         ARRAY_PUSH(own->sites, site);
     }
     return own->sites.items[index];
@@ -145,6 +155,14 @@ static void keep(struct heap *heap, struct process *process, uint64_t address,
     change_live(heap, process, block, +1);
 }
 
+static void tell_watches(struct capture *capture, const struct process *process, int64_t bytes,
+                         int64_t time)
+{
+    if (capture->heap->watches.has_any &&
+        heap_watches_note(&capture->heap->watches, process->pid, bytes, time - capture->origin))
+        heap_flush(capture, time);
+}
+
 void heap_allocate(struct capture *capture, struct thread *thread, const struct heap_sample *sample)
 {
     struct heap *heap = capture->heap;
@@ -160,13 +178,14 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
                                 {sample->time}};
 
     keep(heap, process, sample->address, &block);
-    add_holding(&block.site->allocated, &block.weight, +1);
-    block.site->samples++;
+    allocations_add(&block.site->recent, &(struct allocations){estimate.objects, estimate.bytes, 0,
+                                                               1, estimate.variance});
     if (heap->live_bytes > heap->peak_bytes) {
         heap->peak_bytes = heap->live_bytes;
         heap->peak_time = sample->time;
         heap->peak_number++;
     }
+    tell_watches(capture, process, estimate.bytes, sample->time);
 }
 
 void heap_free(struct capture *capture, struct process *process, uint64_t address, int64_t time)
@@ -180,8 +199,9 @@ void heap_free(struct capture *capture, struct process *process, uint64_t addres
     own->freed[hash_mix(address) % UNDO_DEPTH].address = address;
     own->freed[hash_mix(address) % UNDO_DEPTH].block = *block;
     if (time - block->born < BRIEF_LIFE)
-        block->site->brief_objects += block->weight.objects;
+        block->site->recent.brief_objects += block->weight.objects;
     release(capture->heap, process, block);
+    tell_watches(capture, process, -block->weight.bytes, time);
 }
 
 void heap_undo_free(struct capture *capture, struct process *process, uint64_t address)
@@ -236,34 +256,54 @@ void heap_flush(struct capture *capture, int64_t time)
         struct site *site = *each;
         struct record record = {RECORD_HEAP, time, .heap = live_record(site, &site->live)};
 
-        record.heap.objects = site->allocated.objects;
-        record.heap.bytes = site->allocated.bytes;
-        record.heap.error = standard_error(&site->allocated);
-        record.heap.brief_objects = site->brief_objects;
-        record.heap.samples = site->samples;
+        allocations_describe(&site->recent, &record.heap);
         capture_add(capture, record);
-        site->allocated = (struct holding){0};
-        site->brief_objects = site->samples = 0;
+        allocations_add(&site->earlier, &site->recent);
+        site->recent = (struct allocations){0};
         site->is_dirty = false;
     }
     heap->dirty.count = 0;
     add_total(capture, heap->live_bytes, time);
 }
 
+static void restate_process(struct capture *capture, const struct process *process, int64_t time)
+{
+    ARRAY_EACH (site, process->heap->sites) {
+        struct record record = {RECORD_HEAP_STATE, time,
+                                .heap = live_record(*site, &(*site)->live)};
+
+        allocations_describe(&(*site)->earlier, &record.heap);
+        capture_add(capture, record);
+    }
+    if (process->has_ended)
+        capture_add(capture, (struct record){RECORD_PROCESS_END, time, .id = process->record.id});
+}
+
 void heap_restate(struct capture *capture, int64_t time)
 {
+    struct heap *heap = capture->heap;
+
+    if (!capture_wants(capture, PROFILE_HEAP))
+        return;
     ARRAY_EACH (process, capture->tree->processes)
-        if ((*process)->heap && !(*process)->has_ended)
-            ARRAY_EACH (site, (*process)->heap->sites)
-                if ((*site)->live.objects)
-                    touch(capture->heap, *site);
-    heap_flush(capture, time);
+        if ((*process)->heap)
+            restate_process(capture, *process, time);
+    heap_history_restate(&heap->history, capture, time);
+    add_total(capture, heap->live_bytes, time);
+    /* Each segment catches its own peak, in case the higher ones are dropped. */
+    heap->peak_bytes = heap->live_bytes;
 }
 
 void heap_leave(struct capture *capture, struct process *process, int64_t time)
 {
     heap_flush(capture, time);
     capture->heap->live_bytes -= heap_live_bytes_of(process);
+}
+
+static bool is_read_from_later_segments(const struct capture *capture)
+{
+    return capture->options.keep.duration || capture->options.keep.size ||
+           tap_is_in_use(writer_tap(capture->writer));
 }
 
 void heap_forget(struct capture *capture, struct process *process, int64_t time)
@@ -274,8 +314,12 @@ void heap_forget(struct capture *capture, struct process *process, int64_t time)
         return;
     if (capture->heap->dirty.count)
         heap_flush(capture, time);
-    ARRAY_EACH (site, own->sites)
+    ARRAY_EACH (site, own->sites) {
+        if (is_read_from_later_segments(capture))
+            heap_history_add(&capture->heap->history, capture, process->name, (*site)->id,
+                             &(*site)->earlier);
         writer_forget(capture->writer, RECORD_SITE, (*site)->id);
+    }
     map_free(&own->blocks);
     intern_free(&own->site_keys);
     ARRAY_FREE(own->sites);

@@ -3,10 +3,13 @@
 #ifndef VIGIL_CAPTURE_HEAP_H
 #define VIGIL_CAPTURE_HEAP_H
 
+#include "capture/heap_watch.h"
 #include "capture/tree.h"
 
 struct heap *heap_new(void);
 void heap_delete(struct heap *heap);
+
+struct heap_watches *heap_watches(struct heap *heap);
 
 struct heap_sample {
     uint64_t address, size, rate;
@@ -20,7 +23,7 @@ void heap_free(struct capture *capture, struct process *process, uint64_t addres
 void heap_undo_free(struct capture *capture, struct process *process, uint64_t address);
 
 void heap_flush(struct capture *capture, int64_t time);
-/* For the start of a segment. */
+/* For the start of a segment, straight after a flush. */
 void heap_restate(struct capture *capture, int64_t time);
 
 /* The process no longer counts towards the peak; and then is gone. */

@@ -79,6 +79,11 @@ int64_t markers_phase_key(const struct markers *markers)
     return markers->key;
 }
 
+const char *markers_phase_name(const struct markers *markers)
+{
+    return markers->key ? markers->current.phase.name : "";
+}
+
 static uint32_t add_node(struct capture *capture, struct label_node node)
 {
     struct markers *markers = capture->markers;

@@ -17,6 +17,7 @@ void markers_leave(struct capture *capture, const struct process *process, int64
 void markers_restate(struct capture *capture);
 /* The same for every phase with the name of the current one; 0 outside any. */
 int64_t markers_phase_key(const struct markers *markers);
+const char *markers_phase_name(const struct markers *markers);
 
 /* An empty value removes the label. */
 void markers_label(struct capture *capture, struct thread *thread, const char *key,

@@ -174,3 +174,14 @@ ssize_t process_read_memory(pid_t tid, uint64_t address, void *bytes, size_t siz
 
     return process_vm_readv(tid, &local, 1, &remote, 1, 0);
 }
+
+int64_t proc_out_of_memory_kills(void)
+{
+    struct buffer text = {0};
+    const int64_t kills = file_read("/proc/vmstat", 1 << 20, &text, NULL)
+                              ? proc_field(buffer_text(&text), "oom_kill")
+                              : 0;
+
+    buffer_free(&text);
+    return kills;
+}

@@ -46,4 +46,7 @@ int64_t process_cpu_time(pid_t pid);
 /* Returns the bytes read, which stop at the first hole; or -1. */
 ssize_t process_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);
 
+/* On the whole machine, since it started. */
+int64_t proc_out_of_memory_kills(void);
+
 #endif

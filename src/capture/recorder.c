@@ -1,7 +1,6 @@
 /* The recorder's life: it sets up, waits for whatever comes next, and reaps its children. */
 #include "capture/recorder.h"
 
-#include "base/file.h"
 #include "capture/accounts.h"
 #include "capture/channel.h"
 #include "capture/engines.h"
@@ -12,6 +11,7 @@
 #include "capture/perf.h"
 #include "capture/poller.h"
 #include "capture/round.h"
+#include "capture/segments.h"
 #include "capture/stacks.h"
 #include "capture/tracer.h"
 #include "symbols/names.h"
@@ -38,17 +38,6 @@ struct recorder {
     int64_t out_of_memory_kills;
     bool is_recording, was_interrupted;
 };
-
-static int64_t count_out_of_memory_kills(void)
-{
-    struct buffer text = {0};
-    const int64_t kills = file_read("/proc/vmstat", 1 << 20, &text, NULL)
-                              ? proc_field(buffer_text(&text), "oom_kill")
-                              : 0;
-
-    buffer_free(&text);
-    return kills;
-}
 
 static void open_channel(struct capture *capture)
 {
@@ -172,7 +161,7 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
         return EXIT_VIGIL_FAILED;
     }
     wake_channel(capture);
-    recorder->out_of_memory_kills = count_out_of_memory_kills();
+    recorder->out_of_memory_kills = proc_out_of_memory_kills();
     /* Setting up is no part of the program's time. */
     capture->origin = clock_now();
     poller_start_from_now(capture);
@@ -236,6 +225,11 @@ bool recorder_hand_over(struct recorder *recorder, int socket)
     return recorder->capture.channel && channel_hand_over(recorder->capture.channel, socket);
 }
 
+struct recorder_access recorder_share(struct recorder *recorder)
+{
+    return segments_share(&recorder->capture);
+}
+
 static int64_t nanoseconds(struct timeval time)
 {
     return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
@@ -249,7 +243,7 @@ static void note_command_end(struct recorder *recorder, int status)
     recorder->status = status;
     recorder->end.status = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
     recorder->end.ending = WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL;
-    if (was_killed && count_out_of_memory_kills() > recorder->out_of_memory_kills)
+    if (was_killed && proc_out_of_memory_kills() > recorder->out_of_memory_kills)
         recorder->end.ending = ENDING_OUT_OF_MEMORY;
 }
 
@@ -473,8 +467,8 @@ void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresse
         capture_warn(capture, "disk",
                      "The recording could not be written whole (%s); choose another place with -o.",
                      strerror(writer_failure(capture->writer)));
-        writer_flush(capture->writer);
     }
+    segments_mark(capture, now, true);
 }
 
 const struct buffer *recorder_unwritten(const struct recorder *recorder)

@@ -5,7 +5,7 @@
 #define VIGIL_CAPTURE_RECORDER_H
 
 #include "base/error.h"
-#include "recording/record.h"
+#include "recording/tap.h"
 
 #include <sys/types.h>
 
@@ -16,6 +16,8 @@ struct capture_options {
     enum engine_kind engine; /* ENGINE_NONE takes the first that works */
     int64_t duration;        /* 0 is until the end */
     bool wait, no_agent;
+    struct keep keep;
+    bool is_on_demand; /* for the gperftools library, which turns heap sampling on itself */
 };
 
 struct recorder;
@@ -31,6 +33,16 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
 bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error);
 /* After attaching: gives the shared memory to the program at the other end of `socket`. */
 bool recorder_hand_over(struct recorder *recorder, int socket);
+
+/* What other threads may use, from after the launch or attach until recorder_free. The tap gives
+ * its last mark in recorder_finish. */
+struct recorder_access {
+    struct tap *tap;
+    struct heap_watches *heap_watches;
+    const struct shared_header *shared; /* NULL without an agent; only until recorder_finish */
+};
+
+struct recorder_access recorder_share(struct recorder *recorder);
 
 /* Until the program ends, the time is up, or the program or the user asks for the end. */
 void recorder_run(struct recorder *recorder);

@@ -196,3 +196,12 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
         capture_add(capture, (struct record){RECORD_RESIDENT, now, .resident = record});
     own->last = record;
 }
+
+void resident_restate(struct capture *capture, struct process *process, int64_t now)
+{
+    if (!process->resident || !process->resident->last.process)
+        return;
+    process->resident->last = (struct resident_record){0};
+    process->resident->measured_at_size = process->resident->next_measurement = 0;
+    resident_record(capture, process, now);
+}

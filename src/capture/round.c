@@ -3,11 +3,11 @@
 #include "capture/accounts.h"
 #include "capture/channel.h"
 #include "capture/heap.h"
-#include "capture/markers.h"
 #include "capture/namer.h"
 #include "capture/perf.h"
 #include "capture/poller.h"
 #include "capture/resident.h"
+#include "capture/segments.h"
 #include "capture/stacks.h"
 #include "capture/tracer.h"
 
@@ -20,7 +20,7 @@ enum {
     MOST_MESSAGES = 1 << 20, /* as many as the largest ring holds */
     MEMORY_READINGS = 40,    /* at least, over the run so far */
     MEMORY_DUTY = 50,
-    SEGMENT_SIZE = 64 << 20,
+    MARK_DUTY = 10, /* Marks take at most one part in this many of the time. */
 };
 
 /* A message's time is wrong if the program scribbles, or lives in a time namespace. */
@@ -73,21 +73,30 @@ static int64_t record_memory(struct capture *capture, int64_t now)
                                 FLUSH_INTERVAL));
 }
 
-static void flush(struct capture *capture, int64_t now)
+static void make_visits_due(struct capture *capture, struct rounds *rounds)
 {
-    namer_collect(stacks_namer(capture->stacks), 0);
-    writer_flush(capture->writer);
-    if (writer_segment_size(capture->writer) >= SEGMENT_SIZE && !writer_failure(capture->writer)) {
-        writer_next_segment(capture->writer);
-        markers_restate(capture);
-        heap_restate(capture, now);
-    }
+    ARRAY_EACH (thread, capture->tree->threads)
+        (*thread)->next_visit = 0;
+    rounds->visit = 0;
+}
+
+static void answer_tap(struct capture *capture, struct rounds *rounds, int64_t now)
+{
+    const int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+    segments_mark(capture, now, false);
+    rounds->mark = now + MARK_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
 }
 
 int64_t round_run(struct capture *capture, struct rounds *rounds)
 {
+    struct tap *tap = writer_tap(capture->writer);
+    const bool wants_mark = clock_now() >= rounds->mark && tap_take_question(tap);
     const int64_t now = clock_now();
 
+    capture->stop_requested |= tap_wants_stop(tap);
+    if (wants_mark && capture_wants(capture, PROFILE_WALL))
+        make_visits_due(capture, rounds);
     round_handle_events(capture, rounds, now);
     if (capture->has_proc) {
         discovery_poll(capture, &rounds->discovery, now);
@@ -102,18 +111,21 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
         accounts_poll(capture, now);
     if (now >= rounds->memory && capture_wants(capture, PROFILE_HEAP))
         rounds->memory = record_memory(capture, now);
+    if (wants_mark)
+        answer_tap(capture, rounds, now);
     if (now >= rounds->flush) {
-        flush(capture, now);
+        namer_collect(stacks_namer(capture->stacks), 0);
+        writer_flush(capture->writer);
+        segments_tend(capture);
         rounds->flush = now + FLUSH_INTERVAL;
     }
     return MIN(MIN(capture->has_proc ? rounds->visit : INT64_MAX, rounds->trace),
-               now + LONGEST_ROUND);
+               rounds->mark > now ? MIN(rounds->mark, now + LONGEST_ROUND) : now + LONGEST_ROUND);
 }
 
 void round_visit_all(struct capture *capture, struct rounds *rounds)
 {
-    ARRAY_EACH (thread, capture->tree->threads)
-        (*thread)->next_visit = 0;
-    rounds->visit = rounds->memory = 0;
+    make_visits_due(capture, rounds);
+    rounds->memory = 0;
     round_run(capture, rounds);
 }

@@ -6,7 +6,7 @@
 
 /* When each chore is next due. A zeroed one has them all due. */
 struct rounds {
-    int64_t visit, trace, memory, flush;
+    int64_t visit, trace, memory, flush, mark;
     int64_t last_event;
     struct discovery discovery;
 };

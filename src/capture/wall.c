@@ -31,7 +31,7 @@ struct thread_wall {
     int64_t span_length;
 };
 
-static void write_span(struct capture *capture, struct thread *thread)
+void wall_write_span(struct capture *capture, struct thread *thread)
 {
     struct thread_wall *wall = thread->wall;
     const struct wait *span = &wall->span;
@@ -54,7 +54,7 @@ static void give(struct capture *capture, struct thread *thread, struct wait to,
     if (!to.stack)
         to.stack = stacks_add_name(capture->stacks, 0, FRAME_UNSAMPLED);
     if (memcmp(&to, &wall->span, sizeof to) != 0 || wall->span_length >= LONGEST_SPAN)
-        write_span(capture, thread);
+        wall_write_span(capture, thread);
     wall->span = to;
     wall->span_length += amount;
     wall->cursor += amount;
@@ -240,7 +240,7 @@ void wall_end(struct capture *capture, struct thread *thread, int64_t time)
         give_runnable(capture, thread, wall->running_stack, shares.runnable);
         give_running(capture, thread, shares.running, 0);
         give(capture, thread, (struct wait){0, thread->labels, STATE_OTHER}, time - wall->cursor);
-        write_span(capture, thread);
+        wall_write_span(capture, thread);
     }
     ARRAY_FREE(wall->samples);
     free(wall);
@@ -273,7 +273,7 @@ void wall_forget_stacks(struct capture *capture, struct thread *thread)
 {
     struct thread_wall *wall = thread->wall;
 
-    write_span(capture, thread);
+    wall_write_span(capture, thread);
     wall->is_blocked = false;
     wall->running_stack = 0;
     wall->samples.count = 0;

@@ -15,6 +15,9 @@ void wall_add_running(struct thread *thread, int64_t stack, int64_t weight);
 void wall_visit(struct capture *capture, struct thread *thread, const struct sighting *sighting,
                 int64_t now);
 
+/* Records the time that has been given out, without waiting for the span to end. */
+void wall_write_span(struct capture *capture, struct thread *thread);
+
 /* Whether it was blocked at the last visit. */
 bool wall_is_blocked(const struct thread *thread);
 /* The wait in which it was recently seen at this place, or NULL. */

@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "cli/report_job.h"
+#include "cli/report_range.h"
 #include "cli/session.h"
 
 #include <getopt.h>
@@ -14,14 +15,22 @@ static int report(int argc, char **argv)
 {
     static const struct option table[] = {{"quiet", no_argument, NULL, 'q'},
                                           {"no-source", no_argument, NULL, 'S'},
+                                          {"from", required_argument, NULL, 'F'},
+                                          {"to", required_argument, NULL, 'T'},
+                                          {"output", required_argument, NULL, 'o'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     struct outputs outputs;
     bool is_quiet = false, no_source = false;
+    const char *from = NULL, *to = NULL, *chosen_folder = NULL;
 
-    for (int code; (code = getopt_long(argc, argv, ":qh", table, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, ":qho:", table, NULL)) != -1;) {
         if (code == 'h')
             return fputs(report_command.help, stdout) < 0;
+        if (code == 'F' || code == 'T' || code == 'o') {
+            *(code == 'F' ? &from : code == 'T' ? &to : &chosen_folder) = optarg;
+            continue;
+        }
         if (code != 'q' && code != 'S') {
             print_option_error(code, argv, table);
             return EXIT_TROUBLE;
@@ -33,6 +42,12 @@ static int report(int argc, char **argv)
 
     const char *folder = optind < argc ? argv[optind] : "vigil-out/latest";
 
+    if (chosen_folder && !from && !to)
+        quit("-o is for a range; add --from or --to");
+    if (is_job_folder(folder) && (from || to))
+        quit("each rank has a clock of its own, so a range needs one rank's folder, such as "
+             "%s/rank-0",
+             folder);
     if (is_job_folder(folder))
         return report_job(folder, is_quiet);
 
@@ -42,22 +57,29 @@ static int report(int argc, char **argv)
         quit("there is no %s; give the folder that `vigil run` wrote, or use `vigil top` on a file",
              recording);
     free(recording);
+
+    const struct range range = from || to ? report_range_parse(folder, from, to) : WHOLE_RANGE;
+    char *output =
+        from || to ? report_range_folder(folder, chosen_folder, &range) : xstrdup(folder);
+
     if (!is_quiet)
         progress_begin();
 
-    struct run *run = write_reports(folder, NULL, no_source, &outputs);
+    struct run *run =
+        write_reports(&(struct report_request){folder, NULL, range, output, no_source}, &outputs);
 
     if (!run)
         return EXIT_TROUBLE;
     if (!is_quiet)
-        print_summary(&outputs, folder, STDOUT_FILENO);
+        print_summary(&outputs, output, STDOUT_FILENO);
     else if (outputs.failed)
-        print_error("some files could not be written in %s", folder);
+        print_error("some files could not be written in %s", output);
 
     const int status = outputs.failed ? EXIT_TROUBLE : 0;
 
     outputs_free(&outputs);
     run_free(run);
+    free(output);
     return status;
 }
 
@@ -69,10 +91,15 @@ const struct command report_command = {
     "summary.\n"
     "It needs none of the program's files, and works after the recorder was killed and during a "
     "run.\nIf DIR holds the rank-N folders of a job, it merges them and shows their imbalance.\n\n"
+    "  --from T      only the time after T: since the start (90, 5m), before the end (-30s),\n"
+    "                or by the clock (14:30, 2026-03-01T14:30:00)\n"
+    "  --to T        only the time up to T\n"
+    "  -o DIR        where a range's files go (default DIR/range-FROM-TO)\n"
     "  --no-source   leave source text out of report.html\n"
     "  -q            print no summary\n\n"
     "Examples:\n"
     "  vigil report\n"
+    "  vigil report --from -5m\n"
     "  vigil report before/previous\n",
     report,
 };

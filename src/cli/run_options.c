@@ -1,5 +1,6 @@
 #include "cli/run_options.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "cli/messages.h"
 #include "profile/rank_list.h"
@@ -7,6 +8,7 @@
 #include <getopt.h>
 #include <string.h>
 
+#define SMALLEST_KEEP (64 << 10)
 #define LARGEST_HEAP_RATE (INT64_C(1) << 36)
 
 enum { DEFAULT_HZ = 499, DEFAULT_WALL_HZ = 99, HIGHEST_HZ = 10000, HIGHEST_WALL_HZ = 1000 };
@@ -22,6 +24,7 @@ enum {
     WAIT,
     RANKS,
     NO_AGENT,
+    KEEP,
     NO_SOURCE
 };
 
@@ -40,6 +43,7 @@ static const struct option table[] = {
     {"engine", required_argument, NULL, ENGINE},
     {"wait", no_argument, NULL, WAIT},
     {"ranks", required_argument, NULL, RANKS},
+    {"keep", required_argument, NULL, KEEP},
     {"no-agent", no_argument, NULL, NO_AGENT},
     {"no-source", no_argument, NULL, NO_SOURCE},
     {0},
@@ -62,6 +66,18 @@ static bool parse_engine(enum engine_kind *engine)
         if (strcmp(optarg, engine_name(*engine)) == 0)
             return true;
     return strcmp(optarg, "auto") == 0;
+}
+
+/* It needs a unit, in which m is minutes and M is MiB. Both bounds can be given, one at a time. */
+static bool parse_keep(struct keep *keep)
+{
+    int64_t amount;
+
+    if (parse_number(optarg, &(double){0}))
+        return false;
+    if (!strchr(optarg, 'M') && parse_duration(optarg, &amount))
+        return (keep->duration = amount) >= SECOND;
+    return parse_bytes(optarg, &amount) && (keep->size = amount) >= SMALLEST_KEEP;
 }
 
 static bool take_option(int code, struct run_options *options)
@@ -101,6 +117,9 @@ static bool take_option(int code, struct run_options *options)
         options->ranks = optarg;
         return (*optarg && rank_list_is_valid(optarg)) ||
                refuse("--ranks", "ranks below 1048576, such as 0,4-7 or 0-1023:64");
+    case KEEP:
+        return parse_keep(&capture->keep) ||
+               refuse("--keep", "a time from 1s (30m, 12h, 7d) or a size from 64KiB (500MiB, 2G)");
     case WAIT:
         return capture->wait = true;
     case NO_SOURCE:

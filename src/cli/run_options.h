@@ -23,6 +23,7 @@ struct run_options {
     "  -d SECONDS          stop recording after this long\n"                                  \
     "  --wait              record until the last descendant ends\n"                           \
     "  --ranks LIST        under mpirun or srun, record only these: 0,4-7 or 0-1023:64\n"     \
+    "  --keep TIME|SIZE    drop the recording's oldest part beyond this: 12h, 7d, 500MiB\n"   \
     "  --no-source         leave source text out of report.html\n"                            \
     "  -q                  print no summary\n"
 

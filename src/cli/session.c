@@ -91,18 +91,19 @@ static void show_naming(size_t addresses_left)
     free(step);
 }
 
-struct run *write_reports(const char *folder, const struct buffer *unwritten, bool no_source,
-                          struct outputs *outputs)
+struct run *write_reports(const struct report_request *request, struct outputs *outputs)
 {
-    char *recording = xasprintf("%s/recording", folder);
+    char *recording = xasprintf("%s/recording", request->folder);
     struct error error;
 
     progress_show("reading the recording");
 
-    struct run *run = run_load(recording, unwritten, &error);
+    struct run *run = run_load_range(recording, request->unwritten, &request->range, NULL, &error);
 
     if (run)
-        outputs_write(run, &(struct output_options){folder, progress_show, no_source}, outputs);
+        outputs_write(run,
+                      &(struct output_options){request->output, progress_show, request->no_source},
+                      outputs);
     progress_end();
     if (!run)
         print_error("%s", error.text);
@@ -117,8 +118,10 @@ bool session_record(struct session *session)
     if (!session->options.is_quiet)
         progress_begin();
     recorder_finish(session->recorder, show_naming);
-    session->run = write_reports(session->folder.path, recorder_unwritten(session->recorder),
-                                 session->options.no_source, &session->outputs);
+    session->run = write_reports(
+        &(struct report_request){session->folder.path, recorder_unwritten(session->recorder),
+                                 WHOLE_RANGE, session->folder.path, session->options.no_source},
+        &session->outputs);
     return session->run && !session->outputs.failed;
 }
 

@@ -27,9 +27,16 @@ bool session_record(struct session *session);
 void session_print_summary(const struct session *session);
 void session_close(struct session *session);
 
-/* Reads the recording in `folder` and writes the other files. NULL after printing one line. */
-struct run *write_reports(const char *folder, const struct buffer *unwritten, bool no_source,
-                          struct outputs *outputs);
+struct report_request {
+    const char *folder;             /* the run's */
+    const struct buffer *unwritten; /* as for reader_open */
+    struct range range;
+    const char *output; /* a folder */
+    bool no_source;
+};
+
+/* Reads the recording and writes the other files. NULL after printing one line. */
+struct run *write_reports(const struct report_request *request, struct outputs *outputs);
 void print_summary(const struct outputs *outputs, const char *folder, int fd);
 
 #endif

@@ -78,7 +78,8 @@ static void survey(struct loader *loader, const struct record *record)
         gpu_define(loader, record);
         break;
     case RECORD_PROCESS_END:
-        catalog_process(loader, record->process_end.process)->ended = record->time;
+        if (!catalog_process(loader, record->process_end.process)->ended)
+            catalog_process(loader, record->process_end.process)->ended = record->time;
         break;
     default:
         catalog_define(loader, record);
@@ -154,16 +155,10 @@ struct run *run_load(const char *folder, const struct buffer *unwritten, struct 
     return run_load_observed(folder, unwritten, NULL, error);
 }
 
-struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
-                              struct run_observer *observer, struct error *error)
+struct run *run_read(struct reader *reader, struct run_observer *observer)
 {
-    struct reader *reader = reader_open(folder, unwritten, error);
     struct record record;
     size_t records = 0;
-
-    if (!reader)
-        return NULL;
-
     struct run *run = NEW(struct run);
     struct loader loader = {.run = run};
 
@@ -174,6 +169,7 @@ struct run *run_load_observed(const char *folder, const struct buffer *unwritten
     for (; reader_next(reader, &record); records++)
         if (is_amount(record.time))
             survey(&loader, &record);
+    run->range = *reader_range(reader);
     run->damaged_bytes = reader_damage(reader);
     complete_facts(&loader);
     phases_complete(&loader);
@@ -183,12 +179,29 @@ struct run *run_load_observed(const char *folder, const struct buffer *unwritten
     free_loader(&loader);
     if (records)
         return run;
-    error_set(
-        error,
-        "%s holds no whole chunk of a recording: it was cut short or damaged at its very start",
-        folder);
     run_free(run);
     return NULL;
+}
+
+struct run *run_load_range(const char *folder, const struct buffer *unwritten,
+                           const struct range *range, struct run_observer *observer,
+                           struct error *error)
+{
+    struct reader *reader = reader_open_range(folder, unwritten, range, error);
+    struct run *run = reader ? run_read(reader, observer) : NULL;
+
+    if (reader && !run)
+        error_set(
+            error,
+            "%s holds no whole chunk of a recording: it was cut short or damaged at its very start",
+            folder);
+    return run;
+}
+
+struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
+                              struct run_observer *observer, struct error *error)
+{
+    return run_load_range(folder, unwritten, &WHOLE_RANGE, observer, error);
 }
 
 void run_free(struct run *run)

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "profile/profile.h"
 #include "profile/run_gpu.h"
-#include "recording/record.h"
+#include "recording/reader.h"
 
 enum run_profile {
     RUN_CPU,
@@ -133,7 +133,8 @@ struct run {
     struct engine_record engine;
     struct end_record end;
     bool is_finished;        /* False if the recorder was killed, or is still at work. */
-    int64_t start, duration; /* `start` is above 0 if the first segments were dropped */
+    int64_t start, duration; /* `duration` is the time at which what was read ends */
+    struct range range;      /* `start` is its start: above 0 also if segments were dropped */
     size_t damaged_bytes;
 
     struct profile *profiles[RUN_PROFILE_LIMIT]; /* NULL if not recorded */
@@ -174,7 +175,18 @@ struct run {
 struct run *run_load(const char *folder, const struct buffer *unwritten, struct error *error);
 struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
                               struct run_observer *observer, struct error *error);
+struct run *run_load_range(const char *folder, const struct buffer *unwritten,
+                           const struct range *range, struct run_observer *observer,
+                           struct error *error);
+/* Takes over the reader. NULL if it gives no record. */
+struct run *run_read(struct reader *reader, struct run_observer *observer);
 void run_free(struct run *run);
+
+/* Whether less than the whole run was read, by choice or because segments were dropped. */
+static inline bool run_is_partial(const struct run *run)
+{
+    return run->start > 0 || run->range.to != RANGE_OPEN_END;
+}
 
 const char *run_copy_text(struct run *run, const char *text);
 __attribute__((format(printf, 2, 3))) void run_warn(struct run *run, const char *format, ...);

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <stdio.h>
 
@@ -61,6 +62,12 @@ void builder_begin(struct loader *loader, struct builder *builder)
     builder->profile->duration = run->duration - run->start;
     ARRAY_PUSH(builder->profile->comments, profile_string(builder->profile, comment));
     free(comment);
+    if (run_is_partial(run)) {
+        comment = xasprintf("Only %s to %s of the run", format_duration(run->start).text,
+                            format_duration(run->duration).text);
+        ARRAY_PUSH(builder->profile->comments, profile_string(builder->profile, comment));
+        free(comment);
+    }
     if (program)
         add_mapping(builder->profile, program);
 }

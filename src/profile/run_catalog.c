@@ -102,6 +102,7 @@ void catalog_define(struct loader *loader, const struct record *record)
     struct run *run = loader->run;
     struct function_record function = record->function;
     struct label_record label = record->label;
+    struct site_record site = record->site;
 
     switch (record->type) {
     case RECORD_PROCESS:
@@ -134,7 +135,8 @@ void catalog_define(struct loader *loader, const struct record *record)
         store(loader, record, &record->stack, sizeof record->stack);
         break;
     case RECORD_SITE:
-        store(loader, record, &record->site, sizeof record->site);
+        site.phase_name = *site.phase_name ? run_copy_text(run, site.phase_name) : NULL;
+        store(loader, record, &site, sizeof site);
         break;
     default:
         break;

@@ -134,7 +134,11 @@ static void change_site(struct loader *loader, const struct record *record)
     struct heap_finding *finding = &run->heap.findings.items[site->finding];
     const struct estimate added = estimate_of(change->bytes, change->error);
 
-    note_growth(loader, site, change->live_bytes - site->live.bytes, record->time);
+    /* The state with which a range opens did not come about within it. */
+    const bool is_inherited = run->start && record->time <= run->start;
+
+    if (!is_inherited)
+        note_growth(loader, site, change->live_bytes - site->live.bytes, record->time);
     site->live = estimate_of(change->live_bytes, change->live_error);
     site->live_objects = change->live_objects;
     add_estimate(&site->allocated, added);
@@ -148,7 +152,7 @@ static void change_site(struct loader *loader, const struct record *record)
     builder_add_to_timeline(loader, &loader->heap->timeline, RUN_HEAP,
                             (struct timeline_entry){(uint32_t)(site - loader->heap->sites.items),
                                                     timeline_bucket(run, record->time),
-                                                    change->bytes});
+                                                    is_inherited ? 0 : change->bytes});
 }
 
 static int64_t whole_objects(int64_t scaled)
@@ -161,6 +165,17 @@ static const struct run_phase *phase_of(const struct loader *loader, int64_t ord
     const uint64_t found = map_get(&loader->phase_by_ordinal, (uint64_t)ordinal);
 
     return found ? &loader->run->phases.items[found - 1] : NULL;
+}
+
+/* Its marker may lie before the range, while others of that name lie within. */
+static const struct run_phase *phase_of_site(const struct loader *loader, const struct site *site)
+{
+    const char *name = site->where->phase_name;
+    uint32_t index;
+
+    return name && intern_find(&loader->phase_names, name, strlen(name), &index)
+               ? &loader->known_phase_names.items[index]
+               : phase_of(loader, site->where->phase);
 }
 
 static void begin_profile(struct loader *loader, struct builder *builder)
@@ -181,7 +196,7 @@ static void begin_profile(struct loader *loader, struct builder *builder)
 static uint32_t add_site(struct loader *loader, struct builder *builder, const struct site *site,
                          bool with_allocated, bool with_live)
 {
-    const struct run_phase *phase = phase_of(loader, site->where->phase);
+    const struct run_phase *phase = phase_of_site(loader, site);
     /* At the peak, the record of what was allocated can lag behind that of what is live. */
     const int64_t objects = MAX(site->objects, site->live_objects),
                   bytes = MAX(site->allocated.bytes, site->live.bytes);
@@ -189,13 +204,17 @@ static uint32_t add_site(struct loader *loader, struct builder *builder, const s
                              ? (int64_t)MIN((double)bytes * OBJECT_SCALE / (double)objects + 0.5,
                                             (double)LOADER_LIMIT)
                              : 0;
+    /* In a range, much may be live that was not allocated. */
+    const bool is_all = loader->run->range.is_cumulative;
     const int64_t values[HEAP_COLUMNS] = {
-        with_allocated * whole_objects(objects), with_allocated * bytes,
+        with_allocated * whole_objects(is_all ? objects : site->objects),
+        with_allocated * (is_all ? bytes : site->allocated.bytes),
         with_live * whole_objects(site->live_objects), with_live * site->live.bytes};
     const uint32_t sample = builder_sample(
         loader, builder,
         &(struct sample_key){site->where->thread, site->where->stack, site->where->labels,
-                             phase ? phase->name : NULL, .block_size = size ? size : -1});
+                             phase ? phase->name : site->where->phase_name,
+                             .block_size = size ? size : -1});
 
     if (!is_amount(builder->total + MAX(objects, bytes)))
         return sample;
@@ -213,7 +232,7 @@ static struct profile *snapshot(struct loader *loader, const struct phase_group 
 
     begin_profile(loader, &builder);
     ARRAY_EACH (site, loader->heap->sites) {
-        const struct run_phase *phase = phase_of(loader, site->where->phase);
+        const struct run_phase *phase = phase_of_site(loader, site);
         const bool is_live = site->live_objects && !run->processes.items[site->process].has_ended;
         const bool is_counted =
             group ? phase && &run->phase_groups.items[phase->group] == group : is_live;
@@ -294,6 +313,10 @@ static void take_end(struct loader *loader)
 
     begin_profile(loader, &builder);
     ARRAY_EACH (site, heap->sites) {
+        if (run->range.has_only_living && run->processes.items[site->process].has_ended) {
+            site->live = (struct estimate){0};
+            site->live_objects = 0;
+        }
         samples[site - heap->sites.items] = add_site(loader, &builder, site, true, true);
         add_estimate(&run->heap.findings.items[site->finding].at_end, site->live);
         add_estimate(&run->processes.items[site->process].heap_at_end, site->live);

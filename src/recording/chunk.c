@@ -1,5 +1,7 @@
 #include "recording/chunk.h"
 
+#include "base/alloc.h"
+
 #include <string.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -13,6 +15,11 @@ struct chunk_header {
     char magic[4];
     uint32_t packed_size, size, checksum, header_checksum;
 };
+
+char *segment_path(const char *folder, uint32_t number)
+{
+    return xasprintf("%s/%06u" SEGMENT_SUFFIX, folder, number);
+}
 
 static uint32_t checksum(const void *bytes, size_t size)
 {

@@ -14,6 +14,9 @@ struct segment_header {
     uint32_t version;
 };
 
+/* The caller frees it. */
+char *segment_path(const char *folder, uint32_t number);
+
 /* Keeps zstd's working memory between chunks. A zeroed one is ready. */
 struct chunk_codec {
     void *packer, *unpacker;

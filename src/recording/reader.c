@@ -1,7 +1,9 @@
 #include "recording/reader.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "recording/chunk.h"
+#include "recording/cut.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,6 +11,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Segments that begin this long after a range are not searched for its names. */
+#define LONGEST_NAMING (600 * SECOND)
+#define LATEST_TIME (INT64_C(1) << 62)
 
 /* Segments are mapped, so they stay readable if the recorder drops them meanwhile. */
 struct segment {
@@ -25,6 +31,8 @@ struct reader {
     int64_t clock;
     struct buffer unpacked;
     struct chunk_codec codec;
+    struct range range;
+    struct cut *cut;
 };
 
 static int is_segment(const struct dirent *entry)
@@ -49,28 +57,91 @@ static bool check_header(struct segment *segment, const char *path, struct error
                 path, header.version, RECORDING_VERSION);
 }
 
-static bool add_segment(struct reader *reader, const char *path, struct error *error)
+static void unmap_segments(struct reader *reader)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat info;
-    void *bytes = MAP_FAILED;
-
-    if (fd < 0 && errno == ENOENT)
-        return true;
-    if (fd >= 0 && fstat(fd, &info) == 0)
-        bytes =
-            info.st_size ? mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-    if (bytes == MAP_FAILED)
-        error_set(error, "cannot read %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    if (bytes == MAP_FAILED || !bytes)
-        return !bytes;
-    ARRAY_PUSH(reader->segments, (struct segment){bytes, (size_t)info.st_size, .mapped = true});
-    return check_header(&reader->segments.items[reader->segments.count - 1], path, error);
+    ARRAY_EACH (segment, reader->segments)
+        if (segment->mapped)
+            munmap((void *)segment->bytes, segment->size);
+    ARRAY_FREE(reader->segments);
 }
 
-struct reader *reader_open(const char *folder, const struct buffer *unwritten, struct error *error)
+struct reader *reader_new(const struct range *range)
+{
+    struct reader *reader = NEW(struct reader);
+
+    reader->range = *range;
+    reader->cut = cut_new(range);
+    return reader;
+}
+
+bool reader_add_descriptor(struct reader *reader, int fd, size_t size, const char *name,
+                           struct error *error)
+{
+    struct stat info;
+
+    if (fd < 0 || fstat(fd, &info) != 0)
+        return FAIL(error, "cannot read %s: %s", name, strerror(errno));
+    if (!(size = MIN(size, (size_t)info.st_size)))
+        return true;
+
+    const void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    if (bytes == MAP_FAILED)
+        return FAIL(error, "cannot read %s: %s", name, strerror(errno));
+    ARRAY_PUSH(reader->segments, (struct segment){bytes, size, .mapped = true});
+    return check_header(&reader->segments.items[reader->segments.count - 1], name, error);
+}
+
+/* One that has just been dropped is left out, with those before it, so that there is no gap. */
+static bool add_segment(struct reader *reader, const char *folder, const char *name,
+                        struct error *error)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const bool is_gone = fd < 0 && errno == ENOENT;
+    const bool added = is_gone || reader_add_descriptor(reader, fd, SIZE_MAX, path, error);
+
+    if (is_gone)
+        unmap_segments(reader);
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return added;
+}
+
+static bool next_stored(struct reader *reader, struct record *record);
+
+/* -1 if that cannot be told. */
+static int64_t segment_start(const char *folder, const char *name)
+{
+    struct reader *reader = reader_new(&WHOLE_RANGE);
+    struct record record;
+    const bool is_known = add_segment(reader, folder, name, NULL) && next_stored(reader, &record) &&
+                          record.type == RECORD_RUN;
+
+    reader_close(reader);
+    return is_known ? record.time : -1;
+}
+
+/* How many segments are known to begin by `time`. A damaged one makes the answer too low. */
+static int count_begun(const char *folder, struct dirent **entries, int count, int64_t time)
+{
+    int low = 0, high = count;
+
+    while (low < high) {
+        const int middle = low + (high - low) / 2;
+        const int64_t start = segment_start(folder, entries[middle]->d_name);
+
+        if (start >= 0 && start <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct reader *reader_open_range(const char *folder, const struct buffer *unwritten,
+                                 const struct range *range, struct error *error)
 {
     struct dirent **entries;
     const int count = scandir(folder, &entries, is_segment, versionsort);
@@ -80,16 +151,19 @@ struct reader *reader_open(const char *folder, const struct buffer *unwritten, s
         return NULL;
     }
 
-    struct reader *reader = NEW(struct reader);
+    struct reader *reader = reader_new(range);
+    const int first =
+        range->from ? MAX(count_begun(folder, entries, count, range->from) - 1, 0) : 0;
     bool sound = true;
 
-    for (int i = 0; i < count; i++) {
-        char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
-
-        sound = sound && add_segment(reader, path, error);
-        free(path);
-        free(entries[i]);
+    for (int i = first; i < count && sound; i++) {
+        sound = add_segment(reader, folder, entries[i]->d_name, error);
+        if (range->to < LATEST_TIME &&
+            segment_start(folder, entries[i]->d_name) > range->to + LONGEST_NAMING)
+            break;
     }
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
     free(entries);
     if (!sound) {
         reader_close(reader);
@@ -100,12 +174,15 @@ struct reader *reader_open(const char *folder, const struct buffer *unwritten, s
     return reader;
 }
 
+struct reader *reader_open(const char *folder, const struct buffer *unwritten, struct error *error)
+{
+    return reader_open_range(folder, unwritten, &WHOLE_RANGE, error);
+}
+
 void reader_close(struct reader *reader)
 {
-    ARRAY_EACH (segment, reader->segments)
-        if (segment->mapped)
-            munmap((void *)segment->bytes, segment->size);
-    ARRAY_FREE(reader->segments);
+    unmap_segments(reader);
+    cut_free(reader->cut);
     buffer_free(&reader->unpacked);
     chunk_codec_free(&reader->codec);
     free(reader);
@@ -128,7 +205,7 @@ static bool next_chunk(struct reader *reader)
     return true;
 }
 
-bool reader_next(struct reader *reader, struct record *record)
+static bool next_stored(struct reader *reader, struct record *record)
 {
     for (;;) {
         const size_t left = cursor_left(&reader->records);
@@ -144,8 +221,52 @@ bool reader_next(struct reader *reader, struct record *record)
     }
 }
 
+bool reader_next(struct reader *reader, struct record *record)
+{
+    while (!cut_next(reader->cut, record)) {
+        if (!cut_has_enough(reader->cut) && next_stored(reader, record)) {
+            if (cut_take(reader->cut, record))
+                return true;
+        } else if (!cut_end(reader->cut)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const struct range *reader_range(const struct reader *reader)
+{
+    return cut_range(reader->cut);
+}
+
+bool reader_extent(const char *folder, struct extent *extent, struct error *error)
+{
+    struct reader *first = reader_open_range(folder, NULL, &(struct range){0}, error);
+    struct reader *last =
+        first ? reader_open_range(folder, NULL, &(struct range){LATEST_TIME, LATEST_TIME}, error)
+              : NULL;
+    struct record record;
+
+    *extent = (struct extent){0};
+    if (last && next_stored(first, &record) && record.type == RECORD_RUN)
+        extent->first = MIN(MAX(record.time, 0), LATEST_TIME / 4);
+    while (last && next_stored(last, &record)) {
+        if (record.type == RECORD_RUN)
+            extent->started = MIN(MAX(record.run.started, 0), LATEST_TIME);
+        if (record.time < LATEST_TIME / 4)
+            extent->last = MAX(extent->last, record.time);
+    }
+    if (first)
+        reader_close(first);
+    if (last)
+        reader_close(last);
+    return last;
+}
+
 void reader_rewind(struct reader *reader)
 {
+    cut_free(reader->cut);
+    reader->cut = cut_new(&reader->range);
     reader->next_segment = reader->damage = 0;
     reader->chunks = reader->records = (struct cursor){0};
 }

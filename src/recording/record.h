@@ -38,6 +38,7 @@ enum record_type {
     RECORD_GPU_SITE = 23,
     RECORD_GPU = 24,
     RECORD_EVENT = 25,
+    RECORD_HEAP_STATE = 26,
     RECORD_TYPE_LIMIT
 };
 
@@ -145,6 +146,9 @@ struct stack_record {
     int64_t id, caller, frame;
 };
 
+/* The pid and tid of the stand-in for all ended processes of one name, in a segment's opening. */
+enum { ID_OF_THE_ENDED = -1 };
+
 /* A process image: an exec begins a new one with the same pid. */
 struct process_record {
     int64_t id, pid, parent, began;
@@ -169,6 +173,7 @@ struct label_record {
  * of the phase in force. */
 struct site_record {
     int64_t id, thread, stack, labels, phase, size_class;
+    const char *phase_name; /* for when that marker has been dropped */
 };
 
 struct cpu_record {
@@ -182,7 +187,8 @@ struct wall_record {
     int64_t thread, stack, labels, duration, state, descriptor;
 };
 
-/* The live figures are absolute; the others are what was added since the site's last record. */
+/* The live figures are absolute; the others are what was added since the site's last record.
+ * A segment opens with a RECORD_HEAP_STATE for each site, in which they count from the start. */
 struct heap_record {
     int64_t site, live_objects, live_bytes, live_error;
     int64_t objects, bytes, error, brief_objects, samples;

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { CHUNK_TARGET = 1 << 20, UNWRITTEN_LIMIT = 32 << 20, RUN_ID = 1 };
@@ -20,8 +21,11 @@ struct definition {
 struct writer {
     char *folder;
     int fd, failure;
-    uint32_t segment;
-    size_t segment_size;
+    struct tap *tap;
+    struct segment_state segment;
+    size_t previous_size;
+    struct buffer standing; /* the records that each segment repeats */
+    int64_t standing_clock;
     int64_t clock;
     struct buffer records, unwritten, scratch;
     struct chunk_codec codec;
@@ -64,14 +68,16 @@ bool writer_definition(struct writer *writer, enum record_type type, int64_t id,
     return record_decode(&in, &clock, definition);
 }
 
-static void put_in_segment(struct writer *writer, enum record_type type, int64_t id)
+void writer_mention(struct writer *writer, enum record_type type, int64_t id)
 {
     struct definition *stored = find(writer, type, id);
     struct record record;
 
-    if (!stored || stored->segment == writer->segment)
+    if (!stored || stored->segment == writer->segment.number)
         return;
-    stored->segment = writer->segment;
+    if (stored->segment)
+        writer->segment.repeated += stored->size;
+    stored->segment = writer->segment.number;
     if (writer_definition(writer, type, id, &record))
         writer_add(writer, &record);
 }
@@ -88,7 +94,7 @@ int64_t writer_define(struct writer *writer, struct record *definition)
     store(writer, definition, id, 0);
     /* Also if only an earlier segment holds it: a name may be found long after its sample. */
     if (was_written)
-        put_in_segment(writer, definition->type, id);
+        writer_mention(writer, definition->type, id);
     return id;
 }
 
@@ -97,39 +103,51 @@ void writer_forget(struct writer *writer, enum record_type type, int64_t id)
     free((void *)(uintptr_t)map_remove(&writer->definitions[type], (uint64_t)id));
 }
 
-void writer_add(struct writer *writer, const struct record *record)
+static void append(struct writer *writer, const struct record *record)
 {
     struct reference references[RECORD_MAX_REFERENCES];
     const size_t count = record_references(record, references);
 
     for (size_t i = 0; i < count; i++)
-        put_in_segment(writer, references[i].type, references[i].id);
+        writer_mention(writer, references[i].type, references[i].id);
+
+    const size_t size = writer->records.size;
+
     record_encode(record, &writer->clock, &writer->records);
+    writer->segment.unpacked += writer->records.size - size;
     if (writer->records.size >= CHUNK_TARGET)
         writer_flush(writer);
 }
 
-static char *segment_path(const struct writer *writer)
+void writer_add(struct writer *writer, const struct record *record)
 {
-    return xasprintf("%s/%06u" SEGMENT_SUFFIX, writer->folder, writer->segment);
+    if (record->type == RECORD_WARNING || record->type == RECORD_ENGINE)
+        record_encode(record, &writer->standing_clock, &writer->standing);
+    append(writer, record);
 }
 
 /* A segment appears with its header or not at all. */
 static bool open_segment(struct writer *writer)
 {
     struct segment_header header = {.version = RECORDING_VERSION};
-    char *path = segment_path(writer);
+    char *path = writer->folder ? segment_path(writer->folder, writer->segment.number) : NULL;
 
     memcpy(header.magic, SEGMENT_MAGIC, sizeof header.magic);
-    writer->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+    writer->fd = path ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+                      : memfd_create("segment", MFD_CLOEXEC);
 
-    const bool opened = writer->fd >= 0 && write_fully(writer->fd, &header, sizeof header);
+    const bool opened = writer->fd >= 0 && fcntl(writer->fd, F_SETFL, O_APPEND) == 0 &&
+                        write_fully(writer->fd, &header, sizeof header);
 
     writer->failure = opened ? 0 : errno;
-    writer->segment_size = sizeof header;
-    if (!opened && writer->fd >= 0) {
+    writer->segment.size = sizeof header;
+    if (opened) {
+        tap_add_segment(writer->tap, writer->segment.number, writer->fd, writer->segment.start,
+                        writer->previous_size);
+    } else if (writer->fd >= 0) {
         close(writer->fd);
-        unlink(path);
+        if (path)
+            unlink(path);
         writer->fd = -1;
     }
     free(path);
@@ -141,13 +159,13 @@ static void write_out(struct writer *writer)
     if (writer->fd < 0 && !open_segment(writer))
         return;
     if (write_fully(writer->fd, writer->unwritten.bytes, writer->unwritten.size)) {
-        writer->segment_size += writer->unwritten.size;
+        writer->segment.size += writer->unwritten.size;
         writer->unwritten.size = 0;
         writer->failure = 0;
         return;
     }
     writer->failure = errno;
-    if (ftruncate(writer->fd, (off_t)writer->segment_size) != 0)
+    if (ftruncate(writer->fd, (off_t)writer->segment.size) != 0)
         writer->unwritten.size = 0; /* A second try would store some of the chunks twice. */
 }
 
@@ -161,38 +179,45 @@ void writer_flush(struct writer *writer)
         write_out(writer);
 }
 
-void writer_next_segment(struct writer *writer)
+bool writer_next_segment(struct writer *writer, int64_t time)
 {
-    const int64_t clock = writer->clock;
+    struct cursor standing = cursor_over(writer->standing.bytes, writer->standing.size);
+    struct record record;
 
     writer_flush(writer);
-    if (writer->failure)
-        return;
+    if (writer->failure || !writer_definition(writer, RECORD_RUN, RUN_ID, &record))
+        return false;
     close(writer->fd);
     writer->fd = -1;
-    writer->segment++;
+    writer->previous_size = writer->segment.size;
+    writer->segment = (struct segment_state){writer->segment.number + 1, time};
+    record.time = time;
+    append(writer, &record);
+    for (int64_t clock = 0; cursor_left(&standing) && record_decode(&standing, &clock, &record);)
+        append(writer, &record);
+    return true;
+}
 
-    struct record run;
-
-    if (writer_definition(writer, RECORD_RUN, RUN_ID, &run)) {
-        run.time = clock;
-        writer_add(writer, &run);
-    }
+void writer_end_opening(struct writer *writer)
+{
+    writer->segment.repeated = writer->segment.unpacked;
+    writer_flush(writer);
 }
 
 struct writer *writer_open(const char *folder, const struct run_record *run, struct error *error)
 {
     const struct record first = {RECORD_RUN, .run = *run};
 
-    if (!folder_create(folder, error))
+    if (folder && !folder_create(folder, error))
         return NULL;
 
     struct writer *writer = NEW(struct writer);
 
-    writer->folder = xstrdup(folder);
+    writer->folder = folder ? xstrdup(folder) : NULL;
+    writer->tap = tap_new(folder);
     writer->fd = -1;
-    writer->segment = 1;
-    store(writer, &first, RUN_ID, writer->segment);
+    writer->segment.number = 1;
+    store(writer, &first, RUN_ID, writer->segment.number);
     writer_add(writer, &first);
     writer_flush(writer);
 
@@ -200,7 +225,7 @@ struct writer *writer_open(const char *folder, const struct run_record *run, str
 
     if (!cause || cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
         return writer;
-    error_set(error, "cannot write in %s: %s", folder, strerror(cause));
+    error_set(error, "cannot write in %s: %s", folder ? folder : "memory", strerror(cause));
     writer_close(writer);
     return NULL;
 }
@@ -218,14 +243,21 @@ void writer_close(struct writer *writer)
     buffer_free(&writer->records);
     buffer_free(&writer->unwritten);
     buffer_free(&writer->scratch);
+    buffer_free(&writer->standing);
+    tap_free(writer->tap);
     chunk_codec_free(&writer->codec);
     free(writer->folder);
     free(writer);
 }
 
-size_t writer_segment_size(const struct writer *writer)
+struct segment_state writer_segment(const struct writer *writer)
 {
-    return writer->segment_size;
+    return writer->segment;
+}
+
+struct tap *writer_tap(const struct writer *writer)
+{
+    return writer->tap;
 }
 
 int writer_failure(const struct writer *writer)

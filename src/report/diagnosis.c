@@ -9,14 +9,36 @@
 enum { FEWEST_USEFUL_SAMPLES = 30 };
 #define SHORTEST_WAIT_NOTED (50 * MILLISECOND)
 
+/* It comes first, where no list of warnings is cut. */
+static void diagnose_range(struct run *run)
+{
+    const size_t others = run->warnings.count;
+
+    run_warn(run, "This covers only %s to %s of the run%s", format_duration(run->start).text,
+             format_duration(run->duration).text,
+             !run->range.is_cumulative ? "."
+             : run->profiles[RUN_HEAP]
+                 ? ": --keep dropped the rest. What was allocated and what is live count from the "
+                   "start, but the heap's peak does not."
+                 : ": --keep dropped the rest.");
+
+    const char *warning = run->warnings.items[run->warnings.count - 1];
+
+    memmove(run->warnings.items + 1, run->warnings.items,
+            MIN(others, run->warnings.count - 1) * sizeof warning);
+    run->warnings.items[0] = warning;
+}
+
 static void diagnose_recording(struct run *run)
 {
+    if (run_is_partial(run))
+        diagnose_range(run);
     if (run->damaged_bytes)
         run_warn(run,
                  "The recording is cut short or damaged: %s could not be read. Every whole chunk "
                  "is shown.",
                  format_bytes((int64_t)run->damaged_bytes).text);
-    else if (!run->is_finished)
+    else if (!run->is_finished && run->range.to == RANGE_OPEN_END)
         run_warn(run, "The recording has no end: the recorder was killed, or is still at work. Up "
                       "to its last second is missing.");
 }

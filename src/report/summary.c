@@ -25,9 +25,14 @@ static void add_ending(struct screen *screen)
                                   format_duration(run->end.system).text)
                       : xstrdup("");
 
-    screen_say(screen, is_bad ? screen->terminal->red : screen->terminal->bold, "Vigil",
-               "%s %s after %s%s", run->facts.program, describe_ending(run),
-               format_duration(run->duration).text, times);
+    if (run->range.to != RANGE_OPEN_END)
+        screen_say(screen, screen->terminal->bold, "Vigil", "%s from %s to %s of its run",
+                   run->facts.program, format_duration(run->start).text,
+                   format_duration(run->duration).text);
+    else
+        screen_say(screen, is_bad ? screen->terminal->red : screen->terminal->bold, "Vigil",
+                   "%s %s after %s%s", run->facts.program, describe_ending(run),
+                   format_duration(run->duration).text, times);
     free(times);
 }
 

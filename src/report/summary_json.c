@@ -249,6 +249,12 @@ void summary_json(const struct findings *findings, const file_names *files, stru
         json_string(&json, "why_not_perf", run->engine.refusal);
     add_ending(&json, run);
     json_integer(&json, "elapsed_ns", run->duration);
+    if (run_is_partial(run)) {
+        json_open_object(&json, "range");
+        json_integer(&json, "from_ns", run->start);
+        json_integer(&json, "to_ns", run->duration);
+        json_close(&json);
+    }
     json_integer(&json, "user_ns", run->end.user);
     json_integer(&json, "system_ns", run->end.system);
     add_texts(&json, "warnings", run->warnings.items, run->warnings.count);

@@ -42,6 +42,8 @@ struct shared_header {
     /* The tid of a recorder's thread. The kernel clears it when that dies: it is a robust futex. */
     _Atomic uint32_t recorder_alive;
     _Atomic uint32_t files_written;
+    uint32_t is_on_demand; /* It writes only the files that the gperftools library asks for. */
+    uint64_t request_key;  /* proves that such a request comes from the profiled tree */
 
     _Alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 asks the recorder to read the ring */
     _Atomic uint32_t last_image;

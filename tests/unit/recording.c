@@ -140,7 +140,7 @@ static void write_chunks(struct buffer *content, size_t ends[CHUNKS])
         for (int i = 0; i < SAMPLES_A_CHUNK; i++)
             writer_add(writer, &sample);
         writer_flush(writer);
-        ends[chunk] = writer_segment_size(writer);
+        ends[chunk] = writer_segment(writer).size;
     }
     writer_close(writer);
     assert_true(file_read(segments[0], 1 << 20, content, NULL));
@@ -200,7 +200,7 @@ static void a_segment_can_be_read_without_the_one_before(void **state)
 
     (void)state;
     writer_add(writer, &sample);
-    writer_next_segment(writer);
+    writer_next_segment(writer, 0);
     writer_add(writer, &sample);
     writer_close(writer);
     unlink(segments[0]);
