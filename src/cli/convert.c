@@ -1,22 +1,80 @@
 /* vigil convert */
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "profile/gzip.h"
+#include "report/trace.h"
+
+static size_t slices_argument(void)
+{
+    int64_t count;
+
+    if (!parse_count(optarg, &count) || count < 1 || count > TRACE_MOST_SLICES)
+        quit("--max-slices takes a number from 1 to %d, not '%s'", TRACE_MOST_SLICES, optarg);
+    return (size_t)count;
+}
+
+static bool is_trace(const char *output, const char *format)
+{
+    return format ? strcmp(format, "trace") == 0
+                  : text_ends_with(output, ".json") || text_ends_with(output, ".json.gz");
+}
+
+static void write_trace(const char *folder, const char *output, size_t most_slices)
+{
+    char *recording = xasprintf("%s/recording", folder);
+    struct trace_budget budget = {most_slices};
+    struct buffer trace = {0}, packed = {0};
+    struct error error;
+
+    if (!is_folder(recording))
+        quit("a trace needs a run's recording, and there is no %s; give the folder of one run or "
+             "rank, or use `vigil top --json` for a profile's table",
+             recording);
+    if (!trace_write(recording, &budget, &trace, &error))
+        quit("%s", error.text);
+    if (text_ends_with(output, ".gz"))
+        gzip_compress(trace.bytes, trace.size, &packed);
+    write_output(output, packed.size ? &packed : &trace);
+    if (budget.dropped)
+        print_warning("the trace leaves out %s slices of up to %s; --max-slices raises the limit "
+                      "of %s",
+                      format_count((int64_t)budget.dropped).text,
+                      format_duration(budget.longest_dropped).text,
+                      format_count((int64_t)budget.limit).text);
+    buffer_free(&trace);
+    free(recording);
+}
 
 static int run_convert(int argc, char **argv)
 {
-    static const struct option own[] = {
-        {"output", required_argument, NULL, 'o'}, {"to", required_argument, NULL, 'T'}, {0}};
+    static const struct option own[] = {{"output", required_argument, NULL, 'o'},
+                                        {"to", required_argument, NULL, 'T'},
+                                        {"max-slices", required_argument, NULL, 'S'},
+                                        {0}};
     struct input_options options = {0};
     const char *output = NULL, *format = NULL;
+    size_t most_slices = TRACE_DEFAULT_SLICES;
     struct input input;
 
     for (int code; (code = next_option(argc, argv, &convert_command, "o:", own, &options)) != -1;)
-        *(code == 'o' ? &output : &format) = optarg;
+        if (code == 'S')
+            most_slices = slices_argument();
+        else
+            *(code == 'o' ? &output : &format) = optarg;
     if (!output && !format)
         quit("convert needs an output, as in `vigil convert cpu.prof -o cpu.pprof`");
     if (!output)
         output = "-";
+    if (is_trace(output, format)) {
+        if (options.kind || options.type || !selection_is_everything(&options.selection))
+            quit("a trace shows the whole run; leave out the options that choose from a profile");
+        write_trace(profile_argument(argc, argv), output, most_slices);
+        return 0;
+    }
 
     const enum output_format to = output_format_of(output, format);
 
@@ -30,12 +88,15 @@ const struct command convert_command = {
     "write a profile, or part of one, in another format",
     "Usage: vigil convert [OPTIONS] [PROFILE] -o OUT\n\n"
     "Writes PROFILE (default: vigil-out/latest) as pprof or as folded stacks, with names for its\n"
-    "addresses where the binaries are at hand.\n\n"
+    "addresses where the binaries are at hand. Or writes a run as a Chrome trace, for Perfetto.\n\n"
     "  -o, --output FILE   where to write, or - (the default with --to)\n"
-    "  --to pprof|folded   the format (default: folded for .folded, .collapsed and .txt, else\n"
-    "                      pprof)\n\n" INPUT_HELP "\nExamples:\n"
+    "  --to FORMAT         pprof, folded or trace (default: folded for .folded, .collapsed and\n"
+    "                      .txt, trace for .json and .json.gz, else pprof)\n"
+    "  --max-slices N      a trace keeps its N longest slices (default 500000)\n\n" INPUT_HELP
+    "\nExamples:\n"
     "  vigil convert jeprof.1234.0.f.heap -o heap.pprof\n"
     "  vigil convert --to folded --type samples vigil-out/latest\n"
+    "  vigil convert vigil-out/latest -o trace.json\n"
     "  vigil convert --process cc1 vigil-out/latest -o compiler.pprof\n",
     run_convert,
 };

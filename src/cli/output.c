@@ -55,7 +55,7 @@ enum output_format output_format_of(const char *path, const char *name)
     const char *suffix = strrchr(path_last_part(path), '.');
 
     if (name && strcmp(name, "pprof") != 0 && strcmp(name, "folded") != 0)
-        quit("--to takes pprof or folded, and not '%s'", name);
+        quit("--to takes pprof or folded (or trace, in `vigil convert`), and not '%s'", name);
     if (name)
         return strcmp(name, "folded") == 0 ? OUTPUT_FOLDED : OUTPUT_PPROF;
     if (is_among(suffix, (const char *[]){".svg", ".dot", ".png", NULL}))

@@ -24,7 +24,7 @@ static size_t state_of(const struct profile *profile, const struct sample *sampl
 
 /* The libraries that nearly every program has. Any other is as much the program as its executable.
  */
-static bool in_runtime(const struct profile *profile, const struct frame *frame)
+bool frame_in_runtime(const struct profile *profile, const struct frame *frame)
 {
     static const char *const runtime[] = {"libc.so",   "libc-",  "libm.so",  "libm-", "libpthread",
                                           "libstdc++", "libc++", "libgcc_s", "ld-",   "[vdso]"};
@@ -43,7 +43,7 @@ static bool in_runtime(const struct profile *profile, const struct frame *frame)
 
 /* Otherwise the `main` of one program would be taken for that of another. A name in parentheses is
  * Vigil's word for time that it could give to no process. */
-static bool has_several_programs(const struct profile *profile)
+bool has_several_programs(const struct profile *profile)
 {
     string_id first = 0;
 
@@ -115,7 +115,7 @@ static void add_profile(struct flame_tree *tree, struct map *children,
 
             node = child_of(tree, children, node, names[frame->name]);
             if (node == count)
-                tree->nodes.items[node].in_runtime = in_runtime(profile, frame);
+                tree->nodes.items[node].in_runtime = frame_in_runtime(profile, frame);
         }
         *(before ? &tree->nodes.items[node].self_before : &tree->nodes.items[node].self) += value;
         if (options->by_state && !before)

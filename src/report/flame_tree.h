@@ -37,4 +37,7 @@ void flame_tree_build(const struct profile *profile, const struct flame_options 
                       struct flame_tree *tree);
 void flame_tree_free(struct flame_tree *tree);
 
+bool frame_in_runtime(const struct profile *profile, const struct frame *frame);
+bool has_several_programs(const struct profile *profile);
+
 #endif

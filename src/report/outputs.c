@@ -9,6 +9,7 @@
 #include "report/call_graph.h"
 #include "report/diagnosis.h"
 #include "report/flame.h"
+#include "report/page.h"
 
 #include <errno.h>
 
@@ -281,6 +282,9 @@ void outputs_write(struct run *run, const struct output_options *options, struct
     if (run->phases.count)
         write_phases(&job);
     findings_make(run, &outputs->findings);
+    announce(&job, "writing the page");
+    page_write(&outputs->findings, !options->no_source, &job.content);
+    save(&job, "report.html", "", true);
     announce(&job, "drawing call graphs");
     finish_graphs(&job, graphs);
     write_summaries(&job);

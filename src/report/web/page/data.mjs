@@ -1,0 +1,167 @@
+// Unpacks the payload that src/report/page.c wrote. Texts are indexes into `strings`.
+import { byId } from "./dom.mjs";
+
+/**
+ * @typedef {object} Profile
+ * @property {string} id
+ * @property {string[]} units for each column
+ * @property {Float64Array} nodes where each sample's stack ends
+ * @property {Float64Array} labels each sample's label set
+ * @property {Float64Array[]} columns
+ * @property {Stretches} stretches
+ *
+ * @typedef {object} Stretches Each gives `value` to `length` buckets of the timeline from `first`.
+ * @property {Uint32Array} begin those of sample i are from begin[i] to begin[i + 1]
+ * @property {Float64Array} first
+ * @property {Float64Array} length
+ * @property {Float64Array} value
+ *
+ * @typedef {object} Header
+ * @property {string} program
+ * @property {string} version
+ * @property {{id: string, units: string[]}[]} profiles
+ * @property {{start: number, buckets: number, bucketLength: number, heap: number[],
+ *   resident: number[]}} timeline
+ * @property {boolean} isPruned
+ * @property {number} phaseNames
+ * @property {{file: number, status: string, lines?: Record<number, string>}[]} [sources]
+ * @property {string[]} strings
+ */
+
+export const [INLINED, RUNTIME, ADMISSION, PROGRAM] = [1, 2, 4, 8];
+
+class Payload {
+  at = 0;
+
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+  }
+
+  json() {
+    const start = this.at;
+    this.at = this.bytes.indexOf(0, start) + 1;
+    return JSON.parse(new TextDecoder().decode(this.bytes.subarray(start, this.at - 1)));
+  }
+
+  number() {
+    let value = 0;
+    for (let scale = 1, byte = 128; byte >= 128; scale *= 128) {
+      byte = this.bytes[this.at++];
+      value += (byte & 127) * scale;
+    }
+    return value;
+  }
+
+  /** @param {number} count */
+  numbers(count) {
+    const values = new Float64Array(count);
+    for (let i = 0; i < count; i++) values[i] = this.number();
+    return values;
+  }
+
+  rows() {
+    return Array.from({ length: this.number() }, () => {
+      const row = [];
+      for (let left = this.number(); left > 0; left--) row.push(this.number());
+      return row;
+    });
+  }
+}
+
+async function unpack() {
+  const text = atob(byId("data").textContent ?? "");
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Payload(new Uint8Array(await new Response(stream).arrayBuffer()));
+}
+
+/**
+ * A node comes after its parent. Node 0 is the root, and has no frame.
+ * @param {Payload} payload
+ */
+function readTree(payload) {
+  const count = payload.number() + 1;
+  const [parent, frame, name, firstChild, nextSibling] = Array.from(
+    { length: 5 },
+    () => new Int32Array(count),
+  );
+  for (let node = 1; node < count; node++) parent[node] = node - payload.number();
+  for (let node = 1; node < count; node++) {
+    frame[node] = payload.number();
+    name[node] = frames[frame[node]].name;
+    nextSibling[node] = firstChild[parent[node]];
+    firstChild[parent[node]] = node;
+  }
+  return { count, parent, frame, name, firstChild, nextSibling };
+}
+
+/**
+ * @param {Payload} payload
+ * @param {number} samples
+ * @returns {Stretches}
+ */
+function readStretches(payload, samples) {
+  const count = payload.number();
+  const begin = new Uint32Array(samples + 1);
+  for (let i = 0, sample = 0; i < count; i++) begin[(sample += payload.number()) + 1]++;
+  for (let sample = 0; sample < samples; sample++) begin[sample + 1] += begin[sample];
+  const [first, length, value] = [0, 1, 2].map(() => payload.numbers(count));
+  return { begin, first, length, value };
+}
+
+/**
+ * @param {Payload} payload
+ * @returns {Profile[]}
+ */
+function readProfiles(payload) {
+  const samples = header.profiles.map(({ id, units }) => {
+    const count = payload.number();
+    const [nodes, labels] = [payload.numbers(count), payload.numbers(count)];
+    return { id, units, nodes, labels, columns: units.map(() => payload.numbers(count)) };
+  });
+  return samples.map((part) => ({ ...part, stretches: readStretches(payload, part.nodes.length) }));
+}
+
+/**
+ * Their times count from the start of the timeline.
+ * @param {Payload} payload
+ */
+function readPhases(payload) {
+  let end = 0;
+  return Array.from({ length: payload.number() }, () => {
+    const start = end + payload.number();
+    end = start + payload.number();
+    return { start, end, name: strings[payload.number()] };
+  });
+}
+
+const packedData = await unpack();
+/** summary.json, whose keys docs/outputs.md lists. */
+export const summary = packedData.json();
+/** @type {Header} */
+export const header = packedData.json();
+export const { strings, timeline } = header;
+export const frames = packedData.rows().map(([name, file, line, flags]) => ({
+  name,
+  file,
+  line,
+  flags,
+}));
+/** Each has keys and values in turn. */
+export const labelSets = packedData.rows();
+export const tree = readTree(packedData);
+export const profiles = readProfiles(packedData);
+export const phases = readPhases(packedData);
+
+/**
+ * The value of a label, or "".
+ * @param {number} set
+ * @param {string} key
+ */
+export function labelOf(set, key) {
+  const row = labelSets[set];
+  for (let i = 0; i < row.length; i += 2) if (strings[row[i]] === key) return strings[row[i + 1]];
+  return "";
+}

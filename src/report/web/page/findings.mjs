@@ -1,0 +1,108 @@
+// The view that the page opens on: the warnings, the totals, and what stands out in each profile.
+import { frames, header, strings, summary } from "./data.mjs";
+import { byId, choiceRow, fill, make, makeTable } from "./dom.mjs";
+import { CARD_ROWS, card, formatEstimate, wholeRunCards } from "./findings_cards.mjs";
+import { counted, formatShare, formatTime } from "./format.mjs";
+import { costCell, nameCell, placeOfFunction } from "./function_table.mjs";
+import { metrics } from "./metrics.mjs";
+import { isFiltered, select } from "./selection.mjs";
+import { functionsOf } from "./stacks.mjs";
+import { chosenRange, update } from "./state.mjs";
+
+const WARNINGS_SHOWN = 4;
+const PRUNED_WARNING =
+  "To keep this page small, the lightest stacks end early in [too small to keep]. " +
+  "The pprof files have them whole.";
+
+/** @param {string} text with commands in backquotes */
+function warningNote(text) {
+  const parts = text.split("`").map((part, i) => (i % 2 ? make("code", {}, part) : part));
+  return make("p.notice.warning", {}, make("b", {}, "Warning"), make("span", {}, ...parts));
+}
+
+function warningList() {
+  const notes = [...summary.warnings, ...(header.isPruned ? [PRUNED_WARNING] : [])].map(
+    warningNote,
+  );
+  const rest = notes.splice(WARNINGS_SHOWN);
+  const title = make("summary", {}, counted(rest.length, "more warning"));
+  const more = rest.length > 0 && make("details", {}, title, ...rest);
+  return notes.length > 0 && make("div", { id: "warnings" }, ...notes, more);
+}
+
+function totals() {
+  const { cpu, heap, elapsed_ns: elapsed, user_ns: user, system_ns: system } = summary;
+  const busy = cpu?.total_ns ?? user + system;
+  const gpu = metrics.find(({ id }) => id === "gpu");
+  const gpuTime = gpu?.profile.columns[gpu.column].reduce((sum, time) => sum + time, 0);
+  /** @type {([string, string, string] | false)[]} */
+  const figures = [
+    ["Elapsed", formatTime(elapsed), counted(summary.process_count, "process", "processes")],
+    ["CPU time", formatTime(busy), `${(busy / elapsed || 0).toFixed(2)} cores on average`],
+    !!system && [
+      "In the kernel",
+      formatTime(system),
+      `${formatShare(system, user + system)} of CPU time`,
+    ],
+    !!gpuTime && ["GPU time", formatTime(gpuTime), "summed over streams"],
+    heap?.samples > 0 && [
+      "Peak heap",
+      formatEstimate(heap.peak),
+      `at ${formatTime(heap.peak_at_ns)}`,
+    ],
+    heap?.samples > 0 && [
+      "Allocated",
+      formatEstimate(heap.allocated),
+      counted(heap.blocks, "block"),
+    ],
+  ];
+  const tiles = figures.map((figure) => {
+    if (!figure) return null;
+    const [value, error] = figure[1].split(/ (?=±)/);
+    const amount = make("b", {}, value, error && make("small", {}, error));
+    return make("div", {}, make("span", {}, figure[0]), amount, make("span", {}, figure[2]));
+  });
+  return make("section.totals", {}, ...tiles);
+}
+
+/**
+ * The costliest functions of a metric, within the selection.
+ * @param {import("./metrics.mjs").Metric} metric
+ */
+function metricCard(metric) {
+  const selection = select(metric, false);
+  if (!selection.total || (metric.untimed && chosenRange())) return null;
+  const rows = functionsOf(selection)
+    .slice(0, CARD_ROWS)
+    .filter(({ self }) => self)
+    .map((cost) =>
+      choiceRow(
+        `${metric.id} ${cost.name}`,
+        () => update({ view: "functions", metric: metric.id, fn: strings[cost.name], search: "" }),
+        costCell(cost.self, selection),
+        nameCell(strings[cost.name], frames[cost.frame].flags),
+        make("td.place", {}, placeOfFunction(cost)),
+      ),
+    );
+  const { format, total, whole } = selection;
+  const share = isFiltered() ? `, ${formatShare(total, whole)} of the run's` : "";
+  return card(metric.name, format(total) + share, makeTable([], rows));
+}
+
+export function drawFindings() {
+  const heading = (/** @type {string} */ text) => make("h2.divider", {}, text);
+  const summarised = ["cpu", "wall", "heap", "peak"];
+  const chosen = isFiltered() ? metrics.flatMap((metric) => metricCard(metric) ?? []) : [];
+  const others = isFiltered()
+    ? []
+    : metrics.filter(({ profile }) => !summarised.includes(profile.id));
+  fill(
+    byId("findings"),
+    warningList(),
+    isFiltered() && heading(chosen.length ? "In the selection" : "The selection is empty"),
+    chosen.length > 0 && make("div.flow", {}, ...chosen),
+    isFiltered() && heading("In the whole run"),
+    totals(),
+    ...wholeRunCards(others.map(metricCard)),
+  );
+}

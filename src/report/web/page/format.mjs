@@ -1,0 +1,108 @@
+// Amounts and names as people read them. The units and rounding are those of the terminal.
+
+/** @type {[number, string][]} */
+const TIME_UNITS = [
+  [1, "ns"],
+  [1e3, "µs"],
+  [1e6, "ms"],
+  [1e9, "s"],
+  [6e10, "min"],
+  [36e11, "h"],
+];
+/** @type {[number, string][]} */
+const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"].map((name, i) => [1024 ** i, name]);
+
+/**
+ * Three figures, in the smallest unit that needs no more.
+ * @param {number} value
+ * @param {[number, string][]} units
+ */
+function scaled(value, units) {
+  const [size, name] = units.find(([unit]) => value / unit < 999.5) ?? units[units.length - 1];
+  const count = value / size;
+  return `${count.toFixed(size === 1 || count >= 99.95 ? 0 : count >= 9.995 ? 1 : 2)} ${name}`;
+}
+
+/** @param {number} nanoseconds */
+export const formatTime = (nanoseconds) => (nanoseconds ? scaled(nanoseconds, TIME_UNITS) : "0 s");
+
+/** @param {number} bytes */
+export const formatBytes = (bytes) => scaled(bytes, SIZE_UNITS);
+
+/** @param {number} count */
+export const formatCount = (count) => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+
+/**
+ * @param {number} value
+ * @param {string} unit as in pprof
+ */
+export function formatValue(value, unit) {
+  if (unit === "nanoseconds") return formatTime(value);
+  return unit === "bytes" ? formatBytes(value) : formatCount(value);
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  const percent = whole ? (100 * part) / whole : 0;
+  if (!percent) return "0%";
+  return percent < 0.05 ? "<0.1%" : percent >= 99.95 ? "100%" : `${percent.toFixed(1)}%`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} one
+ */
+export const counted = (count, one, many = `${one}s`) =>
+  `${formatCount(count)} ${count === 1 ? one : many}`;
+
+/**
+ * Spells out the characters that would hide or reorder text.
+ * @param {string} text
+ */
+export function visible(text) {
+  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
+    const code = character.charCodeAt(0);
+    if (character === "\n") return "\\n";
+    return code < 256 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16)}`;
+  });
+}
+
+/**
+ * A C++ or Rust name with <…> and (…) for its arguments.
+ * @param {string} name
+ */
+export function bareName(name) {
+  if (name.length < 40) return name;
+  let bare = "";
+  let depth = 0;
+  for (const token of name.match(/operator ?(?:[<>=-]+|\(\))|\(anonymous namespace\)|[^]/g) ?? []) {
+    if (token === ">" || token === ")") depth--;
+    if (depth === 0) bare += token;
+    if ((token === "<" || token === "(") && depth++ === 0) bare += "…";
+  }
+  return depth === 0 && !/^[<(]/.test(name) ? bare.replace("(…)", "()") : name;
+}
+
+/**
+ * In at most `columns` characters. Outer scopes go before the end does.
+ * @param {string} name
+ * @param {number} columns
+ */
+export function fitName(name, columns) {
+  let text = visible(name.length > columns ? bareName(name) : name);
+  for (let scope; text.length > columns && (scope = /^[^ ]+?::/.exec(text));) {
+    text = text.slice(scope[0].length);
+  }
+  return text.length > columns ? `${text.slice(0, Math.max(columns - 1, 0))}…` : text;
+}
+
+/**
+ * @param {string | null} file
+ * @param {number} line
+ */
+export function formatPlace(file, line) {
+  return file ? file.slice(file.lastIndexOf("/") + 1) + (line ? `:${line}` : "") : "";
+}

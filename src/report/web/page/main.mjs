@@ -1,0 +1,57 @@
+// Draws the page from the state, again whenever that changes.
+import { byId, fill } from "./dom.mjs";
+import { drawFindings } from "./findings.mjs";
+import { connectFlame, drawFlame } from "./flame.mjs";
+import { drawFunctions } from "./functions.mjs";
+import { pageKey } from "./keyboard.mjs";
+import { drawLabels } from "./labels.mjs";
+import { metrics } from "./metrics.mjs";
+import { currentSelection, whyEmpty } from "./selection.mjs";
+import { drawSource } from "./source.mjs";
+import { VIEWS, followState, state } from "./state.mjs";
+import { connectTimeline, drawTimeline } from "./timeline.mjs";
+import { connectToolbar, drawToolbar } from "./toolbar.mjs";
+import { hideTip } from "./tooltip.mjs";
+
+/** @type {Record<string, (selection: import("./selection.mjs").Selection) => void>} */
+const PAINTERS = {
+  findings: drawFindings,
+  flame: drawFlame,
+  functions: drawFunctions,
+  source: drawSource,
+  labels: drawLabels,
+};
+
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+function drawView() {
+  const selection = currentSelection();
+  const isEmpty = !selection.total && state.view !== "findings" && state.view !== "labels";
+  drawToolbar(selection);
+  for (const view of VIEWS) byId(view).hidden = isEmpty || view !== state.view;
+  byId("nothing").hidden = !isEmpty;
+  if (isEmpty) fill(byId("nothing"), whyEmpty(selection));
+  else PAINTERS[state.view](selection);
+}
+
+function drawPage() {
+  const focusKey = document.activeElement?.getAttribute("data-key");
+  document.documentElement.dataset.theme = state.theme || (systemIsDark.matches ? "dark" : "light");
+  hideTip();
+  drawTimeline();
+  if (metrics.length) drawView();
+  else drawFindings();
+  const keyed = focusKey && `:is(nav, main > :not([hidden])) [data-key="${CSS.escape(focusKey)}"]`;
+  const again = keyed && document.querySelector(keyed);
+  if (again instanceof HTMLElement) again.focus();
+}
+
+byId("loading").remove();
+byId("page").hidden = false;
+connectToolbar();
+connectTimeline();
+connectFlame();
+addEventListener("keydown", pageKey);
+addEventListener("resize", drawPage);
+systemIsDark.addEventListener("change", drawPage);
+followState(drawPage);

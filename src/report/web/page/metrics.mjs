@@ -1,0 +1,80 @@
+// What can be measured: each profile gives one metric, and the heap gives two.
+import { profiles } from "./data.mjs";
+
+/**
+ * @typedef {object} Metric
+ * @property {string} id
+ * @property {string} name
+ * @property {string} meaning
+ * @property {import("./data.mjs").Profile} profile
+ * @property {number} column its count is in the column before
+ * @property {string} amountName
+ * @property {string} countName
+ * @property {string} [untimed] why it cannot follow a range of time
+ */
+
+/** @type {Record<string, Partial<Metric>[]>} */
+const KNOWN_METRICS = {
+  cpu: [{ name: "CPU", meaning: "CPU time" }],
+  wall: [{ name: "Wall", meaning: "wall time, summed over threads" }],
+  heap: [
+    {
+      id: "live",
+      name: "Heap live",
+      meaning: "heap live when each process ended",
+      countName: "Blocks",
+      untimed: "Live heap is one moment, the end of each process",
+    },
+    {
+      id: "allocated",
+      name: "Allocated",
+      meaning: "heap allocated",
+      column: 1,
+      countName: "Blocks",
+    },
+  ],
+  peak: [
+    {
+      name: "Peak",
+      meaning: "heap live at its peak",
+      countName: "Blocks",
+      untimed: "The peak is one moment",
+    },
+  ],
+  gpu: [{ name: "GPU", meaning: "GPU time", countName: "Calls" }],
+};
+
+/** @type {Record<string, string>} */
+const AMOUNT_NAMES = { nanoseconds: "Time", bytes: "Bytes" };
+
+/** @type {Metric[]} */
+export const metrics = profiles.flatMap((profile) =>
+  (Object.hasOwn(KNOWN_METRICS, profile.id) ? KNOWN_METRICS[profile.id] : [{}]).map((known) => ({
+    id: profile.id,
+    name: profile.id.replace("_", " ").replace(/^./, (first) => first.toUpperCase()),
+    meaning: profile.id.replace("_", " "),
+    profile,
+    column: profile.units.length - 1,
+    amountName: AMOUNT_NAMES[profile.units[profile.units.length - 1]] ?? "Events",
+    countName: "Samples",
+    ...known,
+  })),
+);
+
+/**
+ * Labels that only one profile has. A filter on them leaves the others whole.
+ * @type {Map<string, string>}
+ */
+const LABEL_OWNERS = new Map([
+  ["state", "wall"],
+  ["descriptor", "wall"],
+  ["mode", "cpu"],
+  ["stream", "gpu"],
+  ["device", "gpu"],
+]);
+
+/**
+ * @param {string} key
+ * @param {import("./data.mjs").Profile} profile
+ */
+export const labelApplies = (key, profile) => (LABEL_OWNERS.get(key) ?? profile.id) === profile.id;

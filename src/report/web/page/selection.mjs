@@ -1,0 +1,100 @@
+// Applies the range and the filters: each sample's selected value, from which every view is made.
+import { labelOf, labelSets } from "./data.mjs";
+import { formatValue } from "./format.mjs";
+import { labelApplies, metrics } from "./metrics.mjs";
+import { chosenRange, state } from "./state.mjs";
+
+/**
+ * @typedef {object} Selection
+ * @property {import("./metrics.mjs").Metric} metric
+ * @property {Float64Array} values for each sample
+ * @property {number} total
+ * @property {number} whole the total with nothing chosen
+ * @property {(value: number) => string} format
+ */
+
+/**
+ * For each label set, whether it passes the filters.
+ * @param {import("./data.mjs").Profile} profile
+ * @param {string[]} ignored keys
+ */
+export function passingSets(profile, ignored = []) {
+  const filters = [...state.filters].filter(
+    ([key]) => labelApplies(key, profile) && !ignored.includes(key),
+  );
+  return labelSets.map((_, set) => filters.every(([key, value]) => labelOf(set, key) === value));
+}
+
+/**
+ * The part of a sample that lies in the range.
+ * @param {import("./data.mjs").Stretches} stretches
+ * @param {number} sample
+ * @param {[number, number]} range
+ */
+function partWithin({ begin, first, length, value }, sample, [from, to]) {
+  let [inside, all] = [0, 0];
+  for (let i = begin[sample]; i < begin[sample + 1]; i++) {
+    inside += value[i] * Math.max(Math.min(first[i] + length[i], to) - Math.max(first[i], from), 0);
+    all += value[i] * length[i];
+  }
+  return all ? inside / all : 0;
+}
+
+/**
+ * @param {import("./metrics.mjs").Metric} metric
+ * @param {boolean} byCount
+ * @param {string[]} ignored the keys of filters to leave out
+ * @returns {Selection}
+ */
+export function select(metric, byCount, ignored = []) {
+  const { profile } = metric;
+  const column = Math.max(metric.column - Number(byCount), 0);
+  const range = metric.untimed ? null : chosenRange();
+  const passes = passingSets(profile, ignored);
+  let [total, whole] = [0, 0];
+  const values = profile.columns[column].map((value, sample) => {
+    const share = Number(passes[profile.labels[sample]]);
+    const part = value * (share && range ? partWithin(profile.stretches, sample, range) : share);
+    whole += value;
+    total += part;
+    return part;
+  });
+  const format = (/** @type {number} */ value) => formatValue(value, profile.units[column]);
+  return { metric, values, total, whole, format };
+}
+
+/** @type {{key: string, selection: Selection} | undefined} */
+let lastSelection;
+
+/** The same object until the state changes what it holds. */
+export function currentSelection() {
+  const key = JSON.stringify([state.metric, state.count, state.range, [...state.filters]]);
+  if (lastSelection?.key !== key) {
+    const metric = metrics.find(({ id }) => id === state.metric) ?? metrics[0];
+    lastSelection = { key, selection: select(metric, !!state.count) };
+  }
+  return lastSelection.selection;
+}
+
+/**
+ * Makes a function compute once for each selection.
+ * @template T
+ * @param {(selection: Selection) => T} compute
+ * @returns {(selection: Selection) => T}
+ */
+export function perSelection(compute) {
+  const results = new WeakMap();
+  return (selection) => {
+    if (!results.has(selection)) results.set(selection, compute(selection));
+    return results.get(selection);
+  };
+}
+
+export const isFiltered = () => state.filters.size > 0 || !!chosenRange();
+
+/** @param {Selection} selection which has nothing in it */
+export function whyEmpty({ metric, whole }) {
+  if (whole) return `This selection has no ${metric.meaning}. Widen it, or clear it with Esc.`;
+  if (metric.id === "live") return "No sampled block was live at the end. Try Allocated or Peak.";
+  return `No ${metric.meaning} was recorded. The findings say why, if Vigil knows.`;
+}

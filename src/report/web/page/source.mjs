@@ -1,0 +1,100 @@
+// The source view: one function's lines, each with its cost.
+import { frames, header, strings } from "./data.mjs";
+import { addTo, byId, emptyNote, fill, make, makeTable } from "./dom.mjs";
+import { chosenFunction, costCell, drawFunctionTable, listedFunctions } from "./function_table.mjs";
+import { functionHeading } from "./functions.mjs";
+import { linesOf } from "./stacks.mjs";
+
+/** @typedef {import("./selection.mjs").Selection} Selection */
+/** @typedef {ReturnType<typeof linesOf>} Lines */
+
+const CONTEXT_LINES = 3;
+/** A shorter gap between sampled lines is shown, where the page has its text. */
+const SHORT_GAP = 12;
+const SOURCE_FILES = new Map(header.sources?.map((source) => [source.file, source]));
+const SOURCE_NOTES = new Map([
+  ["omitted", "Source text was left out of this page (--no-source)."],
+  ["missing", "The file was not at hand when this page was written, so there is no text."],
+  ["changed", "The file has changed since the run, so its text is left out."],
+  ["newer", "The file is newer than the program, so costs may be beside the wrong lines."],
+  ["full", "This page holds the text of costlier files only. `vigil list` shows this one."],
+]);
+
+/**
+ * @param {Lines} lines
+ * @param {Record<number, string>} text
+ */
+function numbersShown(lines, text) {
+  const numbers = new Set();
+  lines.forEach(({ line }, i) => {
+    const gap = line - (lines[i - 1]?.line ?? -Infinity);
+    const first = line - (gap <= SHORT_GAP ? gap : CONTEXT_LINES);
+    for (let number = first; number <= line + CONTEXT_LINES; number++) {
+      if (number === line || number in text) numbers.add(number);
+    }
+  });
+  return [...numbers].sort((a, b) => a - b);
+}
+
+/**
+ * @param {Pick<Selection, "total" | "format">} scale
+ * @param {number} file
+ * @param {Lines} lines
+ */
+function fileListing(scale, file, lines) {
+  const source = SOURCE_FILES.get(file);
+  const note = SOURCE_NOTES.get(header.sources ? (source?.status ?? "missing") : "omitted");
+  const text = source?.lines ?? {};
+  const costs = new Map(lines.map((cost) => [cost.line, cost]));
+  const most = lines.reduce((largest, { total }) => Math.max(largest, total), 0);
+  const rows = numbersShown(lines, text).map((number, i, numbers) => {
+    const cost = costs.get(number);
+    const row = make(
+      "tr",
+      { style: `--heat:${(cost?.total ?? 0) / scale.total}` },
+      ...(cost ? [cost.self, cost.total].map((value) => costCell(value, scale)) : []),
+      !cost && make("td", { colspan: "2" }),
+      make("td.line", {}, number ? String(number) : "?"),
+      make("td.text", {}, text[number] ?? ""),
+    );
+    row.classList.toggle("after-gap", !!source?.lines && i > 0 && number > numbers[i - 1] + 1);
+    row.classList.toggle("hottest", cost?.total === most);
+    row.classList.toggle("context", !cost);
+    return row;
+  });
+  return make(
+    "section.listing",
+    {},
+    make("h3", {}, strings[file]),
+    note && make("p.notice", {}, note),
+    makeTable(["#Self", "#Total", "#Line", ""], rows),
+  );
+}
+
+/** @param {Selection} selection */
+export function drawSource(selection) {
+  const listed = listedFunctions(selection);
+  const cost =
+    chosenFunction(selection) ??
+    listed.find(({ frame }) => SOURCE_FILES.get(frames[frame].file)?.lines) ??
+    listed[0];
+  const detail = byId("source-detail");
+  drawFunctionTable(byId("source-list"), selection, cost, false);
+  if (!cost) return fill(detail);
+  /** @type {Map<number, Lines>} */
+  const files = new Map();
+  for (const line of linesOf(selection, cost.name)) if (line.file) addTo(files, line.file, line);
+  const scale = { total: cost.total, format: selection.format };
+  fill(
+    detail,
+    functionHeading(selection, cost, "functions", "Callers and callees"),
+    ...[...files].map(([file, lines]) => fileListing(scale, file, lines)),
+    !files.size &&
+      emptyNote("This code has no line numbers. Build it with -g, or install its debug symbols."),
+  );
+  const hottest = detail.querySelector(".hottest")?.getBoundingClientRect().top ?? 0;
+  const offset = hottest - detail.getBoundingClientRect().top;
+  if (offset < 0 || offset > detail.clientHeight - 30) {
+    detail.scrollTop += offset - detail.clientHeight / 2;
+  }
+}

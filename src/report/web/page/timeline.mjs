@@ -1,0 +1,241 @@
+// The timeline: fixed tracks on one canvas, and below them the lanes on another, which scrolls.
+// Dragging chooses a range, and a click filters on the phase, thread or stream under it.
+import { timeline } from "./data.mjs";
+import { byId, fill, prepareCanvas } from "./dom.mjs";
+import { counted, formatTime, visible } from "./format.mjs";
+import { laneStates, shownLanes } from "./lanes.mjs";
+import { THREAD_STATES, legendKey, readTheme } from "./palette.mjs";
+import { bucketTime, chosenRange, state, toggleFilter, update } from "./state.mjs";
+import { laneTrack, overviewTracks, paintAxis } from "./timeline_draw.mjs";
+import { hideTip, showTip } from "./tooltip.mjs";
+
+/** @typedef {import("./timeline_draw.mjs").Track} Track */
+
+const GUTTER = 148;
+const LANE_HEIGHT = 18;
+const LANES_IN_SIGHT = 5.5;
+const SHORTEST_DRAG = 4;
+
+/** @type {Map<HTMLElement, {track: Track, y: number}[]>} */
+const paintedTracks = new Map();
+/** @type {import("./lanes.mjs").Lane[]} */
+let lanes = [];
+let plotWidth = 1;
+let laneCursor = 0;
+let paintedFor = "";
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {(name: string) => string} theme
+ * @param {Track} track
+ */
+function paintTrackName(pen, theme, { name, scale = "", height, filterAt }) {
+  const [key = "", value] = (name !== "Phases" && filterAt?.(0)) || [];
+  const [, title = name, note = scale] = (key === "tid" && /^(.*) (\d+)$/.exec(name)) || [];
+  const room = GUTTER - 16 - pen.measureText(note).width;
+  const isChosen = !!value && state.filters.get(key) === value;
+  let text = visible(title).slice(0, 40);
+  while (text.length > 1 && pen.measureText(text).width > room) text = `${text.slice(0, -2)}…`;
+  pen.fillStyle = theme(isChosen ? "accent" : "ink");
+  pen.fillText(text, 0, height / 2);
+  pen.fillStyle = theme(isChosen ? "accent" : "faint");
+  pen.fillText(note, room + 6, height / 2);
+}
+
+/**
+ * @param {HTMLElement} canvas
+ * @param {Track[]} tracks
+ * @param {number} top
+ * @param {number} height
+ */
+function paintTracks(canvas, tracks, top, height) {
+  const pen = prepareCanvas(canvas, GUTTER + plotWidth, height);
+  const theme = readTheme();
+  let y = top;
+  pen.font = `11.5px ${theme("sans")}`;
+  const placed = tracks.map((track) => {
+    pen.save();
+    pen.translate(0, y);
+    paintTrackName(pen, theme, track);
+    pen.translate(GUTTER, 0);
+    track.paint({ pen, theme, width: plotWidth, height: track.height });
+    pen.restore();
+    y += track.height;
+    return { track, y: y - track.height };
+  });
+  paintedTracks.set(canvas, placed);
+  return pen;
+}
+
+function paintLanes() {
+  const { scrollTop, clientHeight } = byId("lane-scroll");
+  const first = Math.floor(scrollTop / LANE_HEIGHT);
+  const tracks = lanes
+    .slice(first, first + clientHeight / LANE_HEIGHT + 2)
+    .map((lane) => laneTrack(lane, LANE_HEIGHT));
+  const pen = paintTracks(byId("lanes"), tracks, first * LANE_HEIGHT - scrollTop, clientHeight);
+  if (!byId("timeline-plot").matches(":focus-visible")) return;
+  pen.strokeStyle = readTheme()("accent");
+  pen.strokeRect(0.5, laneCursor * LANE_HEIGHT - scrollTop + 0.5, GUTTER - 6, LANE_HEIGHT - 1);
+}
+
+/** @param {number[] | null} range */
+function showRange(range) {
+  const box = byId("range");
+  box.hidden = !range;
+  if (!range) return;
+  box.style.left = `${GUTTER + (range[0] / timeline.buckets) * plotWidth}px`;
+  box.style.width = `${((range[1] - range[0]) / timeline.buckets) * plotWidth}px`;
+}
+
+/** @param {number[]} range */
+export const describeRange = ([from, to]) =>
+  `${formatTime(bucketTime(from))} to ${formatTime(bucketTime(to))}`;
+
+export function drawTimeline() {
+  const plot = byId("timeline-plot");
+  const scroller = byId("lane-scroll");
+  plot.hidden = state.timeline === "off";
+  byId("timeline-toggle").setAttribute("aria-expanded", String(!plot.hidden));
+  const key = JSON.stringify([[...state.filters], plot.clientWidth, readTheme()("paper")]);
+  if (key !== paintedFor && !plot.hidden) {
+    lanes = shownLanes();
+    laneCursor = Math.min(laneCursor, Math.max(lanes.length - 1, 0));
+    scroller.style.height = `${Math.min(lanes.length, LANES_IN_SIGHT) * LANE_HEIGHT}px`;
+    byId("lane-depth").style.height = `${lanes.length * LANE_HEIGHT}px`;
+    plotWidth = Math.max(scroller.clientWidth - GUTTER, 1);
+    const axis = { name: "", height: 18, paint: paintAxis, explain: () => [] };
+    const tracks = [axis, ...overviewTracks()];
+    paintTracks(
+      byId("overview"),
+      tracks,
+      0,
+      tracks.reduce((sum, { height }) => sum + height, 0),
+    );
+    paintLanes();
+    const threads = lanes.filter((lane) => lane.key === "tid").length;
+    fill(byId("lane-count"), threads > 0 && counted(threads, "thread"));
+  }
+  paintedFor = key;
+  showRange(chosenRange());
+}
+
+/**
+ * The track under the pointer, and how far through the run it is.
+ * @param {MouseEvent} event
+ */
+function trackUnder({ clientX, clientY }) {
+  const at = (clientX - byId("overview").getBoundingClientRect().left - GUTTER) / plotWidth;
+  for (const [canvas, placed] of paintedTracks) {
+    const { top, bottom } = canvas.getBoundingClientRect();
+    const offset = clientY - top;
+    const found = placed.find(({ track, y }) => offset >= y && offset < y + track.height);
+    if (found && offset >= 0 && clientY < bottom) return { at, track: found.track };
+  }
+  return { at };
+}
+
+/** @type {number | undefined} */
+let dragStart;
+
+/** @param {number} at */
+function draggedRange(at) {
+  if (dragStart === undefined || Math.abs(at - dragStart) * plotWidth < SHORTEST_DRAG) return null;
+  const [from, to] = [Math.min(at, dragStart), Math.max(at, dragStart)].map((part) =>
+    Math.round(Math.min(Math.max(part, 0), 1) * timeline.buckets),
+  );
+  return [Math.min(from, timeline.buckets - 1), Math.min(Math.max(to, from + 1), timeline.buckets)];
+}
+
+/** @param {PointerEvent} event */
+function timelineMove(event) {
+  const { at, track } = trackUnder(event);
+  const range = draggedRange(at);
+  const time = formatTime(bucketTime(at * timeline.buckets));
+  if (range) {
+    const length = formatTime((range[1] - range[0]) * timeline.bucketLength);
+    showRange(range);
+    showTip(event, describeRange(range), [["Length", length]]);
+  } else if (track?.name && at >= 0 && at < 1) {
+    showTip(event, `${track.name} at ${time}`, track.explain(at));
+  } else {
+    hideTip();
+  }
+}
+
+/** @param {PointerEvent} event */
+function timelineRelease(event) {
+  const { at, track } = trackUnder(event);
+  const range = draggedRange(at);
+  const filter = track?.filterAt?.(at);
+  if (dragStart === undefined) return;
+  dragStart = undefined;
+  if (range) update({ range: range.join("-") });
+  else if (filter) toggleFilter(...filter);
+  else update({ range: "" });
+}
+
+/** @param {number} change */
+function moveLaneCursor(change) {
+  const scroller = byId("lane-scroll");
+  laneCursor = Math.max(Math.min(laneCursor + change, lanes.length - 1), 0);
+  scroller.scrollTop = (laneCursor + 0.5) * LANE_HEIGHT - scroller.clientHeight / 2;
+  paintLanes();
+}
+
+/**
+ * Arrows move the range, or with Shift its end. The first press chooses the first tenth.
+ * @param {number} direction
+ * @param {boolean} endOnly
+ */
+function nudgeRange(direction, endOnly) {
+  const { buckets } = timeline;
+  const range = chosenRange();
+  if (!range) return update({ range: `0-${Math.ceil(buckets / 10)}` });
+  const [from, to] = range;
+  const wanted = direction * Math.ceil(buckets / 40);
+  const change = Math.min(Math.max(wanted, endOnly ? from + 1 - to : -from), buckets - to);
+  update({ range: `${endOnly ? from : from + change}-${to + change}` }, false);
+}
+
+/** @param {KeyboardEvent} event */
+function timelineKey(event) {
+  const lane = lanes[laneCursor];
+  const action = new Map([
+    ["ArrowLeft", () => nudgeRange(-1, event.shiftKey)],
+    ["ArrowRight", () => nudgeRange(1, event.shiftKey)],
+    ["ArrowUp", () => moveLaneCursor(-1)],
+    ["ArrowDown", () => moveLaneCursor(1)],
+    ["Enter", () => lane && toggleFilter(lane.key, lane.value)],
+  ]).get(event.key);
+  if (!action || event.altKey) return;
+  event.preventDefault();
+  action();
+}
+
+export const toggleTimeline = () => update({ timeline: state.timeline ? "" : "off" }, false);
+
+export function connectTimeline() {
+  const plot = byId("timeline-plot");
+  const present = laneStates();
+  fill(
+    byId("timeline-legend"),
+    ...[...THREAD_STATES.keys()].map((name) => present.has(name) && legendKey(name, name)),
+    timeline.heap.some(Boolean) && legendKey("heap-line", "heap"),
+    timeline.resident.some(Boolean) && legendKey("resident-line", "resident"),
+  );
+  plot.addEventListener("pointerdown", (event) => {
+    if (event.button || !(event.target instanceof HTMLCanvasElement)) return;
+    dragStart = trackUnder(event).at;
+    plot.setPointerCapture(event.pointerId);
+  });
+  plot.addEventListener("pointermove", timelineMove);
+  plot.addEventListener("pointerup", timelineRelease);
+  plot.addEventListener("pointercancel", () => (dragStart = undefined));
+  plot.addEventListener("pointerleave", hideTip);
+  plot.addEventListener("keydown", timelineKey);
+  plot.addEventListener("focus", paintLanes);
+  plot.addEventListener("blur", paintLanes);
+  byId("lane-scroll").addEventListener("scroll", paintLanes);
+  byId("timeline-toggle").addEventListener("click", toggleTimeline);
+}

@@ -1,0 +1,126 @@
+// What surrounds the views: the heading, the tabs, the choice of metric, and the selection's chips.
+import { header, summary } from "./data.mjs";
+import { byId, fill, inputById, make } from "./dom.mjs";
+import { wasKilled } from "./findings_cards.mjs";
+import { formatShare, formatTime } from "./format.mjs";
+import { labelText, labelTitle } from "./labels.mjs";
+import { labelApplies, metrics } from "./metrics.mjs";
+import { isFiltered } from "./selection.mjs";
+import { VIEWS, chosenRange, state, toggleFilter, update } from "./state.mjs";
+import { describeRange } from "./timeline.mjs";
+
+/** @typedef {import("./selection.mjs").Selection} Selection */
+
+export const clearSelection = () => update({ filters: new Map(), range: "" });
+
+export function switchTheme() {
+  const isDark = document.documentElement.dataset.theme === "dark";
+  update({ theme: isDark ? "light" : "dark" }, false);
+}
+
+export const showKeys = () => /** @type {HTMLDialogElement} */ (byId("keys")).showModal();
+
+/**
+ * @param {string} text
+ * @param {boolean} isChosen
+ * @param {Partial<import("./state.mjs").State>} changes
+ */
+function option(text, isChosen, changes, title = text) {
+  const click = () => update(changes);
+  return make("button", { "aria-pressed": isChosen, "data-key": text, title, click }, text);
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ * @param {boolean} applies
+ * @param {() => void} click
+ */
+function chip(title, text, applies, click) {
+  const attributes = { click, title: "Remove this from the selection" };
+  return make(
+    applies ? "button.chip" : "button.chip.idle",
+    attributes,
+    make("small", {}, title),
+    text,
+  );
+}
+
+/** @param {Selection} selection */
+function drawChips({ metric, total, whole, format }) {
+  const isFindings = state.view === "findings";
+  const range = chosenRange();
+  const unfollowed = !isFindings && range && metric.untimed;
+  const idle = [...state.filters.keys()].filter(
+    (key) => !isFindings && !labelApplies(key, metric.profile),
+  );
+  const share = isFiltered() ? `, ${formatShare(total, whole)} of the run's` : "";
+  fill(
+    byId("selection"),
+    !isFindings &&
+      make("p", { id: "total" }, make("b", {}, format(total)), meaningOf(metric) + share),
+    range && chip("Time", describeRange(range), !unfollowed, () => update({ range: "" })),
+    ...[...state.filters].map(([key, value]) =>
+      chip(labelTitle(key), labelText(key, value), !idle.includes(key), () =>
+        toggleFilter(key, value),
+      ),
+    ),
+    isFiltered() && make("button.link", { click: clearSelection }, "Clear"),
+    ...[
+      unfollowed && `${unfollowed}, so it cannot follow a range. Allocated can.`,
+      !isFindings && range && !unfollowed && state.count && "Counts within a range are estimates.",
+      !isFindings &&
+        metric.untimed &&
+        state.filters.has("phase") &&
+        "These blocks were allocated in the phase.",
+      ...idle.map((key) => `${metric.name} has no “${key}” label, so that filter is idle.`),
+    ].map((text) => text && make("p.caveat", {}, text)),
+  );
+}
+
+/** @param {import("./metrics.mjs").Metric} metric */
+function meaningOf({ countName, meaning }) {
+  return state.count ? ` ${countName.toLowerCase()} of ${meaning}` : ` ${meaning}`;
+}
+
+/** @param {Selection} selection */
+export function drawToolbar(selection) {
+  const { metric } = selection;
+  for (const view of VIEWS) {
+    byId(`tab-${view}`).setAttribute("aria-selected", String(view === state.view));
+  }
+  byId("tools").hidden = state.view === "findings";
+  fill(
+    byId("metrics"),
+    ...metrics.map(({ id, name, meaning }) =>
+      option(name, id === metric.id, { metric: id }, meaning),
+    ),
+  );
+  fill(
+    byId("units"),
+    option(metric.amountName, !state.count, { count: "" }),
+    option(metric.countName, !!state.count, { count: "1" }),
+  );
+  inputById("search").value = state.search;
+  inputById("search").placeholder = state.view === "labels" ? "Search labels" : "Search functions";
+  drawChips(selection);
+}
+
+export function connectToolbar() {
+  const started = new Date(summary.started_unix_ns / 1e6);
+  const when = started.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const ending = `${summary.ending.text} after ${formatTime(summary.elapsed_ns)}`;
+  const facts = [summary.host, when, `${summary.engine} engine`, `Vigil ${header.version}`];
+  fill(byId("program"), header.program);
+  fill(byId("ending"), ending);
+  byId("ending").classList.toggle("alarm", wasKilled());
+  fill(byId("command"), make("span", { title: summary.command }, summary.command));
+  fill(byId("facts"), facts.filter(Boolean).join(" · "));
+  fill(byId("warning-count"), summary.warnings.length > 0 && String(summary.warnings.length));
+  for (const view of VIEWS) byId(`tab-${view}`).addEventListener("click", () => update({ view }));
+  byId("search").addEventListener("input", () =>
+    update({ search: inputById("search").value }, false),
+  );
+  byId("theme").addEventListener("click", switchTheme);
+  byId("help").addEventListener("click", showKeys);
+}
