@@ -42,6 +42,7 @@ if(VIGIL_SANITIZE)
 endif()
 
 include(cmake/agent.cmake)
+include(cmake/gpu.cmake)
 include(cmake/embed.cmake)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)

@@ -32,6 +32,7 @@ struct link {
     struct shared_header *header;
     struct ring ring;
     bool heap_on, timers_on;
+    uint32_t gpu;
     uint64_t fixed_heap_rate;
     int64_t timer_period, kernel_tick;
     char session[SESSION_TEXT_SIZE];
@@ -104,6 +105,11 @@ void thread_watch_end(void);
 /* environment.c */
 /* The session named in the environment, or NULL. Removes what an exec wrapper added. */
 const char *environment_take_session(void);
+
+/* gpu_host.c */
+void gpu_invite_plugins(void);
+/* Has them report what has finished. With `is_abrupt` it is async-signal-safe. */
+void gpu_flush_plugins(bool is_abrupt);
 
 /* library.c */
 void library_start_from_environment(void);

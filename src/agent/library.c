@@ -85,6 +85,7 @@ static int stop(int64_t deadline)
     const struct link *link = agent_link();
     struct outgoing outgoing;
 
+    gpu_flush_plugins(false);
     if (message_begin(MESSAGE_STOP, sizeof(struct message), 0, WAIT_IF_FULL, &outgoing)) {
         message_finish(&outgoing);
         session_ring_doorbell(outgoing.link->header);

@@ -153,6 +153,8 @@ void agent_join(struct shared_header *header, const char *session)
     agent_image(link);
     atomic_store(&agent.link, link);
     modules_send(true);
+    if (link->gpu)
+        gpu_invite_plugins();
     if (link->timers_on)
         timers_start();
 }
@@ -224,6 +226,7 @@ __attribute__((destructor)) static void at_exit(void)
 
 EXPORT void _exit(int status)
 {
+    gpu_flush_plugins(true);
     send_exit();
     REAL(_exit)(status);
     __builtin_unreachable();

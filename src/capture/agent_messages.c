@@ -4,6 +4,7 @@
 
 #include "capture/accounts.h"
 #include "capture/discovery.h"
+#include "capture/gpu.h"
 #include "capture/heap.h"
 #include "capture/markers.h"
 #include "capture/perf.h"
@@ -25,6 +26,7 @@ union any_message {
     struct release_message release;
     struct phase_message phase;
     struct label_message label;
+    struct gpu_message gpu;
 };
 
 static const size_t fixed_sizes[] = {
@@ -42,6 +44,8 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_PHASE] = sizeof(struct phase_message),
     [MESSAGE_LABEL] = sizeof(struct label_message),
     [MESSAGE_STOP] = sizeof(struct message),
+    [MESSAGE_GPU_CALL] = sizeof(struct stack_message),
+    [MESSAGE_GPU] = sizeof(struct gpu_message),
 };
 
 static bool is_time(int64_t value)
@@ -152,6 +156,7 @@ static bool on_module(struct capture *capture, struct process *process,
     if (mapping.start >= mapping.end || mapping.build_id_size > sizeof message->build_id)
         return false;
     memcpy(mapping.build_id, message->build_id, mapping.build_id_size);
+    gpu_note_module(capture, process, path);
     if (!process->has_perf || !perf_sees_every_cpu(capture->perf))
         address_space_map(process->space, &mapping);
     return true;
@@ -287,6 +292,8 @@ static bool handle_for_thread(struct capture *capture, struct process *process,
                on_thread(capture, thread, &message->thread, time);
     case MESSAGE_LABEL:
         return on_label(capture, thread, &message->label, tail);
+    case MESSAGE_GPU_CALL:
+        return gpu_on_call(capture, thread, &message->stack, tail, time);
     default:
         return on_stack(capture, thread, &message->stack, tail, time);
     }
@@ -328,6 +335,8 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
     case MESSAGE_UNMAP:
         resident_unmap(process, message.release.address, message.release.size);
         return true;
+    case MESSAGE_GPU:
+        return gpu_on_news(capture, process, &message.gpu, tail, time);
     case MESSAGE_STOP:
         capture->stop_requested |= capture->mode == STARTED_BY_LIBRARY;
         return true;

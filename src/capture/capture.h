@@ -22,8 +22,10 @@ struct capture {
     struct accounts *accounts;
     struct heap *heap;
     struct markers *markers;
-    struct perf *perf;       /* NULL unless that engine runs */
-    struct channel *channel; /* NULL without an agent */
+    struct perf *perf;         /* NULL unless that engine runs */
+    struct channel *channel;   /* NULL without an agent */
+    struct gpu *gpu;           /* NULL unless that profile is wanted */
+    struct counters *counters; /* NULL without --event */
     bool has_proc, stop_requested;
 };
 

@@ -1,6 +1,7 @@
 #include "capture/engines.h"
 
 #include "capture/channel.h"
+#include "capture/counters.h"
 #include "capture/perf.h"
 
 /* The CPU time after which a thread with no engine, or a silent one, is given to ptrace. The first
@@ -16,11 +17,14 @@ static bool may_use(const struct capture *capture, enum engine_kind engine)
 
 static void start_perf(struct capture *capture, bool from_exec, struct error *refusal)
 {
+    const struct perf_source clock = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK,
+                                      capture->cpu_period, .follows_tasks = true,
+                                      .rivals = counters_wanted(capture)};
     pid_list tids = {0};
 
     ARRAY_EACH (thread, capture->tree->threads)
         ARRAY_PUSH(tids, (*thread)->tid);
-    capture->perf = perf_open(&tids, capture->cpu_period, from_exec, refusal);
+    capture->perf = perf_open(&tids, &clock, from_exec, refusal);
     ARRAY_FREE(tids);
     ARRAY_EACH (process, capture->tree->processes)
         (*process)->has_perf = capture->perf;
@@ -33,6 +37,8 @@ bool engines_start(struct capture *capture, bool from_exec, struct error *error)
 
     if (may_use(capture, ENGINE_PERF))
         start_perf(capture, from_exec, &refusal);
+    if (!counters_start(capture, from_exec, error))
+        return false;
     if (!capture_wants(capture, PROFILE_CPU | PROFILE_WALL))
         return true;
     if (asked == ENGINE_PERF && !capture->perf)

@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -138,15 +139,26 @@ static void add_allowed_cpus(struct perf *perf, pid_t tid)
     }
 }
 
-struct perf *perf_open(const pid_list *tids, int64_t period, bool from_exec, struct error *error)
+/* An ordinary user's locked memory is shared out, lest the first source take it all. */
+static size_t ring_budget(const struct perf_source *source)
+{
+    struct rlimit locked;
+
+    if (!source->rivals || geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &locked) != 0)
+        return ALL_RINGS;
+    return MIN(locked.rlim_cur / (source->rivals + 1), ALL_RINGS);
+}
+
+struct perf *perf_open(const pid_list *tids, const struct perf_source *source, bool from_exec,
+                       struct error *error)
 {
     struct perf *perf = NEW(struct perf);
 
     perf->attributes = (struct perf_event_attr){
-        .type = PERF_TYPE_SOFTWARE,
+        .type = source->type,
         .size = sizeof perf->attributes,
-        .config = PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = (uint64_t)period,
+        .config = source->config,
+        .sample_period = (uint64_t)source->period,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = machine_perf_register_mask(),
@@ -156,11 +168,11 @@ struct perf *perf_open(const pid_list *tids, int64_t period, bool from_exec, str
         .inherit = true,
         .exclude_hv = true,
         .exclude_callchain_kernel = true,
-        .mmap = true,
-        .mmap2 = true,
-        .comm = true,
-        .comm_exec = true,
-        .task = true,
+        .mmap = source->follows_tasks,
+        .mmap2 = source->follows_tasks,
+        .comm = source->follows_tasks,
+        .comm_exec = source->follows_tasks,
+        .task = source->follows_tasks,
         .sample_id_all = true,
         .watermark = true,
         .use_clockid = true,
@@ -170,7 +182,8 @@ struct perf *perf_open(const pid_list *tids, int64_t period, bool from_exec, str
     for (size_t i = 0; i < tids->count && !perf_sees_every_cpu(perf); i++)
         add_allowed_cpus(perf, tids->items[i]);
     for (perf->ring_size = LARGEST_RING; perf->ring_size >= SMALLEST_RING; perf->ring_size /= 2) {
-        if (perf->ring_size > SMALLEST_RING && perf->ring_size * perf->rings.count > ALL_RINGS)
+        if (perf->ring_size > SMALLEST_RING &&
+            perf->ring_size * perf->rings.count > ring_budget(source))
             continue;
         if (open_events(perf, tids, error))
             return perf;
@@ -178,7 +191,11 @@ struct perf *perf_open(const pid_list *tids, int64_t period, bool from_exec, str
             break;
         close_events(perf);
     }
+
+    const int cause = errno;
+
     perf_close(perf);
+    errno = cause;
     return NULL;
 }
 
@@ -259,22 +276,42 @@ int64_t perf_next_time(const struct perf *perf)
     return perf->rings.items[perf->oldest].next_time;
 }
 
-void perf_handle_next(struct capture *capture)
+const struct perf_event_header *perf_peek(struct perf *perf)
 {
-    struct perf *perf = capture->perf;
-    struct perf_ring *ring = &perf->rings.items[perf->oldest];
+    const struct perf_ring *ring = &perf->rings.items[perf->oldest];
     const struct perf_event_header *event = ring_word(perf, ring, 0);
     const size_t size = event->size, to_end = perf->ring_size - ring->tail % perf->ring_size;
 
-    if (size > to_end) {
-        memcpy(mempcpy(perf->unwrapped, event, to_end), ring_word(perf, ring, to_end),
-               size - to_end);
-        event = (const void *)perf->unwrapped;
-    }
+    if (size <= to_end)
+        return event;
+    memcpy(mempcpy(perf->unwrapped, event, to_end), ring_word(perf, ring, to_end), size - to_end);
+    return (const void *)perf->unwrapped;
+}
+
+void perf_consume(struct perf *perf)
+{
+    struct perf_ring *ring = &perf->rings.items[perf->oldest];
+    const struct perf_event_header *event = ring_word(perf, ring, 0);
+
     perf->has_sampled |= event->type == PERF_RECORD_SAMPLE;
-    perf_handle_event(capture, event, ring->next_time);
-    ring->tail += size;
+    ring->tail += event->size;
     __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
     peek(perf, ring);
     find_oldest(perf);
+}
+
+void perf_handle_next(struct capture *capture)
+{
+    perf_handle_event(capture, perf_peek(capture->perf), perf_next_time(capture->perf));
+    perf_consume(capture->perf);
+}
+
+int64_t perf_count(const struct perf *perf)
+{
+    int64_t total = 0, count;
+
+    ARRAY_EACH (fd, perf->fds)
+        if (read(*fd, &count, sizeof count) == sizeof count)
+            total += count;
+    return total;
 }

@@ -82,6 +82,13 @@ static int64_t sample_stack(struct capture *capture, struct process *process,
     return stacks_add(capture->stacks, process, unwound, 0);
 }
 
+int64_t perf_sample_stack(struct capture *capture, struct process *process,
+                          const struct perf_event_header *sample)
+{
+    return sample_stack(capture, process, (const void *)sample,
+                        (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
+}
+
 static void on_sample(struct capture *capture, const struct sample_event *event, int64_t time)
 {
     struct thread *thread = find_thread(capture, event->pid, event->tid, time);

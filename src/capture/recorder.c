@@ -3,7 +3,9 @@
 
 #include "capture/accounts.h"
 #include "capture/channel.h"
+#include "capture/counters.h"
 #include "capture/engines.h"
+#include "capture/gpu.h"
 #include "capture/heap.h"
 #include "capture/launch.h"
 #include "capture/markers.h"
@@ -100,6 +102,7 @@ struct recorder *recorder_new(const struct capture_options *options, const struc
     capture->stacks = stacks_new(capture);
     capture->heap = heap_new();
     capture->markers = markers_new();
+    capture->gpu = gpu_new(capture);
     if (!capture->has_proc)
         capture_warn(capture, "no proc",
                      "/proc is not mounted, so waits and resident memory cannot be seen.");
@@ -118,6 +121,8 @@ void recorder_free(struct recorder *recorder)
         perf_close(capture->perf);
     if (capture->channel)
         channel_close(capture->channel);
+    counters_close(capture->counters);
+    gpu_delete(capture->gpu);
     relay_close(&recorder->relay);
     stacks_free(capture->stacks);
     heap_delete(capture->heap);
@@ -339,6 +344,7 @@ static void wait_until(struct recorder *recorder, int64_t deadline)
         {channel ? channel_doorbell_fd(channel) : -1, POLLIN},
         {channel ? channel_listening_fd(channel) : -1, POLLIN},
         {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},
+        {counters_wake_fd(capture->counters), POLLIN},
     };
 
     ppoll(fds, COUNT(fds), &timeout, NULL);
@@ -450,7 +456,9 @@ void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresse
 
     account_for_the_living(recorder);
     markers_leave(capture, NULL, now);
+    counters_finish(capture, now);
     tree_close(capture, now);
+    gpu_explain(capture);
     recorder->is_recording = false;
     if (capture->channel && capture->mode == STARTED_BY_RUN) {
         channel_close(capture->channel);

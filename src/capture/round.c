@@ -2,6 +2,7 @@
 
 #include "capture/accounts.h"
 #include "capture/channel.h"
+#include "capture/counters.h"
 #include "capture/heap.h"
 #include "capture/namer.h"
 #include "capture/perf.h"
@@ -34,10 +35,17 @@ static int64_t message_time(const struct capture *capture, const struct rounds *
                : time;
 }
 
+static void handle_perf_events(struct capture *capture, int64_t until)
+{
+    while (capture->perf && perf_next_time(capture->perf) <= until)
+        perf_handle_next(capture);
+}
+
 void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t now)
 {
     if (capture->perf)
         perf_refresh(capture->perf);
+    counters_refresh(capture->counters);
     for (size_t messages = 0;;) {
         size_t size = 0;
         const struct message *message = capture->channel && messages < MOST_MESSAGES
@@ -45,8 +53,11 @@ void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t
                                             : NULL;
         const int64_t time = message ? message_time(capture, rounds, message, now) : INT64_MAX;
 
-        while (capture->perf && perf_next_time(capture->perf) <= MIN(time, now))
-            perf_handle_next(capture);
+        while (capture->counters && counters_next_time(capture->counters) <= MIN(time, now)) {
+            handle_perf_events(capture, counters_next_time(capture->counters));
+            counters_handle_next(capture);
+        }
+        handle_perf_events(capture, MIN(time, now));
         if (time > now)
             break;
         if (!agent_message_handle(capture, message, size, time))

@@ -2,6 +2,7 @@
 
 #include "capture/accounts.h"
 #include "capture/channel.h"
+#include "capture/gpu.h"
 #include "capture/heap.h"
 #include "capture/markers.h"
 #include "capture/resident.h"
@@ -165,6 +166,7 @@ static void end_image(struct capture *capture, struct process *process, int64_t 
     process_leave(capture, process, time);
     heap_forget(capture, process, time);
     resident_forget(process);
+    gpu_forget(capture, process);
     ARRAY_EACH (id, process->thread_ids)
         writer_forget(capture->writer, RECORD_THREAD, *id);
     process->thread_ids.count = 0;
@@ -181,7 +183,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     wall_forget_stacks(capture, survivor);
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
     /* The moment between a fork and its exec is not worth an image of its own. */
-    if (process->has_records) {
+    if (process->has_records || process->gpu) {
         end_image(capture, process, time);
         begin_image(capture, process, process->record.id, time);
         give_thread_a_record(capture, survivor);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "capture/counters.h"
 #include "cli/messages.h"
 #include "profile/rank_list.h"
 
@@ -17,6 +18,8 @@ enum {
     WALL,
     HEAP,
     GPU,
+    GPU_INSTRUCTIONS,
+    EVENT,
     CPU_HZ,
     WALL_HZ,
     HEAP_RATE,
@@ -37,6 +40,8 @@ static const struct option table[] = {
     {"wall", no_argument, NULL, WALL},
     {"heap", no_argument, NULL, HEAP},
     {"gpu", no_argument, NULL, GPU},
+    {"gpu-instructions", no_argument, NULL, GPU_INSTRUCTIONS},
+    {"event", required_argument, NULL, EVENT},
     {"hz", required_argument, NULL, CPU_HZ},
     {"wall-hz", required_argument, NULL, WALL_HZ},
     {"heap-rate", required_argument, NULL, HEAP_RATE},
@@ -102,6 +107,14 @@ static bool take_option(int code, struct run_options *options)
     case GPU:
         capture->profiles |= 1U << (code - CPU);
         return options->has_chosen_profiles = true;
+    case GPU_INSTRUCTIONS:
+        capture->profiles |= PROFILE_GPU;
+        return capture->gpu_instructions = options->has_chosen_profiles = true;
+    case EVENT:
+        return counters_parse(optarg, capture) ||
+               refuse("--event",
+                      "cycles, instructions, cache-misses, branch-misses, page-faults or "
+                      "context-switches, with :PERIOD if wanted");
     case CPU_HZ:
         return parse_rate(&capture->cpu_hz, HIGHEST_HZ) || refuse("--hz", "a rate from 1 to 10000");
     case WALL_HZ:
@@ -143,6 +156,6 @@ int run_options_parse(int argc, char **argv, bool ends_at_operand, struct run_op
             return -1;
     }
     if (!options->has_chosen_profiles)
-        options->capture.profiles = PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP;
+        options->capture.profiles |= PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP;
     return optind;
 }

@@ -43,7 +43,8 @@ enum record_type {
 };
 
 enum { PROFILE_CPU = 1, PROFILE_WALL = 2, PROFILE_HEAP = 4, PROFILE_GPU = 8 };
-enum { PROFILE_FIRST_EVENT = 256 }; /* shifted left by an enum event_kind */
+/* The first, shifted left by an enum event_kind, is that event's. */
+enum { PROFILE_FIRST_EVENT = 0x100, PROFILE_EVENTS = 0xff00 };
 enum start_mode { STARTED_BY_RUN, STARTED_BY_ATTACH, STARTED_BY_LIBRARY };
 enum engine_kind { ENGINE_NONE, ENGINE_PERF, ENGINE_TIMER, ENGINE_PTRACE, ENGINE_LIMIT };
 

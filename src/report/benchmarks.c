@@ -14,6 +14,8 @@ void summary_benchmarks(const struct run *run, struct buffer *out)
                           (long long)phase->live, (long long)phase->peak);
         if (run->profiles[RUN_CPU])
             buffer_printf(out, "\t%lld cpu-ns/op", (long long)phase->cpu);
+        if (run->profiles[RUN_GPU])
+            buffer_printf(out, "\t%lld gpu-ns/op", (long long)phase->gpu);
         buffer_add_byte(out, '\n');
         total += phase->end - phase->start;
     }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "profile/hot_functions.h"
+#include "report/gpu_report.h"
 
 enum { FEWEST_USEFUL_SAMPLES = 30 };
 #define SHORTEST_WAIT_NOTED (50 * MILLISECOND)
@@ -199,6 +200,7 @@ void diagnose(struct run *run)
         diagnose_names(run, cpu);
     }
     diagnose_tracing(run);
+    diagnose_events(run);
     if (run->profiles[RUN_HEAP])
         diagnose_heap(run);
 }

@@ -9,6 +9,7 @@
 #include "report/call_graph.h"
 #include "report/diagnosis.h"
 #include "report/flame.h"
+#include "report/gpu_report.h"
 #include "report/page.h"
 
 #include <errno.h>
@@ -26,13 +27,22 @@ static const struct view {
     {RUN_HEAP, "mem", "heap live at the end", INUSE_SPACE},
     {RUN_HEAP, "mem.objects", "blocks live at the end", INUSE_OBJECTS, true},
     {RUN_PEAK, "peak", "heap at its peak", INUSE_SPACE},
+    {RUN_GPU, "gpu", "GPU time", TIME_COLUMN},
+    {RUN_FIRST_EVENT + EVENT_CYCLES, "cycles", "cycles", TIME_COLUMN},
+    {RUN_FIRST_EVENT + EVENT_INSTRUCTIONS, "instructions", "instructions", TIME_COLUMN},
+    {RUN_FIRST_EVENT + EVENT_CACHE_MISSES, "cache-misses", "cache misses", TIME_COLUMN},
+    {RUN_FIRST_EVENT + EVENT_BRANCH_MISSES, "branch-misses", "branch misses", TIME_COLUMN},
+    {RUN_FIRST_EVENT + EVENT_PAGE_FAULTS, "page-faults", "page faults", TIME_COLUMN},
+    {RUN_FIRST_EVENT + EVENT_CONTEXT_SWITCHES, "context-switches", "context switches", TIME_COLUMN},
 };
 
 static const char *const view_suffixes[] = {".pprof", ".flame.svg", ".pprof.svg"};
 static const char *const other_names[] = {"summary.json", "summary.txt", "phases.txt",
-                                          "report.html"};
-static const char *const phase_suffixes[] = {
-    [RUN_CPU] = ".cpuprof", [RUN_WALL] = ".wallprof", [RUN_HEAP] = ".memprof"};
+                                          "report.html", GPU_CSV_NAME};
+static const char *const phase_suffixes[] = {[RUN_CPU] = ".cpuprof",
+                                             [RUN_WALL] = ".wallprof",
+                                             [RUN_HEAP] = ".memprof",
+                                             [RUN_GPU] = ".gpuprof"};
 
 struct job {
     struct run *run;
@@ -49,7 +59,8 @@ bool is_output_name(const char *subfolder, const char *name)
         return text_ends_with(name, SEGMENT_SUFFIX);
     if (*subfolder) {
         for (size_t i = 0; i < COUNT(phase_suffixes); i++)
-            found |= strstr(name, "_Benchmark") && text_ends_with(name, phase_suffixes[i]);
+            found |= phase_suffixes[i] && strstr(name, "_Benchmark") &&
+                     text_ends_with(name, phase_suffixes[i]);
         return found;
     }
     for (size_t i = 0; i < COUNT(other_names); i++)
@@ -104,6 +115,10 @@ static const char *empty_reason(const struct run *run, const struct view *view)
 {
     if (view->profile == RUN_CPU || view->profile == RUN_WALL)
         return "The program ended before anything could be sampled.";
+    if (view->profile == RUN_GPU)
+        return "No GPU work was seen. The summary says why.";
+    if (view->profile >= RUN_FIRST_EVENT)
+        return "The event never occurred.";
     return run->heap.samples
                ? "No sampled block was live. The alloc_space column of mem.pprof shows what was "
                  "allocated."
@@ -240,7 +255,7 @@ static void write_phases(struct job *job)
     if (folder_create(folder, &error)) {
         ARRAY_PUSH(job->outputs->files, "phases/");
         for (enum run_profile kind = 0; kind < COUNT(phase_suffixes); kind++)
-            if (run->profiles[kind])
+            if (run->profiles[kind] && phase_suffixes[kind])
                 write_phase_profiles(job, kind);
     } else {
         note_failure(job, &error);
@@ -251,6 +266,17 @@ static void write_phases(struct job *job)
                  "shows any of them.",
                  RUN_MAX_PHASE_FILES, run->phase_groups.count);
     free(folder);
+}
+
+static void write_gpu_operations(struct job *job)
+{
+    struct error error;
+
+    announce(job, "writing GPU operations");
+    if (gpu_csv_write(job->run, job->options->folder, &error))
+        ARRAY_PUSH(job->outputs->files, GPU_CSV_NAME);
+    else
+        note_failure(job, &error);
 }
 
 static void write_summaries(struct job *job)
@@ -279,6 +305,8 @@ void outputs_write(struct run *run, const struct output_options *options, struct
     *outputs = (struct outputs){0};
     diagnose(run);
     start_views(&job, graphs);
+    if (run->profiles[RUN_GPU])
+        write_gpu_operations(&job);
     if (run->phases.count)
         write_phases(&job);
     findings_make(run, &outputs->findings);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/screen.h"
+#include "report/gpu_report.h"
 
 #include <signal.h>
 
@@ -156,8 +156,13 @@ static void add_phases(struct screen *screen)
 {
     const struct run *run = screen->run;
     const bool has_heap = run->profiles[RUN_HEAP];
+    const bool has_gpu = run->profiles[RUN_GPU];
+    const char *headings[TABLE_MAX_COLUMNS] = {"phase", "time", "cpu", "gpu"};
+    static const char *const layouts[2][2] = {{"prrn", "prrrn"}, {"prrrrrrn", "prrrrrrrn"}};
+    static const char *const last_headings[] = {"allocated", "blocks", "live", "peak", "hottest"};
+    const size_t skipped = has_heap ? 0 : COUNT(last_headings) - 1;
     struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, has_heap ? "prrrrrrn" : "prrn");
+    struct table *table = screen_begin_table(screen, &storage, layouts[has_heap][has_gpu]);
 
     screen_say(screen, screen->terminal->bold, "Phases", "%s, under %s names%s",
                format_count((int64_t)run->phases.count).text,
@@ -165,9 +170,9 @@ static void add_phases(struct screen *screen)
                run->phase_groups.count > PHASE_ROWS
                    ? "; these are the longest, and phases.txt has them all"
                    : "");
-    table_add_headings(table, has_heap ? (const char *[]){"phase", "time", "cpu", "allocated",
-                                                          "blocks", "live", "peak", "hottest"}
-                                       : (const char *[]){"phase", "time", "cpu", "hottest"});
+    for (size_t i = skipped; i < COUNT(last_headings); i++)
+        headings[3 + has_gpu + i - skipped] = last_headings[i];
+    table_add_headings(table, headings);
     ARRAY_EACH (group, run->phase_groups) {
         if (!is_shown(run, group))
             continue;
@@ -177,6 +182,8 @@ static void add_phases(struct screen *screen)
             table_add(table, "", "%s", group->name);
         table_add(table, "", "%s", format_duration(group->time).text);
         table_add(table, "", "%s", run->profiles[RUN_CPU] ? format_duration(group->cpu).text : "-");
+        if (has_gpu)
+            table_add(table, "", "%s", format_duration(group->gpu).text);
         if (has_heap) {
             table_add(table, "", "%s", format_bytes(group->bytes).text);
             table_add(table, "", "%s", format_count(group->objects).text);
@@ -227,6 +234,8 @@ static const char *next_option(const struct run *run)
     const bool mostly_waited =
         !cpu || profile_total(cpu, TIME_COLUMN) < (run->duration - run->start) / 2;
 
+    if (run->gpu.calls)
+        return "--gpu ";
     if (run->profiles[RUN_HEAP] &&
         (run->end.ending == ENDING_OUT_OF_MEMORY || (!cpu && !run->profiles[RUN_WALL])))
         return "--peak ";
@@ -268,6 +277,9 @@ void summary_text(const struct findings *findings, const char *folder, const fil
         screen_add_wall(&screen);
     if (run->profiles[RUN_HEAP])
         screen_add_heap(&screen);
+    if (run->profiles[RUN_GPU])
+        screen_add_gpu(&screen);
+    screen_add_events(&screen);
     if (run->phases.count)
         add_phases(&screen);
     add_warnings(&screen);

@@ -2,6 +2,7 @@
 #include "report/summary.h"
 
 #include "base/json.h"
+#include "report/gpu_report.h"
 
 #include <math.h>
 
@@ -213,6 +214,8 @@ static void add_phase(struct json *json, const struct findings *findings, size_t
         json_string(json, "hottest",
                     *findings->hottest_in_phase[index] ? findings->hottest_in_phase[index] : NULL);
     }
+    if (findings->run->profiles[RUN_GPU])
+        json_integer(json, "gpu_ns", group->gpu);
     if (findings->run->profiles[RUN_HEAP]) {
         json_integer(json, "allocated_bytes", group->bytes);
         json_integer(json, "blocks", group->objects);
@@ -264,6 +267,9 @@ void summary_json(const struct findings *findings, const file_names *files, stru
         add_wall(&json, &findings->waits);
     if (run->profiles[RUN_HEAP])
         add_heap(&json, findings);
+    if (run->profiles[RUN_GPU])
+        json_add_gpu(&json, run);
+    json_add_events(&json, run);
     json_open_array(&json, "phases");
     for (size_t i = 0; i < MIN(MOST_LISTED, run->phase_groups.count); i++)
         add_phase(&json, findings, i);

@@ -27,6 +27,8 @@ enum message_type {
     MESSAGE_PHASE,
     MESSAGE_LABEL,
     MESSAGE_STOP,
+    MESSAGE_GPU_CALL, /* wire/gpu.h describes these two */
+    MESSAGE_GPU,
 };
 
 struct message {
@@ -89,6 +91,10 @@ struct stack_message {
                 uint64_t moved_from; /* for a mapping that mremap made */
             };
         } block;
+        struct {
+            uint64_t id;
+            uint32_t plugin;
+        } gpu;
     };
 };
 

@@ -1,0 +1,31 @@
+# The GPU plug-ins, which lie beside libvigil.so. Each is built only where its headers are found,
+# and links only libc: the runtime that loads it supplies the rest.
+function(add_gpu_plugin name headers)
+  file(GLOB sources CONFIGURE_DEPENDS src/agent/gpu/${name}_*.c)
+  add_library(vigil-${name} MODULE ${sources} src/agent/gpu/plugin.c)
+  set_target_properties(vigil-${name} PROPERTIES C_VISIBILITY_PRESET hidden)
+  target_include_directories(vigil-${name} SYSTEM PRIVATE ${headers})
+  target_compile_options(vigil-${name} PRIVATE -O2)
+  target_link_options(vigil-${name} PRIVATE -Wl,-z,now,-z,nodelete,--no-undefined,--as-needed)
+endfunction()
+
+find_path(OPENCL_HEADERS CL/cl_layer.h)
+if(OPENCL_HEADERS)
+  add_gpu_plugin(opencl ${OPENCL_HEADERS})
+endif()
+
+# The toolkit is the one around nvcc. Its headers have Kernel10 records from CUDA 13 on.
+find_program(NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATH_SUFFIXES bin PATHS /usr/local/cuda)
+if(NVCC)
+  get_filename_component(toolkit ${NVCC} REALPATH)
+  get_filename_component(toolkit ${toolkit}/../.. ABSOLUTE)
+  find_path(CUDA_HEADERS cuda.h HINTS ${toolkit}/include)
+  find_path(CUPTI_HEADERS cupti_activity.h HINTS ${toolkit}/include ${toolkit}/extras/CUPTI/include)
+  if(CUDA_HEADERS AND CUPTI_HEADERS)
+    file(STRINGS ${CUPTI_HEADERS}/cupti_version.h is_new REGEX "define CUPTI_API_VERSION [0-9][0-9][0-9]")
+  endif()
+  if(is_new)
+    add_gpu_plugin(cuda "${CUDA_HEADERS};${CUPTI_HEADERS}")
+    target_compile_definitions(vigil-cuda PRIVATE BUILT_WITH_TOOLKIT="${toolkit}")
+  endif()
+endif()

@@ -1,0 +1,22 @@
+/* The GPU's and the events' parts of a run's reports. */
+#ifndef VIGIL_REPORT_GPU_REPORT_H
+#define VIGIL_REPORT_GPU_REPORT_H
+
+#include "base/json.h"
+#include "report/screen.h"
+
+#define GPU_CSV_NAME "gpuprofile.csv"
+
+/* gpu_csv.c. A row for each operation, in bounded memory. Leaves errno on failure. */
+bool gpu_csv_write(const struct run *run, const char *folder, struct error *error);
+
+/* summary_gpu.c */
+void screen_add_gpu(struct screen *screen);
+void json_add_gpu(struct json *json, const struct run *run);
+
+/* summary_events.c. These do nothing for a run without events. */
+void screen_add_events(struct screen *screen);
+void json_add_events(struct json *json, const struct run *run);
+void diagnose_events(struct run *run);
+
+#endif
