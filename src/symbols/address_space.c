@@ -20,6 +20,7 @@ struct address_space {
     struct module *jit;         /* made when JIT code is first met */
     struct jit_map *parent_map; /* names the JIT code that a fork inherited */
     uint64_t jit_reuses;
+    struct region go; /* A Go runtime is never unloaded. */
 };
 
 /* The index of the first region that ends after `address`. */
@@ -160,6 +161,7 @@ struct address_space *address_space_copy(const struct address_space *parent, pid
     space->source = parent->source;
     space->modules = parent->modules;
     space->pid = child;
+    space->go = parent->go;
     space->parent_map = parent->jit ? parent->jit->jit_map : parent->parent_map;
     ARRAY_RESERVE(space->regions, parent->regions.count);
     ARRAY_EACH (region, parent->regions)
@@ -223,6 +225,8 @@ void address_space_map(struct address_space *space, const struct code_mapping *m
     if (old && old->end >= added.end && old->module == module && old->bias == added.bias)
         return;
     insert_region(space, added);
+    if (module && module->identity.is_go && (!space->go.module || space->go.module == module))
+        space->go = added;
     renew_version(space);
     if (!module && (!mapping->path || strcmp(mapping->path, "[stack]") != 0))
         space->modules->has_jit = space->source.has_jit = true;
@@ -272,6 +276,12 @@ struct module *address_space_find(struct address_space *space, uint64_t address,
     }
     *elf_address = jit_map_place(jit_module(space)->jit_map, address);
     return space->jit;
+}
+
+struct module *address_space_go(const struct address_space *space, uint64_t *bias)
+{
+    *bias = space->go.bias;
+    return space->go.module;
 }
 
 const struct unwind_source *address_space_rules(struct address_space *space)

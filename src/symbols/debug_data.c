@@ -17,6 +17,16 @@ static const char *const for_names[] = {
     ".debug_line_str", ".debug_ranges", ".debug_rnglists", ".debug_str_offsets", ".debug_addr",
 };
 static const char *const for_frames[] = {".debug_frame"};
+static const char *const for_types[] = {".debug_info", ".debug_abbrev", ".debug_str",
+                                        ".debug_str_offsets"};
+static const struct {
+    const char *const *names;
+    size_t count;
+} wanted[] = {
+    [DEBUG_FOR_NAMES] = {for_names, COUNT(for_names)},
+    [DEBUG_FOR_FRAMES] = {for_frames, COUNT(for_frames)},
+    [DEBUG_FOR_TYPES] = {for_types, COUNT(for_types)},
+};
 
 struct outline {
     Elf64_Ehdr header;
@@ -116,8 +126,8 @@ static void draw_outline(struct outline *outline, const char *const *names, size
 
 bool debug_data_open(struct debug_data *data, const struct image *image, enum debug_purpose purpose)
 {
-    const char *const *names = purpose == DEBUG_FOR_NAMES ? for_names : for_frames;
-    const size_t count = purpose == DEBUG_FOR_NAMES ? COUNT(for_names) : COUNT(for_frames);
+    const char *const *names = wanted[purpose].names;
+    const size_t count = wanted[purpose].count;
 
     if (!image_has_debug(image, names[0]) &&
         !(purpose == DEBUG_FOR_NAMES && image_has_debug(image, ".debug_str")))

@@ -30,7 +30,7 @@ enum {
     FUNCTION_UNIT = 32,
     FUNCTION_REST = 36,
 };
-enum { TABLE_INLINED = 2, DATA_INLINED = 3, FLAG_OUTERMOST = 1, FLAG_WRITES_SP = 2 };
+enum { TABLE_INLINED = 2, DATA_INLINED = 3, DATA_WRAPPED = 7, FLAG_OUTERMOST = 1, FLAG_WRITES_SP = 2 };
 
 struct function {
     struct bytes record, tables; /* `tables`: the offsets of further tables, then of its data */
@@ -46,10 +46,15 @@ static bool is_header(struct bytes bytes)
     return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && bytes_u32(bytes, 4) == 0x08010000;
 }
 
+bool image_is_go(const struct image *image)
+{
+    return image_section(image, ".go.buildinfo") || image_section(image, ".gopclntab");
+}
+
 /* An outside linker may merge the table into another section. */
 static uint64_t find_header(const struct image *image)
 {
-    if (!image_section(image, ".go.buildinfo") && !image_section(image, ".gopclntab"))
+    if (!image_is_go(image))
         return 0;
     ARRAY_EACH (section, image->sections)
         if (strstr(section->name, ".gopclntab") && is_header(section->bytes))
@@ -195,6 +200,24 @@ static bool find_code(const struct go_table *table, uint64_t *address, struct fu
 static const char *name_of(const struct go_table *table, const struct function *function)
 {
     return bytes_text(table->names, bytes_u32(function->record, FUNCTION_NAME));
+}
+
+const char *go_table_unwrapped(const struct go_table *table, uint64_t address)
+{
+    struct function function, wrapped;
+
+    if (!find_code(table, &address, &function))
+        return "";
+
+    const uint64_t table_count = bytes_u32(function.record, FUNCTION_TABLE_COUNT);
+    const uint32_t data = function.data_count > DATA_WRAPPED
+                              ? bytes_u32(function.tables, (table_count + DATA_WRAPPED) * 4)
+                              : UINT32_MAX;
+    const bool is_wrapper =
+        data != UINT32_MAX &&
+        find_function(table, table->text + bytes_u32(table->function_data, data), &wrapped);
+
+    return name_of(table, is_wrapper ? &wrapped : &function);
 }
 
 static enum rule_kind kind_of(const char *name, uint8_t flags)

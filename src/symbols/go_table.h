@@ -14,10 +14,13 @@ struct go_table {
     bool has_start_lines; /* Go 1.20 and later */
 };
 
+bool image_is_go(const struct image *image);
 void go_table_open(struct go_table *table, const struct image *image);
 
 /* Both are false if the address is not in Go code. Strings point into the image. */
 bool go_table_rule(const struct go_table *table, uint64_t address, struct rule *rule);
 bool go_table_names(const struct go_table *table, uint64_t address, struct names *names);
+/* The function at the address, or the one that it is a wrapper of; "" if there is none. */
+const char *go_table_unwrapped(const struct go_table *table, uint64_t address);
 
 #endif

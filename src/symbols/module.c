@@ -4,6 +4,7 @@
 #include "symbols/module_private.h"
 
 #include "symbols/debuginfod.h"
+#include "symbols/go_table.h"
 #include "symbols/guard.h"
 #include "symbols/jit_map.h"
 #include "symbols/locate.h"
@@ -106,7 +107,7 @@ static struct module *add_image(struct module_set *set, const char *path, struct
     struct module_identity *identity = &module->identity;
 
     module->image = image;
-    identity->is_go = image_section(image, ".go.buildinfo") || image_section(image, ".gopclntab");
+    identity->is_go = image_is_go(image);
     ARRAY_EACH (segment, image->segments) {
         if (!is_code(segment))
             continue;

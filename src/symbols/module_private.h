@@ -25,6 +25,7 @@ struct module {
     bool is_released;
     bool is_wanted;             /* It has been handed out, so its image must stay. */
     struct module_rules *rules; /* the unwinding thread's */
+    struct go_runtime *go;      /* the unwinding thread's */
     struct module_names *names; /* the naming thread's */
 };
 

@@ -103,6 +103,7 @@ static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, b
     for (;; unlisted = false) {
         uint64_t caller = 0, target = 0;
 
+        walk->result->root_stack = link.fp;
         if (!next_caller(walk, &link, &caller))
             return UNWIND_OUT_OF_BYTES;
 

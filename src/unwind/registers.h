@@ -25,6 +25,8 @@ enum register_number {
     REGISTER_COUNT
 };
 
+enum { REGISTER_GOROUTINE = REGISTER_R14 }; /* in Go code */
+
 /* The registers that a function gives back to its caller unchanged. */
 enum { PRESERVED_COUNT = 6, PRESERVED_FP = 0 };
 static const uint8_t preserved_registers[PRESERVED_COUNT] = {

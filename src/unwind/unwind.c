@@ -95,8 +95,12 @@ void unwind(const struct unwind_source *source, const struct registers *register
     struct walk walk = {source, stack, registers, result, *registers, true, MAX_TRIALS};
 
     walk.registers.known |= 1 << REGISTER_SP | 1 << REGISTER_PC;
-    result->count = 0;
+    result->count = result->root_stack = 0;
+    result->go_register =
+        is_known(registers, REGISTER_GOROUTINE) ? registers->value[REGISTER_GOROUTINE] : 0;
     result->end = walk_frames(&walk);
+    if (!result->root_stack)
+        result->root_stack = walk.registers.value[REGISTER_SP] - 1;
     if (result->end == UNWIND_OUT_OF_BYTES && stack->may_extend)
         result->end = walk_beyond_copy(&walk);
 }

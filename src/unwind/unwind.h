@@ -43,6 +43,9 @@ struct unwound {
     uint64_t addresses[UNWIND_MAX_FRAMES];
     size_t count;
     enum unwind_end end;
+    /* For telling goroutines apart: the leaf's g register or 0, and an address in the stack on
+     * which the walk ended. */
+    uint64_t go_register, root_stack;
 };
 
 /* Where the rules for a process's code come from. */
