@@ -36,7 +36,7 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
     add_record(capture, sample->time,
                (struct cpu_record){thread->id, sample->stack, thread->labels, sample->weight, 1,
                                    sample->in_kernel});
-    wall_add_running(thread, sample->stack, sample->weight);
+    wall_add_running(capture, thread, sample->stack, sample->weight);
 }
 
 bool accounts_hide_kernel(const struct capture *capture, const struct process *process)

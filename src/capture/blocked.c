@@ -3,6 +3,7 @@
 #include "capture/blocked.h"
 
 #include "capture/discovery.h"
+#include "capture/goroutines.h"
 #include "capture/machine.h"
 #include "capture/poller.h"
 #include "capture/stacks.h"
@@ -140,6 +141,7 @@ static struct sighting describe_wait(struct capture *capture, struct thread *thr
     /* Its blocked time waits for a sighting that holds. */
     if (!sighting.wait.stack)
         return (struct sighting){SEEN_ACTIVE};
+    goroutines_claim(capture, thread, &sighting.wait);
     if (state == STATE_STOPPED || call.number < 0)
         return sighting;
     if (kind.name)

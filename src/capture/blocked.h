@@ -4,10 +4,19 @@
 
 #include "capture/tree.h"
 
+enum { OWNER_THREAD = 0, OWNER_NOBODY = -1 /* The Go runtime idles. */ };
+
+/* Whose time it is. */
+struct owner {
+    int64_t record; /* a goroutine's, or one of the above */
+    int64_t place;  /* in the process's list of goroutines, plus one; 0 if it has none */
+};
+
 struct wait {
     int64_t stack, labels;
     enum thread_state state;
     enum descriptor_kind descriptor;
+    struct owner owner;
 };
 
 struct sighting {

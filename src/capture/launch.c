@@ -1,6 +1,7 @@
 #include "capture/launch.h"
 
 #include "capture/channel.h"
+#include "symbols/go_runtime.h"
 #include "wire/preload.h"
 
 #include <dirent.h>
@@ -70,6 +71,9 @@ static void explain_missing_agent(struct capture *capture, const char *program,
         [PRELOAD_SANITIZED] = "runs under a sanitizer",
     };
 
+    /* It would have no heap profile anyway, which goroutines.c explains. */
+    if (fit == PRELOAD_STATIC && file_is_go(program))
+        return;
     if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) || preload_would_harm(fit)))
         capture_warn(capture, "no agent", "%s %s, so Vigil's agent stays out of it%s.", program,
                      reasons[fit],

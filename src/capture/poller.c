@@ -4,6 +4,7 @@
 #include "capture/blocked.h"
 #include "capture/discovery.h"
 #include "capture/engines.h"
+#include "capture/goroutines.h"
 #include "capture/wall.h"
 
 #include <errno.h>
@@ -115,6 +116,7 @@ int64_t poller_visit(struct capture *capture, int64_t now)
         else if (!thread->gone_at && thread->next_visit <= now)
             visit(capture, thread, period);
     }
+    goroutines_visit(capture, now);
 
     /* The jitter keeps the visits out of step with the program. */
     const int64_t pause =

@@ -18,6 +18,7 @@ struct stacks {
     ARRAY(int64_t) named_frames;
     struct buffer bytes;
     struct unwound unwound;
+    int64_t latest; /* its id, once it is added */
 };
 
 struct stacks *stacks_new(struct capture *capture)
@@ -74,6 +75,7 @@ const struct unwound *stacks_unwind(struct stacks *stacks, struct process *proce
                                     const struct registers *registers,
                                     const struct stack_copy *copy)
 {
+    stacks->latest = 0;
     if (!process->space_is_known)
         process_read_maps(process);
     unwind(address_space_rules(process->space), registers, copy, &stacks->unwound);
@@ -157,7 +159,7 @@ int64_t stacks_add(struct stacks *stacks, struct process *process, const struct 
     int64_t id = (int64_t)map_get(&stacks->memo, key);
 
     if (id)
-        return id;
+        return stacks->latest = id;
     if (is_cut)
         id = stacks_add_name(stacks, 0, FRAME_TRUNCATED);
     for (size_t i = unwound->count; i-- > skip;)
@@ -165,5 +167,10 @@ int64_t stacks_add(struct stacks *stacks, struct process *process, const struct 
     if (stacks->memo.count == MEMO_LIMIT)
         map_free(&stacks->memo);
     map_put(&stacks->memo, key, (uint64_t)id);
-    return id;
+    return stacks->latest = id;
+}
+
+const struct unwound *stacks_latest(const struct stacks *stacks, int64_t stack)
+{
+    return stack == stacks->latest ? &stacks->unwound : NULL;
 }

@@ -20,6 +20,8 @@ const struct unwound *stacks_unwind_in_place(struct stacks *stacks, const struct
 /* Leaves out the innermost `skip` frames. A stack that is cut hangs under [truncated]. */
 int64_t stacks_add(struct stacks *stacks, struct process *process, const struct unwound *unwound,
                    size_t skip);
+/* What `stack` was made from, if it is the latest to be unwound and added; else NULL. */
+const struct unwound *stacks_latest(const struct stacks *stacks, int64_t stack);
 /* `caller`, which may be 0, with one more frame that is only a name. */
 int64_t stacks_add_name(struct stacks *stacks, int64_t caller, const char *name);
 

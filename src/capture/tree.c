@@ -2,6 +2,7 @@
 
 #include "capture/accounts.h"
 #include "capture/channel.h"
+#include "capture/goroutines.h"
 #include "capture/gpu.h"
 #include "capture/heap.h"
 #include "capture/markers.h"
@@ -24,7 +25,7 @@ static int64_t define_thread(struct capture *capture, int64_t id, const struct p
 {
     return writer_define(
         capture->writer,
-        &(struct record){RECORD_THREAD, .thread = {id, process->record.id, tid, name}});
+        &(struct record){RECORD_THREAD, .thread = {id, process->record.id, tid, .name = name}});
 }
 
 static void give_thread_a_record(struct capture *capture, struct thread *thread)
@@ -182,6 +183,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
             thread_end(capture, process->threads.items[i], time);
     wall_forget_stacks(capture, survivor);
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
+    goroutines_end(capture, process, time);
     /* The moment between a fork and its exec is not worth an image of its own. */
     if (process->has_records || process->gpu) {
         end_image(capture, process, time);
@@ -193,7 +195,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     process->space = address_space_new(capture->modules);
     process->space_is_known = process->has_timers = false;
     process->agent_start = process->agent_end = process->stack_start = 0;
-    process->next_maps_read = process->record.heap_visible = 0;
+    process->next_maps_read = process->record.heap_visible = process->record.is_go = 0;
     process_rename(capture, process, name);
 }
 
@@ -218,6 +220,7 @@ void process_end(struct capture *capture, struct process *process, int64_t time)
     accounts_end_process(capture, process, time);
     while (process->threads.count)
         thread_end(capture, process->threads.items[process->threads.count - 1], time);
+    goroutines_end(capture, process, time);
     end_image(capture, process, time);
     process_bind_image(capture, process, 0);
     map_remove(&tree->by_pid, (uint64_t)process->pid);

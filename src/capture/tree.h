@@ -56,6 +56,7 @@ struct process {
     int64_t next_maps_read;
     struct process_heap *heap;
     struct process_resident *resident;
+    struct goroutines *goroutines;
     struct process_gpu *gpu;
 
     struct cpu_account {

@@ -5,6 +5,7 @@
 #include "capture/wall.h"
 
 #include "capture/accounts.h"
+#include "capture/goroutines.h"
 #include "capture/poller.h"
 #include "capture/stacks.h"
 
@@ -17,7 +18,8 @@
 enum { REMEMBERED_WAITS = 4 };
 
 struct unpaid_sample {
-    int64_t stack, labels, weight;
+    struct wait where;
+    int64_t weight;
 };
 
 struct thread_wall {
@@ -25,7 +27,7 @@ struct thread_wall {
     int64_t cursor; /* Its life up to here has been given out. */
     int64_t run_given, wait_given, voluntary_switches;
     ARRAY(struct unpaid_sample) samples;
-    int64_t running_stack;
+    struct wait running;                     /* the latest sample */
     struct sighting waits[REMEMBERED_WAITS]; /* the latest first */
     struct wait span; /* given out but not yet written; it ends at the cursor */
     int64_t span_length;
@@ -35,12 +37,13 @@ void wall_write_span(struct capture *capture, struct thread *thread)
 {
     struct thread_wall *wall = thread->wall;
     const struct wait *span = &wall->span;
+    const int64_t owner = span->owner.record == OWNER_THREAD ? thread->id : span->owner.record;
 
-    if (wall->span_length > 0)
+    if (wall->span_length > 0 && owner != OWNER_NOBODY)
         capture_add(capture,
                     (struct record){RECORD_WALL, wall->cursor,
-                                    .wall = {thread->id, span->stack, span->labels,
-                                             wall->span_length, span->state, span->descriptor}});
+                                    .wall = {owner, span->stack, span->labels, wall->span_length,
+                                             span->state, span->descriptor}});
     thread->process->has_records |= wall->span_length > 0;
     wall->span_length = 0;
 }
@@ -58,12 +61,14 @@ static void give(struct capture *capture, struct thread *thread, struct wait to,
     wall->span = to;
     wall->span_length += amount;
     wall->cursor += amount;
+    goroutines_credit(thread->process, to.owner, amount);
 }
 
-static void give_runnable(struct capture *capture, struct thread *thread, int64_t stack,
+static void give_runnable(struct capture *capture, struct thread *thread, struct wait at,
                           int64_t amount)
 {
-    give(capture, thread, (struct wait){stack, thread->labels, STATE_RUNNABLE}, amount);
+    give(capture, thread,
+         (struct wait){at.stack, thread->labels, STATE_RUNNABLE, .owner = at.owner}, amount);
     thread->wall->wait_given += MAX(amount, 0);
 }
 
@@ -85,20 +90,21 @@ static void give_running(struct capture *capture, struct thread *thread, int64_t
     ARRAY_EACH (sample, wall->samples) {
         const int64_t weight = (int64_t)((double)sample->weight * scale), paid = MIN(weight, left);
 
-        give(capture, thread, (struct wait){sample->stack, sample->labels, STATE_RUNNING}, paid);
+        give(capture, thread, sample->where, paid);
         left -= paid;
         if (paid < weight)
-            wall->samples.items[kept++] =
-                (struct unpaid_sample){sample->stack, sample->labels, weight - paid};
+            wall->samples.items[kept++] = (struct unpaid_sample){sample->where, weight - paid};
     }
     wall->samples.count = kept;
     if (left > slack) {
         const bool is_kernel =
-            accounts_hide_kernel(capture, thread->process) && wall->running_stack;
+            accounts_hide_kernel(capture, thread->process) && wall->running.stack;
         const int64_t stack =
             stacks_add_name(capture->stacks, 0, is_kernel ? FRAME_KERNEL : FRAME_UNSAMPLED);
 
-        give(capture, thread, (struct wait){stack, thread->labels, STATE_RUNNING}, left - slack);
+        give(capture, thread,
+             (struct wait){stack, thread->labels, STATE_RUNNING, .owner = wall->running.owner},
+             left - slack);
         left = slack;
     }
     wall->run_given += owed - left;
@@ -121,6 +127,7 @@ static struct shares divide_time(struct thread *thread, int64_t now)
 
         wall->span_length -= taken_back;
         wall->cursor -= taken_back;
+        goroutines_credit(thread->process, wall->span.owner, -taken_back);
     }
 
     const int64_t due = MAX(now - wall->cursor, 0);
@@ -152,7 +159,7 @@ static void explain_rest(struct capture *capture, struct thread *thread, int64_t
         proc_status_field(thread->process->pid, thread->tid, "voluntary_ctxt_switches");
 
     if (switches == wall->voluntary_switches)
-        give_runnable(capture, thread, wall->running_stack, rest - capture->kernel_tick);
+        give_runnable(capture, thread, wall->running, rest - capture->kernel_tick);
     else if (rest > LONGEST_UNEXPLAINED)
         give(capture, thread, latest_wait(thread), rest - capture->kernel_tick);
     wall->voluntary_switches = switches;
@@ -189,9 +196,9 @@ void wall_visit(struct capture *capture, struct thread *thread, const struct sig
 
     give(capture, thread, before, first_part);
     give_runnable(capture, thread,
-                  has_run_lately ? wall->running_stack
-                  : was_blocked  ? before.stack
-                                 : after.stack,
+                  has_run_lately ? wall->running
+                  : was_blocked  ? before
+                                 : after,
                   shares.runnable);
     give_running(capture, thread, shares.running,
                  2 * MAX(capture->cpu_period, capture->kernel_tick));
@@ -237,7 +244,7 @@ void wall_end(struct capture *capture, struct thread *thread, int64_t time)
 
         if (wall->is_blocked)
             give(capture, thread, latest_wait(thread), shares.rest);
-        give_runnable(capture, thread, wall->running_stack, shares.runnable);
+        give_runnable(capture, thread, wall->running, shares.runnable);
         give_running(capture, thread, shares.running, 0);
         give(capture, thread, (struct wait){0, thread->labels, STATE_OTHER}, time - wall->cursor);
         wall_write_span(capture, thread);
@@ -246,13 +253,15 @@ void wall_end(struct capture *capture, struct thread *thread, int64_t time)
     free(wall);
 }
 
-void wall_add_running(struct thread *thread, int64_t stack, int64_t weight)
+void wall_add_running(struct capture *capture, struct thread *thread, int64_t stack, int64_t weight)
 {
     struct thread_wall *wall = thread->wall;
 
-    wall->running_stack = stack;
-    if (wall->is_on)
-        ARRAY_PUSH(wall->samples, (struct unpaid_sample){stack, thread->labels, weight});
+    wall->running = (struct wait){stack, thread->labels, STATE_RUNNING};
+    if (!wall->is_on)
+        return;
+    goroutines_claim(capture, thread, &wall->running);
+    ARRAY_PUSH(wall->samples, (struct unpaid_sample){wall->running, weight});
 }
 
 bool wall_is_blocked(const struct thread *thread)
@@ -275,7 +284,7 @@ void wall_forget_stacks(struct capture *capture, struct thread *thread)
 
     wall_write_span(capture, thread);
     wall->is_blocked = false;
-    wall->running_stack = 0;
+    wall->running = (struct wait){0};
     wall->samples.count = 0;
     memset(wall->waits, 0, sizeof wall->waits);
 }

@@ -10,7 +10,8 @@ void wall_start_from_now(struct thread *thread, int64_t now);
 void wall_end(struct capture *capture, struct thread *thread, int64_t time);
 
 /* A CPU sample, which says where some of the running time was spent. */
-void wall_add_running(struct thread *thread, int64_t stack, int64_t weight);
+void wall_add_running(struct capture *capture, struct thread *thread, int64_t stack,
+                      int64_t weight);
 /* `thread->schedule` must be fresh. */
 void wall_visit(struct capture *capture, struct thread *thread, const struct sighting *sighting,
                 int64_t now);

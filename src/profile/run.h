@@ -49,7 +49,7 @@ struct run_process {
     const char *name;
     int64_t pid, began, ended;
     unsigned engines;
-    bool heap_visible, has_ended;
+    bool heap_visible, has_ended, is_go;
     int64_t cpu;
     struct estimate heap_at_end;
     /* At the largest reading of its resident size. The mappings come largest first. */
@@ -60,8 +60,9 @@ struct run_process {
 struct run_thread {
     size_t process; /* an index */
     const char *name;
-    int64_t tid; /* 0 if it stands for the process */
+    int64_t tid; /* 0 if it stands for the process, or for goroutines */
     int64_t wall[STATE_LIMIT];
+    int64_t goroutine; /* as in a thread_record */
 };
 
 struct run_module {

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* A damaged recording can hold a cycle. */
-enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 11 };
+enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 12 };
 
 /* Modules are laid out apart, so that tools which go by address cannot confuse them. */
 enum { MODULE_SPACING_BITS = 40 };
@@ -227,6 +227,10 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     add_id_label(labels, "pid", process->pid);
     add_label(labels, "thread", thread->name);
     add_id_label(labels, "tid", thread->tid);
+    if (thread->goroutine < 0)
+        add_label(labels, "goroutine", "others");
+    else
+        add_id_label(labels, "goroutine", thread->goroutine);
     add_label(labels, "phase", key->phase);
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);

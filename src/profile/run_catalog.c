@@ -73,6 +73,7 @@ static void define_process(struct loader *loader, const struct process_record *r
     process->began = is_amount(record->began) ? record->began : 0;
     process->engines = (unsigned)record->engines & ((1U << ENGINE_LIMIT) - 2);
     process->heap_visible = record->heap_visible;
+    process->is_go = record->is_go;
 }
 
 static void define_thread(struct loader *loader, const struct thread_record *record)
@@ -81,6 +82,7 @@ static void define_thread(struct loader *loader, const struct thread_record *rec
 
     thread->name = run_copy_text(loader->run, record->name);
     thread->tid = record->tid;
+    thread->goroutine = MAX(record->goroutine, -LOADER_LIMIT);
 }
 
 static void define_module(struct loader *loader, const struct record *record)

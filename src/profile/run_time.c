@@ -103,11 +103,12 @@ void time_add_wall(struct loader *loader, const struct record *record)
     const enum thread_state state = (uint64_t)wall->state < STATE_LIMIT ? wall->state : STATE_OTHER;
     const enum descriptor_kind descriptor =
         (uint64_t)wall->descriptor < DESCRIPTOR_LIMIT ? wall->descriptor : DESCRIPTOR_OTHER;
+    const int64_t total = wall->total ? wall->total : wall->duration;
 
-    if (!is_amount(wall->duration) || !is_amount(builder->total + wall->duration))
+    if (!is_amount(wall->duration) || !is_amount(total) || !is_amount(builder->total + total))
         return;
-    builder->total += wall->duration;
-    catalog_thread(loader, wall->thread)->wall[state] += wall->duration;
+    builder->total += total;
+    catalog_thread(loader, wall->thread)->wall[state] += total;
     /* A span is cut where the phase or the timeline's bucket changes. */
     for (int64_t from = record->time - wall->duration, until; from < record->time; from = until) {
         const struct run_phase *phase = phase_at(run, from, &until);
@@ -121,9 +122,12 @@ void time_add_wall(struct loader *loader, const struct record *record)
         until = MIN(until, record->time);
         if (bucket < TIMELINE_BUCKETS - 1)
             until = MIN(until, run->start + (bucket + 1) * run->timeline.bucket_length);
-        builder->profile->samples.items[sample].values[TIME_COLUMN] += until - from;
+
+        const int64_t share = (int64_t)((__int128_t)(until - from) * total / wall->duration);
+
+        builder->profile->samples.items[sample].values[TIME_COLUMN] += share;
         builder_add_to_timeline(loader, builder, RUN_WALL,
-                                (struct timeline_entry){sample, bucket, until - from});
+                                (struct timeline_entry){sample, bucket, share});
         tell_observer(loader, wall->thread,
                       (struct run_span){RUN_WALL, builder->profile, sample, NULL, from, until});
     }

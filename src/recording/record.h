@@ -155,12 +155,14 @@ struct process_record {
     int64_t id, pid, parent, began;
     int64_t engines;      /* a bit for each enum engine_kind that served it */
     int64_t heap_visible; /* whether the agent saw its allocator */
+    int64_t is_go;
     const char *name;
 };
 
-/* A tid of 0 stands for the process as a whole. */
+/* A tid of 0 stands for the process as a whole, or for a goroutine, which is named after its first
+ * function. A negative `goroutine` is the number of goroutines that share the record. */
 struct thread_record {
-    int64_t id, process, tid;
+    int64_t id, process, tid, goroutine;
     const char *name;
 };
 
@@ -186,6 +188,7 @@ struct cpu_record {
 /* A stretch of one thread's life that ends at the record's time. */
 struct wall_record {
     int64_t thread, stack, labels, duration, state, descriptor;
+    int64_t total; /* If not 0, the time that goroutines which share a record spent within it. */
 };
 
 /* The live figures are absolute; the others are what was added since the site's last record.

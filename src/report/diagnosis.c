@@ -175,7 +175,7 @@ static void diagnose_heap(struct run *run)
         return;
     }
     ARRAY_EACH (process, run->processes)
-        if (process->pid && !process->heap_visible &&
+        if (process->pid && !process->heap_visible && !process->is_go &&
             process->ended - process->began > SHORTEST_WAIT_NOTED && !unseen)
             unseen = process;
     ARRAY_EACH (warning, run->warnings)

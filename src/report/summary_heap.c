@@ -72,7 +72,7 @@ static void add_findings(struct screen *screen)
     screen_end_table(screen, &storage);
 }
 
-static void add_totals(struct screen *screen)
+static void add_totals(struct screen *screen, const char *title)
 {
     const struct findings *findings = screen->findings;
     const struct run *run = screen->run;
@@ -87,7 +87,7 @@ static void add_totals(struct screen *screen)
     }
     if (findings->holders.count > HOLDERS_NAMED)
         buffer_printf(&live, ", less in %zu more", findings->holders.count - HOLDERS_NAMED);
-    screen_say(screen, screen->terminal->bold, "Heap",
+    screen_say(screen, screen->terminal->bold, title,
                "peak %s at %s; %s allocated in %s%s %s; live at the end: %s",
                format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
                format_estimate(run->heap.allocated).text, run->facts.heap_rate == 1 ? "" : "about ",
@@ -106,13 +106,17 @@ static void add_resident(struct screen *screen, const struct run_process *proces
         buffer_printf(&text, " in %s", process->name);
     buffer_add_text(&text, ":");
     if (process->heap_visible)
-        buffer_printf(&text, " heap %s,", format_bytes(parts.heap).text);
+        buffer_printf(&text, process->is_go ? " C heap %s," : " heap %s,",
+                      format_bytes(parts.heap).text);
     if (parts.mapped)
         buffer_printf(&text, " own mappings %s,", format_bytes(parts.mapped).text);
     buffer_printf(&text, " files %s, %s %s", format_bytes(parts.files).text,
-                  process->heap_visible ? "the rest" : "heap and the rest",
+                  process->is_go          ? "Go's heap and the rest"
+                  : process->heap_visible ? "the rest"
+                                          : "heap and the rest",
                   format_bytes(parts.rest).text);
-    if (process->heap_visible && parts.rest > parts.total / 3 && parts.rest > 16 << 20)
+    if (process->heap_visible && !process->is_go && parts.rest > parts.total / 3 &&
+        parts.rest > 16 << 20)
         buffer_add_text(&text, " (free space that the allocator keeps, stacks, globals)");
     if (parts.untouched_heap > process->resident.heap / 4)
         buffer_printf(&text, "; %s more heap was never touched",
@@ -138,14 +142,21 @@ static void add_resident(struct screen *screen, const struct run_process *proces
 
 void screen_add_heap(struct screen *screen)
 {
-    bool any_visible = false;
+    bool any_visible = false, any_go = false;
 
-    ARRAY_EACH (process, screen->run->processes)
+    ARRAY_EACH (process, screen->run->processes) {
         any_visible |= process->heap_visible;
+        any_go |= process->is_go;
+    }
+    if (any_go)
+        screen_say(screen, screen->terminal->bold, "Heap", "%s",
+                   screen->run->heap.samples
+                       ? "Go does not use malloc, so these figures leave out what Go allocated"
+                       : "not visible, because Go does not use malloc");
     if (screen->run->heap.samples) {
-        add_totals(screen);
+        add_totals(screen, any_go ? "" : "Heap");
         add_findings(screen);
-    } else {
+    } else if (!any_go) {
         screen_say(screen, screen->terminal->bold, "Heap", "%s",
                    any_visible ? "no call of malloc was sampled" : "not visible");
     }

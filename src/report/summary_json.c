@@ -72,7 +72,7 @@ static void add_thread_group(struct json *json, const char *key, const struct th
 {
     json_open_object(json, key);
     json_string(json, "name", group->name);
-    json_integer(json, "threads", (int64_t)group->count);
+    json_integer(json, group->are_goroutines ? "goroutines" : "threads", (int64_t)group->count);
     json_integer(json, "total_ns", group->total);
     json_open_object(json, "states_ns");
     for (enum thread_state state = 0; state < STATE_LIMIT; state++)
@@ -106,6 +106,8 @@ static void add_wall(struct json *json, const struct waits *waits)
         add_thread_group(json, NULL, &waits->others.items[i]);
     json_close(json);
     add_thread_group(json, "idle_threads", &waits->idle);
+    if (waits->idle_goroutines.count)
+        add_thread_group(json, "idle_goroutines", &waits->idle_goroutines);
     json_close(json);
 }
 

@@ -45,9 +45,21 @@ static void add_main_waits(struct screen *screen)
     screen_end_table(screen, &storage);
 }
 
-static const char *threads_word(size_t count)
+static const char *threads_word(const struct thread_group *group)
 {
-    return count == 1 ? "thread" : "threads";
+    if (group->are_goroutines)
+        return group->count == 1 ? "goroutine" : "goroutines";
+    return group->count == 1 ? "thread" : "threads";
+}
+
+static void add_idle(struct screen *screen, const struct thread_group *group)
+{
+    char *states = describe_states(group);
+
+    if (group->count)
+        screen_say(screen, "", "", "%s %s idled throughout: %s",
+                   format_count((int64_t)group->count).text, threads_word(group), states);
+    free(states);
 }
 
 void screen_add_wall(struct screen *screen)
@@ -55,7 +67,8 @@ void screen_add_wall(struct screen *screen)
     const struct waits *waits = &screen->findings->waits;
     char *states = describe_states(&waits->main);
 
-    screen_say(screen, screen->terminal->bold, "Wall", "main thread, %s: %s",
+    screen_say(screen, screen->terminal->bold, "Wall", "main %s, %s: %s",
+               waits->main.are_goroutines ? "goroutine" : "thread",
                format_duration(waits->main.total).text, states);
     free(states);
     add_main_waits(screen);
@@ -66,15 +79,9 @@ void screen_add_wall(struct screen *screen)
             continue;
         states = describe_states(group);
         screen_say(screen, "", "", "%s %s %s, %s: %s", format_count((int64_t)group->count).text,
-                   group->name, threads_word(group->count), format_duration(group->total).text,
-                   states);
+                   group->name, threads_word(group), format_duration(group->total).text, states);
         free(states);
     }
-    if (waits->idle.count) {
-        states = describe_states(&waits->idle);
-        screen_say(screen, "", "", "%s %s idled throughout: %s",
-                   format_count((int64_t)waits->idle.count).text, threads_word(waits->idle.count),
-                   states);
-        free(states);
-    }
+    add_idle(screen, &waits->idle);
+    add_idle(screen, &waits->idle_goroutines);
 }

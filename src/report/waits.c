@@ -17,7 +17,8 @@ static int64_t active_time(const int64_t states[STATE_LIMIT])
 static void add_thread(struct thread_group *group, const struct run_thread *thread)
 {
     group->name = group->name ? group->name : thread->name;
-    group->count++;
+    group->count += thread->goroutine < 0 ? (size_t)-thread->goroutine : 1;
+    group->are_goroutines = thread->goroutine;
     for (size_t state = 0; state < STATE_LIMIT; state++) {
         group->states[state] += thread->wall[state];
         group->total += thread->wall[state];
@@ -31,24 +32,35 @@ static int busiest_first(const void *a, const void *b)
     return COMPARE(active_time(right->states), active_time(left->states));
 }
 
+static bool is_main_goroutine(const struct run *run, const struct run_thread *thread)
+{
+    return thread->goroutine == 1 &&
+           run->processes.items[thread->process].pid == run->processes.items[0].pid;
+}
+
 static void group_threads(const struct run *run, struct waits *waits)
 {
     struct intern_table names = {0};
+    bool is_go = false;
 
+    ARRAY_EACH (thread, run->threads)
+        is_go |= is_main_goroutine(run, thread);
     ARRAY_EACH (thread, run->threads) {
         struct thread_group alone = {0};
 
         add_thread(&alone, thread);
         if (!alone.total)
             continue;
-        if (thread->tid == run->processes.items[0].pid) {
+        if (is_go ? is_main_goroutine(run, thread) : thread->tid == run->processes.items[0].pid) {
             add_thread(&waits->main, thread);
-        } else if (alone.total >= (run->duration - run->start) / 2 &&
+        } else if (alone.total / (int64_t)alone.count >= (run->duration - run->start) / 2 &&
                    active_time(alone.states) < alone.total / IDLE_PARTS &&
                    alone.states[STATE_CHILD] < alone.total / 2) {
-            add_thread(&waits->idle, thread);
+            add_thread(thread->goroutine ? &waits->idle_goroutines : &waits->idle, thread);
         } else {
-            const uint32_t index = intern_text(&names, thread->name);
+            /* The final NUL keeps goroutines apart from threads of the same name. */
+            const uint32_t index =
+                intern(&names, thread->name, strlen(thread->name) + (thread->goroutine != 0));
 
             add_thread(ARRAY_AT(waits->others, index), thread);
         }
@@ -62,8 +74,9 @@ static bool is_system_code(const struct profile *profile, const struct frame *fr
 {
     static const char *const libraries[] = {"libc.so", "libc-", "libpthread", "libstdc++",
                                             "libc++",  "ld-",   "libvigil"};
-    static const char *const functions[] = {"sys_",   "std::",    "__",      "pthread_",
-                                            "futex_", "runtime.", "syscall."};
+    static const char *const functions[] = {
+        "sys_",      "std::", "__",    "pthread_", "futex_", "runtime.", "syscall.", "runtime/",
+        "internal/", "sync.", "time.", "os.",      "os/",    "net.",     "io.",      "bufio."};
     const uint32_t mapping = profile->locations.items[frame->location].mapping;
     const char *file =
         mapping == PROFILE_NO_MAPPING
@@ -122,12 +135,16 @@ static void find_main_waits(const struct run *run, struct waits *waits)
     const struct profile *profile = run->profiles[RUN_WALL];
     struct intern_table keys = {0};
     frame_list frames = {0};
-    char tid[24];
+    char pid[24];
 
-    snprintf(tid, sizeof tid, "%lld", (long long)run->processes.items[0].pid);
+    snprintf(pid, sizeof pid, "%lld", (long long)run->processes.items[0].pid);
     ARRAY_EACH (sample, profile->samples) {
-        if (strcmp(label_text(profile, sample, "tid"), tid) != 0 ||
-            text_starts_with(label_text(profile, sample, "state"), "runn"))
+        const bool is_main = waits->main.are_goroutines
+                                 ? strcmp(label_text(profile, sample, "pid"), pid) == 0 &&
+                                       strcmp(label_text(profile, sample, "goroutine"), "1") == 0
+                                 : strcmp(label_text(profile, sample, "tid"), pid) == 0;
+
+        if (!is_main || text_starts_with(label_text(profile, sample, "state"), "runn"))
             continue;
         sample_frames(profile, sample, &frames);
 

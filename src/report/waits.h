@@ -1,4 +1,5 @@
-/* Why was it slow? What a run's wall profile says of its main thread, and of the others. */
+/* Why was it slow? What a run's wall profile says of its main thread, and of the others. In a Go
+ * program the main goroutine takes the main thread's place. */
 #ifndef VIGIL_REPORT_WAITS_H
 #define VIGIL_REPORT_WAITS_H
 
@@ -15,15 +16,17 @@ struct top_wait {
     int64_t time;
 };
 
-/* Threads of one name. */
+/* Threads of one name, or goroutines that began in one function. */
 struct thread_group {
     const char *name;
     size_t count;
     int64_t total, states[STATE_LIMIT];
+    bool are_goroutines;
 };
 
 struct waits {
-    struct thread_group main, idle;    /* `idle` takes the name of its first thread */
+    struct thread_group main, idle; /* `idle` takes the name of its first thread */
+    struct thread_group idle_goroutines;
     ARRAY(struct top_wait) main_waits; /* the longest first */
     ARRAY(struct thread_group) others; /* the busiest first */
 };

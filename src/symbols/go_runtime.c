@@ -53,17 +53,15 @@ static bool is_named(Dwarf_Die *die, const char *wanted)
     return name && strcmp(name, wanted) == 0;
 }
 
+/* Go stores the expression as a plain block, which dwarf_getlocation refuses. */
 static bool find_address(Dwarf_Die *variable, uint64_t *address)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Op *operations;
-    size_t count;
+    Dwarf_Block block;
 
-    if (dwarf_getlocation(dwarf_attr(variable, DW_AT_location, &attribute), &operations, &count) ||
-        count != 1 || operations->atom != DW_OP_addr)
-        return false;
-    *address = operations->number;
-    return true;
+    return !dwarf_formblock(dwarf_attr(variable, DW_AT_location, &attribute), &block) &&
+           bytes_read((struct bytes){block.data, block.length}, 1, address, sizeof *address) &&
+           *block.data == DW_OP_addr;
 }
 
 static bool find_offset(Dwarf_Die *structure, const char *name, uint64_t *offset)

@@ -1,0 +1,200 @@
+#include "capture/go_process.h"
+
+#include "base/text.h"
+#include "capture/stacks.h"
+
+#include <sys/uio.h>
+
+/* The runtime's values, which it keeps stable for debuggers. */
+enum {
+    G_RUNNABLE = 1,
+    G_RUNNING = 2,
+    G_IN_CALL = 3,
+    G_WAITING = 4,
+    G_COPYING_STACK = 8,
+    G_PREEMPTED = 9,
+    G_LEAKED = 10,
+    G_BEING_SCANNED = 0x1000,
+};
+enum { LARGEST_STACK_READ = 256 << 10, MOST_MACHINES = 20000 };
+
+void go_process_free(struct go_process *go)
+{
+    map_free(&go->machines);
+    buffer_free(&go->bytes);
+}
+
+/* The first thread may have ended. */
+static pid_t live_thread(const struct go_process *go)
+{
+    return go->process->threads.count ? go->process->threads.items[0]->tid : go->process->pid;
+}
+
+static bool read_exactly(const struct go_process *go, uint64_t address, void *into, size_t size)
+{
+    return process_read_memory(live_thread(go), address, into, size) == (ssize_t)size;
+}
+
+static uint64_t read_word(const struct go_process *go, uint64_t address)
+{
+    uint64_t word;
+
+    return read_exactly(go, address, &word, sizeof word) ? word : 0;
+}
+
+size_t go_list(struct go_process *go, size_t first, uint64_t addresses[GO_BATCH])
+{
+    /* The runtime stores a longer array before its length. */
+    const uint64_t length = read_word(go, go->bias + go->layout->goroutine_count);
+    const size_t count = length > first ? MIN(length - first, GO_BATCH) : 0;
+    const uint64_t array = count ? read_word(go, go->bias + go->layout->goroutines) : 0;
+
+    /* An array that was replaced meanwhile may have been collected. */
+    return array && read_exactly(go, array + first * 8, addresses, count * 8) &&
+                   read_word(go, go->bias + go->layout->goroutines) == array
+               ? count
+               : 0;
+}
+
+static enum thread_state state_of_text(const char *reason)
+{
+    static const struct {
+        const char *prefix;
+        enum thread_state state;
+    } states[] = {
+        {"sleep", STATE_SLEEP},        {"select (no cases)", STATE_SLEEP},
+        {"select", STATE_POLL},        {"IO wait", STATE_IO},
+        {"chan ", STATE_LOCK},         {"sync.", STATE_LOCK},
+        {"semacquire", STATE_LOCK},    {"coroutine", STATE_LOCK},
+        {"preempted", STATE_RUNNABLE},
+    };
+
+    for (size_t i = 0; i < COUNT(states); i++)
+        if (text_starts_with(reason, states[i].prefix))
+            return states[i].state;
+    return STATE_OTHER;
+}
+
+/* Reasons are numbered differently in each release, so they are told by the runtime's own words. */
+static enum thread_state state_of_reason(struct go_process *go, uint8_t reason)
+{
+    uint64_t string[2];
+    char text[48] = "";
+
+    if (go->reason_states[reason])
+        return go->reason_states[reason];
+    if (reason < go->layout->reason_count &&
+        read_exactly(go, go->bias + go->layout->reasons + reason * sizeof string, string,
+                     sizeof string))
+        read_exactly(go, string[0], text, MIN(string[1], sizeof text - 1));
+    return go->reason_states[reason] = state_of_text(text);
+}
+
+static uint64_t word_at(const uint8_t *bytes, uint64_t offset)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes + offset, sizeof word);
+    return word;
+}
+
+static struct go_view decode(struct go_process *go, const uint8_t *g)
+{
+    const struct go_layout *layout = go->layout;
+    const uint32_t status = (uint32_t)word_at(g, layout->status) & ~(uint32_t)G_BEING_SCANNED;
+    const bool waits = status == G_WAITING || status == G_LEAKED || status == G_COPYING_STACK;
+    struct go_view view = {
+        word_at(g, layout->id),        word_at(g, layout->start),       word_at(g, layout->stack),
+        word_at(g, layout->stack + 8), .switches = g[layout->switches],
+    };
+
+    if (status == G_IN_CALL) {
+        view.place = GO_ON_THREAD;
+        view.is_in_call = true;
+        view.sp = word_at(g, layout->call_sp);
+        view.pc = word_at(g, layout->call_pc);
+    } else if (status == G_RUNNING || (waits && word_at(g, layout->machine))) {
+        /* One that helps the collector is said to wait, but keeps its thread. */
+        view.place = GO_ON_THREAD;
+    } else if (waits || status == G_RUNNABLE || status == G_PREEMPTED) {
+        view.place = GO_PARKED;
+        view.state = waits ? state_of_reason(go, g[layout->reason]) : STATE_RUNNABLE;
+        view.sp = word_at(g, layout->saved + layout->saved_sp);
+        view.pc = word_at(g, layout->saved + layout->saved_pc);
+    }
+    return view;
+}
+
+bool go_look(struct go_process *go, const uint64_t *addresses, size_t count, struct go_view *views)
+{
+    const size_t size = go->layout->size;
+    const struct iovec here = {buffer_reserve(&go->bytes, count * size), count * size};
+    struct iovec there[GO_BATCH];
+
+    for (size_t i = 0; i < count; i++)
+        there[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size};
+    if (process_vm_readv(live_thread(go), &here, 1, there, count, 0) != (ssize_t)here.iov_len)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        views[i] = decode(go, (const uint8_t *)here.iov_base + i * size);
+    return true;
+}
+
+uint64_t go_current(struct go_process *go, struct thread *thread)
+{
+    const struct go_layout *layout = go->layout;
+
+    if (!thread->local_tid) /* as the runtime knows it, in a pid namespace */
+        thread->local_tid = (pid_t)proc_status_field(go->process->pid, thread->tid, "NSpid");
+
+    const uint64_t tid = (uint64_t)(thread->local_tid > 0 ? thread->local_tid : thread->tid);
+    uint64_t machine = map_get(&go->machines, tid);
+
+    if (!machine || read_word(go, machine + layout->tid) != tid) {
+        map_free(&go->machines);
+        machine = read_word(go, go->bias + layout->machines);
+        for (size_t i = 0; machine && i < MOST_MACHINES; i++) {
+            map_put(&go->machines, read_word(go, machine + layout->tid), machine);
+            machine = read_word(go, machine + layout->next_machine);
+        }
+        machine = map_get(&go->machines, tid);
+    }
+    return machine ? read_word(go, machine + layout->current) : 0;
+}
+
+const struct unwound *go_unwind(struct go_process *go, struct capture *capture, uint64_t address,
+                                const struct go_view *view)
+{
+    if (view->sp < view->stack_low || view->sp >= view->stack_high)
+        return NULL;
+
+    const size_t size = MIN(view->stack_high - view->sp, LARGEST_STACK_READ);
+    const size_t g_size = go->layout->size;
+    uint8_t *bytes = (uint8_t *)buffer_reserve(&go->bytes, size + g_size);
+    const struct iovec here = {bytes, size + g_size};
+    /* The kernel copies them in order, so the g is as it was just after the stack was read. */
+    const struct iovec there[] = {{(void *)(uintptr_t)view->sp, size},
+                                  {(void *)(uintptr_t)address, g_size}};
+
+    if (process_vm_readv(live_thread(go), &here, 1, there, COUNT(there), 0) !=
+        (ssize_t)here.iov_len)
+        return NULL;
+
+    struct go_view after = decode(go, bytes + size);
+    const bool has_run = after.switches != view->switches;
+    struct registers registers = {.known = 1 << REGISTER_SP | 1 << REGISTER_PC};
+
+    after.switches = view->switches;
+    if (memcmp(&after, view, sizeof after) != 0)
+        return NULL;
+    registers.value[REGISTER_SP] = view->sp;
+    /* It is a return address, unless the goroutine has yet to start. */
+    registers.value[REGISTER_PC] = view->pc - (view->pc != view->start);
+
+    const struct unwound *unwound = stacks_unwind(capture->stacks, go->process, &registers,
+                                                  &(struct stack_copy){view->sp, bytes, size});
+
+    /* One that switches faster than it can be read is accepted if it is back in the same place,
+     * and the stack is whole. */
+    return has_run && unwound->end != UNWIND_COMPLETE ? NULL : unwound;
+}

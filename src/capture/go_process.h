@@ -1,0 +1,49 @@
+/* Reads the Go runtime's structures out of a process that runs on. Nothing read is trusted. */
+#ifndef VIGIL_CAPTURE_GO_PROCESS_H
+#define VIGIL_CAPTURE_GO_PROCESS_H
+
+#include "capture/tree.h"
+#include "symbols/go_runtime.h"
+
+enum { GO_BATCH = 256, GO_MOST_REASONS = 256 };
+
+struct go_process {
+    struct process *process;
+    struct module *module;
+    uint64_t bias;
+    const struct go_layout *layout;
+    uint8_t reason_states[GO_MOST_REASONS]; /* an enum thread_state; 0 until it is read */
+    struct map machines;                    /* by thread id */
+    struct buffer bytes;
+};
+
+enum go_place { GO_NOWHERE, GO_ON_THREAD, GO_PARKED };
+
+/* A g at one moment. It has no padding. */
+struct go_view {
+    uint64_t id, start;
+    uint64_t stack_low, stack_high;
+    uint64_t sp, pc; /* where it is parked, or where it entered a system call or C */
+    uint8_t place;   /* an enum go_place */
+    uint8_t state;   /* an enum thread_state, if it is parked */
+    uint8_t is_in_call;
+    uint8_t switches; /* counts the times that it has stopped running */
+    uint32_t unused;
+};
+
+void go_process_free(struct go_process *go);
+
+/* The runtime's list only grows, and a g is used again by later goroutines. Gives the addresses
+ * from number `first` on, at most GO_BATCH of them, and returns their count. */
+size_t go_list(struct go_process *go, size_t first, uint64_t addresses[GO_BATCH]);
+/* At most GO_BATCH. False if any could not be read. */
+bool go_look(struct go_process *go, const uint64_t *addresses, size_t count, struct go_view *views);
+/* The address of the g that the thread serves now, or 0. */
+uint64_t go_current(struct go_process *go, struct thread *thread);
+
+/* The stack of a goroutine that is parked or in a call; NULL if it moved since `view` was taken.
+ * Valid as for stacks_unwind. */
+const struct unwound *go_unwind(struct go_process *go, struct capture *capture, uint64_t address,
+                                const struct go_view *view);
+
+#endif

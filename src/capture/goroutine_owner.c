@@ -1,0 +1,118 @@
+/* Which goroutine a thread was serving. A sample is some milliseconds old when it gets here, so the
+ * sample itself is asked first: its g register, and then the place of its stack. The thread's
+ * present goroutine is the last resort. Any of them must have begun in the function at the root of
+ * the stack. If none did, the goroutine has ended, and its family gets the time. */
+#include "capture/goroutines_private.h"
+
+#include "capture/stacks.h"
+
+enum { MOST_SEARCHED = 4096 };
+
+static struct goroutine *at_address(const struct goroutines *set, uint64_t address)
+{
+    const uint64_t found = map_get(&set->by_address, address);
+
+    return found ? &set->all.items[found - 1] : NULL;
+}
+
+static struct goroutine *with_stack_at(const struct goroutines *set, uint64_t address)
+{
+    for (size_t i = 0; i < MIN(set->all.count, MOST_SEARCHED); i++) {
+        const struct go_view *view = &set->all.items[i].view;
+
+        if (view->place != GO_NOWHERE && address >= view->stack_low && address < view->stack_high)
+            return &set->all.items[i];
+    }
+    return NULL;
+}
+
+/* `family` is NULL if the stack is cut. `view` gets the goroutine as it is now. */
+static bool fits(struct goroutines *set, struct goroutine *goroutine,
+                 const struct go_family *family, struct go_view *view)
+{
+    if (!goroutine || !go_look(&set->go, &goroutine->address, 1, view))
+        return false;
+    if (view->id != goroutine->view.id || !goroutine->family)
+        goroutine_observe(set, goroutine, view, clock_now());
+    goroutine->next_look = 0;
+    return family ? goroutine->family == family : goroutine->family && view->place != GO_NOWHERE;
+}
+
+static struct goroutine *find(struct goroutines *set, struct thread *thread,
+                              const struct unwound *unwound, const struct go_family *family,
+                              struct go_view *view)
+{
+    /* C code may leave another goroutine's address in the register. */
+    const bool is_in_go = goroutines_family_at(set, unwound->addresses[0]);
+    const uint64_t g = is_in_go ? unwound->go_register : 0, stack = unwound->root_stack;
+    struct goroutine *goroutine;
+
+    if (!at_address(set, g))
+        goroutines_list(set, clock_now());
+    if (fits(set, goroutine = at_address(set, g), family, view) ||
+        (family && fits(set, goroutine = with_stack_at(set, stack), family, view)) ||
+        fits(set, goroutine = at_address(set, go_current(&set->go, thread)), family, view))
+        return goroutine;
+    return NULL;
+}
+
+/* A thread that is blocked in C has no frame pointer to lead back from the system stack. But its
+ * goroutine says where it left Go. */
+static void join_stacks(struct goroutines *set, const struct goroutine *goroutine,
+                        const struct go_view *view, struct unwound *inner, struct wait *wait)
+{
+    struct capture *capture = set->ledger.capture;
+    const struct unwound *outer = go_unwind(&set->go, capture, goroutine->address, view);
+
+    if (!outer || inner->count + outer->count > UNWIND_MAX_FRAMES)
+        return;
+    memcpy(inner->addresses + inner->count, outer->addresses,
+           outer->count * sizeof *outer->addresses);
+    inner->count += outer->count;
+    inner->end = outer->end;
+    wait->stack = stacks_add(capture->stacks, set->go.process, inner, 0);
+}
+
+static bool is_in(const struct goroutines *set, uint64_t address, const char *function)
+{
+    const char *name = module_go_function(set->go.module, address - set->go.bias);
+
+    return name && strcmp(name, function) == 0;
+}
+
+void goroutines_claim(struct capture *capture, struct thread *thread, struct wait *wait)
+{
+    struct goroutines *set = goroutines_of(capture, thread->process);
+    const struct unwound *latest = set ? stacks_latest(capture->stacks, wait->stack) : NULL;
+
+    if (!latest || !latest->count)
+        return;
+
+    struct unwound unwound = *latest; /* Looking at a goroutine may unwind it. */
+    const uint64_t *root = &unwound.addresses[unwound.count - 1];
+    const bool is_whole = unwound.end == UNWIND_COMPLETE, is_blocked = wait->state != STATE_RUNNING;
+    const bool is_goroutine = is_whole && unwound.count > 1 && is_in(set, *root, "runtime.goexit");
+    struct go_family *family = is_goroutine ? goroutines_family_at(set, root[-1]) : NULL;
+    struct go_view view;
+
+    if (!goroutines_family_at(set, *root))
+        return; /* a thread of C's */
+
+    /* Growing a stack is the one task for which the runtime leaves a goroutine and comes back. */
+    struct goroutine *goroutine =
+        is_goroutine || !is_whole || is_in(set, *root, "runtime.morestack")
+            ? find(set, thread, &unwound, family, &view)
+            : NULL;
+
+    family = goroutine ? goroutine->family : family;
+    if (is_blocked && (!family || family->is_runtime))
+        wait->owner.record = OWNER_NOBODY;
+    else if (goroutine)
+        wait->owner =
+            (struct owner){goroutine_record(set, goroutine), goroutine - set->all.items + 1};
+    else if (family)
+        wait->owner.record = ledger_shared_record(&set->ledger, family);
+    if (goroutine && is_blocked && !is_whole && view.is_in_call &&
+        is_in(set, *root, "runtime.asmcgocall"))
+        join_stacks(set, goroutine, &view, &unwound, wait);
+}
