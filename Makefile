@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser sanitize lint format bench install uninstall package clean
+.PHONY: all configure demo test unit system browser soak sanitize lint format bench install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -38,6 +38,10 @@ browser: all
 	@scripts/need test
 	@scripts/need-node
 	node --test tests/browser/*.test.mjs
+
+soak: all
+	@scripts/need test
+	$(PYTHON) tests/soak/soak.py $(RUNS)
 
 sanitize:
 	@$(MAKE) unit BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DVIGIL_SANITIZE=address,undefined

@@ -1,0 +1,134 @@
+"""What the benchmarks share: the programs, alternating runs, and ratios with their intervals."""
+
+import atexit
+import math
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("VIGIL_BUILD", ROOT / "build"))
+VIGIL = BUILD / "bin/vigil"
+WORKLOADS = ROOT / "tests/workloads"
+SCRATCH = Path(tempfile.mkdtemp(prefix="vigil-bench-"))
+OUT = SCRATCH / "out"
+atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
+
+Result = TypeVar("Result")
+Command = Sequence[str | Path]
+
+# Student's t for a 95% interval, by degrees of freedom from 1; 2.1 serves beyond.
+T_VALUES = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16, 2.14]
+
+
+def run(command: Command) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, check=True, capture_output=True, text=True, cwd=SCRATCH)
+
+
+def seconds(command: Command) -> float:
+    began = time.perf_counter()
+    run(command)
+    return time.perf_counter() - began
+
+
+def vigil_run(*options: str) -> Command:
+    return [VIGIL, "run", "-q", "-o", OUT, *options, "--"]
+
+
+def compiled(name: str, *flags: str) -> Path:
+    program = SCRATCH / name
+    if not program.exists():
+        run(
+            [
+                "cc",
+                "-O2",
+                "-g",
+                "-pthread",
+                f"-I{ROOT}/include",
+                WORKLOADS / f"{name}.c",
+                "-o",
+                program,
+                *flags,
+            ]
+        )
+    return program
+
+
+def alternate(trials: Mapping[str, Callable[[], Result]], rounds: int) -> dict[str, list[Result]]:
+    """Runs each trial once a round, starting one further on each time."""
+    names = list(trials)
+    results: dict[str, list[Result]] = {name: [] for name in names}
+    for turn in range(rounds):
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            results[name].append(trials[name]())
+    return results
+
+
+def ratio(values: Sequence[float], baseline: Sequence[float]) -> tuple[float, float]:
+    """The geometric mean of the paired ratios, and half the width of its 95% interval."""
+    logs = [math.log(value / base) for value, base in zip(values, baseline, strict=True)]
+    t_value = T_VALUES[len(logs) - 2] if len(logs) - 2 < len(T_VALUES) else 2.1
+    mean = math.exp(statistics.mean(logs))
+    return mean, mean * t_value * statistics.stdev(logs) / math.sqrt(len(logs))
+
+
+def ratio_text(values: Sequence[float], baseline: Sequence[float]) -> str:
+    mean, half_width = ratio(values, baseline)
+    return f"{mean:.3f} ±{half_width:.3f}"
+
+
+def sqlite(rows: int = 600_000) -> Command:
+    return ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", str(rows))]
+
+
+def xz() -> Command:
+    numbers = SCRATCH / "numbers"
+    numbers.write_text("".join(f"{n * n}\n" for n in range(1_200_000)))
+    return ["xz", "-T2", "--block-size=1MiB", "-kf", numbers]
+
+
+def python() -> Command:
+    step = "json.loads(json.dumps([{'k': i} for i in range(30000)]))"
+    return ["/usr/bin/python3", "-c", f"import json\nfor _ in range(170): {step}"]
+
+
+def cxx() -> Command:
+    source = SCRATCH / "heavy.cc"
+    source.write_text(
+        '#include <regex>\nbool f(std::string s) { return std::regex_match(s, std::regex("a+")); }\n'
+    )
+    return ["c++", "-O2", "-c", source, "-o", "/dev/null"]
+
+
+def make() -> Command:
+    sources = sorted((ROOT / "src").glob("[brw]*/*.c"))[:45]
+    recipes = "".join(
+        f"t{n}:\n\tcc -O1 -w -D_GNU_SOURCE -DEMBED_ROOT= -I{ROOT}/src -S {path} -o /dev/null\n"
+        for n, path in enumerate(sources)
+        if "assets" not in path.name
+    )
+    goals = " ".join(line[:-1] for line in recipes.splitlines() if line.endswith(":"))
+    (SCRATCH / "Makefile").write_text(f"all: {goals}\n{recipes}")
+    return ["make", "-s", "-j2"]
+
+
+def redis() -> Command:
+    """The server and its load, on a Unix socket. Both are under the profiler."""
+    socket = SCRATCH / "redis.socket"
+    return [
+        "sh", "-c",
+        f"redis-server --port 0 --unixsocket {socket} --save '' & "
+        f"while [ ! -S {socket} ]; do sleep 0.01; done; "
+        f"redis-benchmark -s {socket} -q -n 200000 -t set,get; redis-cli -s {socket} shutdown; wait",
+    ]  # fmt: skip
+
+
+PROGRAMS: dict[str, Callable[[], Command]] = {
+    "sqlite3": sqlite, "xz": xz, "python3": python, "c++": cxx, "make": make, "redis": redis,
+}  # fmt: skip

@@ -1,0 +1,76 @@
+"""The recorder's own cost: its files, its memory, and its CPU time beside sleeping threads."""
+
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from measure import OUT, SCRATCH, Command, compiled, run, sqlite, vigil_run
+
+
+def recorder_peak(command: Command, *options: str) -> float:
+    """In MB, read by a last step under the recorder, so that neither the program nor dot is in it."""
+    then_look = ["sh", "-c", '"$@"; sleep 0.5; grep VmHWM /proc/$PPID/status', "sh"]
+    found = re.search(r"VmHWM:\s+(\d+)", run([*vigil_run(*options), *then_look, *command]).stdout)
+    assert found
+    return int(found.group(1)) * 1024 / 1e6
+
+
+def cpu_seconds(pid: int) -> float:
+    return (
+        sum(
+            int(path.read_text().split()[0])
+            for path in Path(f"/proc/{pid}/task").glob("*/schedstat")
+        )
+        / 1e9
+    )
+
+
+def idle_share(threads: int) -> float:
+    """Of one core, over four seconds once the threads have slept for five."""
+    with subprocess.Popen([*vigil_run(), compiled("waits"), "pool", str(threads), "10"]) as vigil:
+        time.sleep(5)
+        before = cpu_seconds(vigil.pid)
+        time.sleep(4)
+        return (cpu_seconds(vigil.pid) - before) / 4
+
+
+def main(arguments: list[str]) -> None:
+    del arguments
+    peak = recorder_peak(sqlite(300_000))
+    ours = sum(path.stat().st_size for path in (OUT / "recording").iterdir())
+    run(
+        [
+            "perf",
+            "record",
+            "-q",
+            "-F",
+            "499",
+            "--call-graph",
+            "dwarf,65528",
+            "-o",
+            "perf.data",
+            *sqlite(300_000),
+        ]
+    )
+    theirs = (SCRATCH / "perf.data").stat().st_size
+    print(
+        f"recorder: sqlite3's recording has {ours / 1000:.0f} kB, 1/{theirs // ours} of perf's (target 1/200)"
+    )
+    print(f"recorder: {peak:.0f} MB at most on sqlite3 (target 100)")
+    few, many = (
+        recorder_peak([compiled("churn"), n], "--heap-rate", "1") for n in ("2000000", "20000000")
+    )
+    print(
+        f"recorder: {few:.0f} MB after 2 million exact allocations, {many:.0f} MB after 20 million"
+    )
+    thousand, ten_thousand = idle_share(1000), idle_share(10_000)
+    print(
+        f"recorder: {thousand:.1%} of a core for 1,000 idle threads (target 5%), "
+        f"{ten_thousand:.1%} for 10,000 ({ten_thousand / thousand:.1f} times; target 10)"
+    )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
