@@ -31,6 +31,14 @@ uint64_t thread_random(void)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* A message that can wait leaves room for those that cannot. */
+static void *claim_politely(size_t size, uint32_t owner, struct outgoing *outgoing)
+{
+    const struct ring *ring = &outgoing->link->ring;
+
+    return ring_is_nearly_full(ring) ? NULL : ring_claim(ring, size, owner, &outgoing->claim);
+}
+
 /* A recorder that is alive but stopped costs one wait, and no more until it moves again. */
 static void *wait_for_room(size_t size, uint32_t owner, struct outgoing *outgoing)
 {
@@ -48,7 +56,7 @@ static void *wait_for_room(size_t size, uint32_t owner, struct outgoing *outgoin
         }
         session_ring_doorbell(link->header);
         syscall(SYS_nanosleep, &(struct timespec){0, PAUSE}, NULL);
-        room = ring_claim(&link->ring, size, owner, &outgoing->claim);
+        room = claim_politely(size, owner, outgoing);
     }
     return room;
 }
@@ -82,7 +90,9 @@ void *message_begin(enum message_type type, size_t size, size_t tail, enum patie
         return NULL;
 
     const uint32_t tid = thread_id(image), owner = agent.in_recorder_namespace ? tid : 0;
-    struct message *message = ring_claim(&link->ring, size + tail, owner, &outgoing->claim);
+    struct message *message = patience == WAIT_IF_FULL
+                                  ? claim_politely(size + tail, owner, outgoing)
+                                  : ring_claim(&link->ring, size + tail, owner, &outgoing->claim);
 
     if (!message && patience == WAIT_IF_FULL) {
         message = wait_for_room(size + tail, owner, outgoing);

@@ -8,7 +8,6 @@
 
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -201,20 +200,19 @@ __attribute__((constructor)) void agent_initialize(void)
         agent_join(header, session);
 }
 
+/* A program may have sandboxed itself by now, so this makes only the commonest system calls. */
 static void send_exit(void)
 {
     struct exit_message *message;
     struct outgoing outgoing;
-    struct rusage used;
+
     KEEP_ERRNO();
 
-    if (!agent_link() || agent_is_borrowed() || getrusage(RUSAGE_SELF, &used) != 0 ||
+    if (!agent_link() || agent_is_borrowed() ||
         !(message = message_begin(MESSAGE_EXIT, sizeof *message, 0, DROP_IF_FULL, &outgoing)))
         return;
     message->thread_cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
     message->cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    message->system_time = used.ru_stime.tv_sec * SECOND + used.ru_stime.tv_usec * MICROSECOND;
-    message->peak_resident = used.ru_maxrss * 1024;
     message_finish(&outgoing);
 }
 

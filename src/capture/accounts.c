@@ -147,10 +147,10 @@ void accounts_start_from_now(struct process *process)
     process->cpu.used = process->cpu.system = 0;
 }
 
-void accounts_report(struct process *process, int64_t cpu_time, int64_t system_time)
+void accounts_report(struct process *process, int64_t cpu_time)
 {
     process->cpu.used = MAX(process->cpu.used, cpu_time - process->cpu.base);
-    process->cpu.system = MAX(process->cpu.system, system_time - process->cpu.system_base);
+
     process->cpu.is_final = true;
 }
 
@@ -212,6 +212,11 @@ void accounts_end_process(struct capture *capture, struct process *process, int6
     if (read_cpu_time(process)) {
         account->is_final = true;
         read_system_time(process);
+    } else if (process->has_perf && accounts_hide_kernel(capture, process)) {
+        /* Too late to ask. In user space, each thread can have missed one period at most. */
+        account->system =
+            MAX(account->system, account->shown_as_kernel + account->used - account->accounted -
+                                     account->threads_begun * capture->cpu_period);
     }
     settle(capture, process, timer_noise(capture, process), time);
     accounts->used += account->used;

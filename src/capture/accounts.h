@@ -29,8 +29,8 @@ bool accounts_hide_kernel(const struct capture *capture, const struct process *p
 
 /* For a process that ran before the recording began. */
 void accounts_start_from_now(struct process *process);
-/* The process's own word for its totals. */
-void accounts_report(struct process *process, int64_t cpu_time, int64_t system_time);
+/* The process's own word for its total. */
+void accounts_report(struct process *process, int64_t cpu_time);
 /* Before an image's timers start, none of its time can have been sampled. */
 void accounts_settle_start(struct capture *capture, struct process *process, int64_t cpu_time,
                            int64_t time);

@@ -222,11 +222,10 @@ static void note_thread_end(struct thread *thread, int64_t cpu_time, int64_t tim
 static bool on_exit_message(struct capture *capture, struct thread *thread,
                             const struct exit_message *message, int64_t time)
 {
-    if (!is_time(message->cpu_time) || !is_time(message->system_time) ||
-        !is_time(message->thread_cpu_time))
+    if (!is_time(message->cpu_time) || !is_time(message->thread_cpu_time))
         return false;
     note_thread_end(thread, message->thread_cpu_time, time);
-    accounts_report(thread->process, message->cpu_time, message->system_time);
+    accounts_report(thread->process, message->cpu_time);
     process_leave(capture, thread->process, time);
     return true;
 }

@@ -3,10 +3,11 @@
 #include "capture/channel.h"
 #include "capture/counters.h"
 #include "capture/perf.h"
+#include "wire/preload.h"
 
-/* The CPU time after which a thread with no engine, or a silent one, is given to ptrace. The first
- * is more than a program needs to reach the agent. */
-#define UNSERVED_LIMIT (5 * MILLISECOND)
+#include <stdio.h>
+
+/* The CPU time after which a thread whose engine is silent is given to ptrace. */
 #define SILENCE_LIMIT (30 * MILLISECOND)
 
 static bool may_use(const struct capture *capture, enum engine_kind engine)
@@ -77,14 +78,24 @@ static bool is_silent(struct capture *capture, struct thread *thread)
     return stat.user - thread->user_when_suspected >= limit;
 }
 
+/* A large program takes a while to load before its agent can say hello. */
+static bool may_yet_get_timers(const struct capture *capture, const struct thread *thread)
+{
+    char program[32];
+
+    snprintf(program, sizeof program, "/proc/%d/exe", thread->process->pid);
+    return capture->channel && may_use(capture, ENGINE_TIMER) && !thread->process->image &&
+           thread->schedule.run - thread->run_at_sample < 2 * SILENCE_LIMIT &&
+           preload_fit(program) == PRELOAD_FITS;
+}
+
 void engines_watch(struct capture *capture, struct thread *thread)
 {
     const struct process *process = thread->process;
     const bool is_served = process->has_perf || process->has_timers;
 
     if (thread->is_traced || !capture_wants(capture, PROFILE_CPU | PROFILE_WALL) ||
-        (is_served ? !is_silent(capture, thread)
-                   : thread->schedule.run - thread->run_at_sample < UNSERVED_LIMIT))
+        (is_served ? !is_silent(capture, thread) : may_yet_get_timers(capture, thread)))
         return;
     if (is_served)
         capture_warn(

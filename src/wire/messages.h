@@ -66,7 +66,7 @@ struct module_message {
 /* Sent when a process leaves through libc. Nothing depends on it but precision. */
 struct exit_message {
     struct message head;
-    int64_t cpu_time, system_time, thread_cpu_time, peak_resident;
+    int64_t cpu_time, thread_cpu_time;
 };
 
 struct thread_message {

@@ -43,6 +43,13 @@ static inline struct ring ring_at(struct ring_state *state, void *area, unsigned
     return (struct ring){state, area, (uint8_t *)area + (sizeof(uint64_t) << cell_bits), cell_bits};
 }
 
+static inline bool ring_is_nearly_full(const struct ring *ring)
+{
+    const uint64_t head = atomic_load(&ring->state->head), tail = atomic_load(&ring->state->tail);
+
+    return (int64_t)(head - tail) > INT64_C(3) << (ring->cell_bits - 2);
+}
+
 struct ring_claim {
     _Atomic uint64_t *word;
     uint64_t value;

@@ -23,17 +23,67 @@ def need_namespaces():
 
 
 @ENGINES
-@pytest.mark.parametrize("mode", ["thread_exec", "raw_fork", "pid_namespace", pytest.param("drop_privileges", marks=needs_root)])
+@pytest.mark.parametrize(
+    "mode",
+    [
+        "thread_exec",
+        "raw_fork",
+        "large_fork",
+        "strict_sandbox",
+        "pid_namespace",
+        pytest.param("drop_privileges", marks=needs_root),
+    ],
+)
 def test_every_process_is_sampled_once(mode, engine):
     if mode == "pid_namespace":
         need_namespaces()
-    option = "" if (mode, engine) == ("raw_fork", "timer") else engine_option(engine)
-    under = [build("no_perf")] if engine == "timer" else []
-    result = record(build("unruly"), mode, options=f"--heap-rate 65536 {option}", under=under)
+    result = record(build("unruly"), mode, options=f"--heap-rate 65536 {engine_option(engine)}")
     assert result.out == "ok\n" and "cannot be preloaded" not in result.err
     assert result.profile().total("work", "main") == near(300 * MS, 0.3)
     held = 64 * MIB * (2 if mode == "raw_fork" else 1)
     assert result.profile("mem.pprof").total("hold_memory") == near(held, 0.2)
+
+
+@needs_root
+@ENGINES
+def test_a_reused_pid_is_a_new_process(engine):
+    result = record(build("unruly"), "reused_pid", options=f"--heap-rate 1 {engine_option(engine)}")
+    assert result.profile().total("work") == near(300 * MS, 0.15)
+    assert result.profile("mem.pprof").total("hold_memory") == 3 * 64 * MIB
+    assert result.profile("peak.pprof").total("hold_memory") == 64 * MIB
+
+
+@ENGINES
+def test_samples_under_the_loaders_locks_block_nobody(engine):
+    options = f"--hz 10000 --heap-rate 1 {engine_option(engine)}"
+    result = record(build("unruly"), "libc_locks", options=options)
+    assert result.out == "ok\n"
+    assert result.profile("mem.pprof").total("work_under_loader_lock", kind="alloc_objects") == 1200
+    assert result.profile().total("work", "dl_iterate_phdr") > 0
+
+
+def test_a_flood_of_heap_samples_leaves_room_for_cpu_samples():
+    result = record(build("unruly"), "flat_out", options="--engine timer --heap-rate 1")
+    assert result.profile().total("allocate_flat_out") == near(500 * MS, 0.1)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+def test_a_program_that_leaves_perfs_cpus_is_taken_over():
+    engine_option("perf")
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    command = ["taskset", "-c", second, build("split")]
+    result = record(*command, options="--cpu", under=["taskset", "-c", first])
+    assert "perf engine delivered nothing" in result.warnings
+    assert result.profile().total("heavy", "main") == near(1200 * MS, 0.2)
+
+
+def test_a_32_bit_program_runs_as_alone_and_is_accounted():
+    program = build("narrow", "-m32")
+    if run(program, status=None).status:
+        pytest.skip("this kernel runs no 32-bit programs")
+    result = record("env", program, options="-q")
+    assert (result.out, result.err) == ("ok\n", "")
+    assert result.profile().total() > 200 * MS
 
 
 def test_timers_place_the_time_of_short_children():
@@ -51,7 +101,9 @@ def test_children_that_nobody_waits_for_are_counted(engine):
 @ENGINES
 def test_libraries_that_take_turns_at_one_address_keep_their_names(engine):
     libraries = [build("spinner", "-shared", "-fPIC", f"-DNAME={n}") for n in ("alpha", "omega")]
-    result = record(build("unruly"), "plugins", *libraries, options=f"--cpu {engine_option(engine)}")
+    result = record(
+        build("unruly"), "plugins", *libraries, options=f"--cpu {engine_option(engine)}"
+    )
     for name in ("alpha", "omega"):
         assert result.profile().total(name, "spin", "main") == near(200 * MS, 0.25)
 
@@ -68,7 +120,9 @@ def test_survivors_are_left_unharmed():
 
 
 def test_a_static_program_after_an_exec_is_given_to_ptrace():
-    result = record(build("no_perf", "-no-pie"), build("unruly", "-static"), "work", under=host("no-perf"))
+    result = record(
+        build("no_perf", "-no-pie"), build("unruly", "-static"), "work", under=host("no-perf")
+    )
     assert result.profile().total("work", "main") == near(300 * MS, 0.3)
     assert "ptrace" in result.warnings and "heap is not profiled" in result.warnings
 
@@ -127,13 +181,24 @@ def test_a_user_who_cannot_read_the_agent_hears_no_complaint():
     private.mkdir(mode=0o700)
     for part in ("bin", "lib"):
         shutil.copytree(SCRATCH / part, private / part)
-    result = run(private / "bin/vigil", "run", "-q", "-o", fresh(), build("unruly"), "drop_privileges")
+    result = run(
+        private / "bin/vigil", "run", "-q", "-o", fresh(), build("unruly"), "drop_privileges"
+    )
     assert (result.out, result.err) == ("ok\n", "")
 
 
 def test_a_debugger_can_run_under_vigil():
     commands = ["-ex", "break work", "-ex", "run", "-ex", "continue"]
-    result = record("gdb", "-batch", "-nx", *commands, "--args", build("unruly"), "work", options="--engine timer")
+    result = record(
+        "gdb",
+        "-batch",
+        "-nx",
+        *commands,
+        "--args",
+        build("unruly"),
+        "work",
+        options="--engine timer",
+    )
     assert "Breakpoint 1, work" in result.out and "exited normally" in result.out
 
 

@@ -4,10 +4,16 @@
 #include "burn.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <grp.h>
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -62,7 +68,9 @@ static void mode_scribble(void)
 
         for (size_t i = 0; i < words / 8; i++) {
             noise = noise * 6364136223846793005U + 1442695040888963407U;
-            start[first + (noise >> 33) % (words - first)] = round % 3 == 0 ? noise : round % 3 == 1 ? noise >> 58 : UINT64_MAX;
+            start[first + (noise >> 33) % (words - first)] = round % 3 == 0   ? noise
+                                                             : round % 3 == 1 ? noise >> 58
+                                                                              : UINT64_MAX;
         }
         for (int i = 0; i < 1000; i++) {
             void *volatile block = malloc(5000);
@@ -181,7 +189,8 @@ static void mode_rhythm(void)
     }
 }
 
-/* Loads each library named after the mode in turn, mostly at the same address, and calls its `spin`. */
+/* Loads each library named after the mode in turn, mostly at the same address, and calls its
+ * `spin`. */
 static void mode_plugins(void)
 {
     for (int round = 0; round < 20; round++)
@@ -192,6 +201,119 @@ static void mode_plugins(void)
                 fail("%s", dlerror());
             ((void (*)(void))dlsym(library, "spin"))();
             dlclose(library);
+        }
+}
+
+static void mode_large_fork(void)
+{
+    const size_t size = 512 << 20;
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(memory != MAP_FAILED && madvise(memory, size, MADV_NOHUGEPAGE) == 0);
+    memset(memory, 1, size);
+    for (int i = 0; i < 10; i++) {
+        const pid_t child = fork();
+
+        if (child == 0)
+            _exit(0);
+        wait_for_success(child);
+    }
+    mode_work();
+}
+
+/* Three programs in turn get the same pid, and end without a word. It needs root. */
+static void mode_reused_pid(void)
+{
+    pid_t pid = 0;
+
+    for (int i = 0; i < 3; i++) {
+        struct clone_args how = {
+            .exit_signal = SIGCHLD, .set_tid = pid ? (uintptr_t)&pid : 0, .set_tid_size = pid != 0};
+        const pid_t child = (pid_t)syscall(SYS_clone3, &how, sizeof how);
+
+        if (child == 0)
+            execl(arguments[0], arguments[0], "third", (char *)NULL);
+        wait_for_success(pid = child);
+    }
+}
+
+static void mode_third(void)
+{
+    hold_memory();
+    work(100 * MS);
+    syscall(SYS_exit_group, 0);
+}
+
+static int work_under_loader_lock(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    void *volatile block = malloc(size * 1000);
+
+    (void)module;
+    (void)unused;
+    work(MS / 4);
+    free(block);
+    return 1;
+}
+
+static void *take_libc_locks(void *unused)
+{
+    pthread_attr_t attributes;
+    void *frames[16];
+
+    for (int i = 0; i < 400; i++) {
+        dl_iterate_phdr(work_under_loader_lock, NULL);
+        CHECK(pthread_getattr_np(pthread_self(), &attributes) == 0);
+        pthread_attr_destroy(&attributes);
+        CHECK(backtrace(frames, COUNT(frames)) > 0); /* The same unwinder as a C++ throw. */
+        if (i % 20 == 0) {
+            const pid_t child = fork();
+
+            if (child == 0)
+                _exit(malloc(1 << 20) == NULL);
+            wait_for_success(child);
+        }
+    }
+    return unused;
+}
+
+static void mode_libc_locks(void)
+{
+    const pthread_t threads[] = {start_thread(take_libc_locks, NULL, 0),
+                                 start_thread(take_libc_locks, NULL, 0)};
+
+    take_libc_locks(NULL);
+    join_threads(threads, COUNT(threads));
+}
+
+/* Kills itself for any system call beyond the few that every sandbox allows. */
+static void mode_strict_sandbox(void)
+{
+    const int allowed[] = {SYS_write,        SYS_newfstatat, SYS_fstat,     SYS_brk,
+                           SYS_mmap,         SYS_munmap,     SYS_getrandom, SYS_clock_gettime,
+                           SYS_getpid,       SYS_futex,      SYS_nanosleep, SYS_rt_sigprocmask,
+                           SYS_rt_sigreturn, SYS_exit_group, SYS_ioctl};
+    struct sock_filter rules[2 * COUNT(allowed) + 2] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)},
+                                                  *rule = rules + 1;
+
+    for (size_t i = 0; i < COUNT(allowed); i++) {
+        *rule++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, allowed[i], 0, 1);
+        *rule++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    }
+    *rule = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules}) ==
+          0);
+    mode_work();
+}
+
+static NAMED void allocate_flat_out(void)
+{
+    for (const int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 500 * MS;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (int i = 0; i < 10000; i++) {
+            void *volatile block = malloc(100);
+
+            free(block);
         }
 }
 
@@ -241,6 +363,12 @@ static const struct mode modes[] = {
     {"crowd", mode_crowd},
     {"rhythm", mode_rhythm},
     {"plugins", mode_plugins},
+    {"large_fork", mode_large_fork},
+    {"reused_pid", mode_reused_pid},
+    {"third", mode_third},
+    {"libc_locks", mode_libc_locks},
+    {"strict_sandbox", mode_strict_sandbox},
+    {"flat_out", allocate_flat_out},
     {"thread_exec", mode_thread_exec},
     {"serve", mode_serve},
 };
