@@ -3,6 +3,8 @@
 
 #include "base/array.h"
 
+enum { SMALL_CAPACITY = 1 << 15 };
+
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
     const char *at = bytes;
@@ -48,7 +50,8 @@ uint64_t map_put(struct map *map, uint64_t key, uint64_t value)
 {
     if (!value)
         return map_remove(map, key);
-    if (map->count * 2 >= map->capacity)
+    /* Short probes matter more than memory while a map is small. */
+    if (map->count * (map->capacity < SMALL_CAPACITY ? 4 : 2) >= map->capacity)
         grow(map);
 
     struct map_entry *entry = probe(map, key);

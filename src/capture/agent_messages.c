@@ -60,6 +60,17 @@ static char *copy_text(char *to, size_t room, const void *from, size_t size)
     return to;
 }
 
+/* An exec keeps the pid too, but not after an exit, and never sets the CPU clock back. */
+static bool is_pid_reused(const struct capture *capture, const struct process *known,
+                          const struct hello_message *hello)
+{
+    const int64_t noise = 4 * MAX(capture->cpu_period, capture->kernel_tick);
+
+    return known->has_ended ||
+           (known->image &&
+            (hello->forked_from || hello->cpu_time + noise < known->cpu.accounted / 2));
+}
+
 static struct process *find_sender(struct capture *capture, const struct hello_message *hello,
                                    int64_t time)
 {
@@ -79,8 +90,7 @@ static struct process *find_sender(struct capture *capture, const struct hello_m
 
     struct process *known = tree_process(tree, (pid_t)hello->pid);
 
-    if (known &&
-        (known->has_ended || (known->image && hello->forked_from))) /* The pid is reused. */
+    if (known && is_pid_reused(capture, known, hello))
         process_end(capture, known, time);
     return process_begin(capture, (pid_t)hello->pid,
                          forked_from ? forked_from : tree_process(tree, (pid_t)hello->parent_pid),

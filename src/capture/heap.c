@@ -34,7 +34,7 @@ struct block {
 
 struct process_heap {
     struct map blocks; /* by address */
-    struct intern_table site_keys;
+    struct map site_by_hash;
     ARRAY(struct site *) sites;
     struct arena arena;
     struct block *unused;
@@ -114,21 +114,28 @@ static struct site *find_site(struct capture *capture, struct thread *thread,
                               const struct heap_sample *sample)
 {
     struct process_heap *own = thread->process->heap;
-    const uint32_t key[] = {(uint32_t)thread->id,     (uint32_t)sample->stack,
-                            (uint32_t)thread->labels, (uint32_t)markers_phase_key(capture->markers),
-                            size_class(sample->size), 0};
-    const uint32_t index = intern(&own->site_keys, key, sizeof key);
+    const struct site_record where = {0,
+                                      thread->id,
+                                      sample->stack,
+                                      thread->labels,
+                                      markers_phase_key(capture->markers),
+                                      size_class(sample->size)};
+    const uint64_t key =
+        hash_mix(hash_mix(pair_key((uint32_t)where.thread, (uint32_t)where.stack)) ^
+                 pair_key((uint32_t)where.labels, (uint32_t)where.phase)) +
+        (uint64_t)where.size_class;
+    struct site *site = map_get_pointer(&own->site_by_hash, key);
 
-    if (index == own->sites.count) {
-        struct site *site = arena_alloc(&own->arena, sizeof *site);
+    if (!site) {
+        struct record definition = {RECORD_SITE, .site = where};
 
-        site->id = writer_define(
-            capture->writer,
-            &(struct record){RECORD_SITE, .site = {0, key[0], key[1], key[2], key[3], key[4],
-                                                   markers_phase_name(capture->markers)}});
+        definition.site.phase_name = markers_phase_name(capture->markers);
+        site = arena_alloc(&own->arena, sizeof *site);
+        site->id = writer_define(capture->writer, &definition);
         ARRAY_PUSH(own->sites, site);
+        map_put_pointer(&own->site_by_hash, key, site);
     }
-    return own->sites.items[index];
+    return site;
 }
 
 static void release(struct heap *heap, struct process *process, struct block *block)
@@ -321,7 +328,7 @@ void heap_forget(struct capture *capture, struct process *process, int64_t time)
         writer_forget(capture->writer, RECORD_SITE, (*site)->id);
     }
     map_free(&own->blocks);
-    intern_free(&own->site_keys);
+    map_free(&own->site_by_hash);
     ARRAY_FREE(own->sites);
     arena_free(&own->arena);
     free(own);

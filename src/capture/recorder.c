@@ -469,6 +469,10 @@ void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresse
         perf_close(capture->perf);
     capture->perf = NULL;
     capture_add(capture, (struct record){RECORD_END, now, .end = recorder->end});
+    if (writer_restore(capture->writer))
+        capture_warn(capture, "deleted",
+                     "The output folder was deleted during the run, and has been made again. -o "
+                     "chooses a safer place.");
     finish_names(recorder, progress);
     writer_flush(capture->writer);
     if (writer_failure(capture->writer)) {

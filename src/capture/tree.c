@@ -174,6 +174,13 @@ static void end_image(struct capture *capture, struct process *process, int64_t 
     writer_forget(capture->writer, RECORD_PROCESS, process->record.id);
 }
 
+static void close_schedule(struct thread *thread)
+{
+    if (thread->schedule_fd >= 0)
+        close(thread->schedule_fd);
+    thread->schedule_fd = -1;
+}
+
 void process_exec(struct capture *capture, struct process *process, const char *name, int64_t time)
 {
     struct thread *survivor = thread_begin(capture, process, process->pid, time);
@@ -182,6 +189,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
         if (process->threads.items[i] != survivor)
             thread_end(capture, process->threads.items[i], time);
     wall_forget_stacks(capture, survivor);
+    close_schedule(survivor);
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
     goroutines_end(capture, process, time);
     /* The moment between a fork and its exec is not worth an image of its own. */
@@ -205,8 +213,7 @@ void thread_end(struct capture *capture, struct thread *thread, int64_t time)
 
     accounts_end_thread(capture, thread, time);
     wall_end(capture, thread, thread->left_at ? thread->left_at : time);
-    if (thread->schedule_fd >= 0)
-        close(thread->schedule_fd);
+    close_schedule(thread);
     map_remove(&tree->by_tid, (uint64_t)thread->tid);
     REMOVE_INDEXED(tree->threads, thread->index, index);
     REMOVE_INDEXED(thread->process->threads, thread->index_in_process, index_in_process);

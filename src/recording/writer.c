@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CHUNK_TARGET = 1 << 20, UNWRITTEN_LIMIT = 32 << 20, RUN_ID = 1 };
@@ -133,7 +134,7 @@ static bool open_segment(struct writer *writer)
     char *path = writer->folder ? segment_path(writer->folder, writer->segment.number) : NULL;
 
     memcpy(header.magic, SEGMENT_MAGIC, sizeof header.magic);
-    writer->fd = path ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+    writer->fd = path ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
                       : memfd_create("segment", MFD_CLOEXEC);
 
     const bool opened = writer->fd >= 0 && fcntl(writer->fd, F_SETFL, O_APPEND) == 0 &&
@@ -177,6 +178,28 @@ void writer_flush(struct writer *writer)
     writer->clock = 0;
     if (writer->unwritten.size > 0)
         write_out(writer);
+}
+
+bool writer_restore(struct writer *writer)
+{
+    struct stat info;
+
+    if (!writer->folder || writer->fd < 0 || fstat(writer->fd, &info) != 0 || info.st_nlink > 0)
+        return false;
+
+    char *path = segment_path(writer->folder, writer->segment.number);
+    char *bytes = xmalloc((size_t)info.st_size);
+    const bool is_back = pread(writer->fd, bytes, (size_t)info.st_size, 0) == info.st_size &&
+                         folder_create(writer->folder, NULL) &&
+                         file_write(path, bytes, (size_t)info.st_size, NULL);
+
+    if (is_back) {
+        close(writer->fd);
+        writer->fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    }
+    free(bytes);
+    free(path);
+    return is_back;
 }
 
 bool writer_next_segment(struct writer *writer, int64_t time)

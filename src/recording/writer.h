@@ -25,6 +25,8 @@ void writer_forget(struct writer *writer, enum record_type type, int64_t id);
 
 void writer_add(struct writer *writer, const struct record *record);
 void writer_flush(struct writer *writer);
+/* If the current segment was deleted, as by `make clean`, writes it out again and returns true. */
+bool writer_restore(struct writer *writer);
 
 struct segment_state {
     uint32_t number;

@@ -80,7 +80,9 @@ def test_a_recording_of_format_version_1_opens_whole():
 def test_a_program_that_scribbles_over_the_ring_harms_only_its_own_profile(seed):
     result = record(build("unruly"), "scribble", seed, under=host("no-perf"))
     assert result.out == "ok\n" and "overwrote" in result.warnings
-    assert result.profile().total() == near(result.summary["user_ns"] + result.summary["system_ns"], 0.03)
+    assert result.profile().total() == near(
+        result.summary["user_ns"] + result.summary["system_ns"], 0.03
+    )
 
 
 def test_the_ring_moves_past_writers_that_were_killed():
@@ -108,6 +110,13 @@ def test_a_file_size_limit_costs_files_but_never_the_program():
     assert result.out == "ok\n" and result.err.count("File too large") == 1
     assert result.profile().total("work") == near(300 * MS, 0.2)
     assert all(path.stat().st_size for path in result.folder.rglob("*"))
+
+
+def test_a_program_that_deletes_the_folder_still_gets_its_profile():
+    folder = fresh()
+    run(VIGIL, "run", "-o", folder, "sh", "-c", f"{build('unruly')} work; rm -r {folder}")
+    result = Result(0, "", "", folder)
+    assert result.profile().total("work") == near(300 * MS, 0.1) and "deleted" in result.warnings
 
 
 def test_a_thin_profile_explains_itself():
