@@ -68,7 +68,6 @@ bool thread_read_schedule(struct thread *thread)
 /* `period` is the time between visits to a thread that is active. */
 static void visit(struct capture *capture, struct thread *thread, int64_t period)
 {
-    const struct schedule before = thread->schedule;
     const int64_t now = clock_now();
     struct sighting sighting = {SEEN_UNCHANGED};
 
@@ -79,7 +78,9 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
     if (thread->left_at && now - thread->left_at < LONGEST_ABSENCE)
         return;
     thread->left_at = 0;
-    if (memcmp(&before, &thread->schedule, sizeof before) != 0 || !wall_is_blocked(thread)) {
+    if (memcmp(&thread->visited, &thread->schedule, sizeof thread->visited) != 0 ||
+        !wall_is_blocked(thread)) {
+        thread->visited = thread->schedule;
         thread->idle_since = now;
         sighting = blocked_look(capture, thread, now);
     }

@@ -23,6 +23,7 @@ struct thread {
 
     int schedule_fd;
     struct schedule schedule; /* as last read */
+    struct schedule visited;  /* as of the last visit; the tracer reads it in between */
     int64_t next_visit, idle_since;
     int64_t left_at; /* when it said that it was ending */
     int64_t gone_at; /* when it was found gone; its last events may still be on their way */
