@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { PAGE = 4096, FOREIGN_STACK_COPY = 64 << 10, FARTHEST_OWN_STACK = 8 << 20 };
+enum { LONGEST_CHAIN = 256 };
 
 /* The kernel reads the set before it looks at the invalid `how`. Sandboxes allow this call. */
 static bool is_readable(uintptr_t page)
@@ -44,20 +45,58 @@ static bool prove_own_stack(uintptr_t from)
     return true;
 }
 
-static size_t copy_by_kernel(void *to, uintptr_t from, size_t size)
+static size_t read_by_kernel(void *to, uintptr_t from, size_t size)
 {
     const struct iovec local = {to, size}, remote = {(void *)from, size};
     const long copied =
         syscall(SYS_process_vm_readv, (long)this_thread.tid, &local, 1L, &remote, 1L, 0L);
 
-    if (copied > 0)
-        return (size_t)copied;
+    return copied > 0 ? (size_t)copied : 0;
+}
+
+static size_t copy_by_kernel(void *to, uintptr_t from, size_t size)
+{
+    const size_t copied = read_by_kernel(to, from, size);
+
+    if (copied)
+        return copied;
 
     /* A sandbox refuses the call. The page in use is safe, at least. */
     const size_t rest = is_readable(from) ? PAGE - from % PAGE : 0;
 
     memcpy(to, (void *)from, rest);
     return rest;
+}
+
+/* Go does some of a goroutine's work on other stacks, and only frame pointers lead back. C code may
+ * have left anything in that register, so the kernel reads what the copy lacks. */
+__attribute__((noinline)) static void add_chain(struct stack_message *message)
+{
+    const size_t copied = message->head.tail & ~(size_t)7;
+    uint8_t *const copy = (uint8_t *)(message + 1), *const chain = copy + copied;
+    uint64_t frame[2] = {message->registers[FP_INDEX]};
+    uint64_t window[128];
+    uintptr_t window_start = 0;
+    size_t count = 0, window_size = 0;
+
+    for (; frame[0] && count < LONGEST_CHAIN; count++) {
+        const uintptr_t at = frame[0];
+
+        if (at - message->stack_address < copied &&
+            at - message->stack_address + sizeof frame <= copied) {
+            memcpy(frame, copy + (at - message->stack_address), sizeof frame);
+        } else {
+            if (at < window_start || at - window_start >= window_size ||
+                at - window_start + sizeof frame > window_size)
+                window_size = read_by_kernel(window, window_start = at, sizeof window);
+            if (window_size < sizeof frame)
+                break;
+            memcpy(frame, (uint8_t *)window + (at - window_start), sizeof frame);
+        }
+        memcpy(chain + 8 * count, &frame[1], 8);
+    }
+    message->cpu.chain_count = count;
+    message->head.tail = (uint32_t)(copied + 8 * count);
 }
 
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
@@ -74,7 +113,9 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
     const bool is_own = depth <= MESSAGE_MAX_STACK && prove_own_stack(from);
     const bool may_be_deep = depth <= FARTHEST_OWN_STACK && from >= this_thread.stack_floor;
     const size_t size = is_own ? depth : may_be_deep ? MESSAGE_MAX_STACK : FOREIGN_STACK_COPY;
-    struct stack_message *message = message_begin(type, sizeof *message, size, patience, outgoing);
+    const size_t chain_room = type == MESSAGE_CPU && agent.has_go_runtime ? 8 * LONGEST_CHAIN : 0;
+    struct stack_message *message =
+        message_begin(type, sizeof *message, size + chain_room, patience, outgoing);
 
     if (!message)
         return NULL;
@@ -83,7 +124,10 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
     message->stack_address = from;
     if (is_own)
         memcpy(message + 1, (void *)from, size);
-    else
-        message->head.tail = (uint32_t)copy_by_kernel(message + 1, from, size);
+    message->head.tail = (uint32_t)(is_own ? size : copy_by_kernel(message + 1, from, size));
+    if (chain_room)
+        add_chain(message);
+    else if (type == MESSAGE_CPU)
+        message->cpu.chain_count = 0;
     return message;
 }

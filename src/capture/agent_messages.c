@@ -178,7 +178,13 @@ __attribute__((noinline, hot)) static int64_t message_stack(struct capture *capt
                                                             const struct stack_message *message,
                                                             const void *tail)
 {
-    const struct stack_copy copy = {message->stack_address, tail, message->head.tail};
+    const size_t chain_count = message->head.type == MESSAGE_CPU
+                                   ? MIN(message->cpu.chain_count, message->head.tail / 8)
+                                   : 0;
+    const size_t size =
+        chain_count ? (message->head.tail / 8 - chain_count) * 8 : message->head.tail;
+    const struct stack_copy copy = {message->stack_address, tail, size,
+                                    (const uint64_t *)tail + size / 8, chain_count};
     struct registers registers;
     size_t skip = 0;
 

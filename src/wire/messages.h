@@ -83,6 +83,7 @@ struct stack_message {
     union {
         struct {
             int64_t weight;
+            uint64_t chain_count; /* The tail ends with this many return addresses. */
         } cpu;
         struct {
             uint64_t address, size;
