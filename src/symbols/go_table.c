@@ -237,6 +237,9 @@ static enum rule_kind kind_of(const char *name, uint8_t flags)
         {"runtime.cgocallback", RULE_GO},
     };
 
+    /* The program's entry, which jumps to runtime.rt0_go. */
+    if (strcmp(name, "_rt0_amd64") == 0 || strcmp(name, "_rt0_amd64_linux") == 0)
+        return RULE_OUTERMOST;
     for (size_t i = 0; flags & (FLAG_OUTERMOST | FLAG_WRITES_SP) && i < COUNT(special); i++)
         if (strcmp(name, special[i].name) == 0)
             return special[i].kind;

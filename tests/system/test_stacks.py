@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from support import WORKLOADS, build, fresh, record, run
+from support import WORKLOADS, build, engine_option, fresh, record, run
 
 ENTRIES = ("__libc_start_main", "start_thread", "_dl_start", "_dl_init")
 GO_COMPILERS = sorted(
@@ -108,3 +108,23 @@ def test_a_frame_larger_than_the_copy_keeps_its_callers():
     )
     in_work = [s for s in cpu_samples(build(source)) if "work" in s.stack]
     assert share(in_work, lambda s: "__libc_start_main" in s.stack) > 0.5
+
+
+@pytest.mark.parametrize("engine", ["perf", "timer"])
+def test_rust_stacks_are_complete(engine):
+    if not shutil.which("rustc"):
+        pytest.skip("rustc is not installed")
+    program = fresh()
+    run("rustc", "-O", "-g", WORKLOADS / "ordinary.rs", "-o", program)
+    samples = with_stacks(record(program, options=f"--cpu {engine_option(engine)}").profile())
+    assert share(samples, is_whole) >= 0.995
+    assert share(samples, lambda s: any(f.startswith(ENTRIES) for f in s.stack[-4:])) >= 0.99
+    assert share(samples, lambda s: "ordinary::count_words" in s.stack) > 0.2
+
+
+@pytest.mark.parametrize("go", GO_COMPILERS)
+def test_the_go_compiler_has_complete_stacks(go):
+    flags = f"-gcflags=-D={fresh()}"  # so that this package is not in the cache
+    samples = cpu_samples(go, "build", flags, "-o", "/dev/null", "regexp/syntax")
+    assert share(samples, lambda s: s.labels["process"] == "compile") > 0.3
+    assert share(samples, is_whole) >= 0.97

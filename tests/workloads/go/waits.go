@@ -1,0 +1,306 @@
+// waits MODE: goroutines whose times are known. Functions print how long they took, as
+// "NAME NANOSECONDS", so that tests hold on a busy machine.
+package main
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"runtime/pprof"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+const step = 300 * time.Millisecond
+
+var (
+	sink  uint64
+	kept  []byte
+	modes = map[string]func(){
+		"kinds": kinds, "siblings": siblings, "crowd": crowd, "churn": churn, "moving": moving,
+		"signals": signals, "pprof": profiled, "phases": phases, "serve": serve,
+	}
+)
+
+func timed(name string, work func()) {
+	began := time.Now()
+	work()
+	fmt.Println(name, time.Since(began).Nanoseconds())
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func threadTime() time.Duration {
+	const threadClock = 3
+	var now syscall.Timespec
+
+	syscall.RawSyscall(syscall.SYS_CLOCK_GETTIME, threadClock, uintptr(unsafe.Pointer(&now)), 0)
+	return time.Duration(now.Nano())
+}
+
+//go:noinline
+func spin(rounds int) {
+	value := sink
+	for i := 0; i < rounds; i++ {
+		value = value*5 + 1
+	}
+	sink = value
+}
+
+// The goroutine has the thread to itself, so the thread's clock is its own.
+func burn(amount time.Duration) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	for end := threadTime() + amount; threadTime() < end; {
+		spin(200000)
+	}
+}
+
+//go:noinline
+func compute() { burn(step) }
+
+// The two naps park at the same stack pointer and PC.
+//
+//go:noinline
+func nap() { time.Sleep(step) }
+
+//go:noinline
+func napAgain() { time.Sleep(step) }
+
+//go:noinline
+func receive() { <-time.After(step) }
+
+//go:noinline
+func choose() {
+	select {
+	case <-time.After(step):
+	case <-time.After(time.Hour):
+	}
+}
+
+//go:noinline
+func lock() {
+	var mutex sync.Mutex
+
+	mutex.Lock()
+	time.AfterFunc(step, mutex.Unlock)
+	mutex.Lock()
+}
+
+//go:noinline
+func network() {
+	listener, err := net.Listen("unix", "@waits-"+strconv.Itoa(os.Getpid()))
+	check(err)
+	time.AfterFunc(step, func() { listener.Close() })
+	listener.Accept()
+}
+
+//go:noinline
+func systemCall() {
+	var ends [2]int
+
+	check(syscall.Pipe(ends[:]))
+	time.AfterFunc(step, func() { syscall.Close(ends[1]) })
+	syscall.Read(ends[0], make([]byte, 1))
+}
+
+//go:noinline
+func child() { check(exec.Command("sleep", "0.3").Run()) }
+
+func kinds() {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
+	runtime.GC()
+	timed("compute", compute)
+	timed("nap", nap)
+	timed("napAgain", napAgain)
+	timed("receive", receive)
+	timed("choose", choose)
+	timed("lock", lock)
+	timed("network", network)
+	timed("systemCall", systemCall)
+	timed("child", child)
+}
+
+// It prints its id with its CPU time, much of which is spent on the system stack.
+func sibling(amount time.Duration, done *sync.WaitGroup) {
+	var id int
+
+	header := make([]byte, 64)
+	fmt.Sscanf(string(header[:runtime.Stack(header, false)]), "goroutine %d", &id)
+	runtime.LockOSThread()
+	for end := threadTime() + amount; threadTime() < end; {
+		for i := 0; i < 1000; i++ {
+			sink += uint64(time.Now().UnixNano())
+		}
+	}
+	runtime.UnlockOSThread()
+	fmt.Println(id, amount.Nanoseconds())
+	done.Done()
+}
+
+func siblings() {
+	var done sync.WaitGroup
+
+	runtime.GOMAXPROCS(1)
+	for i := 1; i <= 3; i++ {
+		done.Add(1)
+		go sibling(time.Duration(i)*step/2, &done)
+	}
+	done.Wait()
+}
+
+func parked(forever chan int) { <-forever }
+
+// crowd COUNT DURATION
+func crowd() {
+	count, _ := strconv.Atoi(os.Args[2])
+	duration, _ := time.ParseDuration(os.Args[3])
+	forever := make(chan int)
+
+	for i := 0; i < count; i++ {
+		go parked(forever)
+	}
+	timed("parked", func() { time.Sleep(duration) })
+}
+
+func brief(done *sync.WaitGroup) {
+	runtime.Gosched()
+	done.Done()
+}
+
+// churn THOUSANDS
+func churn() {
+	var done sync.WaitGroup
+
+	for rounds, _ := strconv.Atoi(os.Args[2]); rounds > 0; rounds-- {
+		done.Add(1000)
+		for i := 0; i < 1000; i++ {
+			go brief(&done)
+		}
+		done.Wait()
+	}
+}
+
+// No true stack holds both left and right.
+//
+//go:noinline
+func left(depth int) {
+	if depth == 0 {
+		time.Sleep(time.Microsecond)
+	} else {
+		left(depth - 1)
+	}
+}
+
+//go:noinline
+func right(depth int) {
+	if depth == 0 {
+		time.Sleep(time.Microsecond)
+	} else {
+		right(depth - 1)
+	}
+}
+
+func mover() {
+	for depth := 0; ; depth = (depth + 37) % 900 {
+		left(depth)
+		right(depth)
+	}
+}
+
+// Each collection shrinks the stacks, which then grow again.
+func moving() {
+	for i := 0; i < 16; i++ {
+		go mover()
+	}
+	for began := time.Now(); time.Since(began) < 3*step; {
+		runtime.GC()
+	}
+}
+
+// Only a signal can preempt it.
+func endless() {
+	for {
+	}
+}
+
+func signals() {
+	caught := make(chan os.Signal, 1)
+
+	runtime.GOMAXPROCS(1)
+	signal.Notify(caught, syscall.SIGUSR1)
+	go endless()
+	for i := 0; i < 10; i++ {
+		runtime.GC()
+		check(syscall.Kill(os.Getpid(), syscall.SIGUSR1))
+		<-caught
+	}
+	status, err := exec.Command("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status").Output()
+	check(err)
+	fmt.Print(string(status))
+}
+
+//go:noinline
+func heavy() { spin(6000000) }
+
+//go:noinline
+func medium() { spin(3000000) }
+
+//go:noinline
+func light() { spin(1000000) }
+
+// pprof FILE
+func profiled() {
+	file, err := os.Create(os.Args[2])
+	check(err)
+	check(pprof.StartCPUProfile(file))
+	runtime.LockOSThread()
+	for end := threadTime() + 2*time.Second; threadTime() < end; {
+		heavy()
+		medium()
+		light()
+	}
+	pprof.StopCPUProfile()
+}
+
+func phase(name string) {
+	if os.Getenv("VIGIL_SESSION") != "" {
+		exec.Command("vigil", "phase", name).Run()
+	}
+}
+
+func phases() {
+	phase("load")
+	kept = make([]byte, 64<<20)
+	for i := 0; i < len(kept); i += 4096 {
+		kept[i] = 1
+	}
+	compute()
+	phase("rest")
+	timed("nap", nap)
+	phase("")
+}
+
+func serve() {
+	go parked(make(chan int))
+	fmt.Println("ready")
+	for {
+		burn(20 * time.Millisecond)
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func main() {
+	timed("main", modes[os.Args[1]])
+	syscall.Exit(0)
+}
