@@ -242,6 +242,16 @@ static const char *next_option(const struct run *run)
     return mostly_waited && run->profiles[RUN_WALL] ? "--wall " : "";
 }
 
+static void add_page_offer(struct screen *screen, const char *folder)
+{
+    char *path = xasprintf("%s/report.html", folder);
+
+    buffer_printf(screen->out, "     or %sxdg-open ", screen->terminal->cyan);
+    add_shell_word(screen->out, path);
+    buffer_printf(screen->out, "%s\n", screen->terminal->reset);
+    free(path);
+}
+
 static void add_files(struct screen *screen, const char *folder, const file_names *files)
 {
     struct buffer names = {0};
@@ -260,6 +270,9 @@ static void add_files(struct screen *screen, const char *folder, const file_name
                   screen->terminal->reset, screen->terminal->cyan, next_option(screen->run));
     add_shell_word(screen->out, folder);
     buffer_printf(screen->out, "%s\n", screen->terminal->reset);
+    ARRAY_EACH (file, *files)
+        if (strcmp(*file, "report.html") == 0)
+            add_page_offer(screen, folder);
 }
 
 void summary_text(const struct findings *findings, const char *folder, const file_names *files,
