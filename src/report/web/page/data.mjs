@@ -165,3 +165,6 @@ export function labelOf(set, key) {
   for (let i = 0; i < row.length; i += 2) if (strings[row[i]] === key) return strings[row[i + 1]];
   return "";
 }
+
+export const processCount = new Set(labelSets.map((_, set) => labelOf(set, "pid")).filter(Boolean))
+  .size;

@@ -38,15 +38,6 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 export const inputById = (id) => /** @type {HTMLInputElement} */ (byId(id));
 
 /**
- * A cell with a bar behind its text.
- * @param {number} fraction
- * @param {Child[]} children
- */
-export function barCell(fraction, ...children) {
-  return make("td.number.bar", { style: `--part:${Math.min(fraction, 1) || 0}` }, ...children);
-}
-
-/**
  * @param {string[]} headings those of numbers begin with #
  * @param {HTMLElement[]} rows
  */

@@ -1,5 +1,5 @@
 // The view that the page opens on: the warnings, the totals, and what stands out in each profile.
-import { frames, header, strings, summary } from "./data.mjs";
+import { frames, header, processCount, strings, summary } from "./data.mjs";
 import { byId, choiceRow, fill, make, makeTable } from "./dom.mjs";
 import { CARD_ROWS, card, formatEstimate, wholeRunCards } from "./findings_cards.mjs";
 import { counted, formatShare, formatTime } from "./format.mjs";
@@ -37,7 +37,11 @@ function totals() {
   const gpuTime = gpu?.profile.columns[gpu.column].reduce((sum, time) => sum + time, 0);
   /** @type {([string, string, string] | false)[]} */
   const figures = [
-    ["Elapsed", formatTime(elapsed), counted(summary.process_count, "process", "processes")],
+    [
+      "Elapsed",
+      formatTime(elapsed),
+      counted(processCount || summary.process_count, "process", "processes"),
+    ],
     ["CPU time", formatTime(busy), `${(busy / elapsed || 0).toFixed(2)} cores on average`],
     !!system && [
       "In the kernel",

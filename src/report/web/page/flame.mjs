@@ -5,7 +5,6 @@ import { byId, fill, prepareCanvas } from "./dom.mjs";
 import { boxAt, flameRoots } from "./flame_tree.mjs";
 import { fitName, formatPlace, formatShare } from "./format.mjs";
 import { legendKey, readTheme, shadeOf } from "./palette.mjs";
-import { currentSelection } from "./selection.mjs";
 import { sumOnce, weightsOf } from "./stacks.mjs";
 import { searchMatcher, state, update } from "./state.mjs";
 import { hideTip, showTip } from "./tooltip.mjs";
@@ -23,6 +22,8 @@ let flameRows = [];
 let zoomed;
 /** @type {FlameBox | undefined} */
 let flameCursor;
+/** @type {FlameBox | undefined} */
+let hoveredBox;
 /** @type {boolean[]} */
 let nameMatches = [];
 
@@ -62,7 +63,7 @@ const ownColour = ({ metric }) => (metric.countName === "Blocks" ? "heap" : "own
  * @param {number} y
  */
 function drawBox(pen, theme, { box, x, width }, y) {
-  const states = state.metric === "wall" ? box.states : [];
+  const { states } = box;
   const isMixed = states.length > 0 && states[0].value < box.value * MOSTLY;
   const isMatch = !!box.parent && nameMatches[box.name];
   const colour = isMatch ? "match" : isMixed ? "root" : (states[0]?.name ?? kindOfCode(box));
@@ -95,6 +96,7 @@ const placeOf = (box) => box && flameRows[box.depth]?.find((placed) => placed.bo
 
 function paintFlame() {
   const { clientWidth, clientHeight, scrollTop } = byId("flame-scroll");
+  if (!clientHeight) return;
   const pen = prepareCanvas(byId("flame-canvas"), clientWidth, clientHeight);
   const theme = readTheme();
   const first = Math.floor(scrollTop / FLAME_ROW);
@@ -102,10 +104,11 @@ function paintFlame() {
   for (const row of flameRows.slice(first, first + clientHeight / FLAME_ROW + 2)) {
     for (const placed of row) drawBox(pen, theme, placed, placed.box.depth * FLAME_ROW - scrollTop);
   }
-  const cursor = byId("flame-canvas").matches(":focus-visible") && placeOf(flameCursor);
+  const isTyping = byId("flame-canvas").matches(":focus-visible");
+  const cursor = placeOf(hoveredBox ?? (isTyping ? flameCursor : undefined));
   if (!cursor) return;
   const y = cursor.box.depth * FLAME_ROW - scrollTop;
-  Object.assign(pen, { globalAlpha: 1, lineWidth: 2, strokeStyle: theme("ink") });
+  Object.assign(pen, { globalAlpha: 1, lineWidth: 1.5, strokeStyle: theme("ink") });
   pen.strokeRect(cursor.x + 1, y + 1, Math.max(cursor.width - 3, 1), FLAME_ROW - 3);
 }
 
@@ -140,7 +143,12 @@ export function drawFlame(selection) {
   layOutFlame(scroller.clientWidth);
   byId("flame-depth").style.height = `${flameRows.length * FLAME_ROW + 8}px`;
   if (zoomed !== previous) {
-    scroller.scrollTop = Math.max((zoomed.depth + 1) * FLAME_ROW - scroller.clientHeight / 3, 0);
+    // Rows of one box say little, so if they would fill the window, it opens where they end.
+    const isTrunk = (/** @type {Placed[]} */ row) => row[0].box.value > zoomed.value * MOSTLY;
+    const trunk = flameRows.filter(isTrunk).length * FLAME_ROW;
+    const room = scroller.clientHeight;
+    const start = Math.min(trunk - room / 4, zoomed.parent ? zoomed.depth * FLAME_ROW : Infinity);
+    scroller.scrollTop = trunk > room * 0.6 ? start - (start % FLAME_ROW) : 0;
   }
   if (!placeOf(flameCursor)) flameCursor = zoomed;
   paintFlame();
@@ -153,9 +161,8 @@ export function drawFlame(selection) {
 function explainBox(point, box) {
   const { format, total } = box.selection;
   const amounts = (/** @type {number} */ value) => [format(value), formatShare(value, total)];
-  const { frame, self } = box;
+  const { frame, self, states } = box;
   const place = frame && formatPlace(strings[frame.file], 0);
-  const states = state.metric === "wall" ? box.states : [];
   showTip(point, box.text, [
     ["Total", ...amounts(box.value)],
     ...(self ? [["Self", ...amounts(self)]] : []),
@@ -170,6 +177,19 @@ function boxUnder({ offsetX, offsetY }) {
   return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.box;
 }
 
+/**
+ * @param {MouseEvent} event
+ * @param {FlameBox | undefined} box
+ */
+function hoverBox(event, box) {
+  byId("flame-canvas").style.cursor = box ? "pointer" : "";
+  if (box) explainBox(event, box);
+  else hideTip();
+  if (box === hoveredBox) return;
+  hoveredBox = box;
+  paintFlame();
+}
+
 /** @param {Placed | undefined} placed */
 function moveFlameCursor(placed) {
   if (!placed) return;
@@ -177,6 +197,7 @@ function moveFlameCursor(placed) {
   const y = placed.box.depth * FLAME_ROW;
   const { left, top } = scroller.getBoundingClientRect();
   flameCursor = placed.box;
+  hoveredBox = undefined;
   scroller.scrollTop = Math.max(
     Math.min(scroller.scrollTop, y),
     y + FLAME_ROW - scroller.clientHeight,
@@ -207,20 +228,16 @@ export const invertFlame = () => update({ inverted: state.inverted ? "" : "1", z
 
 export function connectFlame() {
   const canvas = byId("flame-canvas");
-  canvas.addEventListener("mousemove", (event) => {
-    const box = boxUnder(event);
-    canvas.style.cursor = box ? "pointer" : "";
-    if (box) explainBox(event, box);
-    else hideTip();
-  });
+  canvas.addEventListener("mousemove", (event) => hoverBox(event, boxUnder(event)));
+  canvas.addEventListener("mouseleave", (event) => hoverBox(event, undefined));
   canvas.addEventListener("click", (event) => {
     const box = (flameCursor = boxUnder(event));
     if (box) update({ zoom: box.path, fn: box.parent ? box.text : state.fn });
   });
   canvas.addEventListener("keydown", flameKey);
-  canvas.addEventListener("mouseleave", hideTip);
   canvas.addEventListener("focus", paintFlame);
-  canvas.addEventListener("blur", () => (hideTip(), currentSelection().total && paintFlame()));
+  canvas.addEventListener("blur", paintFlame);
+  canvas.addEventListener("blur", hideTip);
   byId("flame-scroll").addEventListener("scroll", paintFlame);
   byId("invert").addEventListener("click", invertFlame);
   byId("unzoom").addEventListener("click", () => update({ zoom: "" }));

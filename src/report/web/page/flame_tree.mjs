@@ -23,6 +23,8 @@ export class FlameBox {
   origins = /** @type {number[]} */ ([]);
   /** @type {FlameBox[] | undefined} */
   found;
+  /** @type {{name: string, value: number}[] | undefined} */
+  foundStates;
 
   /**
    * @param {Selection} selection
@@ -69,6 +71,10 @@ export class FlameBox {
 
   /** Of a wall profile: its time in each state, the longest first. */
   get states() {
+    return (this.foundStates ??= this.selection.metric.id === "wall" ? this.findStates() : []);
+  }
+
+  findStates() {
     const side = this.inverted && this.parent ? "self" : "total";
     return stateWeightsOf(this.selection)
       .map((of) => ({

@@ -1,6 +1,6 @@
 // The sortable table of functions, which the functions view and the source view share.
 import { ADMISSION, INLINED, frames, strings } from "./data.mjs";
-import { barCell, choiceRow, emptyNote, fill, make } from "./dom.mjs";
+import { choiceRow, emptyNote, fill, make } from "./dom.mjs";
 import { bareName, counted, formatPlace, formatShare } from "./format.mjs";
 import { functionsOf } from "./stacks.mjs";
 import { searchMatcher, state, update } from "./state.mjs";
@@ -44,8 +44,13 @@ export const chosenFunction = (selection) =>
  * @param {Pick<Selection, "total" | "format">} selection
  */
 export function costCell(value, { total, format }) {
-  if (!value) return make("td.number.faint", {}, "·");
-  return barCell(value / total, format(value), make("small", {}, formatShare(value, total)));
+  if (!value) return make("td");
+  const gauge = make(
+    "small.gauge",
+    { style: `--part:${value / total}` },
+    formatShare(value, total),
+  );
+  return make("td.number", {}, format(value), gauge);
 }
 
 /** @param {string} name */

@@ -42,7 +42,7 @@ export function functionHeading({ format, total }, cost, otherView, otherTitle) 
       make(
         "button.link",
         { click: () => update({ view: "flame", search, zoom: "" }) },
-        "In flames",
+        "Flame graph",
       ),
     ),
   );

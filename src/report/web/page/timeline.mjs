@@ -13,7 +13,8 @@ import { hideTip, showTip } from "./tooltip.mjs";
 
 const GUTTER = 148;
 const LANE_HEIGHT = 18;
-const LANES_IN_SIGHT = 5.5;
+/** The part of the window's height that lanes may take. */
+const LANES_SHARE = 0.14;
 const SHORTEST_DRAG = 4;
 
 /** @type {Map<HTMLElement, {track: Track, y: number}[]>} */
@@ -84,8 +85,11 @@ function showRange(range) {
   const box = byId("range");
   box.hidden = !range;
   if (!range) return;
-  box.style.left = `${GUTTER + (range[0] / timeline.buckets) * plotWidth}px`;
-  box.style.width = `${((range[1] - range[0]) / timeline.buckets) * plotWidth}px`;
+  const [from, to] = range.map((bucket) => (bucket / timeline.buckets) * plotWidth);
+  box.style.left = `${GUTTER + from}px`;
+  box.style.width = `${to - from}px`;
+  // Its shadow veils the rest of the plot.
+  box.style.clipPath = `inset(0 ${to - plotWidth}px 0 ${-from}px)`;
 }
 
 /** @param {number[]} range */
@@ -97,11 +101,17 @@ export function drawTimeline() {
   const scroller = byId("lane-scroll");
   plot.hidden = state.timeline === "off";
   byId("timeline-toggle").setAttribute("aria-expanded", String(!plot.hidden));
-  const key = JSON.stringify([[...state.filters], plot.clientWidth, readTheme()("paper")]);
+  const key = JSON.stringify([
+    [...state.filters],
+    plot.clientWidth,
+    innerHeight,
+    readTheme()("paper"),
+  ]);
   if (key !== paintedFor && !plot.hidden) {
+    const inSight = Math.floor((innerHeight * LANES_SHARE) / LANE_HEIGHT) + 0.6;
     lanes = shownLanes();
     laneCursor = Math.min(laneCursor, Math.max(lanes.length - 1, 0));
-    scroller.style.height = `${Math.min(lanes.length, LANES_IN_SIGHT) * LANE_HEIGHT}px`;
+    scroller.style.height = `${Math.min(lanes.length, inSight) * LANE_HEIGHT}px`;
     byId("lane-depth").style.height = `${lanes.length * LANE_HEIGHT}px`;
     plotWidth = Math.max(scroller.clientWidth - GUTTER, 1);
     const axis = { name: "", height: 18, paint: paintAxis, explain: () => [] };

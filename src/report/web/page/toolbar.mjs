@@ -1,5 +1,5 @@
 // What surrounds the views: the heading, the tabs, the choice of metric, and the selection's chips.
-import { header, summary } from "./data.mjs";
+import { header, processCount, summary } from "./data.mjs";
 import { byId, fill, inputById, make } from "./dom.mjs";
 import { wasKilled } from "./findings_cards.mjs";
 import { formatShare, formatTime } from "./format.mjs";
@@ -46,35 +46,40 @@ function chip(title, text, applies, click) {
   );
 }
 
+/**
+ * Where a metric does not do what the selection suggests.
+ * @param {import("./metrics.mjs").Metric} metric
+ */
+function caveatsOf({ id, name, untimed, profile }) {
+  const range = chosenRange();
+  const isSum = id === "live" && processCount > 1 && !state.filters.has("pid");
+  const idle = [...state.filters.keys()].filter((key) => !labelApplies(key, profile));
+  return [
+    range && untimed && `${untimed}, so it cannot follow a range. Allocated can.`,
+    range && !untimed && state.count && "Counts within a range are estimates.",
+    untimed && state.filters.has("phase") && "These blocks were allocated in the phase.",
+    isSum && "This adds up processes that ended at different times.",
+    ...idle.map((key) => `${name} has no “${key}” label, so that filter does not apply.`),
+  ].map((text) => text && make("p.caveat", {}, text));
+}
+
 /** @param {Selection} selection */
 function drawChips({ metric, total, whole, format }) {
-  const isFindings = state.view === "findings";
+  const hasMetric = state.view !== "findings";
   const range = chosenRange();
-  const unfollowed = !isFindings && range && metric.untimed;
-  const idle = [...state.filters.keys()].filter(
-    (key) => !isFindings && !labelApplies(key, metric.profile),
-  );
-  const share = isFiltered() ? `, ${formatShare(total, whole)} of the run's` : "";
+  const share = total < whole ? `, ${formatShare(total, whole)} of the run's` : "";
+  const labelChip = (/** @type {string[]} */ [key, value]) => {
+    const applies = !hasMetric || labelApplies(key, metric.profile);
+    return chip(labelTitle(key), labelText(key, value), applies, () => toggleFilter(key, value));
+  };
+  const followsRange = !hasMetric || !metric.untimed;
   fill(
     byId("selection"),
-    !isFindings &&
-      make("p", { id: "total" }, make("b", {}, format(total)), meaningOf(metric) + share),
-    range && chip("Time", describeRange(range), !unfollowed, () => update({ range: "" })),
-    ...[...state.filters].map(([key, value]) =>
-      chip(labelTitle(key), labelText(key, value), !idle.includes(key), () =>
-        toggleFilter(key, value),
-      ),
-    ),
+    hasMetric && make("p", { id: "total" }, make("b", {}, format(total)), meaningOf(metric), share),
+    range && chip("Time", describeRange(range), followsRange, () => update({ range: "" })),
+    ...[...state.filters].map(labelChip),
     isFiltered() && make("button.link", { click: clearSelection }, "Clear"),
-    ...[
-      unfollowed && `${unfollowed}, so it cannot follow a range. Allocated can.`,
-      !isFindings && range && !unfollowed && state.count && "Counts within a range are estimates.",
-      !isFindings &&
-        metric.untimed &&
-        state.filters.has("phase") &&
-        "These blocks were allocated in the phase.",
-      ...idle.map((key) => `${metric.name} has no “${key}” label, so that filter is idle.`),
-    ].map((text) => text && make("p.caveat", {}, text)),
+    ...(hasMetric ? caveatsOf(metric) : []),
   );
 }
 

@@ -1,0 +1,49 @@
+"""Sizes and times report.html for runs that are large in stacks, in threads and in phases."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+LARGEST_MB, SLOWEST_MS = 10, 2000
+# What the workload is asked for, the options that record it, and the metric that shows it.
+CASES = [
+    ("stacks", 100_000, ["--heap-rate", "1"], "allocated"),
+    ("threads", 10_000, [], "wall"),
+    ("phases", 100_000, [], "wall"),
+]
+
+
+def measure(page: Path, metric: str) -> str:
+    script = ROOT / "bench/page_times.mjs"
+    times: dict[str, int] = json.loads(subprocess.check_output(["node", script, page, metric]))
+    drawn = times.pop("drawn")
+    slowest = max(times, key=times.__getitem__)
+    return (
+        f"{page.stat().st_size / 1e6:.2f} MB, flame graph drawn in {drawn} ms, "
+        f"slowest step {times[slowest]} ms ({slowest})"
+    )
+
+
+def main(arguments: list[str]) -> None:
+    vigil = Path(os.environ.get("VIGIL_BUILD", ROOT / "build")) / "bin/vigil"
+    subprocess.run([ROOT / "scripts/need-node"], check=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        program, source = Path(scratch, "crowd"), ROOT / "tests/workloads/crowd.c"
+        flags = ["-O2", "-g", "-pthread", f"-I{ROOT}/include"]
+        subprocess.run(["cc", *flags, source, "-o", program], check=True)
+        for kind, count, options, metric in CASES:
+            if arguments and kind not in arguments:
+                continue
+            folder = Path(scratch, kind)
+            record = [str(vigil), "run", "-q", "-o", str(folder), *options]
+            subprocess.run([*record, program, kind, str(count)], check=True)
+            print(f"page: {count:,} {kind}: {measure(folder / 'report.html', metric)}")
+    print(f"page: the targets are {LARGEST_MB} MB and {SLOWEST_MS} ms")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
