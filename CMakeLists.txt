@@ -43,6 +43,7 @@ endif()
 
 include(cmake/agent.cmake)
 include(cmake/gpu.cmake)
+include(cmake/gperftools.cmake)
 include(cmake/embed.cmake)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)

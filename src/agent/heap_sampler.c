@@ -120,7 +120,7 @@ static bool is_exact(void)
 {
     const struct link *link = agent_link();
 
-    return link && link->heap_on && link->fixed_heap_rate == 1;
+    return link && link->fixed_heap_rate == 1;
 }
 
 bool heap_releasing(void *block)

@@ -1,6 +1,8 @@
 /* vigil_start and vigil_stop. */
 #include "agent/agent.h"
 
+#include "agent/heap.h"
+#include "agent/private.h"
 #include "agent/recorder_launch.h"
 #include "base/clock.h"
 
@@ -41,6 +43,10 @@ static int start(const char *folder, const char *options)
 
     if (link && !session_is_alive(link->header))
         agent_leave();
+    else if (link && link->header->is_on_demand)
+        return complain("vigil_start cannot be used while the gperftools library is profiling", "",
+                        EBUSY),
+               -EBUSY;
     else if (link && owner != getpid())
         return 0;
     else if (link)
@@ -78,6 +84,41 @@ EXPORT int vigil_start(const char *dir, const char *options)
     pthread_setcancelstate(cancel_state, NULL);
     changing = 0;
     return result;
+}
+
+EXPORT int vigil_private_recorder(const char *options, struct request_key *key)
+{
+    if (options)
+        agent_initialize();
+
+    const struct link *link = agent_link();
+
+    if (options && !(link && session_is_alive(link->header))) {
+        if (!take_turn(clock_now() + STOP_TIMEOUT))
+            return -EBUSY;
+
+        const int result = start(NULL, options);
+
+        owner = changing = 0;
+        if (result)
+            return result;
+        link = agent_link();
+    }
+    if (!link || !session_is_alive(link->header))
+        return -ESRCH;
+    *key = link->header->request_key;
+    return 0;
+}
+
+EXPORT bool vigil_private_sample_heap(bool is_on)
+{
+    struct link *link = (struct link *)agent_link();
+
+    if (link && link->header->is_on_demand) {
+        link->heap_on = is_on;
+        heap_prepare(link);
+    }
+    return heap_allocator_sight() != ALLOCATOR_AHEAD_OF_AGENT;
 }
 
 static int stop(int64_t deadline)

@@ -22,6 +22,7 @@ struct channel {
     unsigned cell_bits;
     struct ring_reader reader;
     struct handover handover;
+    struct request_key request_key;
     int memory_fd, doorbell_fd, listening_fd;
     pthread_t bell_ringer;
     _Atomic bool is_alive, is_closing;
@@ -119,7 +120,7 @@ struct channel *channel_open(const struct capture *capture, struct error *error)
     struct shared_header *header = channel->header;
 
     header->magic = SHARED_MAGIC;
-    header->request_key = random[3];
+    header->request_key = channel->request_key = (struct request_key){random[0], random[3]};
     header->cell_bits = channel->cell_bits;
     header->is_on_demand = capture->options.is_on_demand;
     header->heap_on = capture_wants(capture, PROFILE_HEAP) && !header->is_on_demand;
@@ -162,9 +163,9 @@ const char *channel_session(const struct channel *channel)
     return channel->handover.session;
 }
 
-const struct shared_header *channel_header(const struct channel *channel)
+struct request_key channel_request_key(const struct channel *channel)
 {
-    return channel->header;
+    return channel->request_key;
 }
 
 bool channel_hand_over(const struct channel *channel, int socket)

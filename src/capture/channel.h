@@ -13,7 +13,7 @@ void channel_close(struct channel *channel);
 
 /* The value for SESSION_VARIABLE. */
 const char *channel_session(const struct channel *channel);
-const struct shared_header *channel_header(const struct channel *channel);
+struct request_key channel_request_key(const struct channel *channel);
 bool channel_hand_over(const struct channel *channel, int socket);
 /* Processes that start from now on use the timer engine. */
 void channel_start_timers(struct channel *channel);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "recording/tap.h"
+#include "wire/shared.h"
 
 #include <sys/types.h>
 
@@ -40,7 +41,8 @@ bool recorder_hand_over(struct recorder *recorder, int socket);
 struct recorder_access {
     struct tap *tap;
     struct heap_watches *heap_watches;
-    const struct shared_header *shared; /* NULL without an agent; only until recorder_finish */
+    pid_t root;             /* the process that was launched or attached to */
+    struct request_key key; /* zero without an agent */
 };
 
 struct recorder_access recorder_share(struct recorder *recorder);

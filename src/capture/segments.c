@@ -29,8 +29,9 @@ struct recorder_access segments_share(struct capture *capture)
     struct tap *tap = writer_tap(capture->writer);
 
     tap_begin(tap, capture->origin, wake_recorder);
-    return (struct recorder_access){tap, heap_watches(capture->heap),
-                                    capture->channel ? channel_header(capture->channel) : NULL};
+    return (struct recorder_access){tap, heap_watches(capture->heap), (pid_t)capture->tree->root,
+                                    capture->channel ? channel_request_key(capture->channel)
+                                                     : (struct request_key){0}};
 }
 
 static int64_t wanted_size(const struct capture *capture)
@@ -83,7 +84,7 @@ void segments_tend(struct capture *capture)
     const int64_t room = size + wanted_size(capture);
 
     tap_drop_segments(writer_tap(capture->writer), keep, now - capture->origin, room);
-    if (keep.size && size > keep.size / 2)
+    if (keep.size && size > keep.size / 2 && !capture->options.is_on_demand)
         capture_warn(capture, "keep",
                      "The recording outgrew --keep %s: one segment, with the live heap and the "
                      "stacks in use, takes %s.",

@@ -1,16 +1,19 @@
 /* The recorder that vigil_start runs: `vigil accompany PID DIR OPTIONS`, with a socket to the
  * program. It is no part of the interface, and changes with the library. */
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session.h"
-#include "wire/handover.h"
+#include "wire/requests.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <paths.h>
 #include <signal.h>
 #include <unistd.h>
+
+enum { ON_DEMAND_KEEP = 2 << 20 };
 
 static const struct {
     unsigned bit;
@@ -85,6 +88,13 @@ static void announce(const struct session *session)
     }
 }
 
+/* The recording stays in memory, and lasts while any process wants a profile from it. */
+static void prepare_to_serve(struct run_options *options)
+{
+    options->is_quiet = options->capture.is_on_demand = options->capture.wait = true;
+    options->capture.keep.size = ON_DEMAND_KEEP;
+}
+
 static int accompany(int argc, char **argv)
 {
     struct session session = {0};
@@ -96,8 +106,14 @@ static int accompany(int argc, char **argv)
         return EXIT_VIGIL_FAILED;
     }
     leave_the_programs_belongings();
-    if (!parse_options(argv[3], argv[2], &session.options))
+
+    const bool is_on_demand = text_starts_with(argv[3], ON_DEMAND_OPTION);
+
+    if (!parse_options(argv[3] + (is_on_demand ? strlen(ON_DEMAND_OPTION) : 0), argv[2],
+                       &session.options))
         return refuse(EINVAL);
+    if (is_on_demand)
+        prepare_to_serve(&session.options);
     if (rank_is_left_out(session.options.ranks))
         return refuse(HANDOVER_NOT_WANTED);
     if (!session_attach(&session, STARTED_BY_LIBRARY, (pid_t)pid))
@@ -110,6 +126,11 @@ static int accompany(int argc, char **argv)
         return refuse(ENOMEM);
     }
     close(LIBRARY_SOCKET_FD);
+    if (is_on_demand) {
+        session_capture(&session);
+        recorder_free(session.recorder);
+        return 0;
+    }
     if (session_record(&session)) {
         announce(&session);
         recorder_confirm_files(session.recorder);

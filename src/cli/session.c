@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "capture/proc.h"
 #include "cli/messages.h"
+#include "cli/order_desk.h"
 #include "cli/progress.h"
 
 #include <errno.h>
@@ -11,13 +12,19 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static bool has_folder(const struct session *session)
+{
+    return !session->options.capture.is_on_demand;
+}
+
 bool session_open(struct session *session, enum start_mode mode, const char *program,
                   const char *command)
 {
     char host[HOST_NAME_MAX + 1] = "";
     struct error error;
 
-    if (!job_folder_open(&session->job, &session->folder, &session->options, program, &error)) {
+    if (has_folder(session) &&
+        !job_folder_open(&session->job, &session->folder, &session->options, program, &error)) {
         const int cause = errno;
 
         print_error("%s", error.text);
@@ -25,7 +32,7 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
         return false;
     }
 
-    char *recording = xasprintf("%s/recording", session->folder.path);
+    char *recording = has_folder(session) ? xasprintf("%s/recording", session->folder.path) : NULL;
 
     gethostname(host, sizeof host - 1);
     session->recorder = recorder_new(&session->options.capture,
@@ -77,8 +84,10 @@ void session_abandon(struct session *session, const struct error *error)
     if (session->recorder)
         recorder_free(session->recorder);
     session->recorder = NULL;
-    run_folder_undo(&session->folder);
-    run_folder_close(&session->folder);
+    if (has_folder(session)) {
+        run_folder_undo(&session->folder);
+        run_folder_close(&session->folder);
+    }
     errno = cause;
 }
 
@@ -111,13 +120,22 @@ struct run *write_reports(const struct report_request *request, struct outputs *
     return run;
 }
 
-bool session_record(struct session *session)
+void session_capture(struct session *session)
 {
-    job_folder_publish(&session->job, &session->folder);
+    const struct recorder_access access = recorder_share(session->recorder);
+    struct order_desk *desk = order_desk_open(&access, &session->options.capture);
+
     recorder_run(session->recorder);
     if (!session->options.is_quiet)
         progress_begin();
     recorder_finish(session->recorder, show_naming);
+    order_desk_close(desk);
+}
+
+bool session_record(struct session *session)
+{
+    job_folder_publish(&session->job, &session->folder);
+    session_capture(session);
     session->run = write_reports(
         &(struct report_request){session->folder.path, recorder_unwritten(session->recorder),
                                  WHOLE_RANGE, session->folder.path, session->options.no_source},

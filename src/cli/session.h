@@ -21,6 +21,8 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
 bool session_attach(struct session *session, enum start_mode mode, pid_t pid);
 void session_abandon(struct session *session, const struct error *error);
 
+/* Records to the end, and serves whoever asks for profiles meanwhile. */
+void session_capture(struct session *session);
 /* Records to the end and writes the files. False if some are missing; that has then been said,
  * or the summary will say it. */
 bool session_record(struct session *session);

@@ -62,6 +62,14 @@ static bool has_value(const struct profile *profile, const struct sample *sample
     return false;
 }
 
+struct profile *live_without_zeros(struct profile *profile)
+{
+    struct profile *rest = profile_filter(profile, has_value, NULL);
+
+    profile_free(profile);
+    return rest;
+}
+
 struct profile *live_difference(struct profile *later, struct profile *earlier)
 {
     struct merge merge = {.sum = later};
@@ -72,11 +80,10 @@ struct profile *live_difference(struct profile *later, struct profile *earlier)
             sample->values[column] = -sample->values[column];
     merge_add(&merge, earlier, NULL);
 
-    struct profile *difference = profile_filter(later, has_value, NULL);
+    struct profile *difference = live_without_zeros(later);
 
     difference->time = earlier->time + earlier->duration;
     difference->duration = end - difference->time;
-    profile_free(later);
     profile_free(earlier);
     return difference;
 }

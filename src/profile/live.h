@@ -15,6 +15,8 @@
 struct profile *live_profile(struct tap *tap, enum run_profile kind, struct range range,
                              int64_t patience, struct error *error);
 
+/* Frees `profile`, and returns it without the samples whose values are all zero. */
+struct profile *live_without_zeros(struct profile *profile);
 /* `later` less `earlier`, without the samples that come to nothing. Frees both. */
 struct profile *live_difference(struct profile *later, struct profile *earlier);
 

@@ -31,6 +31,12 @@ struct thread_slot {
     _Atomic uint32_t image; /* of its owner, or 0 */
 };
 
+/* The name of the socket for such requests as src/wire/requests.h has, and the proof that one comes
+ * from the profiled tree. */
+struct request_key {
+    uint64_t name, secret;
+};
+
 struct shared_header {
     uint64_t magic;
     uint32_t cell_bits;
@@ -43,7 +49,7 @@ struct shared_header {
     _Atomic uint32_t recorder_alive;
     _Atomic uint32_t files_written;
     uint32_t is_on_demand; /* It writes only the files that the gperftools library asks for. */
-    uint64_t request_key;  /* proves that such a request comes from the profiled tree */
+    struct request_key request_key;
 
     _Alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 asks the recorder to read the ring */
     _Atomic uint32_t last_image;
