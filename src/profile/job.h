@@ -14,7 +14,7 @@ struct job_rank {
     enum engine_kind engine;
     bool has_cpu, sees_kernel, is_finished;
     struct end_record end;
-    int64_t elapsed, cpu, heap_peak, resident;
+    int64_t elapsed, cpu, gpu, heap_peak, resident;
 };
 
 /* A function as it was compiled: inlined code counts for its caller. */
@@ -28,7 +28,7 @@ struct job_function {
 struct job_phase {
     const char *name;
     size_t ranks; /* that went through it */
-    struct spread elapsed, cpu, allocated;
+    struct spread elapsed, cpu, gpu, allocated;
 };
 
 /* Warnings that differ only in their numbers are one, with the text of its first rank. */
@@ -45,7 +45,7 @@ struct job {
     rank_array missing;           /* expected, but with no recording of this job */
     rank_array unreadable;        /* with a recording that holds nothing */
     rank_array stale;             /* with a recording of an earlier job, which is left out */
-    struct spread elapsed, cpu, heap_peak, resident;
+    struct spread elapsed, cpu, gpu, heap_peak, resident;
     ARRAY(struct job_function) functions;
     ARRAY(struct job_phase) phases; /* in order of first sight */
     ARRAY(struct job_warning) warnings;

@@ -59,6 +59,7 @@ static void tally_phase(struct job *job, const struct phase_group *group)
         phase->name = run_copy_text(job->merged, group->name);
     spread_add(&phase->elapsed, job->ranks.count, group->time);
     spread_add(&phase->cpu, job->ranks.count, group->cpu);
+    spread_add(&phase->gpu, job->ranks.count, group->gpu);
     spread_add(&phase->allocated, job->ranks.count, group->bytes);
 }
 
@@ -97,6 +98,7 @@ void job_tally(struct job *job, int number, const struct run *run)
         .end = run->end,
         .elapsed = run->duration,
         .cpu = cpu ? profile_total(cpu, TIME_COLUMN) : 0,
+        .gpu = run->gpu.time,
         .heap_peak = run->heap.peak.bytes,
     };
 
@@ -111,6 +113,7 @@ void job_tally(struct job *job, int number, const struct run *run)
         tally_warning(job, number, *warning);
     spread_add(&job->elapsed, job->ranks.count, rank.elapsed);
     spread_add(&job->cpu, job->ranks.count, rank.cpu);
+    spread_add(&job->gpu, job->ranks.count, rank.gpu);
     spread_add(&job->heap_peak, job->ranks.count, rank.heap_peak);
     spread_add(&job->resident, job->ranks.count, rank.resident);
     ARRAY_PUSH(job->ranks, rank);
@@ -126,6 +129,7 @@ void job_tally_finish(struct job *job)
     ARRAY_EACH (phase, job->phases) {
         spread_finish(&phase->elapsed, job->ranks.count);
         spread_finish(&phase->cpu, job->ranks.count);
+        spread_finish(&phase->gpu, job->ranks.count);
         spread_finish(&phase->allocated, job->ranks.count);
     }
 }

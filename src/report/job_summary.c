@@ -79,6 +79,8 @@ static void add_totals(struct job_screen *view)
     add_row(view, &job->elapsed, format_duration, "elapsed", "");
     if (merged->profiles[RUN_CPU])
         add_row(view, &job->cpu, format_duration, "CPU time", "");
+    if (merged->profiles[RUN_GPU])
+        add_row(view, &job->gpu, format_duration, "GPU time", "");
     if (merged->profiles[RUN_HEAP])
         add_row(view, &job->heap_peak, format_bytes, "heap at its peak", "");
     if (job->resident.most)

@@ -63,6 +63,8 @@ static void add_rank(struct json *json, const struct job *job, const struct job_
     json_integer(json, "elapsed_ns", rank->elapsed);
     if (rank->has_cpu)
         json_integer(json, "cpu_ns", rank->cpu);
+    if (job->merged->profiles[RUN_GPU])
+        json_integer(json, "gpu_ns", rank->gpu);
     if (job->merged->profiles[RUN_HEAP])
         json_integer(json, "heap_peak_bytes", rank->heap_peak);
     if (job->resident.most)
@@ -100,6 +102,8 @@ static void add_phase(struct json *json, const struct job *job, const struct job
     add_spread(json, job, "elapsed_ns", &phase->elapsed);
     if (job->merged->profiles[RUN_CPU])
         add_spread(json, job, "cpu_ns", &phase->cpu);
+    if (job->merged->profiles[RUN_GPU])
+        add_spread(json, job, "gpu_ns", &phase->gpu);
     if (job->merged->profiles[RUN_HEAP])
         add_spread(json, job, "allocated_bytes", &phase->allocated);
     json_close(json);
@@ -111,6 +115,8 @@ static void add_totals(struct json *json, const struct job *job)
     add_spread(json, job, "elapsed_ns", &job->elapsed);
     if (job->merged->profiles[RUN_CPU])
         add_spread(json, job, "cpu_ns", &job->cpu);
+    if (job->merged->profiles[RUN_GPU])
+        add_spread(json, job, "gpu_ns", &job->gpu);
     if (job->merged->profiles[RUN_HEAP])
         add_spread(json, job, "heap_peak_bytes", &job->heap_peak);
     if (job->resident.most)
