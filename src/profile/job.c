@@ -70,7 +70,7 @@ static bool add_rank(struct job *job, struct merge *merges, const char *folder, 
     if (!job->ranks.count)
         take_facts(merged, &run->facts);
     merged->facts.started = MIN(merged->facts.started, run->facts.started);
-    merged->duration = MAX(merged->duration, run->duration);
+    merged->duration = MAX(merged->duration, run->duration - run->start);
     merged->heap.samples += run->heap.samples;
     /* Profiles of one kind always have the same columns, so this cannot fail. */
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)

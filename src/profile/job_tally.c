@@ -96,7 +96,7 @@ void job_tally(struct job *job, int number, const struct run *run)
         .sees_kernel = run->engine.sees_kernel,
         .is_finished = run->is_finished,
         .end = run->end,
-        .elapsed = run->duration,
+        .elapsed = run->duration - run->start,
         .cpu = cpu ? profile_total(cpu, TIME_COLUMN) : 0,
         .gpu = run->gpu.time,
         .heap_peak = run->heap.peak.bytes,
