@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser soak sanitize lint format bench install uninstall package clean
+.PHONY: all configure demo test unit system browser soak sanitize lint format bench verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -56,6 +56,10 @@ bench: all
 	@scripts/need bench
 	@cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	$(PYTHON) bench/run.py $(ONLY)
+
+# Needs an NVIDIA GPU.
+verify-cuda: all
+	@$(PYTHON) scripts/verify_cuda.py
 
 # The loader finds libraries in /usr/local/lib only through its cache.
 REFRESH_LOADER = [ "$(DESTDIR)$(PREFIX)" != /usr/local ] || [ "$$(id -u)" != 0 ] || ldconfig

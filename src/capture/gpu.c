@@ -174,6 +174,7 @@ static void record_operation(const struct source *source, struct launch *launch,
     }
     launch->has_operations = source->process->has_records = true;
     source->evidence->operations++;
+    source->evidence->uncounted += work->kind == WORK_KERNEL && !record.gpu.instructions;
     capture_add(source->capture, record);
 }
 

@@ -11,6 +11,7 @@ struct gpu_evidence {
     bool has_runtime;     /* libcudart was loaded */
     bool is_ready, lacks_device, is_explained;
     int64_t operations, untimed, dropped, unreported, without_stack;
+    int64_t uncounted; /* kernels without instructions */
 };
 
 struct gpu {

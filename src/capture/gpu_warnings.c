@@ -186,6 +186,22 @@ static void explain_gaps(struct capture *capture, enum plugin plugin)
                   "under " FRAME_LOST ": the launching call was not seen, or was long past.");
 }
 
+static void explain_uncounted(struct capture *capture)
+{
+    const struct gpu_evidence *cuda = &capture->gpu->apis[PLUGIN_CUDA];
+
+    if (capture->gpu->apis[PLUGIN_OPENCL].uncounted)
+        capture_warn(capture, "OpenCL instructions",
+                     "OpenCL has no way to count instructions, so that column is empty for its "
+                     "kernels: --gpu-instructions needs CUDA.");
+    if (cuda->uncounted && !cuda->is_explained)
+        capture_warn(capture, "CUDA instructions",
+                     "%s CUDA %s no instruction count: CUPTI gives none for a node of a graph, "
+                     "while a stream is being captured, or for code that it cannot patch.",
+                     format_count(cuda->uncounted).text,
+                     cuda->uncounted == 1 ? "kernel has" : "kernels have");
+}
+
 void gpu_explain(struct capture *capture)
 {
     const struct gpu *gpu = capture->gpu;
@@ -207,8 +223,6 @@ void gpu_explain(struct capture *capture)
     }
     if (!is_known)
         explain_no_api(capture);
-    if (capture->options.gpu_instructions && gpu->apis[PLUGIN_OPENCL].operations)
-        capture_warn(capture, "gpu instructions",
-                     "OpenCL has no way to count instructions, so that column is empty for its "
-                     "kernels: --gpu-instructions needs CUDA.");
+    if (capture->options.gpu_instructions)
+        explain_uncounted(capture);
 }

@@ -23,7 +23,13 @@ static const struct {
                  {"wall", "wall.pprof"},
                  {"heap", "mem.pprof"},
                  {"peak", "peak.pprof"},
-                 {"gpu", "gpu.pprof"}};
+                 {"gpu", "gpu.pprof"},
+                 {"event cycles", "cycles.pprof"},
+                 {"event instructions", "instructions.pprof"},
+                 {"event cache-misses", "cache-misses.pprof"},
+                 {"event branch-misses", "branch-misses.pprof"},
+                 {"event page-faults", "page-faults.pprof"},
+                 {"event context-switches", "context-switches.pprof"}};
 
 static char *path_in(const char *folder, const char *name)
 {

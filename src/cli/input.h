@@ -11,7 +11,7 @@
 
 /* A zeroed one has the defaults. */
 struct input_options {
-    const char *kind; /* cpu, wall, heap, peak or gpu */
+    const char *kind; /* cpu, wall, heap, peak, gpu or "event NAME" */
     const char *type;
     const char *binary;
     struct selection selection;
@@ -21,7 +21,7 @@ struct input_options {
 #define INPUT_HELP                                                                                 \
     "PROFILE is a run's folder, a file (pprof, gperftools, jemalloc or folded stacks), or - for\n" \
     "standard input. These options choose from it:\n"                                              \
-    "  --cpu --wall --heap --peak --gpu\n"                                                         \
+    "  --cpu --wall --heap --peak --gpu --event NAME\n"                                            \
     "                      the profile of a run (default: cpu, else the first there is)\n"         \
     "  -t, --type TYPE     the sample type, such as samples or alloc_space\n"                      \
     "  --focus PATTERN     only stacks with a function that matches (text or a regex)\n"           \

@@ -7,7 +7,7 @@
 
 #define LATEST_RUN "vigil-out/latest"
 
-enum { KIND = 128, FOCUS, IGNORE, PROCESS, THREAD, PHASE, LABEL, BINARY };
+enum { KIND = 128, EVENT, FOCUS, IGNORE, PROCESS, THREAD, PHASE, LABEL, BINARY };
 
 static const struct option common[] = {
     {"cpu", no_argument, NULL, KIND},
@@ -15,6 +15,7 @@ static const struct option common[] = {
     {"heap", no_argument, NULL, KIND},
     {"peak", no_argument, NULL, KIND},
     {"gpu", no_argument, NULL, KIND},
+    {"event", required_argument, NULL, EVENT},
     {"type", required_argument, NULL, 't'},
     {"focus", required_argument, NULL, FOCUS},
     {"ignore", required_argument, NULL, IGNORE},
@@ -38,14 +39,19 @@ static struct label_test parse_label(char *text)
     return (struct label_test){text, equals + 1, .excludes = excludes};
 }
 
+static void choose_kind(struct input_options *options, const char *kind)
+{
+    if (options->kind && strcmp(options->kind, kind) != 0)
+        quit("--%s and --%s are different profiles; choose one", options->kind, kind);
+    options->kind = kind;
+}
+
 static bool take_common(int code, const char *name, struct input_options *options)
 {
     struct selection *selection = &options->selection;
 
-    if (code == KIND && options->kind && options->kind != name)
-        quit("--%s and --%s are different profiles; choose one", options->kind, name);
-    else if (code == KIND)
-        options->kind = name;
+    if (code == KIND || code == EVENT)
+        choose_kind(options, code == KIND ? name : xasprintf("event %s", optarg));
     else if (code == 't')
         options->type = optarg;
     else if (code == BINARY)

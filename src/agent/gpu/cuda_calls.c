@@ -109,7 +109,8 @@ static void on_exit_call(const CUpti_CallbackData *call, enum role role, bool is
         this_thread.instructions = role == KERNEL ? instructions : 0;
         this_thread.is_counting = false;
     }
-    if (!began)
+    /* The call within which the driver loaded the plug-in had no entry. */
+    if (began <= 0 || host_time < 0)
         return;
     this_thread.is_open = false;
 
