@@ -19,12 +19,15 @@ CASES = [
 
 def measure(page: Path, metric: str) -> str:
     script = ROOT / "bench/page_times.mjs"
-    times: dict[str, int] = json.loads(subprocess.check_output(["node", script, page, metric]))
+    times: dict[str, list[int]] = json.loads(
+        subprocess.check_output(["node", script, page, metric])
+    )
     drawn = times.pop("drawn")
     slowest = max(times, key=times.__getitem__)
     return (
-        f"{page.stat().st_size / 1e6:.2f} MB, flame graph drawn in {drawn} ms, "
-        f"slowest step {times[slowest]} ms ({slowest})"
+        f"{page.stat().st_size / 1e6:.2f} MB, flame graph drawn in {drawn[0]} ms "
+        f"({drawn[1]} ms of CPU); slowest step: {slowest}, {times[slowest][0]} ms "
+        f"({times[slowest][1]} ms of CPU)"
     )
 
 

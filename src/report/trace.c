@@ -99,7 +99,9 @@ static struct traced_thread *find_thread(struct tracer *tracer, const struct run
 {
     const struct run_thread *thread = span->thread;
     const int64_t pid = run->processes.items[thread->process].pid;
-    const uint64_t key = pair_key((uint32_t)pid, (uint32_t)thread->tid);
+    const uint64_t key =
+        pair_key((uint32_t)pid, (uint32_t)(thread->tid ? thread->tid : ~thread->goroutine));
+    const long long id = thread->tid ? thread->tid : thread->goroutine;
     const bool has_states = span->kind == RUN_WALL;
 
     if (!map_get(&tracer->thread_indexes, key)) {
@@ -119,10 +121,11 @@ static struct traced_thread *find_thread(struct tracer *tracer, const struct run
     if (traced->process != thread->process + 1) {
         close_thread(tracer, traced);
         traced->process = thread->process + 1;
-        rename_track(tracer, traced->stacks.track, xstrdup(thread->name));
+        rename_track(tracer, traced->stacks.track,
+                     thread->tid ? xstrdup(thread->name) : xasprintf("%s %lld", thread->name, id));
         if (has_states)
             rename_track(tracer, traced->states.track,
-                         xasprintf("%s %lld state", thread->name, (long long)thread->tid));
+                         xasprintf("%s %lld state", thread->name, id));
     }
     return traced;
 }
@@ -132,9 +135,9 @@ static void add_span(struct run_observer *observer, const struct run *run,
 {
     struct tracer *tracer = (struct tracer *)observer;
 
-    /* The wall profile has the CPU's samples too. Time that has no thread has no moment either. */
+    /* The wall profile has the CPU's samples too. Time that is no one thread's has no track. */
     if (span->kind != (run->facts.profiles & PROFILE_WALL ? RUN_WALL : RUN_CPU) ||
-        !span->thread->tid)
+        (!span->thread->tid && span->thread->goroutine <= 0))
         return;
 
     const struct profile *profile = span->profile;

@@ -31,10 +31,8 @@ function warningList() {
 }
 
 function totals() {
-  const { cpu, heap, elapsed_ns: elapsed, user_ns: user, system_ns: system } = summary;
+  const { cpu, gpu, heap, elapsed_ns: elapsed, user_ns: user, system_ns: system } = summary;
   const busy = cpu?.total_ns ?? user + system;
-  const gpu = metrics.find(({ id }) => id === "gpu");
-  const gpuTime = gpu?.profile.columns[gpu.column].reduce((sum, time) => sum + time, 0);
   /** @type {([string, string, string] | false)[]} */
   const figures = [
     [
@@ -48,7 +46,7 @@ function totals() {
       formatTime(system),
       `${formatShare(system, user + system)} of CPU time`,
     ],
-    !!gpuTime && ["GPU time", formatTime(gpuTime), "summed over streams"],
+    gpu?.calls > 0 && ["GPU time", formatTime(gpu.total_ns), counted(gpu.calls, "operation")],
     heap?.samples > 0 && [
       "Peak heap",
       formatEstimate(heap.peak),
@@ -95,7 +93,7 @@ function metricCard(metric) {
 
 export function drawFindings() {
   const heading = (/** @type {string} */ text) => make("h2.divider", {}, text);
-  const summarised = ["cpu", "wall", "heap", "peak"];
+  const summarised = ["cpu", "wall", "heap", "peak", "gpu"];
   const chosen = isFiltered() ? metrics.flatMap((metric) => metricCard(metric) ?? []) : [];
   const others = isFiltered()
     ? []

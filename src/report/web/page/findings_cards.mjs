@@ -228,6 +228,36 @@ function residentCard(processes) {
   );
 }
 
+/** @param {any} gpu */
+function gpuCard({ total_ns: total, calls, operations, devices }) {
+  const rows = operations
+    .slice(0, LIST_ROWS)
+    .map((/** @type {any} */ row) =>
+      choiceRow(
+        `gpu ${row.method}`,
+        showWholeRun({ view: "functions", metric: "gpu", fn: row.name }),
+        costCell(row.total_ns, { total, format: formatTime }),
+        numberCell(formatCount(row.calls)),
+        numberCell(formatTime(row.mean_ns)),
+        numberCell(row.bytes ? `${formatBytes(row.bytes_per_second)}/s` : ""),
+        chainCell([row.name, row.launcher]),
+        placeCell(row),
+      ),
+    );
+  const shares = devices.map((/** @type {any} */ { name, busy_share: share }) =>
+    make("p.faint", {}, `${name} was busy for ${formatShare(share, 1)} of the run.`),
+  );
+  const headings = ["#Time", "#Calls", "#Mean", "#Bandwidth", "Operation, and its launcher", ""];
+  const section = card(
+    "GPU",
+    `${formatTime(total)} in ${counted(calls, "operation")}`,
+    makeTable(headings, rows),
+    ...shares,
+  );
+  section.classList.add("wide");
+  return section;
+}
+
 /** @param {any[]} groups */
 function phasesCard(groups) {
   const longest = new Set(
@@ -291,15 +321,16 @@ export const wasKilled = () => ["signal", "out_of_memory"].includes(summary.endi
 /** @param {Child[]} others the cards of profiles that the summary has no section for */
 export function wholeRunCards(others) {
   const cards = [
-    ...others,
     summary.cpu && cpuCard(summary.cpu),
     summary.wall && wallCard(summary.wall),
     summary.heap && heapCard(summary.heap),
     summary.heap && residentCard(summary.processes),
+    ...others,
   ];
   return [
     wasKilled() && summary.cpu?.last_stacks.length > 0 && lastStacksCard(summary.cpu.last_stacks),
     summary.phases.length > 0 && phasesCard(summary.phases),
+    summary.gpu?.calls > 0 && gpuCard(summary.gpu),
     make("div.flow", {}, ...cards),
   ];
 }

@@ -16,10 +16,13 @@ const LABEL_TITLES = new Map([
   ["pid", "Process"],
   ["thread", "Thread name"],
   ["tid", "Thread"],
+  ["goroutine", "Goroutine"],
   ["stream", "GPU stream"],
   ["device", "GPU device"],
   ["descriptor", "Waited on"],
   ["mode", "CPU mode"],
+  ["rank", "Rank"],
+  ["host", "Host"],
 ]);
 
 /** @param {string} key */
@@ -35,7 +38,7 @@ const namesOfIds = new Map();
  */
 export function labelText(key, value) {
   if (!value) return "(none)";
-  if (key !== "pid" && key !== "tid") return value;
+  if (!["pid", "tid", "goroutine"].includes(key)) return value;
   if (!namesOfIds.has(key)) {
     const named = key === "pid" ? "process" : "thread";
     namesOfIds.set(key, new Map(labelSets.map((_, i) => [labelOf(i, key), labelOf(i, named)])));

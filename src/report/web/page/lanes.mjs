@@ -2,7 +2,6 @@
 // only while it is in sight, so ten thousand cost no more than ten.
 import { labelOf, labelSets, profiles, timeline } from "./data.mjs";
 import { addTo } from "./dom.mjs";
-import { labelText } from "./labels.mjs";
 import { passingSets } from "./selection.mjs";
 import { state } from "./state.mjs";
 
@@ -11,7 +10,8 @@ import { state } from "./state.mjs";
  * @property {import("./data.mjs").Profile} profile
  * @property {string} key the label that a click on it filters on
  * @property {string} value
- * @property {string} name
+ * @property {string} pid
+ * @property {string} title
  * @property {number[]} samples
  *
  * @typedef {Map<string, {chosen: Float64Array, all: Float64Array}>} Activity by state
@@ -27,29 +27,33 @@ const profileCalled = (id) => profiles.find((profile) => profile.id === id);
  */
 function lanesBy(profile, key) {
   if (!profile) return [];
-  const values = labelSets.map((_, set) => labelOf(set, key));
+  // Streams and goroutines are numbered within their process.
+  const identities = labelSets.map((_, set) => {
+    const value = labelOf(set, key);
+    return (
+      value && `${labelOf(set, "pid")} ${value} ${key === "tid" ? "" : labelOf(set, "device")}`
+    );
+  });
   /** @type {Map<string, number[]>} */
   const groups = new Map();
-  profile.labels.forEach((set, sample) => values[set] && addTo(groups, values[set], sample));
-  const idOf = (/** @type {number[]} */ samples, /** @type {string} */ label) =>
-    parseInt(labelOf(profile.labels[samples[0]], label)) || 0;
-  return [...groups]
-    .map(([value, samples]) => ({
-      value,
-      samples,
-      pid: idOf(samples, "pid"),
-      id: idOf(samples, key),
-    }))
-    .sort((a, b) => a.pid - b.pid || a.id - b.id)
-    .map(({ value, samples }) => {
-      const name = key === "tid" ? labelText(key, value) : `GPU stream ${value}`;
-      return { profile, key, value, name, samples };
-    });
+  profile.labels.forEach((set, i) => identities[set] && addTo(groups, identities[set], i));
+  return [...groups.values()]
+    .map((samples) => {
+      const set = profile.labels[samples[samples.length - 1]];
+      const [value, pid] = [labelOf(set, key), labelOf(set, "pid")];
+      const title = key === "stream" ? "GPU stream" : labelOf(set, "thread") || key;
+      return { profile, key, value, pid, title, samples };
+    })
+    .sort(
+      (a, b) =>
+        Number(a.pid) - Number(b.pid) || (Number(a.value) || 1e18) - (Number(b.value) || 1e18),
+    );
 }
 
 const ALL_LANES = [
   ...lanesBy(profileCalled("gpu"), "stream"),
   ...lanesBy(profileCalled("wall") ?? profileCalled("cpu"), "tid"),
+  ...lanesBy(profileCalled("wall"), "goroutine"),
 ];
 
 /** Those of the chosen process, program or thread name. */

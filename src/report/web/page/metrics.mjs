@@ -68,6 +68,7 @@ export const metrics = profiles.flatMap((profile) =>
 const LABEL_OWNERS = new Map([
   ["state", "wall"],
   ["descriptor", "wall"],
+  ["goroutine", "wall"],
   ["mode", "cpu"],
   ["stream", "gpu"],
   ["device", "gpu"],

@@ -1,6 +1,6 @@
 // The timeline: fixed tracks on one canvas, and below them the lanes on another, which scrolls.
 // Dragging chooses a range, and a click filters on the phase, thread or stream under it.
-import { timeline } from "./data.mjs";
+import { summary, timeline } from "./data.mjs";
 import { byId, fill, prepareCanvas } from "./dom.mjs";
 import { counted, formatTime, visible } from "./format.mjs";
 import { laneStates, shownLanes } from "./lanes.mjs";
@@ -30,12 +30,10 @@ let paintedFor = "";
  * @param {(name: string) => string} theme
  * @param {Track} track
  */
-function paintTrackName(pen, theme, { name, scale = "", height, filterAt }) {
-  const [key = "", value] = (name !== "Phases" && filterAt?.(0)) || [];
-  const [, title = name, note = scale] = (key === "tid" && /^(.*) (\d+)$/.exec(name)) || [];
+function paintTrackName(pen, theme, { name, id, scale, height, isChosen }) {
+  const note = id ?? scale ?? "";
   const room = GUTTER - 16 - pen.measureText(note).width;
-  const isChosen = !!value && state.filters.get(key) === value;
-  let text = visible(title).slice(0, 40);
+  let text = visible(name).slice(0, 40);
   while (text.length > 1 && pen.measureText(text).width > room) text = `${text.slice(0, -2)}…`;
   pen.fillStyle = theme(isChosen ? "accent" : "ink");
   pen.fillText(text, 0, height / 2);
@@ -96,6 +94,13 @@ function showRange(range) {
 export const describeRange = ([from, to]) =>
   `${formatTime(bucketTime(from))} to ${formatTime(bucketTime(to))}`;
 
+function countLanes() {
+  return Object.entries({ stream: "GPU stream", tid: "thread", goroutine: "goroutine lane" })
+    .map(([key, noun]) => ({ noun, count: lanes.filter((lane) => lane.key === key).length }))
+    .flatMap(({ noun, count }) => (count ? counted(count, noun) : []))
+    .join(", ");
+}
+
 export function drawTimeline() {
   const plot = byId("timeline-plot");
   const scroller = byId("lane-scroll");
@@ -123,8 +128,7 @@ export function drawTimeline() {
       tracks.reduce((sum, { height }) => sum + height, 0),
     );
     paintLanes();
-    const threads = lanes.filter((lane) => lane.key === "tid").length;
-    fill(byId("lane-count"), threads > 0 && counted(threads, "thread"));
+    fill(byId("lane-count"), countLanes());
   }
   paintedFor = key;
   showRange(chosenRange());
@@ -167,7 +171,7 @@ function timelineMove(event) {
     showRange(range);
     showTip(event, describeRange(range), [["Length", length]]);
   } else if (track?.name && at >= 0 && at < 1) {
-    showTip(event, `${track.name} at ${time}`, track.explain(at));
+    showTip(event, [track.name, track.id, "at", time].filter(Boolean).join(" "), track.explain(at));
   } else {
     hideTip();
   }
@@ -231,6 +235,7 @@ export function connectTimeline() {
   fill(
     byId("timeline-legend"),
     ...[...THREAD_STATES.keys()].map((name) => present.has(name) && legendKey(name, name)),
+    summary.gpu?.calls > 0 && legendKey("gpu", "GPU busy"),
     timeline.heap.some(Boolean) && legendKey("heap-line", "heap"),
     timeline.resident.some(Boolean) && legendKey("resident-line", "resident"),
   );

@@ -15,6 +15,8 @@ import { state } from "./state.mjs";
  *
  * @typedef {object} Track
  * @property {string} name
+ * @property {string} [id]
+ * @property {boolean} [isChosen]
  * @property {string} [scale] what its full height stands for
  * @property {number} height
  * @property {(band: Band) => void} paint
@@ -199,10 +201,12 @@ function paintActivity({ pen, theme, width, height }, activity) {
  * @param {number} height
  * @returns {Track}
  */
-export function laneTrack({ name, key, value, profile, samples }, height) {
+export function laneTrack({ title, key, value, profile, samples }, height) {
   const activity = activityOf(profile, samples);
   return {
-    name,
+    name: title,
+    id: value,
+    isChosen: state.filters.get(key) === value,
     height,
     paint: (band) => paintActivity(band, activity),
     explain: (at) =>
