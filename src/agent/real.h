@@ -10,17 +10,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <threads.h>
 #include <unistd.h>
 
 /* The allocator comes first, because looking the others up may allocate. */
-#define REAL_FUNCTIONS(X)                                                                         \
-    X(malloc)                                                                                     \
-    X(calloc)                                                                                     \
-    X(realloc)                                                                                    \
-    X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(mmap) X(munmap) \
-        X(mremap) X(pthread_create) X(sigaction) X(signal) X(sysv_signal) X(pthread_sigmask)      \
-            X(sigprocmask) X(sigaltstack) X(execve) X(execvpe) X(fexecve) X(execveat)             \
-                X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
+#define REAL_FUNCTIONS(X)                                                                    \
+    X(malloc)                                                                                \
+    X(calloc)                                                                                \
+    X(realloc)                                                                               \
+    X(free)                                                                                  \
+    X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(mmap) X(munmap)    \
+        X(mremap) X(pthread_create) X(thrd_create) X(sigaction) X(signal) X(sysv_signal)     \
+            X(pthread_sigmask) X(sigprocmask) X(sigaltstack) X(execve) X(execvpe) X(fexecve) \
+                X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
 
 struct real {
 #define DECLARE(name) __typeof__(name) *(name);

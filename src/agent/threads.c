@@ -86,31 +86,48 @@ static void *launch_thread(void *context)
     return body(argument);
 }
 
-static struct launch *take_launch(void)
+/* NULL if the thread is to start as it is. */
+static struct launch *prepare_launch(void *(*body)(void *), void *argument, bool inherits_mask)
 {
-    for (struct launch *launch = launches; launch < launches + LAUNCHES; launch++)
-        if (!atomic_load(&launch->taken) && !atomic_exchange(&launch->taken, true))
+    for (size_t i = 0; i < LAUNCHES && (agent_link() || timer_signal_is_hidden()); i++) {
+        struct launch *launch = &launches[i];
+
+        if (!atomic_load(&launch->taken) && !atomic_exchange(&launch->taken, true)) {
+            launch->body = body;
+            launch->argument = argument;
+            launch->blocks_timer_signal = inherits_mask && timer_signal_seems_blocked();
             return launch;
+        }
+    }
     return NULL;
+}
+
+static int finish_launch(struct launch *launch, int error)
+{
+    if (error)
+        atomic_store(&launch->taken, false);
+    return error;
 }
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*body)(void *), void *argument)
 {
-    struct launch *launch = agent_link() || timer_signal_is_hidden() ? take_launch() : NULL;
     sigset_t own_mask;
+    struct launch *launch = prepare_launch(
+        body, argument, !attributes || pthread_attr_getsigmask_np(attributes, &own_mask) != 0);
 
     if (!launch)
         return REAL(pthread_create)(thread, attributes, body, argument);
-    launch->body = body;
-    launch->argument = argument;
-    launch->blocks_timer_signal =
-        timer_signal_seems_blocked() &&
-        (!attributes || pthread_attr_getsigmask_np(attributes, &own_mask) != 0);
+    return finish_launch(launch, real.pthread_create(thread, attributes, launch_thread, launch));
+}
 
-    const int error = real.pthread_create(thread, attributes, launch_thread, launch);
+/* libc's does not go through pthread_create. The body's result passes in the same register. */
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t body, void *argument)
+{
+    struct launch *launch = prepare_launch((void *(*)(void *))(uintptr_t)body, argument, true);
 
-    if (error)
-        atomic_store(&launch->taken, false);
-    return error;
+    if (!launch)
+        return REAL(thrd_create)(thread, body, argument);
+    return finish_launch(launch,
+                         real.thrd_create(thread, (thrd_start_t)(uintptr_t)launch_thread, launch));
 }

@@ -22,21 +22,28 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
                          const struct cpu_sample *sample)
 {
     struct process *process = thread->process;
+    /* A timer's hit covers all the time since the last one, of which some may be accounted for. */
+    const int64_t weight =
+        sample->weight -
+        (sample->engine == ENGINE_TIMER && thread->accounted_at_sample
+             ? MIN(sample->weight, thread->cpu_accounted - thread->accounted_at_sample)
+             : 0);
 
     process_note_engine(capture, process, sample->engine);
     process->has_records = true;
-    process->cpu.accounted += sample->weight;
-    thread->cpu_accounted += sample->weight;
+    process->cpu.accounted += weight;
+    thread->cpu_accounted += weight;
     thread->next_visit = 0;
     if (sample->engine != ENGINE_PTRACE) {
         thread->run_at_sample = thread->schedule.run;
         thread->user_when_suspected = 0;
+        thread->accounted_at_sample = thread->cpu_accounted;
         thread->is_traced = false;
     }
     add_record(capture, sample->time,
-               (struct cpu_record){thread->id, sample->stack, thread->labels, sample->weight, 1,
+               (struct cpu_record){thread->id, sample->stack, thread->labels, weight, 1,
                                    sample->in_kernel});
-    wall_add_running(capture, thread, sample->stack, sample->weight);
+    wall_add_running(capture, thread, sample->stack, weight);
 }
 
 bool accounts_hide_kernel(const struct capture *capture, const struct process *process)
@@ -182,7 +189,7 @@ void accounts_poll(struct capture *capture, int64_t now)
         const int64_t under_way =
             MAX(capture->cpu_period, capture->kernel_tick) + clock_now() - now;
         const int64_t tolerance =
-            timer_noise(capture, process) +
+            timer_noise(capture, process) + accounts_sample_delay(process) +
             under_way * (int64_t)(1 + MIN(process->threads.count, MOST_RUNNING_THREADS));
 
         if (process->cpu.used - process->cpu.accounted > tolerance) {

@@ -27,6 +27,12 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
 /* Whether the engine that serves the process is blind to time in the kernel. */
 bool accounts_hide_kernel(const struct capture *capture, const struct process *process);
 
+/* How late a sample may come. A timer's waits for the end of a system call. */
+static inline int64_t accounts_sample_delay(const struct process *process)
+{
+    return process->has_timers ? 2 * SECOND : 0;
+}
+
 /* For a process that ran before the recording began. */
 void accounts_start_from_now(struct process *process);
 /* The process's own word for its total. */

@@ -190,6 +190,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
             thread_end(capture, process->threads.items[i], time);
     wall_forget_stacks(capture, survivor);
     close_schedule(survivor);
+    survivor->accounted_at_sample = 0;
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
     goroutines_end(capture, process, time);
     /* The moment between a fork and its exec is not worth an image of its own. */

@@ -28,7 +28,7 @@ struct thread {
     int64_t left_at; /* when it said that it was ending */
     int64_t gone_at; /* when it was found gone; its last events may still be on their way */
 
-    int64_t cpu_accounted;
+    int64_t cpu_accounted, accounted_at_sample;
     /* For noticing an engine that delivers nothing. */
     int64_t run_at_sample, user_when_suspected;
     bool is_traced, is_being_stopped;

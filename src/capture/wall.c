@@ -96,6 +96,8 @@ static void give_running(struct capture *capture, struct thread *thread, int64_t
             wall->samples.items[kept++] = (struct unpaid_sample){sample->where, weight - paid};
     }
     wall->samples.count = kept;
+    if (slack && !wall->is_blocked)
+        slack += accounts_sample_delay(thread->process);
     if (left > slack) {
         const bool is_kernel =
             accounts_hide_kernel(capture, thread->process) && wall->running.stack;

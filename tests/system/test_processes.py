@@ -86,6 +86,21 @@ def test_a_32_bit_program_runs_as_alone_and_is_accounted():
     assert result.profile().total() > 200 * MS
 
 
+def test_c11_threads_get_timers():
+    result = record(build("unruly"), "c11_thread", options="--engine timer")
+    assert result.profile().total("work", "work_and_answer") == near(300 * MS, 0.1)
+
+
+def test_a_long_system_call_is_counted_once_under_its_caller():
+    result = record(build("unruly"), "long_call", options="--engine timer")
+    spent = int(result.out.split()[0])
+    for name, labels in (("cpu.pprof", {}), ("wall.pprof", {"state": "running"})):
+        assert result.profile(name).total("one_long_call", **labels) == pytest.approx(
+            spent, abs=20 * MS
+        )
+        assert result.profile(name).total("work", **labels) == near(300 * MS, 0.1)
+
+
 def test_timers_place_the_time_of_short_children():
     result = record(build("unruly"), "short_children", options="--cpu --engine timer")
     assert result.profile().total("work") == near(300 * MS, 0.5)

@@ -1,7 +1,7 @@
 """Wall-clock profiles."""
 
 import pytest
-from support import HOSTS, IS_ROOT, MS, NOBODY, build, engine_option, host, near, record
+from support import HOSTS, IS_ROOT, MS, NOBODY, build, engine_option, host, near, record, run
 
 STATES = {
     "on_cpu": ("running", None),
@@ -15,12 +15,18 @@ ENGINES = pytest.mark.parametrize("engine", ["perf", "timer"])
 
 
 def timed_threads(result):
-    return [(tid, int(life), int(cpu)) for tid, life, cpu in map(str.split, result.out.splitlines())]
+    return [
+        (tid, int(life), int(cpu)) for tid, life, cpu in map(str.split, result.out.splitlines())
+    ]
 
 
 @pytest.mark.parametrize(
     ("flag", "where"),
-    [*(("-fno-omit-frame-pointer", w) for w in HOSTS), ("-fomit-frame-pointer", "plain"), ("-static", "plain")],
+    [
+        *(("-fno-omit-frame-pointer", w) for w in HOSTS),
+        ("-fomit-frame-pointer", "plain"),
+        ("-static", "plain"),
+    ],
 )
 def test_each_wait_has_its_time_state_and_stack(flag, where):
     result = record(build("mixed", flag), options="--wall", under=host(where))
@@ -80,6 +86,15 @@ def test_a_pool_of_sleepers_is_one_line():
     assert "200 threads idled throughout" in result.err
     assert result.summary["wall"]["waits"][0]["calls"][:2] == ["usleep", "main_sleep"]
     assert result.profile("wall.pprof").total("idle", "sys_pause") > 200 * 900 * MS
+
+
+def test_without_proc_the_cpu_profile_is_kept():
+    if run("unshare", "-rm", "true", status=None).status:
+        pytest.skip("this host has no user namespaces")
+    hide = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
+    result = record(build("unruly"), "work", options=engine_option("perf"), under=hide)
+    assert "/proc is not mounted" in result.warnings
+    assert result.profile().total("work") == near(300 * MS, 0.1)
 
 
 def test_a_process_that_cannot_be_read_is_explained():

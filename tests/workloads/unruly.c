@@ -16,6 +16,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <threads.h>
 
 static char **arguments;
 
@@ -317,6 +318,42 @@ static NAMED void allocate_flat_out(void)
         }
 }
 
+static int work_and_answer(void *unused)
+{
+    (void)unused;
+    mode_work();
+    return 42;
+}
+
+static void mode_c11_thread(void)
+{
+    thrd_t thread;
+    int answer;
+
+    CHECK(thrd_create(&thread, work_and_answer, NULL) == thrd_success);
+    CHECK(thrd_join(thread, &answer) == thrd_success && answer == 42);
+}
+
+static NAMED void one_long_call(void)
+{
+    const size_t size = 1 << 30;
+
+    CHECK(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+               0) != MAP_FAILED);
+}
+
+/* Also prints the CPU time of one long system call. */
+static void mode_long_call(void)
+{
+    work(150 * MS);
+
+    const int64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    one_long_call();
+    printf("%lld ", (long long)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - before));
+    work(150 * MS);
+}
+
 static void *exec_from_thread(void *unused)
 {
     other_work(100 * MS);
@@ -369,6 +406,8 @@ static const struct mode modes[] = {
     {"libc_locks", mode_libc_locks},
     {"strict_sandbox", mode_strict_sandbox},
     {"flat_out", allocate_flat_out},
+    {"c11_thread", mode_c11_thread},
+    {"long_call", mode_long_call},
     {"thread_exec", mode_thread_exec},
     {"serve", mode_serve},
 };
