@@ -88,6 +88,7 @@ static void copy_environment(void)
 {
     static const char *const shed[] = {"LD_PRELOAD=", "LD_LIBRARY_PATH=", "VIGIL_", "CPUPROFILE",
                                        "HEAPPROFILE"};
+    static const char *const wanted[] = {"VIGIL_LISTEN_", "VIGIL_PUSH_"};
     size_t count = 0;
 
     for (char **variable = environ; variable && *variable && count < MAX_VARIABLES; variable++) {
@@ -95,6 +96,8 @@ static void copy_environment(void)
 
         for (size_t i = 0; i < sizeof shed / sizeof shed[0]; i++)
             keep &= strncmp(*variable, shed[i], strlen(shed[i])) != 0;
+        for (size_t i = 0; i < sizeof wanted / sizeof wanted[0]; i++)
+            keep |= strncmp(*variable, wanted[i], strlen(wanted[i])) == 0;
         if (keep)
             launch.environment[count++] = *variable;
     }

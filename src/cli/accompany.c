@@ -131,7 +131,12 @@ static int accompany(int argc, char **argv)
         recorder_free(session.recorder);
         return 0;
     }
-    if (session_record(&session)) {
+
+    const bool is_whole = session_record(&session);
+
+    if (session.warning)
+        print_warning("%s", session.warning);
+    if (is_whole) {
         announce(&session);
         recorder_confirm_files(session.recorder);
     }

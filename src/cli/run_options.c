@@ -9,6 +9,7 @@
 #include <getopt.h>
 #include <string.h>
 
+#define LONGEST_PUSH_INTERVAL (1800 * SECOND)
 #define SMALLEST_KEEP (64 << 10)
 #define LARGEST_HEAP_RATE (INT64_C(1) << 36)
 
@@ -28,6 +29,11 @@ enum {
     RANKS,
     NO_AGENT,
     KEEP,
+    LISTEN,
+    PUSH,
+    PUSH_NAME,
+    PUSH_LABEL,
+    PUSH_EVERY,
     NO_SOURCE
 };
 
@@ -49,6 +55,11 @@ static const struct option table[] = {
     {"wait", no_argument, NULL, WAIT},
     {"ranks", required_argument, NULL, RANKS},
     {"keep", required_argument, NULL, KEEP},
+    {"listen", required_argument, NULL, LISTEN},
+    {"push", required_argument, NULL, PUSH},
+    {"push-name", required_argument, NULL, PUSH_NAME},
+    {"push-label", required_argument, NULL, PUSH_LABEL},
+    {"push-every", required_argument, NULL, PUSH_EVERY},
     {"no-agent", no_argument, NULL, NO_AGENT},
     {"no-source", no_argument, NULL, NO_SOURCE},
     {0},
@@ -83,6 +94,22 @@ static bool parse_keep(struct keep *keep)
     if (!strchr(optarg, 'M') && parse_duration(optarg, &amount))
         return (keep->duration = amount) >= SECOND;
     return parse_bytes(optarg, &amount) && (keep->size = amount) >= SMALLEST_KEEP;
+}
+
+static bool take_push_option(int code, struct push_options *push)
+{
+    if (code == PUSH_EVERY)
+        return (parse_duration(optarg, &push->interval) && push->interval >= SECOND &&
+                push->interval <= LONGEST_PUSH_INTERVAL) ||
+               refuse("--push-every", "a time from 1s to 30m");
+    if (code == PUSH_LABEL && push->label_count == MOST_PUSH_LABELS)
+        return refuse("--push-label", "up to 10 labels");
+    if (code == PUSH_NAME && !*optarg)
+        return refuse("--push-name", "a name");
+    *(code == PUSH        ? &push->url
+      : code == PUSH_NAME ? &push->name
+                          : &push->labels[push->label_count++]) = optarg;
+    return true;
 }
 
 static bool take_option(int code, struct run_options *options)
@@ -133,6 +160,14 @@ static bool take_option(int code, struct run_options *options)
     case KEEP:
         return parse_keep(&capture->keep) ||
                refuse("--keep", "a time from 1s (30m, 12h, 7d) or a size from 64KiB (500MiB, 2G)");
+    case LISTEN:
+        options->listen = optarg;
+        return true;
+    case PUSH:
+    case PUSH_NAME:
+    case PUSH_LABEL:
+    case PUSH_EVERY:
+        return take_push_option(code, &options->push);
     case WAIT:
         return capture->wait = true;
     case NO_SOURCE:
@@ -154,6 +189,11 @@ int run_options_parse(int argc, char **argv, bool ends_at_operand, struct run_op
         }
         if (!take_option(code, options))
             return -1;
+    }
+    if (!options->push.url &&
+        (options->push.name || options->push.label_count || options->push.interval)) {
+        print_error("--push-name, --push-label and --push-every need --push URL");
+        return -1;
     }
     if (!options->has_chosen_profiles)
         options->capture.profiles |= PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP;

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "capture/proc.h"
 #include "cli/messages.h"
-#include "cli/order_desk.h"
 #include "cli/progress.h"
 
 #include <errno.h>
@@ -35,19 +34,20 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
     char *recording = has_folder(session) ? xasprintf("%s/recording", session->folder.path) : NULL;
 
     gethostname(host, sizeof host - 1);
-    session->recorder = recorder_new(&session->options.capture,
-                                     &(struct run_record){.mode = mode,
-                                                          .command = command,
-                                                          .program = program,
-                                                          .host = host,
-                                                          .version = VIGIL_VERSION,
-                                                          .rank = session->job.rank.number,
-                                                          .rank_count = session->job.rank.count,
-                                                          .job = session->job.rank.job,
-                                                          .picked_ranks = session->job.picked},
-                                     recording, &error);
+
+    const struct run_record run = {.mode = mode,
+                                   .command = command,
+                                   .program = program,
+                                   .host = host,
+                                   .version = VIGIL_VERSION,
+                                   .rank = session->job.rank.number,
+                                   .rank_count = session->job.rank.count,
+                                   .job = session->job.rank.job,
+                                   .picked_ranks = session->job.picked};
+
+    session->recorder = recorder_new(&session->options.capture, &run, recording, &error);
     free(recording);
-    if (!session->recorder)
+    if (!session->recorder || !services_open(&session->services, &session->options, &run, &error))
         session_abandon(session, &error);
     return session->recorder;
 }
@@ -81,6 +81,7 @@ void session_abandon(struct session *session, const struct error *error)
     const int cause = errno;
 
     print_error("%s", error->text);
+    free(services_close(&session->services));
     if (session->recorder)
         recorder_free(session->recorder);
     session->recorder = NULL;
@@ -109,6 +110,8 @@ struct run *write_reports(const struct report_request *request, struct outputs *
 
     struct run *run = run_load_range(recording, request->unwritten, &request->range, NULL, &error);
 
+    if (run && request->warning)
+        run_warn(run, "%s", request->warning);
     if (run)
         outputs_write(run,
                       &(struct output_options){request->output, progress_show, request->no_source},
@@ -122,14 +125,12 @@ struct run *write_reports(const struct report_request *request, struct outputs *
 
 void session_capture(struct session *session)
 {
-    const struct recorder_access access = recorder_share(session->recorder);
-    struct order_desk *desk = order_desk_open(&access, &session->options.capture);
-
+    services_start(&session->services, &session->options, session->recorder);
     recorder_run(session->recorder);
     if (!session->options.is_quiet)
         progress_begin();
     recorder_finish(session->recorder, show_naming);
-    order_desk_close(desk);
+    session->warning = services_close(&session->services);
 }
 
 bool session_record(struct session *session)
@@ -138,7 +139,8 @@ bool session_record(struct session *session)
     session_capture(session);
     session->run = write_reports(
         &(struct report_request){session->folder.path, recorder_unwritten(session->recorder),
-                                 WHOLE_RANGE, session->folder.path, session->options.no_source},
+                                 WHOLE_RANGE, session->folder.path, session->options.no_source,
+                                 session->warning},
         &session->outputs);
     return session->run && !session->outputs.failed;
 }
@@ -157,6 +159,8 @@ void print_summary(const struct outputs *outputs, const char *folder, int fd)
 
 void session_print_summary(const struct session *session)
 {
+    if (session->warning && session->options.is_quiet)
+        print_warning("%s", session->warning);
     if (session->run && !session->options.is_quiet)
         print_summary(&session->outputs, session->folder.path, STDERR_FILENO);
     else if (session->run && session->outputs.failed)
@@ -174,5 +178,6 @@ void session_close(struct session *session)
     }
     run_folder_close(&session->folder);
     job_folder_close(&session->job);
+    free(session->warning);
     recorder_free(session->recorder);
 }

@@ -4,6 +4,7 @@
 
 #include "cli/job_folder.h"
 #include "cli/run_options.h"
+#include "cli/services.h"
 #include "report/outputs.h"
 
 struct session {
@@ -11,6 +12,8 @@ struct session {
     struct run_folder folder;
     struct job_folder job;
     struct recorder *recorder;
+    struct services services;
+    char *warning; /* from the services, once they have ended */
     struct run *run;
     struct outputs outputs;
 };
@@ -35,6 +38,7 @@ struct report_request {
     struct range range;
     const char *output; /* a folder */
     bool no_source;
+    const char *warning; /* one more than the recording holds, or NULL */
 };
 
 /* Reads the recording and writes the other files. NULL after printing one line. */

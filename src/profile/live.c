@@ -16,7 +16,7 @@ static unsigned profile_bit(enum run_profile kind)
 /* Scrapers subtract one cumulative profile from the next, matching samples by stack and labels. */
 static struct profile *with_steady_labels(const struct profile *heap)
 {
-    static const char *const unsteady[] = {"thread", "tid", "bytes", "pid"};
+    static const char *const unsteady[] = {"thread", "tid", "bytes", "pid", "goroutine"};
     struct merge merge = {unsteady, COUNT(unsteady)};
 
     merge_add(&merge, heap, NULL);

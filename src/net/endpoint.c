@@ -1,0 +1,316 @@
+#include "net/endpoint.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "net/access.h"
+#include "net/address.h"
+#include "net/http_server.h"
+#include "profile/legacy_print.h"
+#include "profile/live.h"
+#include "profile/pprof.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define ROOT_PATH "/debug/pprof"
+/* Alloy allows one second more than it asks for. */
+#define NAME_PATIENCE (500 * MILLISECOND)
+#define CLIENT_CHECK_INTERVAL (250 * MILLISECOND)
+
+enum { USUAL_SECONDS = 30, MOST_SECONDS = 3600, LONGEST_COMMAND = 1 << 20 };
+
+static const struct page {
+    const char *name, *about;
+    enum run_profile kind;
+    unsigned bit;
+    const char *option, *default_type;
+} pages[] = {
+    {"profile", "CPU time over the next ?seconds=N (30)", RUN_CPU, PROFILE_CPU, "--cpu"},
+    {"wall", "wall time of every thread over the next ?seconds=N (30)", RUN_WALL, PROFILE_WALL,
+     "--wall"},
+    {"heap", "the live heap; with ?seconds=N, its change", RUN_HEAP, PROFILE_HEAP, "--heap",
+     "inuse_space"},
+    {"allocs", "what was allocated since the start, or in the next ?seconds=N", RUN_HEAP,
+     PROFILE_HEAP, "--heap", "alloc_space"},
+    {"gpu", "GPU time over the next ?seconds=N (30)", RUN_GPU, PROFILE_GPU, "--gpu"},
+};
+
+struct endpoint {
+    int socket;
+    char *url, *token;
+    struct http_server *server;
+    struct tap *tap;
+    unsigned profiles;
+    pid_t root;
+};
+
+static void set_content(struct http_response *response, const char *type)
+{
+    memcpy(response->headers,
+           (const char *[][2]){{"Content-Type", type}, {"X-Content-Type-Options", "nosniff"}},
+           2 * sizeof response->headers[0]);
+}
+
+static void add_header(struct http_response *response, const char *name, const char *value)
+{
+    size_t free = 0;
+
+    while (response->headers[free][0])
+        free++;
+    response->headers[free][0] = name;
+    response->headers[free][1] = value;
+}
+
+static void set_text(struct http_response *response)
+{
+    set_content(response, "text/plain; charset=utf-8");
+}
+
+__attribute__((format(printf, 3, 4))) static void refuse(struct http_response *response,
+                                                         unsigned status, const char *format, ...)
+{
+    va_list args;
+
+    response->status = status;
+    set_text(response);
+    /* This makes pprof show the text. */
+    add_header(response, "X-Go-Pprof", "1");
+    va_start(args, format);
+    buffer_vprintf(&response->body, format, args);
+    va_end(args);
+    buffer_add_byte(&response->body, '\n');
+}
+
+/* Ends early with the recording. False if the client has left. */
+static bool wait_until(struct tap *tap, const struct http_request *request, int64_t time)
+{
+    while (tap_now(tap) < time &&
+           tap_wait_until(tap, MIN(time, tap_now(tap) + CLIENT_CHECK_INTERVAL)))
+        if (http_client_has_left(request))
+            return false;
+    return true;
+}
+
+static struct profile *load_heap(struct tap *tap, struct error *error)
+{
+    struct hold hold;
+
+    tap_hold(tap, &hold);
+
+    const int64_t now = tap_mark(tap, 0).time;
+    struct profile *heap = live_profile(
+        tap, RUN_HEAP, (struct range){now, now, .is_cumulative = true, .has_only_living = true},
+        NAME_PATIENCE, error);
+
+    tap_release(tap, &hold);
+    return heap;
+}
+
+static struct profile *load_heap_change(struct tap *tap, const struct http_request *request,
+                                        int64_t seconds, struct error *error)
+{
+    const int64_t end = tap_now(tap) + seconds * SECOND;
+    struct profile *earlier = load_heap(tap, error);
+    struct profile *later = earlier && wait_until(tap, request, end) ? load_heap(tap, error) : NULL;
+
+    if (!later) {
+        if (earlier)
+            profile_free(earlier);
+        return NULL;
+    }
+
+    struct profile *change = live_difference(later, earlier);
+
+    change->time += change->duration;
+    return change;
+}
+
+static struct profile *load_time(struct tap *tap, const struct http_request *request,
+                                 enum run_profile kind, int64_t seconds, struct error *error)
+{
+    struct profile *profile = NULL;
+    struct hold hold;
+
+    tap_hold(tap, &hold);
+
+    const int64_t end = hold.time + seconds * SECOND;
+
+    if (wait_until(tap, request, end)) {
+        const int64_t reached = tap_mark(tap, 0).time;
+
+        profile =
+            live_profile(tap, kind, (struct range){MIN(hold.time, reached), MIN(end, reached)},
+                         NAME_PATIENCE, error);
+    }
+    tap_release(tap, &hold);
+    return profile;
+}
+
+static void serve_profile(const struct endpoint *endpoint, const struct page *page,
+                          const struct http_request *request, struct http_response *response)
+{
+    const char *asked = http_argument(request, "seconds"), *debug = http_argument(request, "debug");
+    const bool is_heap = page->kind == RUN_HEAP, has_seconds = asked && *asked;
+    const bool is_text = is_heap && debug && strtol(debug, NULL, 10) != 0;
+    struct error error = {"the client has left"};
+    int64_t seconds = 0;
+
+    if (!has_seconds || !parse_count(asked, &seconds) || !seconds)
+        seconds = is_heap ? 0 : USUAL_SECONDS;
+    if (!(endpoint->profiles & page->bit))
+        return refuse(response, 404, "This profile is not being recorded: it needs %s%s",
+                      page->option, is_heap ? " and Vigil's agent" : "");
+    if (seconds > MOST_SECONDS || (has_seconds && !seconds))
+        return refuse(response, 400, "seconds must be a whole number from 1 to %d", MOST_SECONDS);
+    if (has_seconds && is_text)
+        return refuse(response, 400, "seconds and debug cannot be used together");
+
+    struct profile *profile = !is_heap
+                                  ? load_time(endpoint->tap, request, page->kind, seconds, &error)
+                              : seconds ? load_heap_change(endpoint->tap, request, seconds, &error)
+                                        : load_heap(endpoint->tap, &error);
+
+    if (!profile)
+        return refuse(response, 500, "No profile: %s", error.text);
+    if (is_heap)
+        profile->default_type = profile_string(profile, page->default_type);
+    if (is_text) {
+        set_text(response);
+        legacy_print_heap(profile, &response->body);
+    } else {
+        set_content(response, "application/octet-stream");
+        add_header(response, "Content-Disposition", "attachment");
+        pprof_encode(profile, &response->body);
+    }
+    profile_free(profile);
+}
+
+static void serve_index(const struct endpoint *endpoint, struct http_response *response)
+{
+    set_content(response, "text/html; charset=utf-8");
+    buffer_add_text(&response->body, "<!doctype html>\n<title>" ROOT_PATH "/</title>\n"
+                                     "<h1>Vigil: " ROOT_PATH "/</h1>\n<ul>\n");
+    for (const struct page *page = pages; page < pages + COUNT(pages); page++)
+        if (endpoint->profiles & page->bit)
+            buffer_printf(&response->body, "<li><a href=\"" ROOT_PATH "/%s\">%s</a>: %s\n",
+                          page->name, page->name, page->about);
+    buffer_add_text(&response->body,
+                    "<li><a href=\"" ROOT_PATH "/cmdline\">cmdline</a>: the command\n</ul>\n");
+}
+
+static void serve_command(const struct endpoint *endpoint, struct http_response *response)
+{
+    char *path = xasprintf("/proc/%d/cmdline", endpoint->root);
+
+    set_text(response);
+    if (file_read(path, LONGEST_COMMAND, &response->body, NULL) && response->body.size)
+        response->body.size--;
+    free(path);
+}
+
+static const struct page *find_page(const char *name)
+{
+    for (const struct page *page = pages; page < pages + COUNT(pages); page++)
+        if (strcmp(name, page->name) == 0)
+            return page;
+    return NULL;
+}
+
+static void handle(void *context, const struct http_request *request,
+                   struct http_response *response)
+{
+    const struct endpoint *endpoint = context;
+    const char *path = request->path;
+    /* Alloy knows a wall profile by the path of Go's fgprof. */
+    const char *name = strcmp(path, "/debug/fgprof") == 0      ? "wall"
+                       : text_starts_with(path, ROOT_PATH "/") ? path + sizeof ROOT_PATH
+                                                               : path;
+    const bool is_symbol = strcmp(name, "symbol") == 0;
+
+    if (endpoint->token &&
+        !access_has_token(http_header(request, "Authorization"), endpoint->token)) {
+        refuse(response, 401, "Send the token as a bearer, or as the password of any user");
+        add_header(response, "WWW-Authenticate", "Basic realm=\"vigil\"");
+    } else if (!endpoint->token && !access_is_local_host(http_header(request, "Host"))) {
+        refuse(response, 403, "To be reached by another name, Vigil needs " LISTEN_TOKEN_VARIABLE);
+    } else if (strcmp(request->method, "GET") != 0 &&
+               strcmp(request->method, is_symbol ? "POST" : "HEAD") != 0) {
+        refuse(response, 405, "Use GET");
+        add_header(response, "Allow", is_symbol ? "GET, POST" : "GET, HEAD");
+    } else if (!*name || strcmp(path, ROOT_PATH) == 0 || strcmp(path, "/") == 0) {
+        serve_index(endpoint, response);
+    } else if (strcmp(name, "cmdline") == 0) {
+        serve_command(endpoint, response);
+    } else if (is_symbol) {
+        /* Every profile carries its own names. */
+        set_text(response);
+        buffer_add_text(&response->body, "num_symbols: 0\n");
+    } else if (find_page(name)) {
+        serve_profile(endpoint, find_page(name), request, response);
+    } else {
+        refuse(response, 404, "Unknown profile; " ROOT_PATH "/ lists them");
+    }
+}
+
+struct endpoint *endpoint_open(const char *text, struct error *error)
+{
+    const char *token = getenv(LISTEN_TOKEN_VARIABLE);
+    struct address address;
+
+    token = token && *token ? token : NULL;
+    if (!address_parse(text, &address, error) ||
+        !(token || address_is_loopback(&address) ||
+          FAIL(error,
+               "--listen %s can be reached from other machines, so it needs a token; "
+               "set " LISTEN_TOKEN_VARIABLE ", or give only a port",
+               text)) ||
+        !http_server_load(error)) {
+        errno = EINVAL;
+        return NULL;
+    }
+
+    const int socket = address_listen(&address, error);
+
+    if (socket < 0)
+        return NULL;
+
+    struct endpoint *endpoint = NEW(struct endpoint);
+    char *place = address_text(&address);
+
+    *endpoint = (struct endpoint){socket, xasprintf("http://%s" ROOT_PATH "/", place),
+                                  token ? xstrdup(token) : NULL};
+    free(place);
+    return endpoint;
+}
+
+const char *endpoint_url(const struct endpoint *endpoint)
+{
+    return endpoint->url;
+}
+
+bool endpoint_start(struct endpoint *endpoint, struct tap *tap, unsigned profiles, pid_t root,
+                    struct error *error)
+{
+    struct hold hold;
+
+    /* From now on the recorder keeps the totals of processes that end. */
+    tap_hold(tap, &hold);
+    tap_release(tap, &hold);
+    endpoint->tap = tap;
+    endpoint->profiles = profiles;
+    endpoint->root = root;
+    return (endpoint->server = http_server_start(endpoint->socket, handle, endpoint, error));
+}
+
+void endpoint_close(struct endpoint *endpoint)
+{
+    if (endpoint->server)
+        http_server_stop(endpoint->server);
+    else
+        close(endpoint->socket);
+    free(endpoint->url);
+    free(endpoint->token);
+    free(endpoint);
+}
