@@ -125,10 +125,10 @@ function wallCard({ main_thread: main, waits, other_threads: others, idle_thread
         placeCell(wait),
       ),
     );
-  const groups = [...others.filter(isLong).slice(0, 2), { ...idle, name: "idle" }]
+  const groups = [...others.filter(isLong).slice(0, 2), { ...idle, name: "Idle throughout" }]
     .filter((group) => group.threads)
     .flatMap((group) => [
-      make("h3", {}, counted(group.threads, `${group.name} thread`)),
+      make("h3", {}, group.name, make("small.tag", {}, counted(group.threads, "thread"))),
       ...statesBar(group),
     ]);
   return card(

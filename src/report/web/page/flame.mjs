@@ -15,6 +15,7 @@ import { hideTip, showTip } from "./tooltip.mjs";
 const FLAME_ROW = 20;
 const NARROWEST_BOX = 0.6;
 const MOSTLY = 0.8;
+const NEARLY_ALL = 0.95;
 
 /** @type {Placed[][]} */
 let flameRows = [];
@@ -64,7 +65,7 @@ const ownColour = ({ metric }) => (metric.countName === "Blocks" ? "heap" : "own
  */
 function drawBox(pen, theme, { box, x, width }, y) {
   const { states } = box;
-  const isMixed = states.length > 0 && states[0].value < box.value * MOSTLY;
+  const isMixed = states.length > 0 && states[0].value < box.value * NEARLY_ALL;
   const isMatch = !!box.parent && nameMatches[box.name];
   const colour = isMatch ? "match" : isMixed ? "root" : (states[0]?.name ?? kindOfCode(box));
   const drawn = width > 3 ? width - 1 : width;

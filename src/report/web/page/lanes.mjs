@@ -17,6 +17,9 @@ import { state } from "./state.mjs";
  * @typedef {Map<string, {chosen: Float64Array, all: Float64Array}>} Activity by state
  */
 
+/** As a part of the run. */
+const BRIEF = 0.03;
+
 /** @param {string} id */
 const profileCalled = (id) => profiles.find((profile) => profile.id === id);
 
@@ -50,11 +53,21 @@ function lanesBy(profile, key) {
     );
 }
 
+/** @param {Lane} lane */
+function isBrief({ profile, samples }) {
+  const times = profile.columns[profile.columns.length - 1];
+  const time = samples.reduce((sum, sample) => sum + times[sample], 0);
+  return profile.id !== "gpu" && time < BRIEF * timeline.buckets * timeline.bucketLength;
+}
+
+/** Brief ones come last, so that a script's helpers do not push the work out of sight. */
 const ALL_LANES = [
   ...lanesBy(profileCalled("gpu"), "stream"),
-  ...lanesBy(profileCalled("wall") ?? profileCalled("cpu"), "tid"),
   ...lanesBy(profileCalled("wall"), "goroutine"),
-];
+  ...lanesBy(profileCalled("wall") ?? profileCalled("cpu"), "tid"),
+]
+  .map((lane) => ({ ...lane, rank: Number(isBrief(lane)) }))
+  .sort((a, b) => a.rank - b.rank);
 
 /** Those of the chosen process, program or thread name. */
 export function shownLanes() {
