@@ -1,13 +1,13 @@
 """What 10,000 parked goroutines cost the recorder, as a share of one core."""
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measure import BUILD, ROOT
+
 GOROUTINES = 10_000
 SECONDS = 10
 TARGET = 0.10
@@ -21,7 +21,7 @@ def cpu_seconds(pid: int) -> float:
 
 def recorder_share(program: Path, goroutines: int) -> float:
     """From the start, so that reading the DWARF and every stack is counted."""
-    vigil = Path(os.environ.get("VIGIL_BUILD", ROOT / "build")) / "bin/vigil"
+    vigil = BUILD / "bin/vigil"
     folder = program.with_name(f"out-{goroutines}")
     command = [str(program), "crowd", str(goroutines), f"{SECONDS + 1}s"]
     began = time.monotonic()

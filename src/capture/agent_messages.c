@@ -100,13 +100,7 @@ static struct process *find_sender(struct capture *capture, const struct hello_m
 static void explain_unseen_heap(struct capture *capture, const struct process *process,
                                 uint32_t sight)
 {
-    if (sight == ALLOCATOR_GO)
-        capture_warn(
-            capture, "go heap",
-            "%s is a Go program. Go does not use malloc, so the heap profile holds only what its "
-            "C code allocated; resident memory covers all of it.",
-            process->name);
-    else if (sight != ALLOCATOR_SEEN)
+    if (sight != ALLOCATOR_SEEN && sight != ALLOCATOR_GO) /* goroutines.c explains Go's. */
         capture_warn(capture, "own allocator",
                      "%s has an allocator that comes before Vigil's agent, so its heap is not "
                      "profiled. Link "

@@ -93,7 +93,7 @@ static void write_sums(struct go_ledger *ledger, int64_t now)
         struct go_family *family = *each;
 
         if (family->sharing != family->sharing_written)
-            define(ledger, family->shared_record, family, -family->sharing);
+            define(ledger, family->shared_record, family, -1 - family->sharing);
         family->sharing_written = family->sharing;
     }
     intern_free(&ledger->waits);

@@ -30,9 +30,11 @@ static struct goroutine *with_stack_at(const struct goroutines *set, uint64_t ad
 static bool fits(struct goroutines *set, struct goroutine *goroutine,
                  const struct go_family *family, struct go_view *view)
 {
-    if (!goroutine || !go_look(&set->go, &goroutine->address, 1, view))
+    if (!goroutine)
         return false;
-    if (view->id != goroutine->view.id || !goroutine->family)
+    if (!go_look(&set->go, &goroutine->address, 1, view))
+        *view = goroutine->view; /* The process has ended. */
+    else if (view->id != goroutine->view.id || !goroutine->family)
         goroutine_observe(set, goroutine, view, clock_now());
     goroutine->next_look = 0;
     return family ? goroutine->family == family : goroutine->family && view->place != GO_NOWHERE;

@@ -18,15 +18,6 @@ enum {
     DUTY = 16,            /* Looks take at most one part in this many of a core. */
 };
 
-static void explain_heap(struct capture *capture, const struct process *process)
-{
-    if (capture_wants(capture, PROFILE_HEAP) && !process->image)
-        capture_warn(capture, "go heap",
-                     "%s is a Go program. Go does not use malloc, so there is no heap profile, "
-                     "only resident memory. runtime/pprof can say what allocated it.",
-                     process->name);
-}
-
 /* Returns the module that holds the runtime, or NULL. */
 static struct module *notice_go(struct capture *capture, struct process *process, uint64_t *bias)
 {
@@ -35,7 +26,11 @@ static struct module *notice_go(struct capture *capture, struct process *process
     if (module && !process->record.is_go) {
         process->record.is_go = true;
         process_redefine(capture, process);
-        explain_heap(capture, process);
+        if (capture_wants(capture, PROFILE_HEAP))
+            capture_warn(capture, "go heap",
+                         "%s is a Go program. Go does not use malloc, so what Go code allocates "
+                         "shows only in resident memory. runtime/pprof can say where.",
+                         process->name);
     }
     return module;
 }

@@ -160,7 +160,7 @@ struct process_record {
 };
 
 /* A tid of 0 stands for the process as a whole, or for a goroutine, which is named after its first
- * function. A negative `goroutine` is the number of goroutines that share the record. */
+ * function. A record that several share has a `goroutine` of -1 less the number that were seen. */
 struct thread_record {
     int64_t id, process, tid, goroutine;
     const char *name;

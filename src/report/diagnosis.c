@@ -170,6 +170,8 @@ static void diagnose_heap(struct run *run)
                       "rough. --heap-rate 4KiB gives finer ones.");
 
     if (run->facts.mode == STARTED_BY_ATTACH) {
+        if (run->processes.count && run->processes.items[0].is_go)
+            return;
         run_warn(run, "An attached process has no agent, so there is no heap profile, only "
                       "resident memory. Use `vigil run` for that.");
         return;

@@ -109,11 +109,12 @@ static void add_resident(struct screen *screen, const struct run_process *proces
         buffer_printf(&text, process->is_go ? " C heap %s," : " heap %s,",
                       format_bytes(parts.heap).text);
     if (parts.mapped)
-        buffer_printf(&text, " own mappings %s,", format_bytes(parts.mapped).text);
+        buffer_printf(&text, " %sown mappings %s,", process->is_go ? "Go's heap and " : "",
+                      format_bytes(parts.mapped).text);
     buffer_printf(&text, " files %s, %s %s", format_bytes(parts.files).text,
-                  process->is_go          ? "Go's heap and the rest"
-                  : process->heap_visible ? "the rest"
-                                          : "heap and the rest",
+                  process->is_go && !parts.mapped ? "Go's heap and the rest"
+                  : process->heap_visible         ? "the rest"
+                                                  : "heap and the rest",
                   format_bytes(parts.rest).text);
     if (process->heap_visible && !process->is_go && parts.rest > parts.total / 3 &&
         parts.rest > 16 << 20)

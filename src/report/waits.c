@@ -17,7 +17,7 @@ static int64_t active_time(const int64_t states[STATE_LIMIT])
 static void add_thread(struct thread_group *group, const struct run_thread *thread)
 {
     group->name = group->name ? group->name : thread->name;
-    group->count += thread->goroutine < 0 ? (size_t)-thread->goroutine : 1;
+    group->count += thread->goroutine < 0 ? (size_t)(-1 - thread->goroutine) : 1;
     group->are_goroutines = thread->goroutine;
     for (size_t state = 0; state < STATE_LIMIT; state++) {
         group->states[state] += thread->wall[state];
@@ -53,7 +53,7 @@ static void group_threads(const struct run *run, struct waits *waits)
             continue;
         if (is_go ? is_main_goroutine(run, thread) : thread->tid == run->processes.items[0].pid) {
             add_thread(&waits->main, thread);
-        } else if (alone.total / (int64_t)alone.count >= (run->duration - run->start) / 2 &&
+        } else if (alone.total / (int64_t)MAX(alone.count, 1) >= (run->duration - run->start) / 2 &&
                    active_time(alone.states) < alone.total / IDLE_PARTS &&
                    alone.states[STATE_CHILD] < alone.total / 2) {
             add_thread(thread->goroutine ? &waits->idle_goroutines : &waits->idle, thread);
@@ -66,6 +66,8 @@ static void group_threads(const struct run *run, struct waits *waits)
         }
     }
     waits->main.count = MIN(waits->main.count, 1); /* It has a record for each exec. */
+    ARRAY_EACH (group, waits->others) /* Goroutines may end before they can be counted. */
+        group->count = MAX(group->count, 1);
     ARRAY_SORT(waits->others, busiest_first);
     intern_free(&names);
 }

@@ -30,7 +30,13 @@ enum {
     FUNCTION_UNIT = 32,
     FUNCTION_REST = 36,
 };
-enum { TABLE_INLINED = 2, DATA_INLINED = 3, DATA_WRAPPED = 7, FLAG_OUTERMOST = 1, FLAG_WRITES_SP = 2 };
+enum {
+    TABLE_INLINED = 2,
+    DATA_INLINED = 3,
+    DATA_WRAPPED = 7,
+    FLAG_OUTERMOST = 1,
+    FLAG_WRITES_SP = 2
+};
 
 struct function {
     struct bytes record, tables; /* `tables`: the offsets of further tables, then of its data */
@@ -240,6 +246,8 @@ static enum rule_kind kind_of(const char *name, uint8_t flags)
     /* The program's entry, which jumps to runtime.rt0_go. */
     if (strcmp(name, "_rt0_amd64") == 0 || strcmp(name, "_rt0_amd64_linux") == 0)
         return RULE_OUTERMOST;
+    if (strcmp(name, "runtime.asyncPreempt") == 0)
+        return RULE_GO_INJECTED;
     for (size_t i = 0; flags & (FLAG_OUTERMOST | FLAG_WRITES_SP) && i < COUNT(special); i++)
         if (strcmp(name, special[i].name) == 0)
             return special[i].kind;

@@ -159,6 +159,15 @@ static int step_go(struct walk *walk, const struct rule *rule)
     return outcome == STEP_DONE ? outcome : (int)leave_the_copy(walk, !has_frame(rule));
 }
 
+/* The caller was interrupted, perhaps just where its frame changes size. */
+static int step_go_injected(struct walk *walk, const struct rule *rule)
+{
+    const int outcome = step_go(walk, rule);
+
+    walk->interrupted = true;
+    return outcome;
+}
+
 /* The function may be on either stack, but its frame pointer stays on the goroutine's. */
 static int step_go_switch(struct walk *walk, const struct rule *rule)
 {
@@ -262,6 +271,8 @@ int step_without_tables(struct walk *walk, struct rule rule)
     switch (rule.kind) {
     case RULE_GO:
         return step_go(walk, &rule);
+    case RULE_GO_INJECTED:
+        return step_go_injected(walk, &rule);
     case RULE_GO_SWITCH:
         return step_go_switch(walk, &rule);
     case RULE_GO_TO_C:

@@ -31,6 +31,7 @@ enum rule_kind {
     RULE_CLONE,         /* As RULE_INFERRED in the parent; outermost in a new thread. */
     RULE_FRAME_POINTER, /* JIT code. */
     RULE_GO,            /* Plain, and every caller keeps a frame pointer. */
+    RULE_GO_INJECTED,   /* As RULE_GO, but a signal handler faked the call. */
     RULE_GO_SWITCH,     /* As RULE_GO, unless the function has moved to the system stack. */
     RULE_GO_TO_C,       /* runtime.asmcgocall, which leaves the way back on the system stack. */
 };

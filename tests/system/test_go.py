@@ -157,6 +157,22 @@ def test_stacks_that_move_are_never_mixed(go):
         assert ("main.left" in sample.stack) != ("main.right" in sample.stack)
 
 
+@EACH_GO
+def test_a_goroutine_preempted_at_any_instruction_has_its_stack(go):
+    profile = record(waits(go), "preempted").profile("wall.pprof")
+    preempted = profile.matching("runtime.asyncPreempt", state="runnable")
+    assert share(preempted, lambda s: is_whole(s) and "main.restless" in s.stack) == 1
+
+
+@EACH_GO
+def test_a_finalizer_s_waits_count_but_not_its_idling(go):
+    result = record(waits(go), "finalizer")
+    profile = result.profile("wall.pprof")
+    (goroutine,) = {sample.labels["goroutine"] for sample in profile.matching("main.nap")}
+    assert goroutine != "1"
+    assert profile.total(goroutine=goroutine) == near(times(result)["nap"], 0.25)
+
+
 def test_without_dwarf_it_falls_back_to_threads_and_says_so():
     result = record(waits(GO, "-ldflags=-s -w"), "crowd", "5", "300ms")
     samples = result.profile("wall.pprof").samples
@@ -217,4 +233,5 @@ def test_phases_and_memory(cgo):
     rested = result.profile("wall.pprof").total("main.nap", phase="rest")
     assert rested == near(times(result)["nap"], 0.2)
     assert "Go does not use malloc" in result.warnings and "static" not in result.warnings
+    assert re.search(r"Go's heap and[a-z\s]+6\d\.\d\sMiB", result.err)
     assert 64 <= float(re.search(r"([\d.]+) MiB resident", result.err)[1]) < 90

@@ -25,6 +25,7 @@ var (
 	modes = map[string]func(){
 		"kinds": kinds, "siblings": siblings, "crowd": crowd, "churn": churn, "moving": moving,
 		"signals": signals, "pprof": profiled, "phases": phases, "serve": serve,
+		"preempted": preempted, "finalizer": finalizer,
 	}
 )
 
@@ -248,6 +249,41 @@ func signals() {
 	status, err := exec.Command("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status").Output()
 	check(err)
 	fmt.Print(string(status))
+}
+
+//go:noinline
+func framed(value uint64) uint64 {
+	var words [8]uint64
+
+	words[value%8] = value
+	return words[value/8%8] + 1
+}
+
+// It makes and drops a frame all the time, and has no other point at which to be preempted.
+func restless() {
+	for value := uint64(0); ; {
+		value = framed(value)
+	}
+}
+
+func preempted() {
+	runtime.GOMAXPROCS(1)
+	for i := 0; i < 3; i++ {
+		go restless()
+	}
+	time.Sleep(3 * step)
+}
+
+func finalizer() {
+	done := make(chan int)
+
+	runtime.SetFinalizer(new([64]int), func(*[64]int) {
+		timed("nap", nap)
+		close(done)
+	})
+	runtime.GC()
+	<-done
+	napAgain()
 }
 
 //go:noinline
