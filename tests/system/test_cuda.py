@@ -1,7 +1,6 @@
 """--gpu on CUDA programs: against doubles of the driver and of CUPTI, and against the real CUPTI
 where there is no driver. `make verify-cuda` is the test for a real GPU."""
 
-import ctypes.util
 import functools
 import re
 import signal
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.skipif(
     reason="the CUDA 13 toolkit was absent when Vigil was built",
 )
 WITHOUT_DRIVER = pytest.mark.skipif(
-    bool(ctypes.util.find_library("cuda")), reason="this machine has an NVIDIA driver"
+    "libcuda.so.1" in run("/sbin/ldconfig", "-p").out, reason="this machine has an NVIDIA driver"
 )
 SAXPY = "math::saxpy<float>"
 MIXED = {"memcpyHtoD": 1, SAXPY: 14, "reduce": 13, "memcpyPtoP": 1, "memset": 3}

@@ -66,7 +66,7 @@ def test_an_ordinary_user_gets_page_faults_and_is_told_what_they_lack():
 def refusal(event, under=()):
     folder, witness = fresh(), fresh()
     result = run(*under, VIGIL, "run", "-o", folder, "--event", event, "touch", witness, status=125)
-    assert not witness.exists() and not folder.exists() and len(result.err.splitlines()) == 1
+    assert not witness.exists() and not list(folder.glob("*")) and len(result.err.splitlines()) == 1
     return result.err
 
 

@@ -59,6 +59,10 @@ def test_the_program_sees_its_queues_and_events_as_it_would_alone():
     assert [row["streamid"] for row in rows(result)] == ["1", "2", "3", "4", "5"]
 
 
+def test_no_event_is_leaked():
+    assert calls(profile("leaks")) == {"bump": 200}
+
+
 def test_times_are_the_drivers_own_and_lie_within_the_phase_that_waited():
     result = profile("timed")
     table = sorted(rows(result), key=lambda row: float(row["start"]))

@@ -91,19 +91,9 @@ static void show_queue(cl_command_queue shown)
     OK(clWaitForEvents(1, &event));
     printf("%u references while queued, profiling gives %d\n", references,
            clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
-    /* The driver lets go of its own a little later. */
-    for (int i = 0; i < 10000 && references > 1; i++, usleep(1000))
-        OK(clGetEventInfo(event, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, NULL));
     OK(clReleaseEvent(event));
-    printf("%u afterwards; a bad launch gives %d\n", references,
+    printf("a bad launch gives %d\n",
            clEnqueueNDRangeKernel(shown, bump, 9, NULL, &(size_t){1}, NULL, 0, NULL, NULL));
-    for (int i = 0; i < 10000; i++, usleep(1000)) {
-        OK(clGetCommandQueueInfo(shown, CL_QUEUE_REFERENCE_COUNT, sizeof references, &references,
-                                 NULL));
-        if (references == 1)
-            break;
-    }
-    printf("%u references to the queue\n", references);
     OK(clReleaseCommandQueue(shown));
 }
 
@@ -116,6 +106,25 @@ static void inspect(void)
     show_queue(new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE));
     show_queue(clCreateCommandQueue(context, device, 0, NULL));
     show_queue(clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL));
+}
+
+/* Each event holds its queue, so the queue's count shows whether any was leaked. */
+static void leaks(void)
+{
+    enum { DRIVERS_OWN = 10 };
+    cl_uint references = 0;
+    cl_event event;
+
+    set_up();
+    for (int i = 0; i < 100; i++) {
+        launch(queue, bump, 1, NULL);
+        launch(queue, bump, 1, &event);
+        OK(clReleaseEvent(event));
+    }
+    OK(clFinish(queue));
+    OK(clGetCommandQueueInfo(queue, CL_QUEUE_REFERENCE_COUNT, sizeof references, &references,
+                             NULL));
+    CHECK(references < DRIVERS_OWN);
 }
 
 /* Prints the driver's own duration for each of ten kernels. */
@@ -290,7 +299,7 @@ int main(int argc, char **argv)
         {"transfers", transfers}, {"threads", threads},       {"phases", phases},
         {"killed", killed},       {"unfinished", unfinished}, {"idle", idle},
         {"no_device", no_device}, {"twice", twice},           {"late", late},
-        {"bench", bench},
+        {"bench", bench},         {"leaks", leaks},
     };
 
     CHECK(vigil_flags(&argc, argv, NULL) == 0);
