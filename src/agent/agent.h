@@ -114,6 +114,7 @@ void gpu_flush_plugins(bool is_abrupt);
 /* library.c */
 void library_start_from_environment(void);
 void library_stop_at_exit(void);
+bool library_is_owner(void);
 
 #pragma GCC visibility pop
 

@@ -124,7 +124,7 @@ static int execute(const struct request *request)
     if (harms ? !has_agent : (is_complete || !link || fit != PRELOAD_FITS))
         return perform(request, given);
 
-    char **changed = alloca((count + 3) * sizeof *changed);
+    char **changed = alloca((count + 4) * sizeof *changed);
     char *preload = alloca(sizeof "LD_PRELOAD=:" + strlen(agent.path) + (list ? strlen(list) : 0));
     char *value = stpcpy(preload, "LD_PRELOAD=");
     char session[sizeof HIDDEN_SESSION_VARIABLE "=" + SESSION_TEXT_SIZE];
@@ -140,7 +140,8 @@ static int execute(const struct request *request)
         char **end = replace_preload(given, changed, preload);
 
         end[0] = session;
-        end[1] = NULL;
+        end[1] = list ? PADDING_VARIABLE "=" : NULL;
+        end[2] = NULL;
     }
     return perform(request, changed);
 }

@@ -10,8 +10,6 @@
 #include "base/clock.h"
 #include "wire/sampling.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 
 struct thread_slot heap_idle_slot;
@@ -145,25 +143,13 @@ void heap_prepare(const struct link *link)
         memset((void *)heap_filter, UINT8_MAX, sizeof heap_filter);
 }
 
-static bool is_malloc_the_agents(void)
-{
-    void *first = dlsym(RTLD_DEFAULT, "malloc");
-    const ElfW(Sym) *symbol = NULL;
-    Dl_info found, own;
-
-    if (!dladdr1(first, &found, (void **)&symbol, RTLD_DL_SYMENT) || !dladdr(&agent, &own))
-        return false;
-    /* A program that is not position-independent has a stub in place of malloc's address. */
-    return found.dli_fbase == own.dli_fbase || (symbol && symbol->st_shndx == SHN_UNDEF);
-}
-
 /* Worked out once, because the child of a fork must not call into the loader. */
 enum allocator_sight heap_allocator_sight(void)
 {
     static enum { UNKNOWN, SEEN, UNSEEN } sight;
 
     if (sight == UNKNOWN)
-        sight = is_malloc_the_agents() ? SEEN : UNSEEN;
+        sight = is_first_definition("malloc", (const void *)agent_malloc) ? SEEN : UNSEEN;
     if (sight == UNSEEN)
         return ALLOCATOR_AHEAD_OF_AGENT;
     return agent.has_go_runtime ? ALLOCATOR_GO : ALLOCATOR_SEEN;

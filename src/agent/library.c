@@ -162,9 +162,14 @@ EXPORT int vigil_stop(void)
     return result;
 }
 
+bool library_is_owner(void)
+{
+    return owner && owner == getpid();
+}
+
 void library_stop_at_exit(void)
 {
-    if (owner && owner == getpid())
+    if (library_is_owner())
         vigil_stop();
 }
 

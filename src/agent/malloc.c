@@ -1,5 +1,6 @@
 /* The malloc family, in front of whichever allocator the program uses. */
 #include "agent/heap.h"
+#include "agent/operators.h"
 #include "agent/real.h"
 
 /* Only the search for the allocator can allocate before it is found, and it survives a failure. */
@@ -13,10 +14,12 @@ __attribute__((noinline)) static void *slow_malloc(size_t size)
     return SAMPLED(size, malloc, size);
 }
 
-EXPORT void *malloc(size_t size)
+void *agent_malloc(size_t size)
 {
     return heap_count(size) ? real.malloc(size) : slow_malloc(size);
 }
+
+EXPORT void *malloc(size_t size) __attribute__((alias("agent_malloc")));
 
 __attribute__((noinline)) static void slow_free(void *block)
 {

@@ -5,6 +5,8 @@
  * already holds its lock, and before any of the new code. */
 #include "agent/agent.h"
 
+#include "agent/heap.h"
+#include "agent/operators.h"
 #include "agent/real.h"
 
 #include <link.h>
@@ -116,6 +118,8 @@ static int send_module(struct dl_phdr_info *module, size_t size, void *context)
     if (walk->count++ < walk->skip)
         return 0;
     agent.has_go_runtime |= is_go(module);
+    if (heap_is_on())
+        operators_redirect(module);
     for (size_t i = 0; i < module->dlpi_phnum; i++)
         if (module->dlpi_phdr[i].p_type == PT_LOAD && (module->dlpi_phdr[i].p_flags & PF_X))
             send_segment(module, &module->dlpi_phdr[i]);

@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 /* free's fast path calls through the table without a check. */
 static void first_free(void *block)
@@ -27,4 +28,15 @@ bool real_find(void)
     searching = false;
     real.found = true;
     return true;
+}
+
+bool is_first_definition(const char *name, const void *function)
+{
+    void *first = dlsym(RTLD_DEFAULT, name);
+    const ElfW(Sym) *symbol = NULL;
+    Dl_info found;
+
+    /* A program that is not position-independent has a stub in place of the function's address. */
+    return first == function || (dladdr1(first, &found, (void **)&symbol, RTLD_DL_SYMENT) &&
+                                 symbol && symbol->st_shndx == SHN_UNDEF);
 }

@@ -107,15 +107,21 @@ static void copy_environment(void)
 static void start_recorder(void)
 {
     sigset_t all, before;
+    int is_subreaper = 0;
 
     sigfillset(&all);
     real.pthread_sigmask(SIG_SETMASK, &all, &before);
     launch.error = 0;
+    /* Or the orphan would come back to this process. */
+    if (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper)
+        prctl(PR_SET_CHILD_SUBREAPER, 0);
 
     const pid_t middle = start_borrowing_memory(start_orphan, 0);
 
     if (middle > 0)
         syscall(SYS_wait4, middle, NULL, __WCLONE, NULL);
+    if (is_subreaper)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
     real.pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 

@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include "agent/heap.h"
+#include "agent/operators.h"
 #include "agent/real.h"
 #include "agent/timer.h"
 #include "base/clock.h"

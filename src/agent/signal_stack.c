@@ -8,9 +8,12 @@
 #include <sys/syscall.h>
 
 enum {
-    STACK_SIZE = 256 << 10, /* The program's SA_ONSTACK handlers may run on it too. */
+    STACK_SIZE = 1 << 20,   /* The program's SA_ONSTACK handlers may run on it too. */
     SMALLEST_USABLE = 4608, /* a signal frame with AVX-512 state, and the agent's handler */
     SPARES = 32,
+    GUARD_SIZE = 4096,
+    GUARD_INSTALL =
+        102, /* madvise, from Linux 6.13: a guard page that needs no mapping of its own */
 };
 
 static _Atomic(void *) spares[SPARES];
@@ -33,7 +36,10 @@ static void *take_stack(void)
         (void *)syscall(SYS_mmap, NULL, (long)STACK_SIZE, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1L, 0L);
 
-    return memory == MAP_FAILED ? NULL : memory;
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, GUARD_SIZE, GUARD_INSTALL);
+    return memory;
 }
 
 void signal_stack_install(void)

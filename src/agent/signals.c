@@ -9,6 +9,7 @@
 #include "agent/agent.h"
 #include "agent/real.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -24,6 +25,7 @@ static _Atomic uint64_t widened_masks;
 static __thread volatile struct {
     bool seems_blocked, really_blocked;
     pid_t revealed_to;
+    uint64_t companions; /* signals that were blocked, for real, together with the timer's */
 } mask __attribute__((tls_model("initial-exec")));
 
 static struct sigaction *program_action(void)
@@ -43,6 +45,31 @@ static void change_real_mask(int how, sigset_t *old)
     sigemptyset(&only);
     sigaddset(&only, TIMER_SIGNAL);
     real.pthread_sigmask(how, &only, old);
+}
+
+static uint64_t bits_of(const sigset_t *set)
+{
+    const uint64_t unblockable = 1 << (SIGKILL - 1) | 1 << (SIGSTOP - 1) | 1 << (TIMER_SIGNAL - 1);
+    uint64_t bits;
+
+    memcpy(&bits, set, sizeof bits);
+    return bits & ~unblockable;
+}
+
+/* siglongjmp, setcontext and a handler's return restore a mask without a word to the agent. */
+static void notice_restored_mask(const sigset_t *real_mask)
+{
+    if (mask.companions && !(mask.companions & bits_of(real_mask)) && !mask.really_blocked)
+        mask.seems_blocked = false;
+    mask.companions = mask.seems_blocked ? mask.companions : 0;
+}
+
+static void look_at_real_mask(void)
+{
+    sigset_t current;
+
+    if (mask.companions && real.pthread_sigmask(SIG_BLOCK, NULL, &current) == 0)
+        notice_restored_mask(&current);
 }
 
 static void send_again_blocked(siginfo_t *info, ucontext_t *context)
@@ -86,6 +113,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     (void)number;
     if (timer_sample(info, context))
         return;
+    notice_restored_mask(&((ucontext_t *)context)->uc_sigmask);
     /* Go sets its masks by raw system call, so what the agent last saw of them means nothing. */
     if (mask.seems_blocked && !mask.really_blocked && !agent.has_go_runtime)
         send_again_blocked(info, context);
@@ -142,6 +170,11 @@ bool timer_signal_seems_blocked(void)
     return mask.seems_blocked;
 }
 
+void timer_signal_believe(bool is_blocked)
+{
+    mask.seems_blocked = is_blocked;
+}
+
 void timer_signal_reveal(void)
 {
     if (!hidden)
@@ -150,6 +183,8 @@ void timer_signal_reveal(void)
         if (mask.revealed_to == getpid())
             return;
         mask.revealed_to = getpid();
+    } else {
+        look_at_real_mask();
     }
     if (mask.seems_blocked)
         change_real_mask(SIG_BLOCK, NULL);
@@ -179,26 +214,34 @@ static bool is_hidden_here(void)
 
 static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set, sigset_t *old)
 {
-    const bool seemed_blocked = mask.seems_blocked, was_really_blocked = mask.really_blocked;
-    sigset_t allowed;
+    sigset_t allowed, before;
 
     if (!is_hidden_here())
         return change(how, set, old);
+    look_at_real_mask();
+
+    const bool seemed_blocked = mask.seems_blocked, was_really_blocked = mask.really_blocked;
+
     if (set) {
         const bool named = sigismember(set, TIMER_SIGNAL);
 
         allowed = *set;
+        mask.companions = 0;
         if (how == SIG_SETMASK || (named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))
             mask.seems_blocked = named && how != SIG_UNBLOCK;
         if (how != SIG_UNBLOCK && !was_really_blocked)
             sigdelset(&allowed, TIMER_SIGNAL);
     }
+    old = old ? old : &before;
 
     const int result = change(how, set ? &allowed : NULL, old);
     KEEP_ERRNO();
 
-    if (result == 0 && old)
+    if (result == 0) {
+        if (set && mask.seems_blocked && !seemed_blocked)
+            mask.companions = bits_of(&allowed) & ~bits_of(old);
         (seemed_blocked ? sigaddset : sigdelset)(old, TIMER_SIGNAL);
+    }
     if (was_really_blocked && !mask.seems_blocked) {
         mask.really_blocked = false;
         timer_arm();

@@ -28,6 +28,7 @@ void timer_signal_hide(void);
 void timer_signal_hide_in_thread(bool seems_blocked);
 bool timer_signal_is_hidden(void);
 bool timer_signal_seems_blocked(void);
+void timer_signal_believe(bool is_blocked);
 /* Makes what the program believes true, for a new program to inherit; and undoes that. */
 void timer_signal_reveal(void);
 void timer_signal_conceal(void);

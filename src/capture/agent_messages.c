@@ -44,6 +44,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_PHASE] = sizeof(struct phase_message),
     [MESSAGE_LABEL] = sizeof(struct label_message),
     [MESSAGE_STOP] = sizeof(struct message),
+    [MESSAGE_WITHDRAW] = sizeof(struct message),
     [MESSAGE_GPU_CALL] = sizeof(struct stack_message),
     [MESSAGE_GPU] = sizeof(struct gpu_message),
 };
@@ -346,6 +347,13 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
         return true;
     case MESSAGE_GPU:
         return gpu_on_news(capture, process, &message.gpu, tail, time);
+    case MESSAGE_WITHDRAW:
+        process->has_timers = false;
+        capture_warn(capture, "withdrawn",
+                     "%s locked its memory, and Vigil's agent left to make room: its heap is not "
+                     "profiled from then on. Raise ulimit -l to keep it.",
+                     process->name);
+        return true;
     case MESSAGE_STOP:
         capture->stop_requested |= capture->mode == STARTED_BY_LIBRARY;
         return true;

@@ -405,20 +405,22 @@ static void account_for_the_living(struct recorder *recorder)
     struct task_stat stat;
     struct error example = {""};
 
-    if (capture->mode != STARTED_BY_RUN || !has_descendants(recorder))
+    if (!has_descendants(recorder))
         return;
     ARRAY_EACH (each, recorder->tree.processes) {
         const struct process *process = *each;
 
         if (process->has_ended || !proc_stat(process->pid, 0, &stat) || stat.is_ending)
             continue;
-        recorder->end.user +=
-            stat.children_user + MAX(process_cpu_time(process->pid) - stat.system, 0);
-        recorder->end.system += stat.children_system + stat.system;
+        if (capture->mode == STARTED_BY_RUN) {
+            recorder->end.user +=
+                stat.children_user + MAX(process_cpu_time(process->pid) - stat.system, 0);
+            recorder->end.system += stat.children_system + stat.system;
+        }
         if (survivors++ == 0)
             error_set(&example, "%s, pid %d", stat.name, process->pid);
     }
-    if (survivors && !recorder->command && !capture->options.wait)
+    if (survivors && recorder->end.ending != ENDING_LEFT_RUNNING && !capture->options.wait)
         capture_warn(
             capture, "survivors",
             "%zu %s on after the command (%s%s), unharmed. --wait records until the last one ends.",

@@ -155,8 +155,8 @@ void process_leave(struct capture *capture, struct process *process, int64_t tim
 {
     if (process->has_ended)
         return;
-    heap_leave(capture, process, time);
     markers_leave(capture, process, time);
+    heap_leave(capture, process, time);
     process->has_ended = true;
     capture_add(capture,
                 (struct record){RECORD_PROCESS_END, time, .process_end = {process->record.id}});

@@ -73,6 +73,15 @@ static int64_t sample_count(const struct run *run, enum run_profile profile)
                                : profile_total(run->profiles[profile], SAMPLES_COLUMN);
 }
 
+/* A program that has turned itself into a daemon would not otherwise learn that it is unrecorded.
+ */
+static void mention_survivors(const struct session *session)
+{
+    ARRAY_EACH (warning, session->run->warnings)
+        if (strstr(*warning, "--wait") && !session->options.is_quiet)
+            print_warning("%s", *warning);
+}
+
 static void announce(const struct session *session)
 {
     for (size_t i = 0; i < COUNT(kinds) && !session->options.is_quiet; i++) {
@@ -138,6 +147,7 @@ static int accompany(int argc, char **argv)
         print_warning("%s", session.warning);
     if (is_whole) {
         announce(&session);
+        mention_survivors(&session);
         recorder_confirm_files(session.recorder);
     }
     session_close(&session);

@@ -56,6 +56,15 @@ static int64_t admitted(const struct profile *profile, const char *admission)
     return total;
 }
 
+static int64_t runnable_time(const struct run *run)
+{
+    int64_t total = 0;
+
+    ARRAY_EACH (thread, run->threads)
+        total += thread->wall[STATE_RUNNABLE];
+    return total;
+}
+
 /* Returns whether the profile is too thin for its other faults to matter. */
 static bool diagnose_thinness(struct run *run, const struct profile *cpu)
 {
@@ -65,8 +74,9 @@ static bool diagnose_thinness(struct run *run, const struct profile *cpu)
                          samples < FEWEST_USEFUL_SAMPLES;
 
     if (used < elapsed / 10 && elapsed >= SHORTEST_WAIT_NOTED)
-        run_warn(run, "%s used %s of CPU in %s: it was waiting. %s", run->facts.program,
+        run_warn(run, "%s used %s of CPU in %s: it was waiting%s. %s", run->facts.program,
                  format_duration(used).text, format_duration(elapsed).text,
+                 runnable_time(run) > elapsed / 2 ? ", much of it for a CPU on a busy machine" : "",
                  run->profiles[RUN_WALL] ? "The wall profile shows for what."
                                          : "Add --wall to see for what.");
     else if (is_thin)
@@ -178,16 +188,17 @@ static void diagnose_heap(struct run *run)
     }
     ARRAY_EACH (process, run->processes)
         if (process->pid && !process->heap_visible && !process->is_go &&
-            process->ended - process->began > SHORTEST_WAIT_NOTED && !unseen)
+            process->ended - process->began > SHORTEST_WAIT_NOTED &&
+            (!unseen || process->resident.anonymous > unseen->resident.anonymous))
             unseen = process;
     ARRAY_EACH (warning, run->warnings)
         if (strstr(*warning, "heap is not profiled") || strstr(*warning, "no heap profile"))
             return;
     if (unseen)
         run_warn(run,
-                 "%s ran without the agent (--no-agent, or it is static, setuid or sanitized), so "
-                 "its heap is "
-                 "not profiled, only its resident memory.",
+                 "%s ran without the agent, so its heap is not profiled, only its resident memory. "
+                 "Causes: --no-agent; a static, setuid or sanitized program; a raw fork; system() "
+                 "with a cleared environment.",
                  unseen->name);
 }
 

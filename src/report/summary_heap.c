@@ -122,7 +122,7 @@ static void add_resident(struct screen *screen, const struct run_process *proces
     if (parts.untouched_heap > process->resident.heap / 4)
         buffer_printf(&text, "; %s more heap was never touched",
                       format_bytes(parts.untouched_heap).text);
-    if (highest > parts.total + parts.total / 4 + (8 << 20))
+    if (highest > parts.total + parts.total / 5 + (3 << 20))
         buffer_printf(&text, "; it reached %s between readings", format_bytes(highest).text);
     screen_say(screen, screen->terminal->bold, "Memory", "%s resident%s",
                format_bytes(parts.total).text, buffer_text(&text));

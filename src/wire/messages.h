@@ -29,6 +29,7 @@ enum message_type {
     MESSAGE_STOP,
     MESSAGE_GPU_CALL, /* wire/gpu.h describes these two */
     MESSAGE_GPU,
+    MESSAGE_WITHDRAW, /* The agent leaves so that mlockall can succeed. */
 };
 
 struct message {

@@ -11,6 +11,8 @@
 #define SESSION_VARIABLE "VIGIL_SESSION"
 /* Replaces it when the agent added both variables to an exec, and so must remove them. */
 #define HIDDEN_SESSION_VARIABLE "VIGIL_HIDDEN_SESSION"
+/* Comes with it where LD_PRELOAD was set already, so that two variables are always added. */
+#define PADDING_VARIABLE "VIGIL_PADDING"
 #define SHARED_NAME_PREFIX "vigil-"
 #define AGENT_FILE_NAME "libvigil.so"
 

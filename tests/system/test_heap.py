@@ -28,7 +28,9 @@ def test_live_allocated_and_peak(options, slack):
     heap = result.summary["heap"]
     assert heap["peak"]["bytes"] == peak.total()
     assert (heap["peak"]["standard_error"] > 0) == (slack > 0) == ("±" in result.err)
-    assert heap["peak_holders"][0]["function"] == "spike" and heap["churn"][0]["function"] == "churn"
+    assert (
+        heap["peak_holders"][0]["function"] == "spike" and heap["churn"][0]["function"] == "churn"
+    )
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
@@ -64,11 +66,27 @@ def test_new_and_delete_count_once_under_their_caller(allocator):
     check_operators(result)
 
 
-def test_a_c_program_can_load_cxx_later():
+@pytest.mark.parametrize("allocator", ALLOCATORS[:2])
+def test_a_c_program_can_load_cxx_later(allocator):
     library = build("operators.cc", "-shared", "-fPIC", "-Wl,-z,nodelete", compiler="c++")
-    result = record(build("unruly"), "plugins", library, options=EXACT)
+    result = record(
+        build("unruly"), "plugins", library, options=EXACT, env={"LD_PRELOAD": allocator}
+    )
     assert result.out == "thrown\nok\n"
     check_operators(result)
+
+
+@pytest.mark.parametrize("flags", [["-no-pie", "-fno-pie"], ["-fno-plt", "-Wl,-z,now"]])
+def test_an_allocators_operators_are_reached_however_the_program_is_linked(flags):
+    program = build("operators.cc", *flags, "-ljemalloc", compiler="c++")
+    check_operators(record(program, options=EXACT))
+
+
+def test_a_plug_in_keeps_its_own_operators():
+    flags = ["-shared", "-fPIC", "-DOWN_OPERATORS", "-static-libstdc++", "-Wl,-z,nodelete"]
+    command = [build("unruly"), "plugins", build("operators.cc", *flags, compiler="c++")]
+    assert record(*command).out == run(*command).out
+    assert "own\nthrown" in run(*command).out
 
 
 @pytest.mark.parametrize("options", ["--heap", "--heap --heap-rate 512KiB"])
@@ -84,7 +102,9 @@ def test_a_child_counts_only_its_own_blocks_and_ended_ones_leave_the_peak():
     end, peak = result.profile("mem.pprof"), result.profile("peak.pprof")
     assert (end.total("in_parent"), end.total("in_child")) == (8 * MIB, 32 * MIB)
     assert (peak.total("in_parent"), peak.total("in_child")) == (8 * MIB, 16 * MIB)
-    assert re.search(r"live at the end: 16.0 MiB in blocks, 16.0 MiB in blocks, 8.00 MiB", result.err)
+    assert re.search(
+        r"live at the end: 16.0 MiB in blocks, 16.0 MiB in blocks, 8.00 MiB", result.err
+    )
 
 
 @pytest.mark.parametrize(("options", "slack"), [("--heap --heap-rate 4096", 0.05), (EXACT, 0)])

@@ -34,9 +34,13 @@ def test_the_program_gets_two_lines_a_profile_and_nothing_else(where):
     assert result.profile().total("work", "main") == near(300 * MS, 0.1)
     assert result.profile().total() < 340 * MS and result.profile().total("unseen") == 0
     lines = result.err.splitlines()
-    assert len(lines) == 6 and lines[0] == f"vigil: cpu profiling enabled, {result.folder}/cpu.pprof"
+    assert (
+        len(lines) == 6 and lines[0] == f"vigil: cpu profiling enabled, {result.folder}/cpu.pprof"
+    )
     samples = result.profile().total(kind="samples")
-    assert lines[3] == f"vigil: cpu profiling disabled, {result.folder}/cpu.pprof ({samples} samples)"
+    assert (
+        lines[3] == f"vigil: cpu profiling disabled, {result.folder}/cpu.pprof ({samples} samples)"
+    )
 
 
 @BOTH_ENGINES
@@ -75,11 +79,22 @@ def test_a_failure_is_an_error_and_one_line(folder, options, error):
     assert result.out == f"{error}\nok\n" and len(result.err.splitlines()) == 1
 
 
+def test_a_daemon_is_told_about_wait_and_the_last_phase_keeps_its_heap():
+    result = selfie("daemon", "--heap-rate 1")
+    assert "--wait" in result.err
+    assert benchmarks(result.folder)[0][1]["live-B"] == 64 * MIB
+    assert selfie("daemon", "--wait").profile().total("work") == near(300 * MS, 0.1)
+
+
 def test_a_missing_recorder_or_a_second_start_is_one_line():
     lonely = fresh()
     shutil.copytree(SCRATCH / "lib", lonely / "a/b/lib")
-    result = run(build("selfie", *LIBRARY), "failure", fresh(), env={"LD_LIBRARY_PATH": f"{lonely}/a/b/lib"})
-    assert result.out == "ENOENT\nok\n" and result.err.count("\n") == 1 and "bin/vigil" in result.err
+    result = run(
+        build("selfie", *LIBRARY), "failure", fresh(), env={"LD_LIBRARY_PATH": f"{lonely}/a/b/lib"}
+    )
+    assert (
+        result.out == "ENOENT\nok\n" and result.err.count("\n") == 1 and "bin/vigil" in result.err
+    )
     assert selfie("twice", "-q").err.count("\n") == 1
 
 
@@ -97,7 +112,9 @@ def test_each_phase_gets_its_files_and_its_line(mode):
     assert list(solving) == ["ns/op", "B/op", "allocs/op", "live-B", "peak-B", "cpu-ns/op"]
     assert (solving["B/op"], solving["allocs/op"]) == (1000000, 1000)
     assert solving["cpu-ns/op"] == near(800 * MS, 0.05)
-    assert (rows["BenchmarkCleanUp"]["live-B"], rows["BenchmarkCleanUp"]["peak-B"]) == near((0, 64 * MIB), 0.1)
+    assert (rows["BenchmarkCleanUp"]["live-B"], rows["BenchmarkCleanUp"]["peak-B"]) == near(
+        (0, 64 * MIB), 0.1
+    )
     assert rows.pop("BenchmarkTotalTime")["ns/op"] == sum(row["ns/op"] for row in rows.values())
 
 
@@ -114,7 +131,11 @@ def test_flags_choose_the_profiles():
     program, unused, chosen = build("phases", *LIBRARY), fresh(), fresh()
     assert run(program, "flags", unused).err == "" and not unused.exists()
     run(program, "flags", unused, "--wallprof", f"-profdir={chosen}", "-memprof")
-    assert sorted(path.name for path in chosen.glob("*.pprof")) == ["mem.pprof", "peak.pprof", "wall.pprof"]
+    assert sorted(path.name for path in chosen.glob("*.pprof")) == [
+        "mem.pprof",
+        "peak.pprof",
+        "wall.pprof",
+    ]
     assert (chosen / "wall.flame.svg").exists() and not unused.exists()
 
 
@@ -155,8 +176,14 @@ def test_phase_names_follow_go_and_stay_in_the_folder():
     assert [name for name, _ in rows] == [f"Benchmark{name}" for name in names]
     assert [row["allocs/op"] for _, row in rows[:5]] == [1, 2, 3, 4, 5]
     assert 700 <= rows[5][1]["allocs/op"] <= 702
-    assert len(list(result.folder.glob("phases/*"))) == 5 * 3 == len(list(result.folder.rglob("*.*prof"))) - 4
-    assert Profile(result.folder / "phases/selfie_BenchmarkFooBar.cpuprof").total() == near(200 * MS, 0.1)
+    assert (
+        len(list(result.folder.glob("phases/*")))
+        == 5 * 3
+        == len(list(result.folder.rglob("*.*prof"))) - 4
+    )
+    assert Profile(result.folder / "phases/selfie_BenchmarkFooBar.cpuprof").total() == near(
+        200 * MS, 0.1
+    )
     assert result.profile().total("allocate_in_thread", phase="threaded") == near(100 * MS, 0.15)
     assert all("phase" not in sample.labels for sample in result.profile().matching("unseen"))
 
@@ -179,14 +206,23 @@ def test_a_script_marks_phases_for_the_whole_tree():
 
 
 def test_the_examples_work_and_markers_need_no_library():
-    requests = build(ROOT / "examples/requests.cc", "-Wall", "-Wextra", "-Werror", "-pedantic", compiler="c++")
+    requests = build(
+        ROOT / "examples/requests.cc", "-Wall", "-Wextra", "-Werror", "-pedantic", compiler="c++"
+    )
     assert "libvigil" not in run("ldd", requests).out and run(requests).err == ""
     profile = record(requests).profile()
     assert profile.total(phase="serve", tenant="large") > profile.total(tenant="small") > 0
     folder = fresh()
-    phased = build(ROOT / "examples/phased.c", "-std=c99", "-pedantic", "-Wall", "-Werror", *LIBRARY)
+    phased = build(
+        ROOT / "examples/phased.c", "-std=c99", "-pedantic", "-Wall", "-Werror", *LIBRARY
+    )
     run(phased, "-cpuprof", "-memprof", "-profdir", folder)
     assert benchmarks(folder)[0][1]["allocs/op"] == 1000000
     source = fresh(".c")
-    source.write_text('#define VIGIL_MARKERS_ONLY\n#include <vigil.h>\nint main(void) { vigil_phase("x"); }\n')
-    assert run(build(source, "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-no-pie")).err == ""
+    source.write_text(
+        '#define VIGIL_MARKERS_ONLY\n#include <vigil.h>\nint main(void) { vigil_phase("x"); }\n'
+    )
+    assert (
+        run(build(source, "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-no-pie")).err
+        == ""
+    )

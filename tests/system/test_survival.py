@@ -1,7 +1,7 @@
 """Never empty and never in the way: every ending and every kind of program, on every host."""
 
 import pytest
-from support import HOSTS, MIB, MS, build, host, near, record, run
+from support import HOSTS, MIB, MS, NOBODY, build, host, near, record, run
 
 ENDINGS = {
     "return": 7, "exit": 7, "_exit": 7, "syscall": 7, "quick_exit": 7, "thread_exit": 7,
@@ -11,7 +11,7 @@ ENDINGS = {
 HOSTILE = """own_sigprof block_all reset_handlers sigwait eintr close_fds chdir daemon fork_storm
 exec_child dlopen_loop small_stack many_threads deep swapcontext unshare seccomp""".split()
 WITNESSES = """errno own_handler own_sigwait inheritance alternate_stack full_stack own_counter
-belongings""".split()
+belongings restored_masks""".split()
 OPTIONS = "--heap-rate 65536"
 
 
@@ -75,3 +75,18 @@ def test_the_program_observes_what_it_would_alone(mode, engine):
     result = record(program, mode, options=f"--engine {engine}")
     assert result.out == run(program, mode).out != ""
     assert result.profile().total("work") == near(200 * MS, 0.35)
+
+
+@pytest.mark.parametrize("given", [[], ["LD_PRELOAD=libm.so.6"]])
+def test_the_auxiliary_vector_still_follows_a_cleaned_environment(given):
+    command = ["env", "-i", *given, build("witness", "-lm"), "auxiliary_vector"]
+    assert record(*command).out == run(*command).out != ""
+
+
+@pytest.mark.parametrize("engine", ["auto", "timer"])
+def test_the_agent_makes_room_for_locked_memory(engine):
+    command = ["prlimit", f"--memlock={7 * MIB}", build("witness", "-lm"), "lock_memory"]
+    if run(*NOBODY, *command, status=None).out != "locked 1\n":
+        pytest.skip("this user may lock too little memory")
+    result = record(*command, options=f"--engine {engine}", under=NOBODY)
+    assert result.out == "locked 1\n" and "ulimit -l" in result.warnings

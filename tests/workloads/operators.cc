@@ -1,6 +1,6 @@
 // Every form of new and delete. keep_all leaves 6 blocks of 1,024 bytes live, free_all allocates as
-// many and leaves none, and fill_vector holds 4,000,000 bytes through a container. As a library, its
-// entry is `spin`.
+// many and leaves none, and fill_vector holds 4,000,000 bytes through a container. As a library,
+// its entry is `spin`.
 #include <cstdint>
 #include <cstdio>
 #include <new>
@@ -52,6 +52,14 @@ extern "C" __attribute__((noinline)) void fill_vector()
     escape(new std::vector<int>)->resize(1000000);
     kept = nullptr;
 }
+
+#ifdef OWN_OPERATORS
+void *operator new[](std::size_t size)
+{
+    std::puts("own");
+    return operator new(size);
+}
+#endif
 
 extern "C" void spin()
 {

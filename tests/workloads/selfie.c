@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <vigil.h>
 
@@ -46,13 +47,16 @@ static int count_entries(const char *path)
 
 static void mode_unobtrusive(void)
 {
-    const int descriptors = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
+    const int descriptors = count_entries("/proc/self/fd"),
+              threads = count_entries("/proc/self/task");
 
     signal(SIGCHLD, count_child_signal);
+    CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
     unseen();
     errno = EDOM;
     CHECK(vigil_stop() == 0 && vigil_start(folder, options) == 0 && errno == EDOM);
-    CHECK(count_entries("/proc/self/fd") == descriptors && count_entries("/proc/self/task") == threads);
+    CHECK(count_entries("/proc/self/fd") == descriptors &&
+          count_entries("/proc/self/task") == threads);
     work(300 * MS);
     CHECK(vigil_stop() == 0 && vigil_stop() == 0);
     CHECK(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD && child_signals == 0);
@@ -138,6 +142,15 @@ static void mode_children(void)
         continue;
 }
 
+static void mode_daemon(void)
+{
+    CHECK(vigil_start(folder, options) == 0);
+    vigil_phase("only");
+    hold_memory();
+    CHECK(daemon(1, 1) == 0);
+    work(300 * MS);
+}
+
 static void mode_plain(void)
 {
     hold_memory();
@@ -176,7 +189,8 @@ static void *allocate_in_thread(void *unused)
 
 static void mode_phase_names(void)
 {
-    const char *const names[] = {"  foo  bar ", "../up", "\xc3\xa9t\xc3\xa9", "bad\xff\n\033[31m", "foo bar"};
+    const char *const names[] = {"  foo  bar ", "../up", "\xc3\xa9t\xc3\xa9", "bad\xff\n\033[31m",
+                                 "foo bar"};
 
     CHECK(vigil_start(folder, options) == 0);
     for (size_t i = 0; i < COUNT(names); i++) {
@@ -214,6 +228,7 @@ static const struct mode modes[] = {
     {"twice", mode_twice},
     {"failure", mode_failure},
     {"children", mode_children},
+    {"daemon", mode_daemon},
     {"plain", mode_plain},
     {"labels", mode_labels},
     {"phase_names", mode_phase_names},

@@ -9,7 +9,9 @@
 #include <fcntl.h>
 #include <fenv.h>
 #include <limits.h>
+#include <link.h>
 #include <linux/perf_event.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -112,7 +114,8 @@ static void mode_inheritance(void)
     signal(SIGURG, SIG_IGN);
     change_urgent(SIG_BLOCK);
     work(100 * MS);
-    CHECK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, show, environ) == 0 && wait(NULL) == child);
+    CHECK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, show, environ) == 0 &&
+          wait(NULL) == child);
     if (vfork() == 0) { // NOLINT(clang-analyzer-security.insecureAPI.vfork)
         /* NOLINTNEXTLINE(clang-analyzer-unix.Vfork): as CPython does. */
         signal(SIGURG, SIG_DFL);
@@ -149,7 +152,8 @@ static void mode_alternate_stack(void)
     CHECK(sigaction(SIGUSR1, NULL, &action) == 0 && sigaltstack(NULL, &stack) == 0);
     for (size_t i = 0; i < sizeof memory - size; i++)
         touched += memory[i] != 0;
-    printf("own stack %d, mask %d, overrun %zu\n", stack.ss_size == size, sigismember(&action.sa_mask, SIGURG), touched);
+    printf("own stack %d, mask %d, overrun %zu\n", stack.ss_size == size,
+           sigismember(&action.sa_mask, SIGURG), touched);
 }
 
 static void *work_on_full_stack(void *unused)
@@ -201,6 +205,59 @@ static void mode_own_counter(void)
     printf("%d thousand faults, %d overflows\n", (int)(faults / 1000), (int)caught);
 }
 
+static sigjmp_buf landing;
+
+static void block_everything(int number)
+{
+    sigset_t all;
+
+    (void)number;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+}
+
+/* The mask comes back by a jump, by a handler's return, and for the length of a wait. */
+static void mode_restored_masks(void)
+{
+    sigset_t none;
+
+    signal(SIGURG, count_signal);
+    if (!sigsetjmp(landing, 1)) {
+        block_everything(0);
+        siglongjmp(landing, 1);
+    }
+    raise(SIGURG);
+    show_signal_state();
+    signal(SIGUSR1, block_everything);
+    raise(SIGUSR1);
+    show_signal_state();
+    work(200 * MS);
+    change_urgent(SIG_BLOCK);
+    sigemptyset(&none);
+    if (fork() == 0)
+        _exit(usleep(50000) || kill(getppid(), SIGURG));
+    sigsuspend(&none);
+    show_signal_state();
+}
+
+static void mode_auxiliary_vector(void)
+{
+    char **end = environ;
+
+    while (*end)
+        end++;
+    for (const ElfW(auxv_t) *entry = (const void *)(end + 1); entry->a_type != AT_NULL; entry++)
+        if (entry->a_type == AT_PAGESZ)
+            printf("pages of %d\n", (int)entry->a_un.a_val);
+}
+
+static void mode_lock_memory(void)
+{
+    printf("locked %d\n", mlockall(MCL_CURRENT) == 0);
+    hold_memory();
+    work(200 * MS);
+}
+
 static int count_entries(const char *folder)
 {
     DIR *listing = opendir(folder);
@@ -235,6 +292,9 @@ static const struct mode modes[] = {
     {"full_stack", mode_full_stack},
     {"own_counter", mode_own_counter},
     {"belongings", mode_belongings},
+    {"restored_masks", mode_restored_masks},
+    {"auxiliary_vector", mode_auxiliary_vector},
+    {"lock_memory", mode_lock_memory},
     {"show", show_signal_state},
 };
 
