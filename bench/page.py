@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LARGEST_MB, SLOWEST_MS = 10, 2000
 # What the workload is asked for, the options that record it, and the metric that shows it.
-CASES = [
+CASES: list[tuple[str, int, list[str], str]] = [
     ("stacks", 100_000, ["--heap-rate", "1"], "allocated"),
     ("threads", 10_000, [], "wall"),
     ("phases", 100_000, [], "wall"),
@@ -37,13 +37,13 @@ def main(arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         program, source = Path(scratch, "crowd"), ROOT / "tests/workloads/crowd.c"
         flags = ["-O2", "-g", "-pthread", f"-I{ROOT}/include"]
-        subprocess.run(["cc", *flags, source, "-o", program], check=True)
+        subprocess.run(["cc", *flags, str(source), "-o", str(program)], check=True)
         for kind, count, options, metric in CASES:
             if arguments and kind not in arguments:
                 continue
             folder = Path(scratch, kind)
             record = [str(vigil), "run", "-q", "-o", str(folder), *options]
-            subprocess.run([*record, program, kind, str(count)], check=True)
+            subprocess.run([*record, str(program), kind, str(count)], check=True)
             print(f"page: {count:,} {kind}: {measure(folder / 'report.html', metric)}")
     print(f"page: the targets are {LARGEST_MB} MB and {SLOWEST_MS} ms")
 

@@ -5,6 +5,9 @@
 #include "report/page_parts.h"
 #include "report/summary.h"
 
+/* At about two bytes each, these fit in a page of 10 MB. */
+enum { MOST_NODES = 3000000 };
+
 /* A profile is known by its last sample type, so the page shows a new kind as it is. */
 static void describe_profile(const struct profile *profile, size_t kind, struct json *json)
 {
@@ -23,7 +26,7 @@ static void make_payload(const struct findings *findings, bool with_source, stru
 {
     const struct run *run = findings->run;
     struct json json = {.out = payload};
-    struct page_stacks stacks = {0};
+    struct page_stacks stacks = {MOST_NODES};
     struct buffer tables = {0};
 
     summary_json(findings, &(file_names){0}, payload);

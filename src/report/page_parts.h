@@ -22,6 +22,7 @@ struct frame_use {
 
 /* The stacks of every profile, as one tree of frames. */
 struct page_stacks {
+    size_t most_nodes; /* set by the caller */
     struct intern_table strings, frames, label_sets;
     ARRAY(struct frame_use) uses; /* for each frame */
     struct map children;          /* a node and a frame, to the node below; the root is node 0 */

@@ -1,11 +1,11 @@
 /* The page's stacks and samples. All profiles share one tree, so a stack costs only the frames that
- * no other has. Past MOST_NODES the lightest stacks end early, in a frame that says so; no total
+ * no other has. Past `most_nodes` the lightest stacks end early, in a frame that says so; no total
  * changes. */
 #include "report/page_parts.h"
 
 #include "report/flame_tree.h"
 
-enum { MOST_NODES = 2000000, MOST_LABELS = 32 };
+enum { MOST_LABELS = 32 };
 
 #define FRAME_PRUNED "[too small to keep]"
 
@@ -213,17 +213,22 @@ static void add_rows(const struct intern_table *table, struct buffer *out)
 void page_add_stacks(const struct run *run, struct page_stacks *stacks, struct buffer *tables)
 {
     /* The later profiles mostly repeat the first one's stacks, but each is sure of some room. */
-    const size_t reserve = MOST_NODES / 4 / RUN_PROFILE_LIMIT;
+    const size_t reserve = stacks->most_nodes / 4 / RUN_PROFILE_LIMIT;
+    size_t node_limit = stacks->most_nodes;
     bool by_program = false;
 
     intern_text(&stacks->strings, "");
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)
-        by_program |= run->profiles[kind] && has_several_programs(run->profiles[kind]);
+        if (run->profiles[kind]) {
+            by_program |= has_several_programs(run->profiles[kind]);
+            node_limit -= reserve;
+        }
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)
-        if (run->profiles[kind])
+        if (run->profiles[kind]) {
+            node_limit += reserve;
             add_profile(&(struct packer){stacks, run->profiles[kind], .by_program = by_program,
-                                         .node_limit = MOST_NODES -
-                                                       (RUN_PROFILE_LIMIT - 1 - kind) * reserve});
+                                         .node_limit = node_limit});
+        }
     add_rows(&stacks->frames, tables);
     add_rows(&stacks->label_sets, tables);
     buffer_add_varint(tables, stacks->children.count);

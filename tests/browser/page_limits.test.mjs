@@ -124,6 +124,29 @@ test("the page at its limits", async (t) => {
     });
   });
 
+  await t.test("GPU work and events have the same views", () => {
+    const kernels = compile("gpu/kernels", "-lOpenCL").program;
+    return openReport(browser, record("--gpu", "--event", "page-faults", kernels), async (page) => {
+      assert.match(
+        await page.locator("[data-card=GPU]").innerText(),
+        /\s20\s.*stir ← launch/s,
+      );
+      assert.match(await page.locator("[data-card='Page faults'] h2").innerText(), /\d/);
+      await page.locator("#timeline-plot").press("Enter");
+      assert.match(await page.locator(".chip").innerText(), /GPU stream/);
+      await press(page, "Functions");
+      await press(page, "Calls");
+      assert.equal(
+        await row(page, "#function-list", "launch_scale")
+          .locator("td")
+          .nth(1)
+          .evaluate((cell) => cell.firstChild?.textContent),
+        "5",
+      );
+      await tour(page);
+    });
+  });
+
   await t.test("thousands of stacks keep their exact total", () => {
     const many = record("--heap", "--heap-rate", "1", compile("crowd").program, "stacks", "5000");
     return openReport(browser, many, async (page) => {

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { fresh, vigil, visit } from "./support.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
@@ -19,10 +19,10 @@ const UNITS = { ns: 1, µs: 1e3, ms: MS, s: 1e9, B: 1, KiB: 1024, MiB: MIB, GiB:
  */
 export function compile(name, ...flags) {
   const folder = fresh();
-  const [source, program] = [join(folder, `${name}.c`), join(folder, name)];
+  const [source, program] = [`${name}.c`, name].map((file) => join(folder, basename(file)));
   mkdirSync(folder);
   copyFileSync(`tests/workloads/${name}.c`, source);
-  const usual = ["-O2", "-g", "-pthread", "-Iinclude", "-Itests/workloads"];
+  const usual = ["-O2", "-g", "-pthread", "-Iinclude", `-Itests/workloads/${dirname(name)}`];
   execFileSync("cc", [...usual, source, "-o", program, ...flags]);
   return { source, program };
 }

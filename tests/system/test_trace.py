@@ -113,3 +113,12 @@ def test_what_cannot_be_traced_is_refused(name, options, message):
     path = fresh(".json")
     result = run(VIGIL, "convert", staged().folder / name, "-o", path, *options, status=2)
     assert message in result.err and not path.exists()
+
+
+def test_gpu_operations_lie_on_their_stream():
+    result = record(build("gpu/kernels", "-lOpenCL"), options="--gpu")
+    events, _ = trace_of(result)
+    for kernel, calls in (("stir", 20), ("scale", 5)):
+        assert sum(e["name"] == kernel for e in events) == calls
+        assert total(events, "gpu", kernel) == result.profile("gpu.pprof").total(kernel)
+    assert any(e.get("args", {}).get("name", "").startswith("GPU stream") for e in events)
