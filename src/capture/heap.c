@@ -110,16 +110,9 @@ static uint32_t size_class(uint64_t size)
                      : (uint32_t)(bits - 2) * 4 + (uint32_t)(size >> (bits - 3) & 3);
 }
 
-static struct site *find_site(struct capture *capture, struct thread *thread,
-                              const struct heap_sample *sample)
+static struct site *find_site(struct capture *capture, struct process_heap *own,
+                              struct site_record where)
 {
-    struct process_heap *own = thread->process->heap;
-    const struct site_record where = {0,
-                                      thread->id,
-                                      sample->stack,
-                                      thread->labels,
-                                      markers_phase_key(capture->markers),
-                                      size_class(sample->size)};
     const uint64_t key =
         hash_mix(hash_mix(pair_key((uint32_t)where.thread, (uint32_t)where.stack)) ^
                  pair_key((uint32_t)where.labels, (uint32_t)where.phase)) +
@@ -129,7 +122,6 @@ static struct site *find_site(struct capture *capture, struct thread *thread,
     if (!site) {
         struct record definition = {RECORD_SITE, .site = where};
 
-        definition.site.phase_name = markers_phase_name(capture->markers);
         site = arena_alloc(&own->arena, sizeof *site);
         site->id = writer_define(capture->writer, &definition);
         ARRAY_PUSH(own->sites, site);
@@ -180,7 +172,14 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
         process->heap = NEW(struct process_heap);
     process->has_records = true;
 
-    const struct block block = {find_site(capture, thread, sample),
+    const struct site_record where = {0,
+                                      thread->id,
+                                      sample->stack,
+                                      thread->labels,
+                                      markers_phase_key(capture->markers),
+                                      size_class(sample->size),
+                                      markers_phase_name(capture->markers)};
+    const struct block block = {find_site(capture, process->heap, where),
                                 {estimate.objects, estimate.bytes, estimate.variance},
                                 {sample->time}};
 
@@ -273,14 +272,42 @@ void heap_flush(struct capture *capture, int64_t time)
     add_total(capture, heap->live_bytes, time);
 }
 
+/* So that a segment's opening does not grow with the threads that there have been, the totals of
+ * those that have ended and hold nothing go to the process as a whole. */
+static void fold_ended_threads(struct capture *capture, const struct process *process)
+{
+    struct map living = {0};
+    struct record definition;
+
+    map_put(&living, (uint64_t)process->whole_thread, 1);
+    ARRAY_EACH (thread, process->threads)
+        map_put(&living, (uint64_t)(*thread)->id, 1);
+    for (size_t i = process->heap->sites.count; i-- > 0;) {
+        struct site *site = process->heap->sites.items[i];
+
+        if (site->live.objects || !site->earlier.samples ||
+            !writer_definition(capture->writer, RECORD_SITE, site->id, &definition) ||
+            map_get(&living, (uint64_t)definition.site.thread))
+            continue;
+        definition.site.id = 0;
+        definition.site.thread = process->whole_thread;
+        allocations_add(&find_site(capture, process->heap, definition.site)->earlier,
+                        &site->earlier);
+        site->earlier = (struct allocations){0};
+    }
+    map_free(&living);
+}
+
 static void restate_process(struct capture *capture, const struct process *process, int64_t time)
 {
+    fold_ended_threads(capture, process);
     ARRAY_EACH (site, process->heap->sites) {
         struct record record = {RECORD_HEAP_STATE, time,
                                 .heap = live_record(*site, &(*site)->live)};
 
         allocations_describe(&(*site)->earlier, &record.heap);
-        capture_add(capture, record);
+        if (record.heap.samples || record.heap.live_objects)
+            capture_add(capture, record);
     }
     if (process->has_ended)
         capture_add(capture, (struct record){RECORD_PROCESS_END, time, .id = process->record.id});

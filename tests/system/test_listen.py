@@ -92,7 +92,7 @@ def test_allocations_stay_cumulative_while_segments_are_dropped(service):
     rounds = after.total("leak") // MIB
     assert rounds > before.total("leak") // MIB
     assert after.total("cache", phase="warm up") == 32 * MIB
-    for function in ("scratch", "in_child"):
+    for function in ("scratch", "in_child", "in_thread"):
         assert after.total(function, kind="alloc_space") / MIB == pytest.approx(rounds, abs=1)
         assert after.total(function) <= MIB
 

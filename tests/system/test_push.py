@@ -24,7 +24,7 @@ def test_the_intervals_add_up_to_the_run():
     assert sum(p.total("main") for p in mock.profiles("wall")) == pytest.approx(
         result.profile("wall.pprof").total("main"), rel=0.1
     )
-    for function in ("scratch", "in_child"):
+    for function in ("scratch", "in_child", "in_thread"):
         assert sum(p.total(function, kind="alloc_space") for p in heaps) == rounds * MIB
     assert heaps[1].total("cache", kind="alloc_space") == 0
     assert heaps[1].total("cache") == 32 * MIB

@@ -105,8 +105,9 @@ def test_keep_drops_time_but_not_the_heap_or_its_totals():
     assert length >= 1000 * MS
     assert heap.total("cache", phase="warm up") == 32 * MIB
     assert heap.total("leak") == rounds * MIB
-    for function in ("leak", "scratch", "in_child"):
+    for function in ("leak", "scratch", "in_child", "in_thread"):
         assert heap.total(function, kind="alloc_space") == rounds * MIB
+    assert len(heap.matching("in_thread")) < rounds
     assert result.profile("peak.pprof").total("cache") == 32 * MIB
     assert 0 < result.profile().total("serve", phase="steady") < length / 2
     assert length * 0.8 < result.profile("wall.pprof").total("main") < length * 1.5
@@ -120,7 +121,7 @@ def test_segments_change_nothing_while_all_are_kept():
     assert len(list((result.folder / "recording").iterdir())) > 1
     assert "range" not in result.summary
     heap = result.profile("mem.pprof")
-    for function in ("leak", "scratch", "in_child"):
+    for function in ("leak", "scratch", "in_child", "in_thread"):
         assert heap.total(function, kind="alloc_space") == int(result.out) * MIB
     assert all("pid" in sample.labels for sample in heap.samples)
 

@@ -1,10 +1,12 @@
 /* A service with a known profile: service SECONDS [fork]. Each round burns CPU in `serve`, drops 1
- * MiB in `scratch` and sleeps; with `fork`, a child also allocates 1 MiB in `in_child`. It holds 32
- * MiB from `cache` throughout, and 1 MiB more from `leak` each round. Prints the count of rounds.
+ * MiB in `scratch` and sleeps; with `fork`, a child and a thread also allocate 1 MiB each. It holds
+ * 32 MiB from `cache` throughout, and 1 MiB more from `leak` each round. Prints the count of
+ * rounds.
  */
 #include "burn.h"
 
 #define VIGIL_MARKERS_ONLY
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -22,6 +24,13 @@ ALLOCATOR(cache)
 ALLOCATOR(leak)
 ALLOCATOR(scratch)
 ALLOCATOR(in_child)
+ALLOCATOR(in_thread)
+
+static void *work(void *unused)
+{
+    free(in_thread(1));
+    return unused;
+}
 
 __attribute__((noipa)) static void serve(void)
 {
@@ -40,6 +49,7 @@ static double now(void)
 int main(int argc, char **argv)
 {
     const double end = now() + strtod(argv[1], NULL);
+    pthread_t thread;
     int rounds = 0;
 
     vigil_phase("warm up");
@@ -53,6 +63,8 @@ int main(int argc, char **argv)
         if (argc > 2 && fork() == 0)
             _exit(!in_child(1));
         wait(NULL);
+        if (argc > 2 && pthread_create(&thread, NULL, work, NULL) == 0)
+            pthread_join(thread, NULL);
         usleep(30 * 1000);
     }
     printf("%d\n", rounds);
