@@ -142,6 +142,7 @@ void agent_join(struct shared_header *header, const char *session)
         .ring = shared_ring(header, header->cell_bits),
         .heap_on = header->heap_on,
         .timers_on = header->timers_on,
+        .gpu = header->gpu,
         .fixed_heap_rate = header->fixed_heap_rate,
         .timer_period = header->timer_period,
         .kernel_tick = header->kernel_tick,

@@ -1,6 +1,7 @@
 #include "capture/channel.h"
 
 #include "capture/accounts.h"
+#include "wire/gpu.h"
 #include "wire/handover.h"
 
 #include <errno.h>
@@ -124,6 +125,8 @@ struct channel *channel_open(const struct capture *capture, struct error *error)
     header->cell_bits = channel->cell_bits;
     header->is_on_demand = capture->options.is_on_demand;
     header->heap_on = capture_wants(capture, PROFILE_HEAP) && !header->is_on_demand;
+    header->gpu = (capture_wants(capture, PROFILE_GPU) ? GPU_TRACE : 0) |
+                  (capture->options.gpu_instructions ? GPU_COUNT_INSTRUCTIONS : 0);
     header->fixed_heap_rate = (uint64_t)capture->options.heap_rate;
     pace_begin(&header->heap_pace, clock_now());
     header->pid_namespace = proc_pid_namespace(getpid());
