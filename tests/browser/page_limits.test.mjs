@@ -127,10 +127,7 @@ test("the page at its limits", async (t) => {
   await t.test("GPU work and events have the same views", () => {
     const kernels = compile("gpu/kernels", "-lOpenCL").program;
     return openReport(browser, record("--gpu", "--event", "page-faults", kernels), async (page) => {
-      assert.match(
-        await page.locator("[data-card=GPU]").innerText(),
-        /\s20\s.*stir ← launch/s,
-      );
+      assert.match(await page.locator("[data-card=GPU]").innerText(), /\s20\s.*stir ← launch/s);
       assert.match(await page.locator("[data-card='Page faults'] h2").innerText(), /\d/);
       await page.locator("#timeline-plot").press("Enter");
       assert.match(await page.locator(".chip").innerText(), /GPU stream/);

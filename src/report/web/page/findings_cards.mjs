@@ -296,7 +296,10 @@ function phasesCard(groups) {
     ...columns.map(([title]) => title),
     summary.cpu ? "Hottest" : "",
   ];
-  const more = header.phaseNames > rows.length ? "; Breakdown has them all" : "";
+  const among =
+    header.phaseNames > groups.length ? ` of the first ${formatCount(groups.length)}` : "";
+  const more =
+    header.phaseNames > rows.length ? `; these are the longest${among}, and Breakdown has all` : "";
   const section = card(
     "Phases",
     counted(header.phaseNames, "name") + more,
