@@ -109,8 +109,19 @@ function cpuCard(cpu) {
   );
 }
 
+/** @param {any} group */
+const memberWord = (group) => ("goroutines" in group ? "goroutine" : "thread");
+/** @param {any} group */
+const memberCount = (group) => group.goroutines ?? group.threads;
+/** @param {any} group */
+const members = (group) => counted(memberCount(group), memberWord(group));
+
 /** @param {any} wall */
-function wallCard({ main_thread: main, waits, other_threads: others, idle_threads: idle }) {
+function wallCard({ main_thread: main, waits, other_threads: others, ...wall }) {
+  const idle = [wall.idle_threads, wall.idle_goroutines].map((group) => ({
+    ...group,
+    name: "Idle throughout",
+  }));
   const isLong = (/** @type {any} */ part) => part.total_ns > main.total_ns * WORTH_SAYING;
   const rows = waits
     .filter(isLong)
@@ -125,15 +136,15 @@ function wallCard({ main_thread: main, waits, other_threads: others, idle_thread
         placeCell(wait),
       ),
     );
-  const groups = [...others.filter(isLong).slice(0, 2), { ...idle, name: "Idle throughout" }]
-    .filter((group) => group.threads)
+  const groups = [...others.filter(isLong).slice(0, 2), ...idle]
+    .filter(memberCount)
     .flatMap((group) => [
-      make("h3", {}, group.name, make("small.tag", {}, counted(group.threads, "thread"))),
+      make("h3", {}, group.name, make("small.tag", {}, members(group))),
       ...statesBar(group),
     ]);
   return card(
     "Wall time",
-    `main thread, ${formatTime(main.total_ns)}`,
+    `main ${memberWord(main)}, ${formatTime(main.total_ns)}`,
     ...statesBar(main),
     rows.length > 0 && makeTable([], rows),
     ...groups,
