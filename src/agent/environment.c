@@ -23,6 +23,9 @@ const char *environment_take_session(void)
 
     if (getauxval(AT_SECURE))
         return NULL;
+    /* Go executes programs behind libc's back, where nothing could keep the agent out of them. */
+    if (agent.has_go_runtime && preload && !hidden)
+        preload_remove_agent(preload);
     if (!hidden)
         return environment_value(environ, SESSION_VARIABLE);
     const size_t count = count_variables();
@@ -39,4 +42,11 @@ const char *environment_take_session(void)
     if (count_variables() + 2 == count)
         environ[count - 1] = (char *)AT_IGNORE;
     return hidden;
+}
+
+bool environment_has_memcheck(void)
+{
+    const char *preload = environment_value(environ, "LD_PRELOAD");
+
+    return preload && strstr(preload, "vgpreload_memcheck");
 }

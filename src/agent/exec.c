@@ -10,9 +10,11 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/syscall.h>
 
-/* The changed environment is built on the stack. A larger one is passed on as it is. */
-enum { MAX_VARIABLES = 4096, MAX_PRELOAD = 16 << 10 };
+/* A changed environment is built on the stack up to this size, since the stack may be a small one.
+ */
+enum { LARGEST_ON_STACK = 1536 };
 
 enum call { EXECVE, EXECVPE, FEXECVE, EXECVEAT, POSIX_SPAWN, POSIX_SPAWNP };
 
@@ -101,49 +103,96 @@ static char **replace_preload(char *const *from, char **to, char *preload)
     return to;
 }
 
+/* After a vfork and an exec it stays mapped in the parent, until that thread needs one again. */
+static __thread struct {
+    void *memory;
+    size_t size;
+} scratch __attribute__((tls_model("initial-exec")));
+
+static void *replace_scratch(size_t size)
+{
+    KEEP_ERRNO();
+
+    if (scratch.memory)
+        syscall(SYS_munmap, scratch.memory, scratch.size);
+
+    void *memory = size ? (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                          MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L)
+                        : MAP_FAILED;
+
+    scratch.size = size;
+    return scratch.memory = memory == MAP_FAILED ? NULL : memory;
+}
+
+/* With a session, adds the agent and hides it; without, takes it out. */
+__attribute__((noinline)) static int perform_changed(const struct request *request,
+                                                     const char *list, const char *session)
+{
+    char *const *given = request->environment;
+    char hidden[sizeof HIDDEN_SESSION_VARIABLE "=" + SESSION_TEXT_SIZE];
+    size_t count = 4;
+
+    for (size_t i = 0; given && given[i]; i++)
+        count++;
+
+    const size_t size = count * sizeof(char *) + sizeof "LD_PRELOAD=:" + strlen(agent.path) +
+                        (list ? strlen(list) : 0);
+    char **changed = size <= LARGEST_ON_STACK ? alloca(size) : replace_scratch(size);
+
+    if (!changed)
+        return perform(request, given);
+
+    char *preload = (char *)(changed + count), *value = stpcpy(preload, "LD_PRELOAD=");
+
+    stpcpy(session ? stpcpy(stpcpy(value, agent.path), list ? ":" : "") : value, list ? list : "");
+    if (session) {
+        char **end = replace_preload(given, changed, preload);
+
+        stpcpy(stpcpy(hidden, HIDDEN_SESSION_VARIABLE "="), session);
+        end[0] = hidden;
+        end[1] = list ? PADDING_VARIABLE "=" : NULL;
+        end[2] = NULL;
+    } else {
+        preload_remove_agent(value);
+        replace_preload(given, changed, *value ? preload : NULL);
+    }
+
+    const int result = perform(request, changed);
+
+    replace_scratch(0);
+    return result;
+}
+
+static bool would_harm(const struct request *request, enum preload_fit fit, const char *list)
+{
+    /* Valgrind's tools are static, but load the program and its preloads themselves. */
+    if (fit == PRELOAD_STATIC && environment_value(request->environment, "VALGRIND_LAUNCHER"))
+        return false;
+    /* A spawn's actions can change the folder in which a relative path is looked up. */
+    if (fit == PRELOAD_UNREADABLE && request->actions)
+        return true;
+    return preload_would_harm(fit) || (list && preload_has_sanitizer(list)) ||
+           !agent_is_reachable();
+}
+
 static int execute(const struct request *request)
 {
     const struct link *link = agent_link();
     char *const *given = request->environment;
     const char *list = environment_value(given, "LD_PRELOAD");
     const bool has_agent = preload_find_agent(list);
-    size_t count = 0;
 
     real_find();
-    while (given && given[count])
-        count++;
-    if ((!link && !has_agent) || !request->path || count > MAX_VARIABLES ||
-        (list && strlen(list) > MAX_PRELOAD))
+    if ((!link && !has_agent) || !request->path)
         return perform(request, given);
 
     const enum preload_fit fit = find_fit(request);
-    const bool harms =
-        preload_would_harm(fit) || (list && preload_has_sanitizer(list)) || !agent_is_reachable();
-    const bool is_complete = has_agent && environment_value(given, SESSION_VARIABLE);
 
-    if (harms ? !has_agent : (is_complete || !link || fit != PRELOAD_FITS))
+    if (would_harm(request, fit, list))
+        return has_agent ? perform_changed(request, list, NULL) : perform(request, given);
+    if (!link || fit != PRELOAD_FITS || (has_agent && environment_value(given, SESSION_VARIABLE)))
         return perform(request, given);
-
-    char **changed = alloca((count + 4) * sizeof *changed);
-    char *preload = alloca(sizeof "LD_PRELOAD=:" + strlen(agent.path) + (list ? strlen(list) : 0));
-    char *value = stpcpy(preload, "LD_PRELOAD=");
-    char session[sizeof HIDDEN_SESSION_VARIABLE "=" + SESSION_TEXT_SIZE];
-
-    if (harms) {
-        stpcpy(value, list);
-        preload_remove_agent(value);
-        replace_preload(given, changed, *value ? preload : NULL);
-    } else {
-        stpcpy(stpcpy(stpcpy(value, agent.path), list ? ":" : ""), list ? list : "");
-        stpcpy(stpcpy(session, HIDDEN_SESSION_VARIABLE "="), link->session);
-
-        char **end = replace_preload(given, changed, preload);
-
-        end[0] = session;
-        end[1] = list ? PADDING_VARIABLE "=" : NULL;
-        end[2] = NULL;
-    }
-    return perform(request, changed);
+    return perform_changed(request, list, link->session);
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])

@@ -189,7 +189,7 @@ __attribute__((constructor)) void agent_initialize(void)
 
     const char *session = environment_take_session();
 
-    if (__asan_init || __tsan_init || __msan_init)
+    if (__asan_init || __tsan_init || __msan_init || environment_has_memcheck())
         return;
     if (!session) {
         library_start_from_environment();

@@ -1,20 +1,26 @@
-/* Calls that wait under a signal mask of their own. For that time it is the mask that the program
- * believes in. They end in a jump unless the timer's signal seems blocked. */
+/* Calls that wait under a signal mask of their own. If the program has a handler for the timer's
+ * signal, that mask is for a while the one it believes in. If not, the signal is kept blocked,
+ * since a hit left pending by a handler's mask would end the wait. */
 #include "agent/agent.h"
 #include "agent/real.h"
 #include "agent/timer.h"
 
-static bool unblocks_timer_signal(const sigset_t *mask)
+static bool lets_timer_signal_in(const sigset_t *mask)
 {
-    return timer_signal_seems_blocked() && mask && !sigismember(mask, TIMER_SIGNAL);
+    return timer_signal_is_hidden() && mask && !sigismember(mask, TIMER_SIGNAL);
 }
 
-#define WAIT_UNDER(mask, call)        \
-    if (!unblocks_timer_signal(mask)) \
-        return call;                  \
-    timer_signal_believe(false);      \
-    const int result = call;          \
-    timer_signal_believe(true);       \
+#define WAIT_UNDER(mask, call)                                \
+    if (!lets_timer_signal_in(mask))                          \
+        return call;                                          \
+    const bool seemed_blocked = timer_signal_seems_blocked(); \
+    sigset_t own = *(mask);                                   \
+    if (!timer_signal_has_handler())                          \
+        sigaddset(&own, TIMER_SIGNAL);                        \
+    (mask) = &own;                                            \
+    timer_signal_believe(false);                              \
+    const int result = call;                                  \
+    timer_signal_believe(seemed_blocked);                     \
     return result
 
 EXPORT int sigsuspend(const sigset_t *mask)

@@ -165,6 +165,11 @@ bool timer_signal_is_hidden(void)
     return hidden;
 }
 
+bool timer_signal_has_handler(void)
+{
+    return has_handler(program_action());
+}
+
 bool timer_signal_seems_blocked(void)
 {
     return mask.seems_blocked;

@@ -8,7 +8,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -140,6 +142,25 @@ void timer_after_fork(void)
     timer_arm();
 }
 
+/* A hit would stay pending there, until the program's own sigwait took it. */
+static bool thread_blocks_timer_signal(pid_t tid)
+{
+    char text[2048];
+
+    snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
+
+    const int fd = open(text, O_RDONLY | O_CLOEXEC);
+    const ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
+
+    if (fd >= 0)
+        close(fd);
+    text[size > 0 ? size : 0] = '\0';
+
+    const char *mask = strstr(text, "SigBlk:");
+
+    return mask && strtoull(mask + strlen("SigBlk:"), NULL, 16) >> (TIMER_SIGNAL - 1) & 1;
+}
+
 /* Only vigil_start finds threads already running. opendir would call malloc. */
 static void arm_other_threads(const struct link *link)
 {
@@ -152,7 +173,8 @@ static void arm_other_threads(const struct link *link)
             const pid_t tid = (pid_t)strtol(((struct dirent64 *)at)->d_name, NULL, 10);
             int id;
 
-            if (tid > 0 && (uint32_t)tid != this_thread.tid && create_timer(tid, &id))
+            if (tid > 0 && (uint32_t)tid != this_thread.tid && !thread_blocks_timer_signal(tid) &&
+                create_timer(tid, &id))
                 arm(link, id);
         }
     if (folder >= 0)

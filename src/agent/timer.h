@@ -27,6 +27,7 @@ bool timer_sample(const siginfo_t *info, void *context);
 void timer_signal_hide(void);
 void timer_signal_hide_in_thread(bool seems_blocked);
 bool timer_signal_is_hidden(void);
+bool timer_signal_has_handler(void);
 bool timer_signal_seems_blocked(void);
 void timer_signal_believe(bool is_blocked);
 /* Makes what the program believes true, for a new program to inherit; and undoes that. */

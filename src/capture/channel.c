@@ -256,7 +256,11 @@ void channel_tend(struct capture *capture, int64_t now)
 
     ring_expire(&channel->reader, now, is_thread_alive);
     capture->accounts->lost += (int64_t)MIN(lost_cpu, (uint64_t)(3600 * SECOND));
-    if (channel->reader.damaged || channel->header->magic != SHARED_MAGIC)
+    if (channel->reader.stalled)
+        capture_warn(capture, "stalled",
+                     "A thread was stopped for over a second in the middle of a message to Vigil, "
+                     "so a few samples may be missing.");
+    else if (channel->reader.damaged || channel->header->magic != SHARED_MAGIC)
         capture_warn(
             capture, "scribble",
             "The program overwrote the memory that it shares with Vigil, so some samples are "

@@ -38,6 +38,8 @@ struct process *discover_process(struct capture *capture, pid_t pid, const struc
         process_begin(capture, pid, parent, false, MIN(stat.born, clock_now()));
 
     process->stack_start = stat.stack_start;
+    if (parent && parent->stack_start == stat.stack_start)
+        process_share_sight(capture, process, parent);
     process_rename(capture, process, stat.name);
     if (!stat.is_ending)
         thread_begin(capture, process, pid, MIN(stat.born, clock_now()));

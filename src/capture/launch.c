@@ -74,8 +74,10 @@ static void explain_missing_agent(struct capture *capture, const char *program,
     /* It would have no heap profile anyway, which goroutines.c explains. */
     if (fit == PRELOAD_STATIC && file_is_go(program))
         return;
-    if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) || preload_would_harm(fit)))
-        capture_warn(capture, "no agent", "%s %s, so Vigil's agent stays out of it%s.", program,
+    if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) ||
+                         (preload_would_harm(fit) && fit != PRELOAD_STATIC)))
+        capture_warn(capture, "no agent",
+                     "%s %s, so Vigil's agent stays out of it and its children%s.", program,
                      reasons[fit],
                      capture_wants(capture, PROFILE_HEAP)
                          ? ": its heap is not profiled, only its resident memory"

@@ -61,6 +61,13 @@ static void begin_image(struct capture *capture, struct process *process, int64_
     ARRAY_PUSH(process->thread_ids, process->whole_thread);
 }
 
+void process_share_sight(struct capture *capture, struct process *process,
+                         const struct process *parent)
+{
+    process->record.heap_visible = parent->record.heap_visible;
+    process_redefine(capture, process);
+}
+
 struct process *process_begin(struct capture *capture, pid_t pid, const struct process *parent,
                               bool is_fork, int64_t time)
 {
@@ -83,6 +90,8 @@ struct process *process_begin(struct capture *capture, pid_t pid, const struct p
         process->space = address_space_new(capture->modules);
     }
     begin_image(capture, process, parent ? parent->record.id : 0, time);
+    if (parent && is_fork)
+        process_share_sight(capture, process, parent);
     return process;
 }
 

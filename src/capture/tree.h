@@ -98,6 +98,9 @@ void process_rename(struct capture *capture, struct process *process, const char
 void thread_rename(struct capture *capture, struct thread *thread, const char *name);
 void process_bind_image(struct capture *capture, struct process *process, uint32_t image);
 void process_note_engine(struct capture *capture, struct process *process, enum engine_kind engine);
+/* For a child that still runs its parent's image, and so has its agent. */
+void process_share_sight(struct capture *capture, struct process *process,
+                         const struct process *parent);
 /* Call it after changing `record`. */
 void process_redefine(struct capture *capture, struct process *process);
 

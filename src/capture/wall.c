@@ -132,6 +132,10 @@ static struct shares divide_time(struct thread *thread, int64_t now)
         goroutines_credit(thread->process, wall->span.owner, -taken_back);
     }
 
+    /* A birth that was only worked out from CPU time leaves out the first waits for a CPU. */
+    if (excess > 0 && !wall->span.stack)
+        wall->cursor -= MIN(excess, shares.runnable);
+
     const int64_t due = MAX(now - wall->cursor, 0);
 
     shares.running = MIN(shares.running, due);

@@ -21,8 +21,8 @@ static bool is_named_like_malloc(const char *name)
     static const char *const verbs[] = {"malloc",  "calloc", "realloc", "strdup",
                                         "strndup", "memdup", "memalign"};
     static const char *const libraries[] = {
-        "sqlite3", "Py",     "_Py",         "CRYPTO_", "ruby_",   "objspace_", "xml",
-        "ztry",    "g_try_", "llvm::safe_", "__libc_", "__rust_", "__rdl_"};
+        "sqlite3", "Py",   "_Py",    "CRYPTO_",     "Perl_safesys", "ruby_",   "objspace_",
+        "xml",     "ztry", "g_try_", "llvm::safe_", "__libc_",      "__rust_", "__rdl_"};
     enum { LONGEST_PREFIX = 3 };
 
     for (size_t i = 0; i < COUNT(verbs); i++) {
@@ -61,6 +61,10 @@ bool is_allocator_wrapper(const char *function)
         "std::__1::__libcpp_allocate",
         "std::__1::__libcpp_operator_new",
         "reallocarray",
+        "llvm::allocate_buffer",
+        "os::malloc",
+        "os::realloc",
+        "v8::internal::AlignedAlloc",
     };
 
     return starts_with_any(function, wrappers, COUNT(wrappers)) || is_named_like_malloc(function);

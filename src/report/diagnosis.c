@@ -175,7 +175,7 @@ static void diagnose_heap(struct run *run)
     const struct run_process *unseen = NULL;
     const double peak = (double)run->heap.peak.bytes;
 
-    if (peak > 1 << 20 && run->heap.peak.variance > peak * peak / 64)
+    if (peak > 64 << 10 && run->heap.peak.variance > peak * peak / 64)
         run_warn(run, "The heap is small beside the distance between samples, so its figures are "
                       "rough. --heap-rate 4KiB gives finer ones.");
 

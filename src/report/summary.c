@@ -164,9 +164,10 @@ static void add_phases(struct screen *screen)
     struct screen_table storage;
     struct table *table = screen_begin_table(screen, &storage, layouts[has_heap][has_gpu]);
 
-    screen_say(screen, screen->terminal->bold, "Phases", "%s, under %s names%s",
+    screen_say(screen, screen->terminal->bold, "Phases", "%s, under %s %s%s",
                format_count((int64_t)run->phases.count).text,
                format_count((int64_t)run->phase_groups.count).text,
+               run->phase_groups.count == 1 ? "name" : "names",
                run->phase_groups.count > PHASE_ROWS
                    ? "; these are the longest, and phases.txt has them all"
                    : "");

@@ -118,7 +118,12 @@ static void add_resident(struct screen *screen, const struct run_process *proces
                   format_bytes(parts.rest).text);
     if (process->heap_visible && !process->is_go && parts.rest > parts.total / 3 &&
         parts.rest > 16 << 20)
-        buffer_add_text(&text, " (free space that the allocator keeps, stacks, globals)");
+        buffer_add_text(
+            &text,
+            " (stacks, globals, the allocator's free space, allocations that bypass malloc)");
+    else if (process->heap_visible && MIN(process->resident.shared, parts.rest) > parts.total / 10)
+        buffer_printf(&text, " (%s of it shared, as Vigil's own buffer is)",
+                      format_bytes(MIN(process->resident.shared, parts.rest)).text);
     if (parts.untouched_heap > process->resident.heap / 4)
         buffer_printf(&text, "; %s more heap was never touched",
                       format_bytes(parts.untouched_heap).text);

@@ -107,10 +107,15 @@ enum preload_fit preload_fit(const char *program)
 
         if (fd < 0)
             return PRELOAD_UNREADABLE;
+
+        const bool is_loader = strstr(program, "/ld-linux");
+
         read_at(fd, start.text, SCRIPT_LINE, 0);
         program = NULL;
         if (memcmp(start.text, ELFMAG, SELFMAG) == 0) {
             fit = elf_fit(fd, &start.elf);
+            /* The loader itself, run as a program, takes a preload. */
+            fit = fit == PRELOAD_STATIC && is_loader ? PRELOAD_FITS : fit;
             fit = fit == PRELOAD_FITS && changes_identity(&info) ? PRELOAD_SETUID : fit;
         } else if (memcmp(start.text, "#!", 2) == 0) {
             char *name = start.text + 2 + strspn(start.text + 2, " \t");

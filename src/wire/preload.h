@@ -9,13 +9,12 @@
 
 enum preload_fit {
     PRELOAD_FITS,
-    /* The loader ignores LD_PRELOAD. */
-    PRELOAD_STATIC,
-    PRELOAD_SETUID,
+    PRELOAD_SETUID, /* The loader removes LD_PRELOAD. */
     PRELOAD_UNREADABLE,
     /* The loader or the program would complain or fail. */
     PRELOAD_FOREIGN, /* another libc or architecture */
     PRELOAD_SANITIZED,
+    PRELOAD_STATIC, /* It would hand LD_PRELOAD to any of those, unchecked. */
 };
 
 static inline bool preload_would_harm(enum preload_fit fit)

@@ -72,7 +72,8 @@ struct ring_reader {
     size_t unfinished_count;
     size_t peeked; /* an index into `unfinished`, or its count for the record at `position` */
     uint64_t peeked_cells;
-    uint64_t abandoned, damaged; /* counts of incidents */
+    uint64_t abandoned, stalled,
+        damaged; /* counts; the stalled were abandoned with a live writer */
 };
 
 /* The next finished record and its size in whole cells, or NULL. A record that was finished before

@@ -146,6 +146,7 @@ void ring_expire(struct ring_reader *reader, int64_t now, bool (*is_alive)(uint3
         if (hopeless && claim_at(reader, record->position) != claim_finished(record->claim)) {
             drop_unfinished(reader, i);
             reader->abandoned++;
+            reader->stalled += owner && is_alive(owner);
         }
     }
     if (head_is_plausible(reader))

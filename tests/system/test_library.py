@@ -51,6 +51,10 @@ def test_threads_that_were_already_running_are_profiled(where):
     assert result.profile("mem.pprof").total("hold_memory") == 64 * MIB
 
 
+def test_an_earlier_thread_that_blocks_everything_receives_nothing():
+    assert selfie("signal_thread", "--engine timer").profile().total() >= 50 * MS
+
+
 def test_every_thread_that_stops_it_finds_the_files():
     assert selfie("stop_together").profile().total("work") == near(300 * MS, 0.1)
 

@@ -168,15 +168,16 @@ def test_the_users_preload_reaches_the_program_but_not_vigil():
     assert [path.name for path in SCRATCH.glob(f"{profile.name}_*")] == []
 
 
-@pytest.mark.parametrize("through", [[], ["env"]])
+@pytest.mark.parametrize("through", ["nothing", "env", "static"])
 @pytest.mark.parametrize("kind", ["address", "musl"])
 def test_the_agent_stays_out_where_it_would_do_harm(kind, through):
     if kind == "musl":
         program = build("split", compiler="musl-gcc")
     else:
         program = build("split", "-fsanitize=address")
-    result = record(*through, program, options="-q", env={"ASAN_OPTIONS": "detect_leaks=0"})
-    assert (result.out, result.err) == ("ok\n", "")
+    before = {"nothing": [], "env": ["env"], "static": ["env", build("timed", "-static")]}[through]
+    result = record(*before, program, options="-q", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert (result.out.split()[0], result.err) == ("ok", "")
     assert result.profile().total("heavy") == near(1200 * MS, 0.1)
     assert "heap is not profiled" in result.warnings
 

@@ -11,7 +11,7 @@ ENDINGS = {
 HOSTILE = """own_sigprof block_all reset_handlers sigwait eintr close_fds chdir daemon fork_storm
 exec_child dlopen_loop small_stack many_threads deep swapcontext unshare seccomp""".split()
 WITNESSES = """errno own_handler own_sigwait inheritance alternate_stack full_stack own_counter
-belongings restored_masks""".split()
+belongings restored_masks masked_handler small_spawn""".split()
 OPTIONS = "--heap-rate 65536"
 
 

@@ -83,6 +83,32 @@ static void mode_earlier_thread(void)
     join_threads(&thread, 1);
 }
 
+static void *work_then_wait_for_signals(void *unused)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    while (!may_work)
+        usleep(1000);
+    work(50 * MS);
+    CHECK(sigtimedwait(&all, NULL, &(struct timespec){0}) < 0);
+    return unused;
+}
+
+static void mode_signal_thread(void)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+
+    const pthread_t thread = start_thread(work_then_wait_for_signals, NULL, 0);
+
+    CHECK(vigil_start(folder, options) == 0);
+    may_work = 1;
+    join_threads(&thread, 1);
+}
+
 static void *stop_and_look(void *unused)
 {
     char path[4096];
@@ -229,6 +255,7 @@ static const struct mode modes[] = {
     {"failure", mode_failure},
     {"children", mode_children},
     {"daemon", mode_daemon},
+    {"signal_thread", mode_signal_thread},
     {"plain", mode_plain},
     {"labels", mode_labels},
     {"phase_names", mode_phase_names},

@@ -190,16 +190,18 @@ static void mode_own_counter(void)
                                          .config = PERF_COUNT_SW_PAGE_FAULTS,
                                          .sample_period = 1000,
                                          .exclude_kernel = 1};
-    static char pages[4500][4096];
+    enum { PAGES = 4500, PAGE = 4096 };
+    char *pages =
+        mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const int counter = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
     uint64_t faults = 0;
 
     signal(SIGIO, count_signal);
     fcntl(counter, F_SETOWN, getpid());
     fcntl(counter, F_SETFL, O_ASYNC);
-    madvise((void *)((uintptr_t)pages[1] & ~(uintptr_t)4095), sizeof pages - 4096, MADV_NOHUGEPAGE);
-    for (size_t i = 0; i < COUNT(pages); i++)
-        *(volatile char *)pages[i] = 1;
+    madvise(pages, PAGES * PAGE, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < PAGES; i++)
+        ((volatile char *)pages)[i * PAGE] = 1;
     work(200 * MS);
     printf("read %d, ", read(counter, &faults, sizeof faults) == sizeof faults);
     printf("%d thousand faults, %d overflows\n", (int)(faults / 1000), (int)caught);
@@ -238,6 +240,47 @@ static void mode_restored_masks(void)
         _exit(usleep(50000) || kill(getppid(), SIGURG));
     sigsuspend(&none);
     show_signal_state();
+}
+
+static void wait_in_handler(int number)
+{
+    sigset_t none;
+
+    (void)number;
+    sigemptyset(&none);
+    work(20 * MS);
+    dprintf(STDOUT_FILENO, "wait gave %d\n",
+            pselect(0, NULL, NULL, NULL, &(struct timespec){0, MS}, &none));
+}
+
+static void mode_masked_handler(void)
+{
+    struct sigaction action = {.sa_handler = wait_in_handler};
+
+    sigfillset(&action.sa_mask);
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
+    work(180 * MS);
+}
+
+static void *spawn_with_many_variables(void *unused)
+{
+    static char *variables[3000];
+    pid_t child;
+
+    for (size_t i = 0; i + 1 < COUNT(variables); i++)
+        variables[i] = "A=1";
+    CHECK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, (char *[]){"witness", "show", NULL},
+                      variables) == 0);
+    CHECK(wait(NULL) == child);
+    return unused;
+}
+
+static void mode_small_spawn(void)
+{
+    const pthread_t thread = start_thread(spawn_with_many_variables, NULL, PTHREAD_STACK_MIN);
+
+    join_threads(&thread, 1);
+    work(200 * MS);
 }
 
 static void mode_auxiliary_vector(void)
@@ -295,6 +338,8 @@ static const struct mode modes[] = {
     {"restored_masks", mode_restored_masks},
     {"auxiliary_vector", mode_auxiliary_vector},
     {"lock_memory", mode_lock_memory},
+    {"masked_handler", mode_masked_handler},
+    {"small_spawn", mode_small_spawn},
     {"show", show_signal_state},
 };
 
