@@ -95,7 +95,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         program = Path(name) / "real"
         source = ROOT / "tests/workloads/gpu/real.cu"
-        subprocess.run([nvcc, "-O2", "-g", "-arch=all-major", source, "-o", program], check=True)
+        subprocess.run([nvcc, "-O2", "-g", "-arch=native", source, "-o", program], check=True)
         if subprocess.run([program], stdout=subprocess.DEVNULL, check=False).returncode:
             sys.exit("verify-cuda: NOT VERIFIED; the program compiles, but finds no working GPU")
         checks = list(check_all(Path(name), program))
