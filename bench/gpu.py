@@ -32,7 +32,9 @@ def compile_workload(folder: Path) -> Path:
     program, libraries = folder / "queues", BUILD / "lib"
     source = ROOT / "tests/workloads/gpu/queues.c"
     linking = ["-lOpenCL", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lvigil"]
-    subprocess.run(["cc", "-O2", "-g", f"-I{ROOT}/include", source, "-o", program, *linking], check=True)
+    subprocess.run(
+        ["cc", "-O2", "-g", f"-I{ROOT}/include", source, "-o", program, *linking], check=True
+    )
     return program
 
 
@@ -64,9 +66,11 @@ def report_launch_cost(program: Path, name: str, depth: int) -> None:
 def vigil_peak_kib(program: Path, launches: int) -> int:
     """The peak of the recorder alone, reports included. Its children's usage would hide it."""
     folder = program.parent / "out"
-    command = [BUILD / "bin/vigil", "run", "--gpu", "-q", "-o", folder, program, "bench"]
+    command = [str(BUILD / "bin/vigil"), "run", "--gpu", "-q", "-o", str(folder), str(program)]
     peak = 0
-    with subprocess.Popen([*command, str(launches), "0"], stdout=subprocess.DEVNULL) as vigil:
+    with subprocess.Popen(
+        [*command, "bench", str(launches), "0"], stdout=subprocess.DEVNULL
+    ) as vigil:
         while vigil.poll() is None:
             status = Path(f"/proc/{vigil.pid}/status").read_text().splitlines()
             peak = max([peak, *(int(line.split()[1]) for line in status if "VmHWM" in line)])
@@ -78,10 +82,11 @@ def vigil_peak_kib(program: Path, launches: int) -> int:
 def report_memory(program: Path) -> None:
     for launches in (250_000, 1_000_000):
         alone, profiled = (measure(program, launches, 0, side).peak_kib for side in (False, True))
+        growth = (profiled - alone) / 1024
         recorder = vigil_peak_kib(program, launches)
         size = sum(path.stat().st_size for path in (program.parent / "out/recording").iterdir())
         print(
-            f"gpu: {launches:,} launches: the program grows by {(profiled - alone) / 1024:.1f} MiB, "
+            f"gpu: {launches:,} launches: the program grows by {growth:.1f} MiB, "
             f"the recorder peaks at {recorder / 1024:.1f} MiB, and the recording takes "
             f"{size / launches:.1f} bytes a launch"
         )

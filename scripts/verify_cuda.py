@@ -39,7 +39,9 @@ class Run:
     def calls(self, *functions: str) -> int:
         """The operations whose stack holds all of `functions`."""
         folded = self.folder / "calls.folded"
-        subprocess.run([VIGIL, "convert", "--gpu", "-t", "calls", self.folder, "-o", folded], check=True)
+        subprocess.run(
+            [VIGIL, "convert", "--gpu", "-t", "calls", self.folder, "-o", folded], check=True
+        )
         lines = [line.rsplit(" ", 1) for line in folded.read_text().splitlines()]
         return sum(int(count) for stack, count in lines if {*functions} <= {*stack.split(";")})
 
@@ -50,21 +52,32 @@ def check_tracing(run: Run) -> Iterator[Check]:
     yield "the program's result is unchanged", run.process.returncode == 0
     yield "no warning", not run.summary["warnings"]
     yield "each operation once", run.has_every_operation_once()
-    yield "kernels have their stacks", (
-        run.calls("spin", "launch_spins", "main") == 10
-        and run.calls("add_one", "launch_adds", "main") == 1000
+    yield (
+        "kernels have their stacks",
+        (
+            run.calls("spin", "launch_spins", "main") == 10
+            and run.calls("add_one", "launch_adds", "main") == 1000
+        ),
     )
     yield "graph nodes have the launch's stack", run.calls("add_one", "launch_graph", "main") == 6
     yield "graph nodes are marked", sum(bool(row["graph"]) for row in run.rows) == 6
     yield "durations are the kernels' own", all(abs(ms / SPIN_MS - 1) < 0.05 for ms in spins)
-    yield "durations fit CUDA's events", 0.8 < sum(spins) / float(run.process.stdout or "inf") < 1.01
-    yield "copies have their sizes", all(
-        int(row["memtransfersize"]) == SIZE for row in run.rows if row["kind"] != "kernel"
+    yield (
+        "durations fit CUDA's events",
+        0.8 < sum(spins) / float(run.process.stdout or "inf") < 1.01,
+    )
+    yield (
+        "copies have their sizes",
+        all(int(row["memtransfersize"]) == SIZE for row in run.rows if row["kind"] != "kernel"),
     )
     yield "two streams", len({row["streamid"] for row in run.rows if row["kind"] == "kernel"}) == 2
-    yield "a blocking copy lies within its call", all(
-        float(row["start"]) + float(row["gputime"]) < float(row["launched"]) + float(row["cputime"]) + 200
-        for row in run.named("memcpyDtoH")
+    yield (
+        "a blocking copy lies within its call",
+        all(
+            float(row["start"]) + float(row["gputime"])
+            < float(row["launched"]) + float(row["cputime"]) + 200
+            for row in run.named("memcpyDtoH")
+        ),
     )
     yield "the device is named", len(devices) == 1 and devices[0]["name"] != "unnamed device"
 
@@ -78,7 +91,10 @@ def check_instructions(run: Run) -> Iterator[Check]:
         return
     warps = SIZE // 4 // 32
     yield "equal launches count the same", len(counts) == 1
-    yield "each warp ran 5 to 100 instructions", all(5 <= int(n or 0) / warps <= 100 for n in counts)
+    yield (
+        "each warp ran 5 to 100 instructions",
+        all(5 <= int(n or 0) / warps <= 100 for n in counts),
+    )
 
 
 def check_all(folder: Path, program: Path) -> Iterator[Check]:

@@ -73,7 +73,9 @@ def test_each_operation_comes_once_under_its_launch_in_any_version_of_the_record
     assert gpu.total("replay", "main") == 3 * (5 * MS + 1000)
     assert {sample.stack[1] for sample in gpu.matching(SAXPY)} == {"by_runtime", "replay"}
     assert result.summary["phases"][0]["gpu_ns"] == 50 * MS
-    sizes = {row["method"]: row["memtransfersize"] for row in rows(result) if row["kind"] != "kernel"}
+    sizes = {
+        row["method"]: row["memtransfersize"] for row in rows(result) if row["kind"] != "kernel"
+    }
     assert sizes == {"memcpyHtoD": "8000000", "memcpyPtoP": "16000000", "memset": "8000"}
     assert sum(row["graph"] == "5" for row in rows(result)) == 9
     assert result.warnings == "" if version != 140000 else "is from CUDA 14" in result.warnings
@@ -84,7 +86,11 @@ def test_a_row_has_the_old_profilers_columns_on_the_recordings_clock():
     table = sorted(rows(result), key=lambda row: int(row["gpustarttimestamp"], 16))
     copy, kernel = table[:2]
     assert (kernel["method"], kernel["gputime"]) == ("_ZN4math5saxpyIfEEvPT_", "2000.000")
-    assert (kernel["streamid"], kernel["gridsizeX"], kernel["threadblocksizeX"]) == ("13", "40", "128")
+    assert (kernel["streamid"], kernel["gridsizeX"], kernel["threadblocksizeX"]) == (
+        "13",
+        "40",
+        "128",
+    )
     assert kernel["instructions"] == "" and kernel["phase"] == "solve"
     # The copy began within its call, which returned 300 ms after it had ended.
     began = nanoseconds(copy["start"]) - nanoseconds(copy["launched"])
@@ -213,7 +219,9 @@ def test_a_real_cuda_program_without_a_driver_is_explained():
     flags = ("-cudart=shared", f"-Xlinker=-rpath,{libraries}")
     run(configured("NVCC"), *flags, WORKLOADS / "gpu/real.cu", "-o", program)
     result = record(program, options="--gpu", status=3)
-    assert result.warnings.startswith("The program uses CUDA, but this machine has no NVIDIA driver")
+    assert result.warnings.startswith(
+        "The program uses CUDA, but this machine has no NVIDIA driver"
+    )
 
 
 @WITHOUT_DRIVER

@@ -4,8 +4,17 @@ from pathlib import Path
 
 import pytest
 from support import (
-    IS_ROOT, MS, NOBODY, VIGIL,
-    build, engine_option, fresh, host, near, record, run,
+    IS_ROOT,
+    MS,
+    NOBODY,
+    VIGIL,
+    build,
+    engine_option,
+    fresh,
+    host,
+    near,
+    record,
+    run,
 )  # fmt: skip
 
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
@@ -24,7 +33,10 @@ def test_page_faults_lie_under_the_code_that_took_them(others):
     assert faults.types == ["samples", "page_faults"]
     assert faults.total("touch_many", "main") == near(30000, 0.02)
     assert faults.total("touch_few", "main") == near(10000, 0.04)
-    assert faults.matching("touch_few")[0].labels["pid"] != faults.matching("touch_many")[0].labels["pid"]
+    assert (
+        faults.matching("touch_few")[0].labels["pid"]
+        != faults.matching("touch_many")[0].labels["pid"]
+    )
     assert 40000 < faults.total() == result.summary["events"]["page-faults"]["total"] < 41000
 
 
@@ -35,7 +47,9 @@ def test_an_event_has_the_usual_views_beside_the_other_profiles():
         assert "touch_many" in (result.folder / name).read_text()
     assert "page-faults in" in result.err and (result.folder / "wall.pprof").exists()
     assert "touch_few" in run(VIGIL, "top", "--event", "page-faults", result.folder).out
-    assert "touch_few" in run("go", "tool", "pprof", "-top", result.folder / "page-faults.pprof").out
+    assert (
+        "touch_few" in run("go", "tool", "pprof", "-top", result.folder / "page-faults.pprof").out
+    )
     missing = run(VIGIL, "top", "--event", "cycles", result.folder, status=2)
     assert "--event page-faults" in missing.err
 
@@ -88,6 +102,8 @@ def test_a_hardware_event_is_counted_or_refused_but_never_empty(event):
         assert "no such hardware counter" in refusal(event)
 
 
-@pytest.mark.parametrize("text", ["faults", "page", "page-faults:", "page-faults:0", "cycles:x", ""])
+@pytest.mark.parametrize(
+    "text", ["faults", "page", "page-faults:", "page-faults:0", "cycles:x", ""]
+)
 def test_a_bad_name_or_period_lists_the_events(text):
     assert "branch-misses, page-faults or context-switches" in refusal(text)
