@@ -1,7 +1,7 @@
 /* Which goroutine a thread was serving. A sample is some milliseconds old when it gets here, so the
- * sample itself is asked first: its g register, and then the place of its stack. The thread's
- * present goroutine is the last resort. Any of them must have begun in the function at the root of
- * the stack. If none did, the goroutine has ended, and its family gets the time. */
+ * sample itself is asked first: its g register, and then the place of its stack. Then come the
+ * thread's present goroutine, and one that is alone in its family. Any of them must have begun in
+ * the function at the root of the stack. If none did, the family gets the time. */
 #include "capture/goroutines_private.h"
 
 #include "capture/stacks.h"
@@ -23,6 +23,14 @@ static struct goroutine *with_stack_at(const struct goroutines *set, uint64_t ad
         if (view->place != GO_NOWHERE && address >= view->stack_low && address < view->stack_high)
             return &set->all.items[i];
     }
+    return NULL;
+}
+
+static struct goroutine *only_one_of(const struct goroutines *set, const struct go_family *family)
+{
+    for (size_t i = 0; family->named == 1 && i < MIN(set->all.count, MOST_SEARCHED); i++)
+        if (set->all.items[i].family == family && set->all.items[i].record)
+            return &set->all.items[i];
     return NULL;
 }
 
@@ -53,7 +61,8 @@ static struct goroutine *find(struct goroutines *set, struct thread *thread,
         goroutines_list(set, clock_now());
     if (fits(set, goroutine = at_address(set, g), family, view) ||
         (family && fits(set, goroutine = with_stack_at(set, stack), family, view)) ||
-        fits(set, goroutine = at_address(set, go_current(&set->go, thread)), family, view))
+        fits(set, goroutine = at_address(set, go_current(&set->go, thread)), family, view) ||
+        (family && fits(set, goroutine = only_one_of(set, family), family, view)))
         return goroutine;
     return NULL;
 }
