@@ -48,10 +48,11 @@ struct process *discover_process(struct capture *capture, pid_t pid, const struc
 }
 
 static void discover_among(struct capture *capture, pid_list *pids, const struct process *parent,
-                           pid_t except)
+                           const struct map *except)
 {
     ARRAY_EACH (pid, *pids)
-        if (*pid != except && !tree_process(capture->tree, *pid))
+        if (*pid != getpid() && !map_get(except, (uint64_t)*pid) &&
+            !tree_process(capture->tree, *pid))
             discover_process(capture, *pid, parent);
     ARRAY_FREE(*pids);
 }
@@ -66,8 +67,18 @@ void discover_all(struct capture *capture)
         discover_threads(capture, process);
         ARRAY_EACH (thread, process->threads)
             proc_add_children(process->pid, (*thread)->tid, &children);
-        discover_among(capture, &children, process, getpid());
+        discover_among(capture, &children, process, &(struct map){0});
     }
+}
+
+void discovery_note_strangers(struct discovery *discovery)
+{
+    pid_list children = {0};
+
+    proc_add_children(getpid(), getpid(), &children);
+    ARRAY_EACH (child, children)
+        map_put(&discovery->strangers, (uint64_t)*child, true);
+    ARRAY_FREE(children);
 }
 
 void discover_orphans(struct capture *capture, const struct discovery *discovery)
@@ -76,7 +87,7 @@ void discover_orphans(struct capture *capture, const struct discovery *discovery
 
     if (capture->mode == STARTED_BY_RUN)
         proc_add_children(getpid(), getpid(), &orphans);
-    discover_among(capture, &orphans, NULL, discovery->own_helper);
+    discover_among(capture, &orphans, NULL, &discovery->strangers);
 }
 
 static bool is_everything_reported(const struct tree *tree)

@@ -7,8 +7,13 @@
 
 struct discovery {
     int64_t next_scan, last_pid;
-    pid_t own_helper; /* a child of the recorder that is not the program's */
+    /* Children of the recorder that are not the program's: its witness, and those of a shell that
+     * executed it. */
+    struct map strangers;
 };
+
+/* Takes the recorder's present children for strangers. */
+void discovery_note_strangers(struct discovery *discovery);
 
 /* Adds a live process and its threads, or returns NULL. */
 struct process *discover_process(struct capture *capture, pid_t pid, const struct process *parent);

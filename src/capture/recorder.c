@@ -1,45 +1,25 @@
-/* The recorder's life: it sets up, waits for whatever comes next, and reaps its children. */
+/* The recorder's life: it sets up, runs rounds until the end, and closes the accounts. */
 #include "capture/recorder.h"
 
-#include "capture/accounts.h"
 #include "capture/channel.h"
 #include "capture/counters.h"
 #include "capture/engines.h"
 #include "capture/gpu.h"
 #include "capture/heap.h"
-#include "capture/launch.h"
 #include "capture/markers.h"
 #include "capture/namer.h"
 #include "capture/perf.h"
 #include "capture/poller.h"
-#include "capture/round.h"
 #include "capture/segments.h"
 #include "capture/stacks.h"
-#include "capture/tracer.h"
+#include "capture/supervisor.h"
 #include "symbols/names.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
-
-struct recorder {
-    struct capture capture;
-    struct tree tree;
-    struct accounts accounts;
-    struct rounds rounds;
-    struct relay relay;
-    struct inheritance inheritance;
-    char *program;
-    pid_t command; /* 0 if it is not Vigil's child, or no longer */
-    int status;
-    struct end_record end;
-    int64_t out_of_memory_kills;
-    bool is_recording, was_interrupted;
-};
 
 static void open_channel(struct capture *capture)
 {
@@ -130,6 +110,7 @@ void recorder_free(struct recorder *recorder)
     module_set_free(capture->modules);
     writer_close(capture->writer);
     intern_free(&capture->warned);
+    map_free(&recorder->rounds.discovery.strangers);
     ARRAY_FREE(recorder->inheritance.descriptors);
     free(recorder->program);
     free(recorder);
@@ -152,7 +133,7 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
     /* Orphans stay descendants, so that they can be waited for, read and accounted. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     relay_start_witness(&recorder->relay);
-    recorder->rounds.discovery.own_helper = recorder->relay.witness;
+    discovery_note_strangers(&recorder->rounds.discovery);
     if (!launch_prepare(&launch, capture, &recorder->relay, &recorder->inheritance, error))
         return EXIT_VIGIL_FAILED;
 
@@ -235,129 +216,6 @@ struct recorder_access recorder_share(struct recorder *recorder)
     return segments_share(&recorder->capture);
 }
 
-static int64_t nanoseconds(struct timeval time)
-{
-    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
-}
-
-static void note_command_end(struct recorder *recorder, int status)
-{
-    const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-
-    recorder->command = 0;
-    recorder->status = status;
-    recorder->end.status = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
-    recorder->end.ending = WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL;
-    if (was_killed && proc_out_of_memory_kills() > recorder->out_of_memory_kills)
-        recorder->end.ending = ENDING_OUT_OF_MEMORY;
-}
-
-/* Its last events are handled, and its clocks read, while it is still a zombie. */
-static void reap(struct recorder *recorder, pid_t pid)
-{
-    struct capture *capture = &recorder->capture;
-    struct task_stat stat;
-    struct rusage used;
-    int status;
-    /* A traced thread that dies is reported here first, whoever its parent is. */
-    const bool is_child =
-        !capture->has_proc || (proc_stat(pid, pid, &stat) && stat.parent == getpid() &&
-                               proc_status_field(pid, pid, "Tgid") == pid);
-
-    if (recorder->is_recording) {
-        round_handle_events(capture, &recorder->rounds, clock_now());
-        if (is_child && tree_process(capture->tree, pid))
-            process_end(capture, tree_process(capture->tree, pid), clock_now());
-        else if (tree_thread(capture->tree, pid))
-            tree_thread(capture->tree, pid)->is_being_stopped = false;
-    }
-    if (wait4(pid, &status, __WALL | WNOHANG, &used) != pid)
-        return;
-    if (pid == recorder->relay.witness) {
-        recorder->relay.witness = 0;
-    } else if (is_child || pid == recorder->command) {
-        recorder->end.user += nanoseconds(used.ru_utime);
-        recorder->end.system += nanoseconds(used.ru_stime);
-        recorder->end.peak_resident = MAX(recorder->end.peak_resident, used.ru_maxrss * 1024);
-    }
-    if (pid == recorder->command)
-        note_command_end(recorder, status);
-}
-
-static void pass_on_signals(struct recorder *recorder)
-{
-    struct signalfd_siginfo info;
-
-    while (relay_next(&recorder->relay, &info)) {
-        if (info.ssi_signo == SIGCHLD && info.ssi_code > 0)
-            continue;
-        if (recorder->command)
-            relay_pass_on(&recorder->relay, &info, recorder->command);
-        else if (is_request_to_end((int)info.ssi_signo))
-            recorder->was_interrupted = true;
-        else if (info.ssi_signo == SIGTSTP)
-            relay_stop(SIGTSTP);
-    }
-}
-
-static void follow_stop(struct recorder *recorder, int signal)
-{
-    pass_on_signals(recorder);
-    if (!relay_should_stop(&recorder->relay, signal))
-        return;
-    if (recorder->is_recording) {
-        round_visit_all(&recorder->capture, &recorder->rounds);
-        writer_flush(recorder->capture.writer);
-    }
-    relay_stop(signal);
-    recorder->relay.was_told_to_stop = false;
-    if (recorder->is_recording)
-        poller_assume_unchanged(&recorder->capture, clock_now());
-}
-
-static void tend_children(struct recorder *recorder)
-{
-    for (siginfo_t info = {0};
-         waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0 &&
-         info.si_pid;
-         info.si_pid = 0) {
-        if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
-            reap(recorder, info.si_pid);
-        else if (waitid(P_PID, (id_t)info.si_pid, &info, WSTOPPED | WNOHANG | __WALL) != 0 ||
-                 !info.si_pid)
-            continue;
-        else if (info.si_code == CLD_TRAPPED)
-            tracer_handle_stop(recorder->is_recording ? &recorder->capture : NULL, info.si_pid,
-                               info.si_status);
-        else if (info.si_pid == recorder->command)
-            follow_stop(recorder, info.si_status);
-    }
-}
-
-static void wait_until(struct recorder *recorder, int64_t deadline)
-{
-    struct capture *capture = &recorder->capture;
-    struct channel *channel = recorder->is_recording ? capture->channel : NULL;
-    const struct timespec timeout = timespec_of(MAX(deadline - clock_now(), 0));
-    struct pollfd fds[] = {
-        {recorder->relay.fd, POLLIN},
-        {channel ? channel_doorbell_fd(channel) : -1, POLLIN},
-        {channel ? channel_listening_fd(channel) : -1, POLLIN},
-        {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},
-        {counters_wake_fd(capture->counters), POLLIN},
-    };
-
-    ppoll(fds, COUNT(fds), &timeout, NULL);
-    if (fds[0].revents) {
-        pass_on_signals(recorder);
-        tend_children(recorder);
-    }
-    if (fds[1].revents)
-        channel_answer_doorbell(channel);
-    if (fds[2].revents)
-        channel_answer_requests(capture);
-}
-
 static bool has_descendants(struct recorder *recorder)
 {
     discover_orphans(&recorder->capture, &recorder->rounds.discovery);
@@ -385,7 +243,7 @@ void recorder_run(struct recorder *recorder)
 
     /* The first round would only compete with the program's start. */
     for (int64_t next = clock_now() + MILLISECOND; clock_now() < deadline && !is_over(recorder);) {
-        wait_until(recorder, MIN(next, deadline));
+        supervisor_wait(recorder, MIN(next, deadline));
         next = round_run(capture, &recorder->rounds);
     }
 }
@@ -436,7 +294,7 @@ static void finish_names(struct recorder *recorder, void (*progress)(size_t addr
     for (size_t left; (left = namer_collect(namer, PROGRESS_INTERVAL));) {
         writer_flush(recorder->capture.writer);
         progress(left);
-        wait_until(recorder, 0);
+        supervisor_wait(recorder, 0);
         if (recorder->was_interrupted) {
             module_set_hurry(recorder->capture.modules);
             namer_give_up(namer);
@@ -451,7 +309,7 @@ void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresse
     recorder->rounds.trace = INT64_MAX - 1;
     for (const int64_t deadline = clock_now() + SECOND;
          is_any_being_stopped(capture->tree) && clock_now() < deadline;)
-        wait_until(recorder, deadline);
+        supervisor_wait(recorder, deadline);
     round_visit_all(capture, &recorder->rounds);
 
     const int64_t now = clock_now();
@@ -498,7 +356,7 @@ void recorder_confirm_files(struct recorder *recorder)
 
 int recorder_command_status(struct recorder *recorder)
 {
-    for (tend_children(recorder); recorder->command;)
-        wait_until(recorder, clock_now() + SECOND);
+    for (supervisor_tend_children(recorder); recorder->command;)
+        supervisor_wait(recorder, clock_now() + SECOND);
     return recorder->status;
 }

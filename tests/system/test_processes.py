@@ -129,6 +129,13 @@ def test_dlopen_keeps_its_search_path():
     assert record(program, "plugins", library.name).out == "ok\n"
 
 
+def test_children_of_the_shell_that_became_vigil_are_not_the_programs():
+    folder = fresh()
+    run("sh", "-c", f"{build('narrow')} & sleep 3 & exec {VIGIL} run -o {folder} sleep 1")
+    summary = Result(0, "", "", folder).summary
+    assert summary["cpu"]["total_ns"] < 100 * MS and summary["process_count"] == 1
+
+
 def test_survivors_are_left_unharmed():
     result = record(build("hostile"), "daemon", options="--engine timer")
     assert result.out == "ok\n" and "--wait" in result.warnings

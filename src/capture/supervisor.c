@@ -1,0 +1,135 @@
+#include "capture/supervisor.h"
+
+#include "capture/channel.h"
+#include "capture/counters.h"
+#include "capture/perf.h"
+#include "capture/poller.h"
+#include "capture/tracer.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int64_t nanoseconds(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+static void note_command_end(struct recorder *recorder, int status)
+{
+    const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+
+    recorder->command = 0;
+    recorder->status = status;
+    recorder->end.status = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+    recorder->end.ending = WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL;
+    if (was_killed && proc_out_of_memory_kills() > recorder->out_of_memory_kills)
+        recorder->end.ending = ENDING_OUT_OF_MEMORY;
+}
+
+/* Its last events are handled, and its clocks read, while it is still a zombie. */
+static void reap(struct recorder *recorder, pid_t pid)
+{
+    struct capture *capture = &recorder->capture;
+    struct task_stat stat;
+    struct rusage used;
+    int status;
+    /* A traced thread that dies is reported here first, whoever its parent is. */
+    const bool is_child =
+        !capture->has_proc || (proc_stat(pid, pid, &stat) && stat.parent == getpid() &&
+                               proc_status_field(pid, pid, "Tgid") == pid);
+
+    if (recorder->is_recording) {
+        round_handle_events(capture, &recorder->rounds, clock_now());
+        if (is_child && tree_process(capture->tree, pid))
+            process_end(capture, tree_process(capture->tree, pid), clock_now());
+        else if (tree_thread(capture->tree, pid))
+            tree_thread(capture->tree, pid)->is_being_stopped = false;
+    }
+    if (wait4(pid, &status, __WALL | WNOHANG, &used) != pid)
+        return;
+    if (pid == recorder->relay.witness)
+        recorder->relay.witness = 0;
+    if (!map_remove(&recorder->rounds.discovery.strangers, (uint64_t)pid) &&
+        (is_child || pid == recorder->command)) {
+        recorder->end.user += nanoseconds(used.ru_utime);
+        recorder->end.system += nanoseconds(used.ru_stime);
+        recorder->end.peak_resident = MAX(recorder->end.peak_resident, used.ru_maxrss * 1024);
+    }
+    if (pid == recorder->command)
+        note_command_end(recorder, status);
+}
+
+static void pass_on_signals(struct recorder *recorder)
+{
+    struct signalfd_siginfo info;
+
+    while (relay_next(&recorder->relay, &info)) {
+        if (info.ssi_signo == SIGCHLD && info.ssi_code > 0)
+            continue;
+        if (recorder->command)
+            relay_pass_on(&recorder->relay, &info, recorder->command);
+        else if (is_request_to_end((int)info.ssi_signo))
+            recorder->was_interrupted = true;
+        else if (info.ssi_signo == SIGTSTP)
+            relay_stop(SIGTSTP);
+    }
+}
+
+static void follow_stop(struct recorder *recorder, int signal)
+{
+    pass_on_signals(recorder);
+    if (!relay_should_stop(&recorder->relay, signal))
+        return;
+    if (recorder->is_recording) {
+        round_visit_all(&recorder->capture, &recorder->rounds);
+        writer_flush(recorder->capture.writer);
+    }
+    relay_stop(signal);
+    recorder->relay.was_told_to_stop = false;
+    if (recorder->is_recording)
+        poller_assume_unchanged(&recorder->capture, clock_now());
+}
+
+void supervisor_tend_children(struct recorder *recorder)
+{
+    for (siginfo_t info = {0};
+         waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+         info.si_pid;
+         info.si_pid = 0) {
+        if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
+            reap(recorder, info.si_pid);
+        else if (waitid(P_PID, (id_t)info.si_pid, &info, WSTOPPED | WNOHANG | __WALL) != 0 ||
+                 !info.si_pid)
+            continue;
+        else if (info.si_code == CLD_TRAPPED)
+            tracer_handle_stop(recorder->is_recording ? &recorder->capture : NULL, info.si_pid,
+                               info.si_status);
+        else if (info.si_pid == recorder->command)
+            follow_stop(recorder, info.si_status);
+    }
+}
+
+void supervisor_wait(struct recorder *recorder, int64_t deadline)
+{
+    struct capture *capture = &recorder->capture;
+    struct channel *channel = recorder->is_recording ? capture->channel : NULL;
+    const struct timespec timeout = timespec_of(MAX(deadline - clock_now(), 0));
+    struct pollfd fds[] = {
+        {recorder->relay.fd, POLLIN},
+        {channel ? channel_doorbell_fd(channel) : -1, POLLIN},
+        {channel ? channel_listening_fd(channel) : -1, POLLIN},
+        {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},
+        {counters_wake_fd(capture->counters), POLLIN},
+    };
+
+    ppoll(fds, COUNT(fds), &timeout, NULL);
+    if (fds[0].revents) {
+        pass_on_signals(recorder);
+        supervisor_tend_children(recorder);
+    }
+    if (fds[1].revents)
+        channel_answer_doorbell(channel);
+    if (fds[2].revents)
+        channel_answer_requests(capture);
+}
