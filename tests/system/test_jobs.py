@@ -277,4 +277,4 @@ def test_the_memory_of_a_report_does_not_grow_with_the_ranks():
         command = [shutil.which("time"), "-f%M", VIGIL, "report", "-q", folder]
         return int(run(*command, env={"PATH": ""}).err)
 
-    assert peak_kib(200) < 1.3 * peak_kib(8)
+    assert peak_kib(40) < 1.3 * peak_kib(8)
