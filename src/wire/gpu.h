@@ -46,7 +46,7 @@ struct gpu_message {
         struct {
             int64_t began, host_time;
             int64_t instructions; /* plus one; 0 if they were not counted */
-            bool has_failed;
+            uint32_t has_failed;
         } call;
         /* OpenCL's are by the device's clock, and CUDA's by the host's. All are 0 for an operation
          * that failed, did not finish or was not timed. */
