@@ -13,7 +13,7 @@ static struct {
     enum request_type kind;
     /* From the environment: what forks and signals add to. */
     char base[PATH_MAX];
-    bool follows_forks;
+    bool follows_forks, follows_signal;
     pid_t first_process;
     unsigned toggles;
 } cpu;
@@ -153,7 +153,6 @@ int ProfilerGetStackTrace(void **result, int max_depth, int skip, const void *co
 static void toggle(int signal)
 {
     TAKE_TURN();
-    char pid[16] = "";
 
     (void)signal;
     if (!turn.is_taken)
@@ -162,10 +161,15 @@ static void toggle(int signal)
         stop();
         return;
     }
-    if (getpid() != cpu.first_process)
-        snprintf(pid, sizeof pid, "_%d", getpid());
     prepare(cpu.kind, 0);
-    snprintf(request.path, sizeof request.path, "%s%s.%u", cpu.base, pid, cpu.toggles++);
+    if (getpid() == cpu.first_process)
+        memcpy(request.path, cpu.base, sizeof request.path);
+    else
+        name_for_fork(cpu.base, cpu.first_process, request.path);
+
+    const size_t length = strlen(request.path);
+
+    snprintf(request.path + length, sizeof request.path - length, ".%u", cpu.toggles++);
     if (!note_start(request.path, ask(&request, NULL)))
         say("vigil: cannot start the profile %s: the recorder has ended", request.path);
 }
@@ -176,6 +180,7 @@ void cpu_start_from_environment(void)
 
     if (!name_from_variable("CPUPROFILE", name) || !resolve_path(name, cpu.base))
         return;
+    cpu.first_process = getpid();
     if (!getenv("CPUPROFILESIGNAL")) {
         cpu.follows_forks = start(name);
         return;
@@ -183,10 +188,9 @@ void cpu_start_from_environment(void)
     /* A signal handler cannot start a recorder, so one waits from now on. */
     choose_kind();
     prepare(REQUEST_STAND_BY, 0);
-    if (handle_signal("CPUPROFILESIGNAL", toggle)) {
-        cpu.first_process = getpid();
+    cpu.follows_signal = handle_signal("CPUPROFILESIGNAL", toggle);
+    if (cpu.follows_signal)
         ask_to_start(&request);
-    }
 }
 
 void cpu_after_fork(void)
@@ -195,9 +199,9 @@ void cpu_after_fork(void)
     cpu.toggles = 0;
     if (cpu.follows_forks) {
         prepare(cpu.kind, REQUEST_ONLY_IF_USED | REQUEST_WITHOUT_ANSWER);
-        snprintf(request.path, sizeof request.path, "%s_%d", cpu.base, getpid());
+        name_for_fork(cpu.base, cpu.first_process, request.path);
         note_start(request.path, ask(&request, NULL));
-    } else if (cpu.first_process) {
+    } else if (cpu.follows_signal) {
         prepare(REQUEST_STAND_BY, REQUEST_WITHOUT_ANSWER);
         ask(&request, NULL);
     }

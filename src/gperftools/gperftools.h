@@ -69,6 +69,8 @@ __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 /* variables.c */
 /* The name for this process, which is made from the variable's value. Marks it for children. */
 bool name_from_variable(const char *variable, char name[PATH_MAX]);
+/* For the child of a fork: `base`, with its own pid in place of any that the variable got. */
+void name_for_fork(const char *base, pid_t first_process, char path[PATH_MAX]);
 /* Makes it absolute and checks that it can be written, or says why not. */
 bool resolve_path(const char *name, char path[PATH_MAX]);
 int64_t number_from_variable(const char *variable, int64_t usual);

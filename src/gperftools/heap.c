@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -13,6 +14,7 @@ static struct {
     int64_t dumps; /* The numbers carry on from one start to the next. */
     int64_t steps[4];
     char base[PATH_MAX]; /* from the environment: what forks add to */
+    pid_t first_process;
     bool follows_forks;
 } heap;
 
@@ -34,6 +36,17 @@ static void prepare(enum request_type type, unsigned flags, const char *reason)
     snprintf(request.reason, sizeof request.reason, "%s", reason ? reason : "");
 }
 
+enum { AGENT_IS_FIRST = 1, LIBC_IS_FIRST };
+
+/* libc comes first after a dlopen, and if only another library needs this one. */
+static int find_first_allocator(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return strstr(module->dlpi_name, AGENT_FILE_NAME) ? AGENT_IS_FIRST
+           : strstr(module->dlpi_name, "/libc.so")    ? LIBC_IS_FIRST
+                                                      : 0;
+}
+
 static bool start(const char *prefix, unsigned flags)
 {
     heap.steps[0] = number_from_variable("HEAP_PROFILE_ALLOCATION_INTERVAL", 1 << 30);
@@ -46,9 +59,10 @@ static bool start(const char *prefix, unsigned flags)
         return false;
     heap.owner = getpid();
     say("Starting tracking the heap");
-    if (!vigil_private_sample_heap(true))
-        say("vigil: another allocator comes first, so the heap profile will be empty; put "
-            "libvigil-gperftools before it");
+    if (!vigil_private_sample_heap(true) ||
+        dl_iterate_phdr(find_first_allocator, NULL) == LIBC_IS_FIRST)
+        say("vigil: another allocator comes first, so the heap profile will be empty; preload "
+            "libvigil-gperftools.so, or link the program with it before any allocator");
     return true;
 }
 
@@ -133,6 +147,7 @@ void heap_start_from_environment(void)
         return;
     if (getenv("HEAPPROFILESIGNAL"))
         handle_signal("HEAPPROFILESIGNAL", dump_for_signal);
+    heap.first_process = getpid();
     heap.follows_forks = start(prefix, REQUEST_FROM_BIRTH | cleanup);
 }
 
@@ -145,7 +160,7 @@ void heap_after_fork(void)
     if (heap.follows_forks) {
         prepare(REQUEST_START_HEAP,
                 REQUEST_FROM_BIRTH | REQUEST_ONLY_IF_USED | REQUEST_WITHOUT_ANSWER, NULL);
-        snprintf(request.path, sizeof request.path, "%s_%d", heap.base, getpid());
+        name_for_fork(heap.base, heap.first_process, request.path);
         heap.owner = ask(&request, NULL).error ? 0 : getpid();
     }
     if (was_running && !heap.owner)

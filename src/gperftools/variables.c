@@ -73,6 +73,16 @@ bool name_from_variable(const char *variable, char name[PATH_MAX])
     return true;
 }
 
+void name_for_fork(const char *base, pid_t first_process, char path[PATH_MAX])
+{
+    const char *last = strrchr(base, '_');
+    char suffix[16];
+
+    snprintf(suffix, sizeof suffix, "_%d", first_process);
+    snprintf(path, PATH_MAX, "%.*s_%d",
+             last && strcmp(last, suffix) == 0 ? (int)(last - base) : PATH_MAX, base, getpid());
+}
+
 static int check_writable(char *path)
 {
     char *slash = strrchr(path, '/');

@@ -183,6 +183,23 @@ def test_a_kind_that_the_run_lacks_is_refused_in_one_line(folder):
     assert "lacks --heap" in result.err
 
 
+def test_loading_it_too_late_to_see_malloc_is_said(folder):
+    script = f"import ctypes; ctypes.CDLL('{PRELOAD['LD_PRELOAD']}').HeapProfilerStart(b'h')"
+    assert "will be empty" in run("/usr/bin/python3", "-c", script, cwd=folder).err
+    assert "will be empty" not in run(user(), "grow", env={"HEAPPROFILE": f"{folder}/h"}).err
+
+
+def test_dumps_by_time_and_an_exact_heap(folder):
+    env = {**PRELOAD, "HEAPPROFILE": "h", "CPUPROFILE": "c", "CPUPROFILE_FREQUENCY": "4000",
+           "CPUPROFILE_REALTIME": "1", "HEAP_PROFILE_INUSE_INTERVAL": "0",
+           "HEAP_PROFILE_TIME_INTERVAL": "1", "VIGIL_HEAP_RATE": "1"}  # fmt: skip
+    rounds = int(run(build("service"), 3.5, cwd=folder, env=env).out)
+    dumps = [name for name in names(folder) if name.startswith("h.")]
+    assert len(dumps) >= 3
+    assert in_use(folder / dumps[-1], "leak") == allocated(folder / dumps[-1], "scratch") == rounds
+    assert Profile(folder / "c").total("main") == pytest.approx(3500 * MS, rel=0.2)
+
+
 def test_with_no_variable_it_does_nothing(folder):
     assert run(user(), "grow", cwd=folder).err == ""
     assert names(folder) == []

@@ -248,8 +248,8 @@ def test_go_pprof_fetches_from_redis():
     env = {"PPROF_TMPDIR": str(home), "no_proxy": "*", "NO_PROXY": "*"}
     with serve(*redis, cwd=home) as served:
         wait_until((home / "redis").exists)
-        load = start("redis-benchmark", "-s", home / "redis", "-t", "set", "-r", "50000", "-d", "200",
-                     "-l", "-q", "--csv")  # fmt: skip
+        load = start("redis-benchmark", "-s", home / "redis", "-t", "set", "-r", "50000",
+                     "-d", "200", "-l", "-q", "--csv")  # fmt: skip
         try:
             url = f"http://127.0.0.1:{served.port}"
             cpu = run("go", "tool", "pprof", "-top", "-cum", "-seconds=2", url, env=env).out

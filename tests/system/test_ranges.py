@@ -45,7 +45,7 @@ def test_a_cut_phase_has_only_its_part(whole):
     line = (
         (part.folder / "phases.txt").read_text().split("BenchmarkSteady")[1].split("\n")[0].split()
     )
-    values = dict(zip(line[2::2], map(int, line[1::2])))
+    values = dict(zip(line[2::2], map(int, line[1::2]), strict=True))
     assert values["ns/op"] == 1000 * MS
     assert values["B/op"] == part.profile("mem.pprof").total(kind="alloc_space")
     assert "WarmUp" not in (part.folder / "phases.txt").read_text()
