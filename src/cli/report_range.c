@@ -79,10 +79,10 @@ struct range report_range_parse(const char *folder, const char *from, const char
 
 char *report_range_folder(const char *folder, const char *chosen, const struct range *range)
 {
+    const int64_t from = range->from / MILLISECOND, to = range->to / MILLISECOND;
     char *path = chosen ? xstrdup(chosen)
-                        : xasprintf("%s/range-%.10gs-%.10gs", folder,
-                                    (double)(range->from / MILLISECOND) / 1000,
-                                    (double)(range->to / MILLISECOND) / 1000);
+                        : xasprintf("%s/range-%.10gs-%.10gs", folder, (double)from / 1000,
+                                    (double)to / 1000);
     char *recording = xasprintf("%s/recording", path);
     struct error error;
 

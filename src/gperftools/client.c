@@ -175,7 +175,8 @@ __attribute__((constructor)) static void start_from_environment(void)
 {
     TAKE_TURN();
 
-    if (getauxval(AT_SECURE) || strcmp(program_invocation_short_name, "vigil") == 0)
+    if (!turn.is_taken || getauxval(AT_SECURE) ||
+        strcmp(program_invocation_short_name, "vigil") == 0)
         return;
     cpu_start_from_environment();
     heap_start_from_environment();
