@@ -25,13 +25,26 @@ static void discover_threads(struct capture *capture, struct process *process)
     ARRAY_FREE(tids);
 }
 
+static bool has_living_thread(pid_t pid)
+{
+    pid_list tids = {0};
+    struct task_stat stat;
+    bool found = false;
+
+    proc_add_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count && !found; i++)
+        found = proc_stat(pid, tids.items[i], &stat) && !stat.is_ending;
+    ARRAY_FREE(tids);
+    return found;
+}
+
 struct process *discover_process(struct capture *capture, pid_t pid, const struct process *parent)
 {
     struct task_stat stat;
 
-    /* A process whose first thread has ended looks like a zombie. */
-    if (!proc_stat(pid, 0, &stat) ||
-        (stat.is_ending && (stat.state != 'Z' || proc_status_field(pid, pid, "Threads") < 2)))
+    /* A process whose first thread has ended looks like a zombie. One whose threads are all ending
+     * may have been accounted for already. */
+    if (!proc_stat(pid, 0, &stat) || (stat.is_ending && !has_living_thread(pid)))
         return NULL;
 
     struct process *process =

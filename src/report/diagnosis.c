@@ -106,7 +106,7 @@ static void diagnose_blind_spots(struct run *run, const struct profile *cpu)
         run_warn(run, "%s of the CPU time is [unsampled]: %s",
                  format_percent(unsampled, total).text,
                  is_perf ? "perf events miss threads and processes that are shorter than a "
-                           "sampling period. Try --engine timer."
+                           "sampling period, and the switches between threads. Try --engine timer."
                          : "it went to starting and ending processes, or to threads that no engine "
                            "could reach.");
     if (lost > total / 100)

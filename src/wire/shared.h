@@ -39,11 +39,12 @@ struct request_key {
     uint64_t name, secret;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): busy fields have cache lines apart. */
 struct shared_header {
     uint64_t magic;
     uint32_t cell_bits;
     uint32_t heap_on;
-    uint32_t gpu; /* the bits of wire/gpu.h */
+    uint32_t gpu;             /* the bits of wire/gpu.h */
     uint64_t fixed_heap_rate; /* 0 if it adapts */
     uint64_t pid_namespace;   /* the recorder's, by inode */
     int64_t timer_period, kernel_tick;

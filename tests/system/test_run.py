@@ -40,7 +40,7 @@ def test_time_goes_to_the_functions_that_spent_it(engine):
 
 
 @pytest.mark.parametrize("where", HOSTS)
-@pytest.mark.parametrize("job", ["kernel", "short_children", "crowd"])
+@pytest.mark.parametrize("job", ["kernel", "short_children", "crowd", "slow_exits"])
 def test_the_total_is_the_kernels(job, where):
     copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=20000"]
     command = copy if job == "kernel" else [build("unruly"), job]
@@ -53,7 +53,9 @@ def test_the_total_is_the_kernels(job, where):
         assert sees_kernel or "--engine timer" in result.warnings
 
 
-@pytest.mark.parametrize("options", ["--engine timer --hz 5000", "--engine timer --hz 100", "--hz 10000"])
+@pytest.mark.parametrize(
+    "options", ["--engine timer --hz 5000", "--engine timer --hz 100", "--hz 10000"]
+)
 def test_weights_do_not_depend_on_the_rate(options):
     profile = record(build("split"), options=f"--cpu {options}").profile()
     assert profile.total("heavy") + profile.total("[lost]") * 3 // 4 == near(1200 * MS, 0.1)
@@ -173,7 +175,9 @@ def test_ctrl_z_and_ctrl_c_work_on_a_terminal():
 def test_no_color_is_respected_and_lines_fit():
     with Terminal(NO_COLOR="1") as terminal:
         folder = fresh()
-        summary = terminal.type(f"stty cols 80; {VIGIL} run -o {folder} {build('mixed')}\n", r"Next.*\n")
+        summary = terminal.type(
+            f"stty cols 80; {VIGIL} run -o {folder} {build('mixed')}\n", r"Next.*\n"
+        )
     lines = summary[summary.index("Vigil") :].splitlines()
     assert "\x1b" not in "".join(lines)
     assert max(len(line) for line in lines if str(folder) not in line) <= 80
@@ -219,11 +223,16 @@ def test_an_earlier_run_moves_aside_and_other_files_stay():
         run(VIGIL, "run", "-o", folder, "echo", word)
     broken.write_text("#!/no/such/interpreter\n")
     broken.chmod(0o755)
-    commands = [json.loads((f / "summary.json").read_text())["command"] for f in (folder, folder / "previous")]
+    commands = [
+        json.loads((f / "summary.json").read_text())["command"]
+        for f in (folder, folder / "previous")
+    ]
     assert commands == ["echo three", "echo two"]
     assert "interpreter" in run(VIGIL, "run", "-o", folder, broken, status=127).err
     assert json.loads((folder / "summary.json").read_text())["command"] == "echo three"
-    assert (folder / "notes.txt").read_text() == (folder / "previous/notes.txt").read_text() == "mine"
+    assert (
+        (folder / "notes.txt").read_text() == (folder / "previous/notes.txt").read_text() == "mine"
+    )
 
 
 def test_two_runs_cannot_share_a_folder():
@@ -241,7 +250,13 @@ def test_the_default_folder_is_linked_as_latest():
         result = run(VIGIL, "run", "echo", word, cwd=place)
     assert len(list((place / "vigil-out").glob("echo-*"))) == 2
     assert "echo two" in (place / "vigil-out/latest/summary.json").read_text()
-    run("sh", "-c", result.err.splitlines()[-1].split(None, 1)[1], cwd=place, env={"PATH": f"{VIGIL.parent}:/bin"})
+    run(
+        "sh",
+        "-c",
+        result.err.splitlines()[-1].split(None, 1)[1],
+        cwd=place,
+        env={"PATH": f"{VIGIL.parent}:/bin"},
+    )
 
 
 def test_a_duration_ends_the_recording_but_not_the_program():

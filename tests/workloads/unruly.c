@@ -354,6 +354,31 @@ static void mode_long_call(void)
     work(150 * MS);
 }
 
+static void *leave_last(void *unused)
+{
+    const size_t size = 256 << 20;
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(memory != MAP_FAILED && madvise(memory, size, MADV_NOHUGEPAGE) == 0);
+    memset(memory, 1, size);
+    work(50 * MS);
+    return unused;
+}
+
+/* In six children, a second thread is left to do the slow part of the exit. */
+static void mode_slow_exits(void)
+{
+    for (int i = 0; i < 6; i++) {
+        const pid_t child = fork();
+
+        if (child == 0) {
+            start_thread(leave_last, NULL, 0);
+            pthread_exit(NULL);
+        }
+        wait_for_success(child);
+    }
+}
+
 static void *exec_from_thread(void *unused)
 {
     other_work(100 * MS);
@@ -408,6 +433,7 @@ static const struct mode modes[] = {
     {"flat_out", allocate_flat_out},
     {"c11_thread", mode_c11_thread},
     {"long_call", mode_long_call},
+    {"slow_exits", mode_slow_exits},
     {"thread_exec", mode_thread_exec},
     {"serve", mode_serve},
 };
