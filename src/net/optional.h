@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* For a list of functions: a member of a table of pointers, and its entry among the wanted. */
-#define OPTIONAL_POINTER(name) __typeof__(name) *name;
+#define OPTIONAL_POINTER(name) __typeof__(name) *(name);
 #define OPTIONAL_ENTRY(table, name) {#name, &(table).name},
 
 struct optional_function {
