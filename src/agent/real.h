@@ -17,17 +17,14 @@
 #include <unistd.h>
 
 /* The allocator comes first, because looking the others up may allocate. */
-#define REAL_FUNCTIONS(X)                                                                         \
-    X(malloc)                                                                                     \
-    X(calloc)                                                                                     \
-    X(realloc)                                                                                    \
-    X(free)                                                                                       \
-    X(posix_memalign)                                                                             \
-    X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(mmap) X(munmap) X(mremap)                 \
-        X(pthread_create) X(thrd_create) X(sigaction) X(signal) X(sysv_signal) X(pthread_sigmask) \
-            X(sigprocmask) X(sigaltstack) X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait)        \
-                X(mlockall) X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn)            \
-                    X(posix_spawnp) X(system) X(popen) X(_exit)
+/* clang-format off */
+#define REAL_FUNCTIONS(X) \
+    X(malloc) X(calloc) X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) \
+    X(valloc) X(pvalloc) X(mmap) X(munmap) X(mremap) X(pthread_create) X(thrd_create) \
+    X(sigaction) X(signal) X(sysv_signal) X(pthread_sigmask) X(sigprocmask) X(sigaltstack) \
+    X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(mlockall) X(execve) X(execvpe) X(fexecve) \
+    X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
+/* clang-format on */
 
 struct real {
 #define DECLARE(name) __typeof__(name) *(name);

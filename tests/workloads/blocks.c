@@ -164,7 +164,8 @@ static NAMED void make_pool(void)
 
 static NAMED void reserve(void)
 {
-    CHECK(mmap(NULL, 64L * KIB * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED);
+    CHECK(mmap(NULL, 64L * KIB * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+               0) != MAP_FAILED);
 }
 
 /* Beside the pool, 16 MiB of heap are resident. */
@@ -185,8 +186,9 @@ static NAMED void gorge(void)
 }
 
 static const struct mode modes[] = {
-    {"family", mode_family}, {"mixed_sizes", mixed_sizes}, {"forks", mode_forks}, {"trade", mode_trade},
-    {"leak", mode_leak},     {"pool", mode_pool},          {"gorge", gorge},
+    {"family", mode_family}, {"mixed_sizes", mixed_sizes}, {"forks", mode_forks},
+    {"trade", mode_trade},   {"leak", mode_leak},          {"pool", mode_pool},
+    {"gorge", gorge},
 };
 
 int main(int argc, char **argv)

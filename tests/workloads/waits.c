@@ -15,7 +15,8 @@ static int count, pipes[2][2];
 
 static void report(int64_t born)
 {
-    dprintf(STDOUT_FILENO, "%d %lld %lld\n", gettid(), (long long)(clock_ns(CLOCK_MONOTONIC) - born),
+    dprintf(STDOUT_FILENO, "%d %lld %lld\n", gettid(),
+            (long long)(clock_ns(CLOCK_MONOTONIC) - born),
             (long long)clock_ns(CLOCK_THREAD_CPUTIME_ID));
 }
 
