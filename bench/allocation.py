@@ -46,7 +46,8 @@ def main(arguments: list[str]) -> None:
         + ", ".join(f"{name} {statistics.median(times[name]):.0f}" for name in times)
     )
     print(
-        f"allocation: exact mode is {ratio_text(times['heaptrack'], times['exact'])} times as fast as heaptrack (target 2)"
+        f"allocation: exact mode is {ratio_text(times['heaptrack'], times['exact'])} "
+        f"times as fast as heaptrack (target 2)"
     )
     marks = compiled("marks", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lvigil")
     idle, busy = (
@@ -54,7 +55,8 @@ def main(arguments: list[str]) -> None:
         for prefix in ([], vigil_run())
     )
     print(
-        f"allocation: a phase marker takes {busy:.0f} ns while recording (target 1,000), {idle:.1f} ns when not"
+        f"allocation: a phase marker takes {busy:.0f} ns while recording (target 1,000), "
+        f"{idle:.1f} ns when not"
     )
 
 

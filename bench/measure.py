@@ -101,7 +101,8 @@ def python() -> Command:
 def cxx() -> Command:
     source = SCRATCH / "heavy.cc"
     source.write_text(
-        '#include <regex>\nbool f(std::string s) { return std::regex_match(s, std::regex("a+")); }\n'
+        "#include <regex>\n"
+        'bool f(std::string s) { return std::regex_match(s, std::regex("a+")); }\n'
     )
     return ["c++", "-O2", "-c", source, "-o", "/dev/null"]
 

@@ -1,4 +1,4 @@
-"""What profiling costs real programs, beside the peers: overhead.py [ROUNDS] [PROGRAM or TOOL...]."""
+"""The cost to real programs, beside the peers: overhead.py [ROUNDS] [PROGRAM or TOOL...]."""
 
 import statistics
 import sys
@@ -64,12 +64,14 @@ def main(arguments: list[str]) -> None:
             own, whole = zip(*results[tool], strict=True)
             slowdowns[tool].append(ratio(own, bare_own)[0])
             print(
-                f"    {tool:12} program {ratio_text(own, bare_own)}   whole command {ratio_text(whole, bare_whole)}",
+                f"    {tool:12} program {ratio_text(own, bare_own)}   "
+                f"whole command {ratio_text(whole, bare_whole)}",
                 flush=True,
             )
     for tool in tools:
         print(
-            f"  {tool}: geometric mean of the programs' own time {statistics.geometric_mean(slowdowns[tool]):.3f}"
+            f"  {tool}: geometric mean of the programs' own time "
+            f"{statistics.geometric_mean(slowdowns[tool]):.3f}"
         )
 
 

@@ -10,7 +10,7 @@ from measure import OUT, SCRATCH, Command, compiled, run, sqlite, vigil_run
 
 
 def recorder_peak(command: Command, *options: str) -> float:
-    """In MB, read by a last step under the recorder, so that neither the program nor dot is in it."""
+    """In MB, read by a last step of the run, so that neither the program nor dot is in it."""
     then_look = ["sh", "-c", '"$@"; sleep 0.5; grep VmHWM /proc/$PPID/status', "sh"]
     found = re.search(r"VmHWM:\s+(\d+)", run([*vigil_run(*options), *then_look, *command]).stdout)
     assert found
@@ -56,7 +56,8 @@ def main(arguments: list[str]) -> None:
     )
     theirs = (SCRATCH / "perf.data").stat().st_size
     print(
-        f"recorder: sqlite3's recording has {ours / 1000:.0f} kB, 1/{theirs // ours} of perf's (target 1/200)"
+        f"recorder: sqlite3's recording has {ours / 1000:.0f} kB, "
+        f"1/{theirs // ours} of perf's (target 1/200)"
     )
     print(f"recorder: {peak:.0f} MB at most on sqlite3 (target 100)")
     few, many = (

@@ -22,7 +22,8 @@ def main(arguments: list[str]) -> None:
                 f"{1 - blocked_time('--focus', 'truncated') / blocked:.2%}" if blocked else "none"
             )
             print(
-                f"stacks: {name}, {engine} engine: {cpu:.2%} of CPU stacks complete; blocked: {waits}"
+                f"stacks: {name}, {engine} engine: "
+                f"{cpu:.2%} of CPU stacks complete; blocked: {waits}"
             )
 
 

@@ -1,4 +1,4 @@
-"""When something goes wrong for the recorder, the program runs on and what was saved is readable."""
+"""When the recorder is in trouble, the program runs on and what was saved is readable."""
 
 import os
 import shutil
@@ -7,8 +7,20 @@ import subprocess
 
 import pytest
 from support import (
-    MIB, MS, ROOT, VIGIL, Result,
-    build, finish, fresh, host, near, record, run, start, wait_until,
+    MIB,
+    MS,
+    ROOT,
+    VIGIL,
+    Result,
+    build,
+    finish,
+    fresh,
+    host,
+    near,
+    record,
+    run,
+    start,
+    wait_until,
 )  # fmt: skip
 
 

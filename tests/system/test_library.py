@@ -6,8 +6,20 @@ import shutil
 import pytest
 from pprof_file import Profile
 from support import (
-    IS_ROOT, LIBRARY, MIB, MS, NOBODY, ROOT, SCRATCH, VIGIL,
-    build, fresh, host, near, record, run,
+    IS_ROOT,
+    LIBRARY,
+    MIB,
+    MS,
+    NOBODY,
+    ROOT,
+    SCRATCH,
+    VIGIL,
+    build,
+    fresh,
+    host,
+    near,
+    record,
+    run,
 )  # fmt: skip
 
 BOTH_ENGINES = pytest.mark.parametrize("where", ["plain", "no-perf"])
@@ -201,7 +213,8 @@ def test_many_phases_do_not_flood_the_folder():
 
 def test_a_script_marks_phases_for_the_whole_tree():
     work = f"{build('unruly')} work"
-    script = f"{VIGIL} phase first; {work}; {VIGIL} phase 'and second'; {work}; {work}; {VIGIL} phase; {work}"
+    script = f"{VIGIL} phase first; {work}; {VIGIL} phase 'and second'; {work}; {work}"
+    script += f"; {VIGIL} phase; {work}"
     result = record("sh", "-c", script)
     assert result.profile().total("work", phase="first") == near(300 * MS, 0.1)
     assert result.profile().total("work", phase="and second") == near(600 * MS, 0.1)

@@ -9,8 +9,23 @@ from pathlib import Path
 
 import pytest
 from support import (
-    IS_ROOT, MIB, MS, NOBODY, SCRATCH, VIGIL, Result,
-    build, engine_option, finish, fresh, host, near, record, run, start, wait_until,
+    IS_ROOT,
+    MIB,
+    MS,
+    NOBODY,
+    SCRATCH,
+    VIGIL,
+    Result,
+    build,
+    engine_option,
+    finish,
+    fresh,
+    host,
+    near,
+    record,
+    run,
+    start,
+    wait_until,
 )  # fmt: skip
 
 ENGINES = pytest.mark.parametrize("engine", ["perf", "timer"])
@@ -237,7 +252,8 @@ def test_attach_profiles_every_thread_and_leaves_the_process_as_it_was(how):
         need_namespaces()
         hidden = fresh()
         hidden.mkdir()
-        script = f"mount -t tmpfs none {hidden} && cp {command[0]} {hidden} && exec {hidden}/unruly serve"
+        script = f"mount -t tmpfs none {hidden} && cp {command[0]} {hidden}"
+        script += f" && exec {hidden}/unruly serve"
         command = ["unshare", "-r", "--mount", "--pid", "--fork", "sh", "-c", script]
     target, folder = start(*command, stdin=subprocess.PIPE), fresh()
     target.stdout.readline()

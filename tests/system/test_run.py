@@ -12,8 +12,23 @@ from xml.etree import ElementTree
 
 import pytest
 from support import (
-    HOSTS, IS_ROOT, MS, NOBODY, SCRATCH, VIGIL, WORKLOADS,
-    build, engine_option, finish, fresh, host, near, record, run, start, wait_until,
+    HOSTS,
+    IS_ROOT,
+    MS,
+    NOBODY,
+    SCRATCH,
+    VIGIL,
+    WORKLOADS,
+    build,
+    engine_option,
+    finish,
+    fresh,
+    host,
+    near,
+    record,
+    run,
+    start,
+    wait_until,
 )  # fmt: skip
 
 COUNT_SIGNALS = """

@@ -8,10 +8,38 @@ ENDINGS = {
     "pthread_exit": 0, "exec": 0, "abort": -6, "segv": -11, "stack_overflow": -11,
     "sigterm": -15, "sigint": -2, "sigkill": -9,
 }  # fmt: skip
-HOSTILE = """own_sigprof block_all reset_handlers sigwait eintr close_fds chdir daemon fork_storm
-exec_child dlopen_loop small_stack many_threads deep swapcontext unshare seccomp""".split()
-WITNESSES = """errno own_handler own_sigwait inheritance alternate_stack full_stack own_counter
-belongings restored_masks masked_handler small_spawn""".split()
+HOSTILE = [
+    "own_sigprof",
+    "block_all",
+    "reset_handlers",
+    "sigwait",
+    "eintr",
+    "close_fds",
+    "chdir",
+    "daemon",
+    "fork_storm",
+    "exec_child",
+    "dlopen_loop",
+    "small_stack",
+    "many_threads",
+    "deep",
+    "swapcontext",
+    "unshare",
+    "seccomp",
+]
+WITNESSES = [
+    "errno",
+    "own_handler",
+    "own_sigwait",
+    "inheritance",
+    "alternate_stack",
+    "full_stack",
+    "own_counter",
+    "belongings",
+    "restored_masks",
+    "masked_handler",
+    "small_spawn",
+]
 OPTIONS = "--heap-rate 65536"
 
 
