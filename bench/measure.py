@@ -126,7 +126,8 @@ def redis() -> Command:
         "sh", "-c",
         f"redis-server --port 0 --unixsocket {socket} --save '' & "
         f"while [ ! -S {socket} ]; do sleep 0.01; done; "
-        f"redis-benchmark -s {socket} -q -n 200000 -t set,get; redis-cli -s {socket} shutdown; wait",
+        f"redis-benchmark -s {socket} -q -n 200000 -t set,get; "
+        f"redis-cli -s {socket} shutdown; wait",
     ]  # fmt: skip
 
 
