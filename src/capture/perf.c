@@ -241,7 +241,7 @@ static const void *ring_word(const struct perf *perf, const struct perf_ring *ri
 static void peek(const struct perf *perf, struct perf_ring *ring)
 {
     ring->next_time = INT64_MAX;
-    if (ring->tail == ring->head)
+    if (!ring->page || ring->tail == ring->head)
         return;
 
     /* A sample has its time after the pid and tid; any other event has it last. */

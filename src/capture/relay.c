@@ -67,8 +67,7 @@ static void disguise_witness(void)
 
     prctl(PR_SET_NAME, name);
     if (room >= sizeof name && room < 1 << 20)
-        strcpy(memset(arguments, 0, room),
-               name); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
+        memcpy(memset(arguments, 0, room), name, sizeof name);
 }
 
 __attribute__((noreturn)) static void be_witness(int socket)

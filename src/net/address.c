@@ -64,7 +64,7 @@ bool address_is_loopback(const struct address *address)
 bool is_loopback_host(const char *text)
 {
     char *host = host_part(text);
-    struct address address;
+    struct address address = {.v6 = {0}};
     const bool is =
         *host && resolve(host, "0", AI_NUMERICHOST, &address) && address_is_loopback(&address);
 

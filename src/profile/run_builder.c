@@ -35,7 +35,7 @@ static uint32_t add_mapping(struct profile *profile, const struct module_record 
 static const struct module_record *find_program(const struct loader *loader)
 {
     const struct module_record *best = NULL;
-    int best_score = -1;
+    int best_score = 0;
 
     MAP_EACH (entry, loader->definitions[RECORD_MODULE]) {
         const struct module_record *module = (const void *)(uintptr_t)entry->value;
@@ -43,7 +43,7 @@ static const struct module_record *find_program(const struct loader *loader)
         const int score = 2 * text_starts_with(name, loader->run->facts.program) +
                           (*name != '[' && !strstr(name, ".so"));
 
-        if (score > best_score || (score == best_score && module->id < best->id)) {
+        if (!best || score > best_score || (score == best_score && module->id < best->id)) {
             best = module;
             best_score = score;
         }

@@ -54,7 +54,7 @@ static void find_hottest_in_phases(const struct run *run, struct findings *findi
     for (size_t i = 0; i < run->phase_groups.count; i++)
         findings->hottest_in_phase[i] = "";
     run_map_phase_labels(run, cpu, &groups);
-    for (size_t i = 0; groups.count && i < cpu->samples.count; i++) {
+    for (size_t i = 0; cpu && groups.count && i < cpu->samples.count; i++) {
         const struct sample *sample = &cpu->samples.items[i];
         const struct label *phase = sample_label(cpu, sample, "phase");
         const uint32_t group = phase ? (uint32_t)map_get(&groups, phase->text) : 0;

@@ -19,7 +19,7 @@ enum { LONGEST_NAME_PART = 100 };
 static const struct view {
     enum run_profile profile;
     const char *name, *title;
-    size_t column;
+    unsigned column;
     bool is_only_a_graph;
 } views[] = {
     {RUN_CPU, "cpu", "CPU time", TIME_COLUMN},
