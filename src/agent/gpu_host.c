@@ -41,7 +41,7 @@ static void send_call(enum plugin plugin, uint64_t id)
         return;
     message->gpu.plugin = plugin;
     message->gpu.id = id;
-    message_finish(&outgoing);
+    stack_message_finish(message, &outgoing);
 }
 
 static void send_news(const struct gpu_message *news, const char *text)

@@ -99,6 +99,44 @@ __attribute__((noinline)) static void add_chain(struct stack_message *message)
     message->head.tail = (uint32_t)(copied + 8 * count);
 }
 
+static void add_registers(struct stack_message *message, const struct machine_state *state,
+                          uintptr_t from)
+{
+    memcpy(message->registers, state->registers, sizeof message->registers);
+    message->known_registers = (uint32_t)state->known;
+    message->stack_address = from;
+}
+
+static struct stack_message *begin_whole(enum message_type type, const struct machine_state *state,
+                                         uintptr_t from, bool is_own, enum patience patience,
+                                         struct outgoing *outgoing)
+{
+    const size_t depth = this_thread.stack_top - from;
+    const bool may_be_deep = depth <= FARTHEST_OWN_STACK && from >= this_thread.stack_floor;
+    const size_t size = is_own ? depth : may_be_deep ? MESSAGE_MAX_STACK : FOREIGN_STACK_COPY;
+    const size_t chain_room = type == MESSAGE_CPU && agent.has_go_runtime ? 8 * LONGEST_CHAIN : 0;
+    struct stack_message *message =
+        message_begin(type, sizeof *message, size + chain_room, patience, outgoing);
+
+    if (!message)
+        return NULL;
+    add_registers(message, state, from);
+    message->shadow.sequence = 0;
+    if (is_own)
+        memcpy(message + 1, (void *)from, size);
+    message->head.tail = (uint32_t)(is_own ? size : copy_by_kernel(message + 1, from, size));
+    if (chain_room)
+        add_chain(message);
+    else if (type == MESSAGE_CPU)
+        message->cpu.chain_count = 0;
+    return message;
+}
+
+static bool is_frequent(enum message_type type)
+{
+    return type == MESSAGE_GPU_CALL || (type == MESSAGE_ALLOCATE && this_thread.heap_rate == 1);
+}
+
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
                                           enum patience patience, struct outgoing *outgoing)
 {
@@ -111,23 +149,21 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
 
     const size_t depth = this_thread.stack_top - from;
     const bool is_own = depth <= MESSAGE_MAX_STACK && prove_own_stack(from);
-    const bool may_be_deep = depth <= FARTHEST_OWN_STACK && from >= this_thread.stack_floor;
-    const size_t size = is_own ? depth : may_be_deep ? MESSAGE_MAX_STACK : FOREIGN_STACK_COPY;
-    const size_t chain_room = type == MESSAGE_CPU && agent.has_go_runtime ? 8 * LONGEST_CHAIN : 0;
-    struct stack_message *message =
-        message_begin(type, sizeof *message, size + chain_room, patience, outgoing);
+    struct stack_message *message;
 
-    if (!message)
-        return NULL;
-    memcpy(message->registers, state->registers, sizeof message->registers);
-    message->known_registers = state->known;
-    message->stack_address = from;
-    if (is_own)
-        memcpy(message + 1, (void *)from, size);
-    message->head.tail = (uint32_t)(is_own ? size : copy_by_kernel(message + 1, from, size));
-    if (chain_room)
-        add_chain(message);
-    else if (type == MESSAGE_CPU)
-        message->cpu.chain_count = 0;
+    if (!is_own || !is_frequent(type) ||
+        !stack_shadow_begin(type, (const uint8_t *)from, depth, &message, outgoing))
+        return begin_whole(type, state, from, is_own, patience, outgoing);
+    if (message)
+        add_registers(message, state, from);
     return message;
+}
+
+void stack_message_finish(const struct stack_message *message, const struct outgoing *outgoing)
+{
+    const bool has_shadow = message->shadow.sequence;
+
+    message_finish(outgoing);
+    if (has_shadow)
+        stack_shadow_end();
 }

@@ -8,6 +8,14 @@
 /* A message that holds the registers and the stack, for the caller to fill in and finish. */
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
                                           enum patience patience, struct outgoing *outgoing);
+void stack_message_finish(const struct stack_message *message, const struct outgoing *outgoing);
+
+/* stack_shadow.c. False if there is no shadow to use; else `message` is as from message_begin, and
+ * the shadow is taken until stack_shadow_end. */
+bool stack_shadow_begin(enum message_type type, const uint8_t *stack, size_t depth,
+                        struct stack_message **message, struct outgoing *outgoing);
+void stack_shadow_end(void);
+void stack_shadow_release(void);
 
 /* Sends a block or a mapping with the caller's stack. */
 __attribute__((always_inline)) static inline void
@@ -25,7 +33,7 @@ stack_send_block(enum message_type type, const void *address, size_t size, uint6
     message->block.address = (uintptr_t)address;
     message->block.size = size;
     message->block.rate = rate;
-    message_finish(&outgoing);
+    stack_message_finish(message, &outgoing);
 }
 
 #endif

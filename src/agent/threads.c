@@ -3,6 +3,7 @@
 
 #include "agent/heap.h"
 #include "agent/real.h"
+#include "agent/stack.h"
 #include "agent/timer.h"
 #include "base/clock.h"
 
@@ -47,6 +48,7 @@ static void thread_ends(void *round)
     send_thread(MESSAGE_THREAD_END);
     this_thread.ended = true;
     heap_release_slot();
+    stack_shadow_release();
 }
 
 void threads_initialize(void)

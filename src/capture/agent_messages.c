@@ -7,9 +7,9 @@
 #include "capture/gpu.h"
 #include "capture/heap.h"
 #include "capture/markers.h"
+#include "capture/message_stacks.h"
 #include "capture/perf.h"
 #include "capture/resident.h"
-#include "capture/stacks.h"
 
 #include <unistd.h>
 
@@ -167,35 +167,6 @@ static bool on_module(struct capture *capture, struct process *process,
     return true;
 }
 
-/* Inlined behind so many checks, it would be taken for cold and compiled for size. */
-__attribute__((noinline, hot)) static int64_t message_stack(struct capture *capture,
-                                                            struct process *process,
-                                                            const struct stack_message *message,
-                                                            const void *tail)
-{
-    const size_t chain_count = message->head.type == MESSAGE_CPU
-                                   ? MIN(message->cpu.chain_count, message->head.tail / 8)
-                                   : 0;
-    const size_t size =
-        chain_count ? (message->head.tail / 8 - chain_count) * 8 : message->head.tail;
-    const struct stack_copy copy = {message->stack_address, tail, size,
-                                    (const uint64_t *)tail + size / 8, chain_count};
-    struct registers registers;
-    size_t skip = 0;
-
-    memcpy(registers.value, message->registers, sizeof registers.value);
-    registers.known = (uint32_t)message->known_registers;
-
-    const struct unwound *unwound = stacks_unwind(capture->stacks, process, &registers, &copy);
-
-    /* A block belongs to whoever called the agent. CPU time in the agent is shown as it is. */
-    while (message->head.type != MESSAGE_CPU && skip < unwound->count &&
-           unwound->addresses[skip] >= process->agent_start &&
-           unwound->addresses[skip] < process->agent_end)
-        skip++;
-    return stacks_add(capture->stacks, process, unwound, skip);
-}
-
 static bool on_stack(struct capture *capture, struct thread *thread,
                      const struct stack_message *message, const void *tail, int64_t time)
 {
@@ -208,7 +179,7 @@ static bool on_stack(struct capture *capture, struct thread *thread,
     if (!is_sound)
         return false;
 
-    const int64_t stack = message_stack(capture, thread->process, message, tail);
+    const int64_t stack = message_stack(capture, thread, message, tail);
 
     if (message->head.type == MESSAGE_CPU)
         accounts_add_sample(capture, thread,

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/device_clock.h"
+#include "capture/message_stacks.h"
 #include "capture/stacks.h"
 #include "symbols/demangle.h"
 
@@ -227,8 +228,7 @@ static void remove_launch(const struct source *source, uint64_t id)
         free_launch(source, (void *)(uintptr_t)map_remove(&source->api->launches[age], id));
 }
 
-/* Vigil's own code, and the parts of CUDA through which its callback is reached. */
-static bool is_hidden(struct gpu *gpu, struct process *process, uint64_t address)
+bool gpu_hides(struct gpu *gpu, struct process *process, uint64_t address)
 {
     const struct module *module = address_space_find(process->space, address, &(uint64_t){0});
 
@@ -254,23 +254,11 @@ bool gpu_on_call(struct capture *capture, struct thread *thread,
         return false;
 
     const struct source source = source_of(capture, thread->process, message->gpu.plugin);
-    const struct stack_copy copy = {message->stack_address, tail, message->head.tail};
-    struct registers registers = {.known = (uint32_t)message->known_registers};
     struct map *launches = source.api->launches;
     struct launch *launch = NEW(struct launch);
-    size_t skip = 0;
 
-    memcpy(registers.value, message->registers, sizeof registers.value);
-
-    const struct unwound *unwound =
-        stacks_unwind(capture->stacks, thread->process, &registers, &copy);
-
-    while (skip < unwound->count &&
-           is_hidden(capture->gpu, thread->process, unwound->addresses[skip]))
-        skip++;
-    *launch =
-        (struct launch){thread->id, stacks_add(capture->stacks, thread->process, unwound, skip),
-                        thread->labels, time};
+    *launch = (struct launch){thread->id, message_stack(capture, thread, message, tail),
+                              thread->labels, time};
     remove_launch(&source, message->gpu.id);
     if (launches[0].count == generation_sizes[source.plugin]) {
         drop_generation(&source, &launches[1]);

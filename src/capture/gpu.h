@@ -33,6 +33,8 @@ bool gpu_on_call(struct capture *capture, struct thread *thread,
                  const struct stack_message *message, const void *tail, int64_t time);
 bool gpu_on_news(struct capture *capture, struct process *process,
                  const struct gpu_message *message, const void *tail, int64_t time);
+/* Vigil's own code, and the parts of CUDA through which its callback is reached. */
+bool gpu_hides(struct gpu *gpu, struct process *process, uint64_t address);
 /* At the end of an image. */
 void gpu_forget(struct capture *capture, struct process *process);
 

@@ -227,6 +227,7 @@ void thread_end(struct capture *capture, struct thread *thread, int64_t time)
     map_remove(&tree->by_tid, (uint64_t)thread->tid);
     REMOVE_INDEXED(tree->threads, thread->index, index);
     REMOVE_INDEXED(thread->process->threads, thread->index_in_process, index_in_process);
+    free(thread->shadow);
     free(thread);
 }
 

@@ -35,6 +35,7 @@ struct thread {
     int64_t run_when_traced;
 
     struct thread_wall *wall;
+    struct stack_shadow *shadow;
 };
 
 struct process {

@@ -76,11 +76,19 @@ struct thread_message {
     char name[TASK_NAME_SIZE];
 };
 
+/* With a sequence number, the tail is only the part of the stack that differs from the thread's
+ * last such stack. The numbers count up from 1, which is a whole stack. */
+struct stack_change {
+    uint32_t sequence, depth, offset;
+};
+
 /* The stack's bytes follow, from `stack_address` up. */
 struct stack_message {
     struct message head;
     uint64_t registers[MESSAGE_REGISTERS];
-    uint64_t known_registers, stack_address;
+    uint64_t stack_address;
+    uint32_t known_registers;
+    struct stack_change shadow;
     union {
         struct {
             int64_t weight;

@@ -146,8 +146,23 @@ def test_an_allocator_out_of_sight_is_admitted(flags):
     assert result.summary["processes"][0]["resident"]["bytes"] > 64 * MIB
 
 
-def test_exact_mode_agrees_with_valgrind():
-    command = ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", "2000")]
+def test_each_block_has_its_own_stack_when_only_changes_are_sent():
+    profile = record(build("blocks"), "depths", options=EXACT).profile("mem.pprof")
+    assert profile.total("descend", kind="alloc_objects") == 60000
+    for sample in profile.matching("descend"):
+        assert sample.stack.count("descend") == sample.labels["bytes"] - 999
+        assert "[truncated]" not in sample.stack
+
+
+REAL_PROGRAMS = {
+    "c": ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", "2000")],
+    "c++": ["cmake", "--help-command-list"],
+}
+
+
+@pytest.mark.parametrize("language", REAL_PROGRAMS)
+def test_exact_mode_agrees_with_valgrind(language):
+    command = REAL_PROGRAMS[language]
     report = run("valgrind", "--undef-value-errors=no", *command).err.replace(",", "")
     blocks, size = map(int, re.search(r"(\d+) allocs \d+ frees (\d+) bytes", report).groups())
     profile = record(*command, options=EXACT).profile("mem.pprof")

@@ -185,10 +185,45 @@ static NAMED void gorge(void)
     raise(SIGKILL);
 }
 
+/* Allocates 1000 + N bytes under N + 1 calls of itself. */
+static NAMED void descend(int left, size_t size)
+{
+    volatile char room[200] = {0};
+
+    if (left)
+        descend(left - 1, size);
+    else
+        free(kept = xmalloc(size));
+    room[0] = room[1];
+}
+
+static void *wander(void *unused)
+{
+    uint32_t random = 1;
+
+    for (int i = 0; i < 20000; i++) {
+        random = random * 1664525 + 1013904223;
+        descend((int)(random >> 27), 1000 + (random >> 27));
+    }
+    return unused;
+}
+
+static void mode_depths(void)
+{
+    pthread_t thread;
+
+    CHECK(pthread_create(&thread, NULL, wander, NULL) == 0);
+    wander(NULL);
+    pthread_join(thread, NULL);
+    if (fork() == 0)
+        _exit(wander(NULL) != NULL);
+    wait(NULL);
+}
+
 static const struct mode modes[] = {
     {"family", mode_family}, {"mixed_sizes", mixed_sizes}, {"forks", mode_forks},
     {"trade", mode_trade},   {"leak", mode_leak},          {"pool", mode_pool},
-    {"gorge", gorge},
+    {"gorge", gorge},        {"depths", mode_depths},
 };
 
 int main(int argc, char **argv)

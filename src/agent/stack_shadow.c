@@ -1,0 +1,89 @@
+/* A thread that sends its stack at every malloc or GPU launch mostly sends the same bytes. Both
+ * sides keep a shadow of the last stack, aligned at its top, and only the span that differs is
+ * sent. */
+#include "agent/stack.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A whole stack now and then repairs the recorder's shadow, should a message have been lost. */
+enum { STEP = 128, WHOLE_EVERY = 4096 };
+
+static __thread struct {
+    uint8_t *top;
+    size_t valid;
+    uint32_t image, sequence;
+    volatile bool is_busy; /* A signal handler may allocate. */
+} shadow __attribute__((tls_model("initial-exec")));
+
+static bool has_shadow(void)
+{
+    if (!shadow.top && !this_thread.ended) {
+        uint8_t *memory =
+            (uint8_t *)syscall(SYS_mmap, NULL, (long)MESSAGE_MAX_STACK, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
+
+        shadow.top = memory == MAP_FAILED ? NULL : memory + MESSAGE_MAX_STACK;
+        thread_watch_end();
+    }
+    return shadow.top;
+}
+
+void stack_shadow_release(void)
+{
+    if (shadow.top)
+        syscall(SYS_munmap, shadow.top - MESSAGE_MAX_STACK, (long)MESSAGE_MAX_STACK);
+    shadow.top = NULL;
+    shadow.valid = 0;
+}
+
+/* Narrows [*first, *end) to what differs. Below `known` the shadow holds nothing. */
+static void find_change(const uint8_t *stack, const uint8_t *old, size_t known, size_t *first,
+                        size_t *end)
+{
+    if (known == 0 && memcmp(stack, old, *end) == 0) {
+        *end = 0;
+        return;
+    }
+    while (*end >= known + STEP && memcmp(stack + *end - STEP, old + *end - STEP, STEP) == 0)
+        *end -= STEP;
+    while (known == 0 && *first + STEP < *end && memcmp(stack + *first, old + *first, STEP) == 0)
+        *first += STEP;
+}
+
+bool stack_shadow_begin(enum message_type type, const uint8_t *stack, size_t depth,
+                        struct stack_message **message, struct outgoing *outgoing)
+{
+    const uint32_t image = atomic_load_explicit(agent.image, memory_order_relaxed);
+    size_t first = 0, end = depth;
+
+    /* In another pid namespace the recorder cannot always tell threads apart. */
+    if (shadow.is_busy || !agent.in_recorder_namespace || !has_shadow())
+        return false;
+    shadow.is_busy = true;
+    if (shadow.image != image || shadow.sequence == WHOLE_EVERY)
+        shadow.valid = 0;
+    shadow.image = image;
+    shadow.sequence = shadow.valid ? shadow.sequence + 1 : 1;
+
+    uint8_t *old = shadow.top - depth;
+
+    find_change(stack, old, depth > shadow.valid ? depth - shadow.valid : 0, &first, &end);
+    *message = message_begin(type, sizeof **message, end - first, WAIT_IF_FULL, outgoing);
+    if (*message) {
+        (*message)->shadow =
+            (struct stack_change){shadow.sequence, (uint32_t)depth, (uint32_t)first};
+        if (end > first)
+            memcpy(*message + 1, memcpy(old + first, stack + first, end - first), end - first);
+    }
+    shadow.valid = !*message ? 0 : depth > shadow.valid ? depth : shadow.valid;
+    shadow.is_busy = *message;
+    return true;
+}
+
+void stack_shadow_end(void)
+{
+    shadow.is_busy = false;
+}
