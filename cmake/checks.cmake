@@ -1,4 +1,4 @@
-# Unit tests (target unit-tests) and micro-benchmarks (target benchmarks): one program a file.
+# Unit tests, micro-benchmarks and fuzz targets: one program a file, and one target a group.
 function(add_programs group folder)
   add_custom_target(${group})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
@@ -18,3 +18,4 @@ endfunction()
 enable_testing()
 add_programs(unit-tests tests/unit cmocka)
 add_programs(benchmarks bench)
+add_programs(fuzzers tests/fuzz -fsanitize=fuzzer)

@@ -134,8 +134,9 @@ static bool read_kind(struct reader *reader, const char *kind)
 
     reader->exact = strcmp(kind, "heapprofile") == 0;
     reader->growth = text_starts_with(kind, "growth") || text_starts_with(kind, "fragmentation");
-    if (!rate++)
+    if (!rate)
         return reader->exact || reader->growth;
+    rate++;
     if (!text_starts_with(kind, "heap") || !take_number(&rate, &reader->rate))
         return false;
     if (text_starts_with(kind, "heap/"))

@@ -237,7 +237,11 @@ static int step_go_to_c(struct walk *walk, const struct rule *rule)
 /* The return address is the start of the code that ends a coroutine. */
 static int end_at_planted_frame(struct walk *walk)
 {
-    walk->result->addresses[walk->result->count - 1] = walk->registers.value[REGISTER_PC];
+    const uint64_t pc = walk->registers.value[REGISTER_PC];
+
+    if (rule_at(walk->source, pc)->kind == RULE_UNMAPPED)
+        return UNWIND_STUCK;
+    walk->result->addresses[walk->result->count - 1] = pc;
     return UNWIND_COMPLETE;
 }
 
