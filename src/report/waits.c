@@ -6,8 +6,9 @@
 
 #include <stdio.h>
 
-/* A thread idled if it lived for half the run, and was active for under this part of its life. */
-enum { IDLE_PARTS = 200 };
+/* A thread idled if it lived for half the run, and ran for under this part of its life. On a busy
+ * machine even its start can wait long for a CPU. */
+enum { IDLE_PARTS = 200, IDLE_RUNNABLE_PARTS = 4 };
 
 static int64_t active_time(const int64_t states[STATE_LIMIT])
 {
@@ -54,7 +55,8 @@ static void group_threads(const struct run *run, struct waits *waits)
         if (is_go ? is_main_goroutine(run, thread) : thread->tid == run->processes.items[0].pid) {
             add_thread(&waits->main, thread);
         } else if (alone.total / (int64_t)MAX(alone.count, 1) >= (run->duration - run->start) / 2 &&
-                   active_time(alone.states) < alone.total / IDLE_PARTS &&
+                   alone.states[STATE_RUNNING] < alone.total / IDLE_PARTS &&
+                   alone.states[STATE_RUNNABLE] < alone.total / IDLE_RUNNABLE_PARTS &&
                    alone.states[STATE_CHILD] < alone.total / 2) {
             add_thread(thread->goroutine ? &waits->idle_goroutines : &waits->idle, thread);
         } else {

@@ -18,8 +18,8 @@ def test_the_intervals_add_up_to_the_run():
         result = push(mock, 3.2, "--push-label env=prod --push-label zone=a:1 --heap-rate 4096")
     rounds, cpu, heaps = int(result.out), mock.profiles("cpu"), mock.profiles("inuse_space")
     assert len(cpu) >= 3
-    assert sum(p.total("serve") for p in cpu) == pytest.approx(
-        result.profile().total("serve"), rel=0.05
+    assert sum(p.total("serve", kind="samples") for p in cpu) == pytest.approx(
+        result.profile().total("serve", kind="samples"), rel=0.05
     )
     assert sum(p.total("main") for p in mock.profiles("wall")) == pytest.approx(
         result.profile("wall.pprof").total("main"), rel=0.1
@@ -90,8 +90,8 @@ def test_passing_failures_are_retried():
         result = push(mock, 3.5, "--cpu")
     assert result.err.count("--push is failing") == 1
     assert "reach" not in result.warnings
-    assert sum(p.total("serve") for p in mock.profiles("cpu")) == pytest.approx(
-        result.profile().total("serve"), rel=0.05
+    assert sum(p.total("serve", kind="samples") for p in mock.profiles("cpu")) == pytest.approx(
+        result.profile().total("serve", kind="samples"), rel=0.05
     )
 
 

@@ -268,7 +268,7 @@ def test_the_default_folder_is_linked_as_latest():
     run(
         "sh",
         "-c",
-        result.err.splitlines()[-1].split(None, 1)[1],
+        re.search(r"^Next +(.*?)( +or .*)?$", result.err, re.M)[1],
         cwd=place,
         env={"PATH": f"{VIGIL.parent}:/bin"},
     )

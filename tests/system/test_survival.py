@@ -46,9 +46,11 @@ OPTIONS = "--heap-rate 65536"
 def check_profiles(result, function, mode):
     cpu = result.profile()
     seen = cpu.total(function)
-    if mode == "many_threads" and result.summary["engine"] == "perf":
-        seen = min(500 * MS, seen + cpu.total("[unsampled]"))
-        assert "--engine timer" in result.warnings
+    if mode == "many_threads":
+        # A busy machine starts threads just after a tick, so timers miss some of them too.
+        is_perf = result.summary["engine"] == "perf"
+        assert "--engine timer" in result.warnings if is_perf else seen > 100 * MS
+        seen = max(seen, min(500 * MS, seen + cpu.total("[unsampled]")))
     assert seen == near(500 * MS, 0.3)
     heap = result.profile("mem.pprof")
     assert heap.total("hold_memory", kind="alloc_space") == near(64 * MIB, 0.2)
