@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser soak sanitize lint format bench verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser soak soak-service cpython fuzz sanitize lint format bench verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -43,8 +43,27 @@ soak: all
 	@scripts/need test
 	$(PYTHON) tests/soak/soak.py $(RUNS)
 
+soak-service: all
+	@scripts/need test
+	$(PYTHON) tests/soak/service.py $(MINUTES)
+
+cpython: all
+	@scripts/need test
+	@scripts/need cpython
+	$(PYTHON) tests/soak/cpython.py $(ONLY)
+
+fuzz: all
+	@scripts/need test
+	@scripts/need fuzz
+	@CC=clang $(MAKE) configure BUILD=$(BUILD)-fuzz CMAKE_FLAGS=-DVIGIL_SANITIZE=address,undefined,fuzzer-no-link
+	@cmake --build $(BUILD)-fuzz -j $(JOBS) --target fuzzers
+	$(PYTHON) tests/fuzz/fuzz.py $(BUILD)-fuzz $(ONLY)
+
+# The unit tests under ASan and UBSan, and the ring's under TSan.
 sanitize:
 	@$(MAKE) unit BUILD=$(BUILD)-sanitize CMAKE_FLAGS=-DVIGIL_SANITIZE=address,undefined
+	$(CC) -O1 -g -fsanitize=thread -D_GNU_SOURCE -Isrc tests/unit/ring.c src/wire/ring_*.c -lcmocka -o $(BUILD)-sanitize/ring-threads
+	setarch -R $(BUILD)-sanitize/ring-threads
 
 lint: all
 	@scripts/lint $(FILES)
@@ -78,4 +97,4 @@ package: all
 	@scripts/package
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz
