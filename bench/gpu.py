@@ -3,18 +3,15 @@
 The baseline is the same program on a queue that already has profiling on. Time by the clock is what
 the program loses; CPU time is the program's own, without the recorder's."""
 
-import contextlib
 import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("VIGIL_BUILD", ROOT / "build"))
+from measure import BUILD, OUT, Command, compiled, own_cost, vigil_run
+
 ROUNDS = 7
 LAUNCHES = 50_000
 WARM_UP = 1000
@@ -28,22 +25,18 @@ class Cost(NamedTuple):
     peak_kib: int
 
 
-def compile_workload(folder: Path) -> Path:
-    program, libraries = folder / "queues", BUILD / "lib"
-    source = ROOT / "tests/workloads/gpu/queues.c"
-    linking = ["-lOpenCL", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lvigil"]
-    subprocess.run(
-        ["cc", "-O2", "-g", f"-I{ROOT}/include", source, "-o", program, *linking], check=True
+def compile_workload() -> Path:
+    libraries = BUILD / "lib"
+    return compiled(
+        "gpu/queues", "-lOpenCL", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lvigil"
     )
-    return program
 
 
 def measure(program: Path, launches: int, depth: int, profiled: bool) -> Cost:
-    folder = program.parent / "out"
-    vigil = [str(BUILD / "bin/vigil"), "run", "--gpu", "-q", "-o", str(folder)] if profiled else []
+    vigil: Command = vigil_run("--gpu") if profiled else []
     output = subprocess.check_output([*vigil, str(program), "bench", str(launches), str(depth)])
     if profiled:
-        seen = json.loads((folder / "summary.json").read_text())["gpu"]["calls"]
+        seen = json.loads((OUT / "summary.json").read_text())["gpu"]["calls"]
         if seen != launches + WARM_UP:
             sys.exit(f"gpu: the profile has {seen} of {launches + WARM_UP} launches")
     return Cost(*map(int, output.split()))
@@ -63,31 +56,15 @@ def report_launch_cost(program: Path, name: str, depth: int) -> None:
     )
 
 
-def vigil_peak_kib(program: Path, launches: int) -> int:
-    """The peak of the recorder alone, reports included. Its children's usage would hide it."""
-    folder = program.parent / "out"
-    command = [str(BUILD / "bin/vigil"), "run", "--gpu", "-q", "-o", str(folder), str(program)]
-    peak = 0
-    with subprocess.Popen(
-        [*command, "bench", str(launches), "0"], stdout=subprocess.DEVNULL
-    ) as vigil:
-        while vigil.poll() is None:
-            status = Path(f"/proc/{vigil.pid}/status").read_text().splitlines()
-            peak = max([peak, *(int(line.split()[1]) for line in status if "VmHWM" in line)])
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                vigil.wait(0.005)
-    return peak
-
-
 def report_memory(program: Path) -> None:
     for launches in (250_000, 1_000_000):
         alone, profiled = (measure(program, launches, 0, side).peak_kib for side in (False, True))
         growth = (profiled - alone) / 1024
-        recorder = vigil_peak_kib(program, launches)
-        size = sum(path.stat().st_size for path in (program.parent / "out/recording").iterdir())
+        recorder = own_cost([program, "bench", str(launches), "0"], "--gpu").megabytes
+        size = sum(path.stat().st_size for path in (OUT / "recording").iterdir())
         print(
             f"gpu: {launches:,} launches: the program grows by {growth:.1f} MiB, "
-            f"the recorder peaks at {recorder / 1024:.1f} MiB, and the recording takes "
+            f"the recorder peaks at {recorder:.0f} MB, and the recording takes "
             f"{size / launches:.1f} bytes a launch"
         )
 
@@ -98,12 +75,11 @@ def main(arguments: list[str]) -> None:
     if not (BUILD / "lib/libvigil-opencl.so").exists():
         print("gpu: skipped; install opencl-c-headers and run make again")
         return
-    with tempfile.TemporaryDirectory() as folder:
-        program = compile_workload(Path(folder))
-        measure(program, WARM_UP, 0, False)  # Fills the driver's cache of compiled kernels.
-        for name, depth in STACKS.items():
-            report_launch_cost(program, name, depth)
-        report_memory(program)
+    program = compile_workload()
+    measure(program, WARM_UP, 0, False)  # Fills the driver's cache of compiled kernels.
+    for name, depth in STACKS.items():
+        report_launch_cost(program, name, depth)
+    report_memory(program)
 
 
 if __name__ == "__main__":

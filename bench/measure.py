@@ -3,6 +3,7 @@
 import atexit
 import math
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -10,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("VIGIL_BUILD", ROOT / "build"))
@@ -41,8 +42,25 @@ def vigil_run(*options: str) -> Command:
     return [VIGIL, "run", "-q", "-o", OUT, *options, "--"]
 
 
+class OwnCost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def own_cost(command: Command, *options: str) -> OwnCost:
+    """Of the vigil process alone, reports included: read from it until it is a zombie."""
+    peak = 0
+    with subprocess.Popen([*vigil_run(*options), *command], stdout=subprocess.DEVNULL) as vigil:
+        folder = Path(f"/proc/{vigil.pid}")
+        while found := re.search(r"VmHWM:\s+(\d+)", (folder / "status").read_text()):
+            peak = int(found[1])
+            time.sleep(0.002)
+        user, system = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
+    return OwnCost((int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), peak * 1024 / 1e6)
+
+
 def compiled(name: str, *flags: str) -> Path:
-    program = SCRATCH / name
+    program = SCRATCH / Path(name).name
     if not program.exists():
         run(
             [
@@ -83,7 +101,7 @@ def ratio_text(values: Sequence[float], baseline: Sequence[float]) -> str:
     return f"{mean:.3f} ±{half_width:.3f}"
 
 
-def sqlite(rows: int = 600_000) -> Command:
+def sqlite(rows: int = 900_000) -> Command:
     return ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", str(rows))]
 
 
@@ -108,7 +126,7 @@ def cxx() -> Command:
 
 
 def make() -> Command:
-    sources = sorted((ROOT / "src").glob("[brw]*/*.c"))[:45]
+    sources = sorted((ROOT / "src").glob("[bcprw]*/*.c"))[:110]
     recipes = "".join(
         f"t{n}:\n\tcc -O1 -w -D_GNU_SOURCE -DEMBED_ROOT= -I{ROOT}/src -S {path} -o /dev/null\n"
         for n, path in enumerate(sources)

@@ -1,31 +1,8 @@
 """What ten times the duration, threads or allocations cost Vigil: its CPU time and its memory."""
 
-import os
-import re
-import subprocess
 import sys
-import time
-from pathlib import Path
-from typing import NamedTuple
 
-from measure import Command, compiled, sqlite, vigil_run
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def cost(command: Command, *options: str) -> Cost:
-    """Of the vigil process alone, reports included: read from it until it is a zombie."""
-    peak = 0
-    with subprocess.Popen([*vigil_run(*options), *command], stdout=subprocess.DEVNULL) as vigil:
-        folder = Path(f"/proc/{vigil.pid}")
-        while found := re.search(r"VmHWM:\s+(\d+)", (folder / "status").read_text()):
-            peak = int(found[1])
-            time.sleep(0.002)
-        user, system = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
-    return Cost((int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), peak * 1024 / 1e6)
+from measure import Command, compiled, own_cost, sqlite
 
 
 def repeated(count: int) -> Command:
@@ -36,10 +13,10 @@ def repeated(count: int) -> Command:
 def main(arguments: list[str]) -> None:
     del arguments
     pairs = {
-        "duration": [cost(repeated(count)) for count in (3, 30)],
-        "threads": [cost([compiled("waits"), "pool", n, "5"]) for n in ("500", "5000")],
+        "duration": [own_cost(repeated(count)) for count in (3, 30)],
+        "threads": [own_cost([compiled("waits"), "pool", n, "5"]) for n in ("500", "5000")],
         "allocations": [
-            cost([compiled("churn"), n], "--heap-rate", "1") for n in ("5000000", "50000000")
+            own_cost([compiled("churn"), n], "--heap-rate", "1") for n in ("5000000", "50000000")
         ],
     }
     for name, (small, large) in pairs.items():

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 static void new_line(const struct json *json)
@@ -66,8 +65,17 @@ void json_string(struct json *json, const char *key, const char *text)
 
 void json_integer(struct json *json, const char *key, int64_t value)
 {
+    char digits[sizeof "-9223372036854775808"], *first = digits + sizeof digits;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+    /* By hand, because a flame graph has a million of them. */
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (value < 0)
+        *--first = '-';
     begin_value(json, key);
-    buffer_printf(json->out, "%" PRId64, value);
+    buffer_add(json->out, first, (size_t)(digits + sizeof digits - first));
 }
 
 void json_number(struct json *json, const char *key, double value)

@@ -34,7 +34,9 @@ static void grow(struct map *map)
 {
     struct map bigger = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};
 
-    bigger.entries = xcalloc(bigger.capacity, sizeof *bigger.entries);
+    /* Fresh pages that are probed before they are written would fault twice. */
+    bigger.entries = xrealloc(NULL, bigger.capacity, sizeof *bigger.entries);
+    memset(bigger.entries, 0, bigger.capacity * sizeof *bigger.entries);
     MAP_EACH (entry, *map)
         *probe(&bigger, entry->key) = *entry;
     free(map->entries);

@@ -23,12 +23,6 @@ struct call {
     struct registers registers;
 };
 
-static bool read_call_text(const struct thread *thread, char text[CALL_TEXT_SIZE])
-{
-    return proc_read(text, CALL_TEXT_SIZE, "/proc/%d/task/%d/syscall", thread->process->pid,
-                     thread->tid);
-}
-
 static struct call parse_call(char *at)
 {
     struct call call = {strtoll(at, &at, 10),
@@ -94,7 +88,8 @@ static bool stayed_put(struct thread *thread, const char *call_text, const struc
         !thread_read_schedule(thread) || thread->schedule.switches != before.switches;
 
     thread->schedule = before;
-    return !has_run || (unwound->end == UNWIND_COMPLETE && read_call_text(thread, again) &&
+    return !has_run || (unwound->end == UNWIND_COMPLETE &&
+                        thread_file_read(thread, THREAD_SYSCALL, again, sizeof again) &&
                         strcmp(again, call_text) == 0);
 }
 
@@ -156,16 +151,17 @@ static struct sighting describe_wait(struct capture *capture, struct thread *thr
 struct sighting blocked_look(struct capture *capture, struct thread *thread, int64_t now)
 {
     const bool wants_stack = capture_wants(capture, PROFILE_WALL);
-    char text[CALL_TEXT_SIZE];
+    char text[STAT_SIZE];
     struct task_stat stat;
 
-    if (!proc_stat(thread->process->pid, thread->tid, &stat) || stat.is_ending)
+    if (!thread_file_read(thread, THREAD_STAT, text, sizeof text) ||
+        !proc_parse_stat(text, &stat) || stat.is_ending)
         return (struct sighting){SEEN_ENDING};
     if (!discovery_review(capture, thread, &stat, now))
         return (struct sighting){SEEN_REPLACED};
     if (!wants_stack)
         return (struct sighting){stat.state == 'R' ? SEEN_ACTIVE : SEEN_BLOCKED};
-    if (read_call_text(thread, text))
+    if (thread_file_read(thread, THREAD_SYSCALL, text, sizeof text))
         return *text == 'r' ? (struct sighting){SEEN_ACTIVE}
                             : describe_wait(capture, thread, text, stat.state);
     if (stat.state == 'R')

@@ -27,7 +27,7 @@ struct namer {
     struct buffer key;
 
     pthread_t thread;
-    bool has_thread;
+    bool has_thread, has_news;
     pthread_mutex_t lock; /* for all that follows */
     pthread_cond_t has_work, is_idle;
     ARRAY(struct request) requests;
@@ -163,10 +163,18 @@ int64_t namer_add_frame(struct namer *namer, struct module *module, uint64_t elf
     pthread_mutex_lock(&namer->lock);
     ARRAY_PUSH(namer->requests, (struct request){frame.frame, module});
     namer->unanswered++;
-    pthread_cond_signal(&namer->has_work);
     pthread_mutex_unlock(&namer->lock);
-    namer->has_thread = namer->has_thread || pthread_create(&namer->thread, NULL, work, namer) == 0;
+    namer->has_news = true;
     return frame.id;
+}
+
+void namer_wake(struct namer *namer)
+{
+    if (!namer->has_news)
+        return;
+    namer->has_news = false;
+    namer->has_thread = namer->has_thread || pthread_create(&namer->thread, NULL, work, namer) == 0;
+    pthread_cond_signal(&namer->has_work);
 }
 
 int64_t namer_add_named_frame(struct namer *namer, const char *name)
@@ -208,6 +216,7 @@ size_t namer_collect(struct namer *namer, int64_t patience)
 {
     const struct timespec deadline = timespec_of(clock_now() + patience);
 
+    namer_wake(namer);
     pthread_mutex_lock(&namer->lock);
     while (patience && !namer->has_thread && namer->requests.count)
         answer_next(namer);

@@ -8,8 +8,6 @@
 #include "capture/wall.h"
 
 #include <errno.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #define QUIET_PERIOD (20 * MILLISECOND) /* when there is no wall profile to make */
 #define LONGEST_ABSENCE (500 * MILLISECOND)
@@ -19,15 +17,6 @@ enum {
     IDLE_PARTS = 8,        /* but at least once in each such part of the time they have slept */
     VISIT_DUTY = 5,        /* Visits take at most one part in this many of the recorder's time. */
 };
-
-static bool may_keep_open(int fd)
-{
-    static struct rlimit limit;
-
-    if (!limit.rlim_cur)
-        getrlimit(RLIMIT_NOFILE, &limit);
-    return (rlim_t)fd < limit.rlim_cur * 3 / 4;
-}
 
 /* For a kernel that keeps no scheduler statistics. */
 static bool read_coarse_schedule(struct thread *thread)
@@ -45,20 +34,8 @@ bool thread_read_schedule(struct thread *thread)
 {
     char text[96], *at = text;
 
-    if (thread->schedule_fd < 0)
-        thread->schedule_fd =
-            proc_open("/proc/%d/task/%d/schedstat", thread->process->pid, thread->tid);
-    if (thread->schedule_fd < 0)
-        return read_coarse_schedule(thread);
-
-    const bool is_there = proc_reread(thread->schedule_fd, text, sizeof text);
-
-    if (!is_there || !may_keep_open(thread->schedule_fd)) {
-        close(thread->schedule_fd);
-        thread->schedule_fd = -1;
-    }
-    if (!is_there)
-        return false;
+    if (!thread_file_read(thread, THREAD_SCHEDSTAT, text, sizeof text))
+        return errno != ESRCH && read_coarse_schedule(thread);
     thread->schedule.run = strtoll(at, &at, 10);
     thread->schedule.wait = strtoll(at, &at, 10);
     thread->schedule.switches = strtoll(at, &at, 10);

@@ -82,16 +82,10 @@ int64_t proc_field(const char *text, const char *name)
     return value;
 }
 
-bool proc_stat(pid_t pid, pid_t tid, struct task_stat *stat)
+bool proc_parse_stat(char *text, struct task_stat *stat)
 {
     const int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
     uint64_t fields[STAT_STACK_START + 1] = {0};
-    char text[1024];
-
-    if (!(tid ? proc_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid)
-              : proc_read(text, sizeof text, "/proc/%d/stat", pid)))
-        return false;
-
     char *name = strchr(text, '('), *name_end = strrchr(text, ')');
 
     if (!name || !name_end || strlen(name_end) < 4)
@@ -115,6 +109,15 @@ bool proc_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name_end - name - 1), name + 1);
     return true;
+}
+
+bool proc_stat(pid_t pid, pid_t tid, struct task_stat *stat)
+{
+    char text[STAT_SIZE];
+
+    return (tid ? proc_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid)
+                : proc_read(text, sizeof text, "/proc/%d/stat", pid)) &&
+           proc_parse_stat(text, stat);
 }
 
 int64_t proc_status_field(pid_t pid, pid_t tid, const char *name)

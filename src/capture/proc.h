@@ -29,10 +29,11 @@ struct task_stat {
     uint64_t stack_start; /* differs after an exec; 0 if hidden */
 };
 
+bool proc_parse_stat(char *text, struct task_stat *stat);
 /* With a `tid` of 0, the times are those of the whole process. */
 bool proc_stat(pid_t pid, pid_t tid, struct task_stat *stat);
 
-enum { STATUS_SIZE = 8192 };
+enum { STAT_SIZE = 1024, STATUS_SIZE = 8192 };
 
 /* A field of the task's status file, or -1. */
 int64_t proc_status_field(pid_t pid, pid_t tid, const char *name);

@@ -9,7 +9,7 @@ enum {
     WINDOW_PAGES = 512,
     MOST_WINDOWS = 128, /* A larger mapping is estimated from this many evenly spread windows. */
     MOST_REGIONS = 1 << 16,
-    MEASURING_DUTY = 50,
+    MEASURING_DUTY = 200,
 };
 
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)

@@ -20,7 +20,7 @@
 enum {
     MOST_MESSAGES = 1 << 20, /* as many as the largest ring holds */
     MEMORY_READINGS = 40,    /* at least, over the run so far */
-    MEMORY_DUTY = 50,
+    MEMORY_DUTY = 100,
     MARK_DUTY = 10, /* Marks take at most one part in this many of the time. */
 };
 
@@ -122,6 +122,7 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
         accounts_poll(capture, now);
     if (now >= rounds->memory && capture_wants(capture, PROFILE_HEAP))
         rounds->memory = record_memory(capture, now);
+    namer_wake(stacks_namer(capture->stacks));
     if (wants_mark)
         answer_tap(capture, rounds, now);
     if (now >= rounds->flush) {

@@ -110,7 +110,6 @@ struct thread *thread_begin(struct capture *capture, struct process *process, pi
                               .index = tree->threads.count,
                               .index_in_process = process->threads.count,
                               .tid = tid,
-                              .schedule_fd = -1,
                               .idle_since = time};
     memcpy(thread->name, process->name, sizeof thread->name);
     ARRAY_PUSH(tree->threads, thread);
@@ -183,13 +182,6 @@ static void end_image(struct capture *capture, struct process *process, int64_t 
     writer_forget(capture->writer, RECORD_PROCESS, process->record.id);
 }
 
-static void close_schedule(struct thread *thread)
-{
-    if (thread->schedule_fd >= 0)
-        close(thread->schedule_fd);
-    thread->schedule_fd = -1;
-}
-
 void process_exec(struct capture *capture, struct process *process, const char *name, int64_t time)
 {
     struct thread *survivor = thread_begin(capture, process, process->pid, time);
@@ -198,7 +190,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
         if (process->threads.items[i] != survivor)
             thread_end(capture, process->threads.items[i], time);
     wall_forget_stacks(capture, survivor);
-    close_schedule(survivor);
+    thread_files_close(survivor);
     survivor->accounted_at_sample = 0;
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
     goroutines_end(capture, process, time);
@@ -223,7 +215,7 @@ void thread_end(struct capture *capture, struct thread *thread, int64_t time)
 
     accounts_end_thread(capture, thread, time);
     wall_end(capture, thread, thread->left_at ? thread->left_at : time);
-    close_schedule(thread);
+    thread_files_close(thread);
     map_remove(&tree->by_tid, (uint64_t)thread->tid);
     REMOVE_INDEXED(tree->threads, thread->index, index);
     REMOVE_INDEXED(thread->process->threads, thread->index_in_process, index_in_process);

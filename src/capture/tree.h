@@ -5,6 +5,7 @@
 
 #include "capture/capture.h"
 #include "capture/proc.h"
+#include "capture/thread_files.h"
 #include "symbols/address_space.h"
 
 enum { NAME_SIZE = 64 };
@@ -21,7 +22,7 @@ struct thread {
     pid_t tid, local_tid;
     char name[NAME_SIZE];
 
-    int schedule_fd;
+    struct thread_files files;
     struct schedule schedule; /* as last read */
     struct schedule visited;  /* as of the last visit; the tracer reads it in between */
     int64_t next_visit, idle_since;

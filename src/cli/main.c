@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -65,6 +66,13 @@ static void survive_sigprof(void)
                   NULL);
 }
 
+/* One report after another takes large tables and drops them, and fresh pages are slow to get. */
+static void reuse_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
+
 static bool asks_for_help(const char *word)
 {
     return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0);
@@ -73,6 +81,7 @@ static bool asks_for_help(const char *word)
 int main(int argc, char **argv)
 {
     survive_sigprof();
+    reuse_freed_memory();
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_TROUBLE;

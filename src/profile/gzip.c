@@ -2,39 +2,44 @@
 
 #include "profile/limits.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* Level 3 is three times as fast as the default on profiles, for files a tenth larger. */
-enum { GZIP_WINDOW = 15 + 16, LEVEL = 3, MEMORY_LEVEL = 8, STEP = 1 << 16 };
+/* Higher levels take much longer on profiles, for files that are little smaller. */
+enum { GZIP_WINDOW = 15 + 16, LEVEL = 2, STEP = 1 << 16 };
 
 bool is_gzip(const void *bytes, size_t size)
 {
     return size >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0;
 }
 
-static int step(z_stream *stream, int (*code)(z_stream *, int), int flush, struct buffer *out)
+void gzip_compress(const void *bytes, size_t size, struct buffer *out)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(LEVEL);
+
+    if (!compressor)
+        abort();
+
+    const size_t room = libdeflate_gzip_compress_bound(compressor, size);
+    char *end = buffer_reserve(out, room);
+
+    out->size += libdeflate_gzip_compress(compressor, size ? bytes : "", size, end, room);
+    libdeflate_free_compressor(compressor);
+}
+
+/* By zlib, which can stop part of the way through a bomb. */
+static int expand_step(z_stream *stream, struct buffer *out)
 {
     stream->next_out = (Bytef *)buffer_reserve(out, STEP);
     stream->avail_out = STEP;
 
-    const int status = code(stream, flush);
+    const int status = inflate(stream, Z_NO_FLUSH);
 
     out->size += STEP - stream->avail_out;
     return status;
-}
-
-void gzip_compress(const void *bytes, size_t size, struct buffer *out)
-{
-    z_stream stream = {.next_in = bytes, .avail_in = (uInt)size};
-
-    if (deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
-        abort();
-    while (step(&stream, deflate, Z_FINISH, out) == Z_OK)
-        continue;
-    deflateEnd(&stream);
 }
 
 bool gzip_expand(const void *bytes, size_t size, struct buffer *out, struct error *error)
@@ -44,7 +49,7 @@ bool gzip_expand(const void *bytes, size_t size, struct buffer *out, struct erro
     bool bomb = false;
 
     while (status == Z_OK && !bomb && out->size <= LIMIT_FILE_BYTES) {
-        status = step(&stream, inflate, Z_NO_FLUSH, out);
+        status = expand_step(&stream, out);
         if (status == Z_STREAM_END && is_gzip(stream.next_in, stream.avail_in))
             status = inflateReset(&stream);
         bomb = out->size > LIMIT_EXPANSION_FREE_BYTES + (size - stream.avail_in) * LIMIT_EXPANSION;
