@@ -150,7 +150,8 @@ def test_a_million_brief_goroutines_leave_few_records():
 @EACH_GO
 def test_stacks_that_move_are_never_mixed(go):
     samples = record(waits(go), "moving").profile("wall.pprof").matching(thread="main.mover")
-    parked = [s for s in samples if "runtime.gopark" in s.stack]
+    # A CPU sample can also be in gopark. It is on the system stack, and so may be cut.
+    parked = [s for s in samples if s.stack[0] == "runtime.gopark"]
     assert len(parked) > 20
     for sample in parked:
         assert is_whole(sample) and "main.mover" in sample.stack
