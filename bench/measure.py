@@ -21,6 +21,19 @@ SCRATCH = Path(tempfile.mkdtemp(prefix="vigil-bench-"))
 OUT = SCRATCH / "out"
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 
+# At Vigil's rate, and with as much of each stack.
+PERF_RECORD = [
+    "perf",
+    "record",
+    "-q",
+    "-F",
+    "499",
+    "--call-graph",
+    "dwarf,65528",
+    "-o",
+    "perf.data",
+]
+
 Result = TypeVar("Result")
 Command = Sequence[str | Path]
 

@@ -5,23 +5,23 @@ import sys
 import time
 from functools import partial
 
-from measure import PROGRAMS, SCRATCH, Command, alternate, ratio, ratio_text, run, vigil_run
+from measure import (
+    PERF_RECORD,
+    PROGRAMS,
+    SCRATCH,
+    Command,
+    alternate,
+    own_cost,
+    ratio,
+    ratio_text,
+    run,
+    vigil_run,
+)
 
 TOOLS: dict[str, Command] = {
     "vigil": vigil_run(),
     "vigil-timer": vigil_run("--engine", "timer"),
-    "perf": [
-        "perf",
-        "record",
-        "-q",
-        "-F",
-        "499",
-        "--call-graph",
-        "dwarf,65528",
-        "-o",
-        "perf.data",
-        "--",
-    ],
+    "perf": [*PERF_RECORD, "--"],
     "gperftools": ["env", "LD_PRELOAD=libprofiler.so.0", "CPUPROFILE=gperftools.cpu"],
     "jemalloc": ["env", "LD_PRELOAD=libjemalloc.so.2", "MALLOC_CONF=prof:true,prof_final:true"],
     "heaptrack": ["heaptrack", "-o", "heaptrack"],
@@ -59,7 +59,11 @@ def main(arguments: list[str]) -> None:
             {tool: partial(trial, tool, program) for tool in ["bare", *tools]}, rounds
         )
         bare_own, bare_whole = zip(*results["bare"], strict=True)
-        print(f"  {name} ({statistics.median(bare_whole):.1f} s)")
+        cost = own_cost(program)
+        print(
+            f"  {name} ({statistics.median(bare_whole):.1f} s; Vigil itself takes "
+            f"{cost.seconds:.2f} s of CPU and {cost.megabytes:.0f} MB)"
+        )
         for tool in tools:
             own, whole = zip(*results[tool], strict=True)
             slowdowns[tool].append(ratio(own, bare_own)[0])

@@ -1,13 +1,12 @@
 """Sizes and times report.html for runs that are large in stacks, in threads and in phases."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measure import OUT, ROOT, compiled, run, vigil_run
+
 LARGEST_MB, SLOWEST_MS = 10, 2000
 # What the workload is asked for, the options that record it, and the metric that shows it.
 CASES: list[tuple[str, int, list[str], str]] = [
@@ -32,19 +31,11 @@ def measure(page: Path, metric: str) -> str:
 
 
 def main(arguments: list[str]) -> None:
-    vigil = Path(os.environ.get("VIGIL_BUILD", ROOT / "build")) / "bin/vigil"
     subprocess.run([ROOT / "scripts/need-node"], check=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        program, source = Path(scratch, "crowd"), ROOT / "tests/workloads/crowd.c"
-        flags = ["-O2", "-g", "-pthread", f"-I{ROOT}/include"]
-        subprocess.run(["cc", *flags, str(source), "-o", str(program)], check=True)
-        for kind, count, options, metric in CASES:
-            if arguments and kind not in arguments:
-                continue
-            folder = Path(scratch, kind)
-            record = [str(vigil), "run", "-q", "-o", str(folder), *options]
-            subprocess.run([*record, str(program), kind, str(count)], check=True)
-            print(f"page: {count:,} {kind}: {measure(folder / 'report.html', metric)}")
+    for kind, count, options, metric in CASES:
+        if kind in arguments or not arguments:
+            run([*vigil_run(*options), compiled("crowd"), kind, str(count)])
+            print(f"page: {count:,} {kind}: {measure(OUT / 'report.html', metric)}")
     print(f"page: the targets are {LARGEST_MB} MB and {SLOWEST_MS} ms")
 
 

@@ -1,20 +1,11 @@
 """The recorder's own cost: its files, its memory, and its CPU time beside sleeping threads."""
 
-import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from measure import OUT, SCRATCH, Command, compiled, run, sqlite, vigil_run
-
-
-def recorder_peak(command: Command, *options: str) -> float:
-    """In MB, read by a last step of the run, so that neither the program nor dot is in it."""
-    then_look = ["sh", "-c", '"$@"; sleep 0.5; grep VmHWM /proc/$PPID/status', "sh"]
-    found = re.search(r"VmHWM:\s+(\d+)", run([*vigil_run(*options), *then_look, *command]).stdout)
-    assert found
-    return int(found.group(1)) * 1024 / 1e6
+from measure import OUT, PERF_RECORD, SCRATCH, compiled, own_cost, run, sqlite, vigil_run
 
 
 def cpu_seconds(pid: int) -> float:
@@ -38,22 +29,9 @@ def idle_share(threads: int) -> float:
 
 def main(arguments: list[str]) -> None:
     del arguments
-    peak = recorder_peak(sqlite(300_000))
+    peak = own_cost(sqlite(300_000)).megabytes
     ours = sum(path.stat().st_size for path in (OUT / "recording").iterdir())
-    run(
-        [
-            "perf",
-            "record",
-            "-q",
-            "-F",
-            "499",
-            "--call-graph",
-            "dwarf,65528",
-            "-o",
-            "perf.data",
-            *sqlite(300_000),
-        ]
-    )
+    run([*PERF_RECORD, *sqlite(300_000)])
     theirs = (SCRATCH / "perf.data").stat().st_size
     print(
         f"recorder: sqlite3's recording has {ours / 1000:.0f} kB, "
@@ -61,7 +39,8 @@ def main(arguments: list[str]) -> None:
     )
     print(f"recorder: {peak:.0f} MB at most on sqlite3 (target 100)")
     few, many = (
-        recorder_peak([compiled("churn"), n], "--heap-rate", "1") for n in ("2000000", "20000000")
+        own_cost([compiled("churn"), n], "--heap-rate", "1").megabytes
+        for n in ("2000000", "20000000")
     )
     print(
         f"recorder: {few:.0f} MB after 2 million exact allocations, {many:.0f} MB after 20 million"

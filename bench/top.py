@@ -1,20 +1,14 @@
 """Times `vigil top` against `go tool pprof -top` on one profile: bench/top.py PROFILE."""
 
-import os
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
+
+from measure import VIGIL, seconds
 
 ROUNDS = 9
 TARGET = 3.0
-
-
-def seconds(command: list[str]) -> float:
-    began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
 
 
 def pprof_program() -> str:
@@ -27,9 +21,9 @@ def main(arguments: list[str]) -> None:
     if len(arguments) != 1:
         print("top: skipped; give it a large pprof file, as in `python3 bench/top.py FILE`")
         return
-    build = Path(os.environ.get("VIGIL_BUILD", Path(__file__).resolve().parent.parent / "build"))
-    vigil = [str(build / "bin/vigil"), "top", arguments[0]]
-    pprof = [pprof_program(), "-top", "-symbolize=none", arguments[0]]
+    profile = str(Path(arguments[0]).resolve())
+    vigil = [str(VIGIL), "top", profile]
+    pprof = [pprof_program(), "-top", "-symbolize=none", profile]
     pairs = [(seconds(vigil), seconds(pprof)) for _ in range(ROUNDS + 1)][1:]
     our_time, their_time = (statistics.median(times) for times in zip(*pairs, strict=True))
     ratio = statistics.median(theirs / ours for ours, theirs in pairs)
