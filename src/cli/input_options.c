@@ -87,16 +87,14 @@ int next_option(int argc, char **argv, const struct command *command, const char
     }
     snprintf(all_letters, sizeof all_letters, ":ht:%s", letters);
     do
-        code = getopt_long(argc, argv, all_letters, options->table.items, &index);
+        code = read_option(argc, argv, all_letters, options->table.items, &index);
     while (take_common(code, options->table.items[index].name, options));
     if (code == 'h') {
         fputs(command->help, stdout);
         exit(0);
     }
-    if (code == '?' || code == ':') {
-        print_option_error(code, argv, options->table.items);
+    if (code == '?')
         exit(EXIT_TROUBLE);
-    }
     return code;
 }
 

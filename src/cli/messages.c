@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "report/terminal.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 enum { LONGEST_WORD = 64 };
@@ -101,7 +102,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *known)
         *suggestion = (struct suggestion){typed, known, distance};
 }
 
-void print_option_error(int result, char **argv, const struct option *options)
+static void print_option_error(int result, char **argv, const struct option *options)
 {
     const char *word = argv[optind - 1];
     const bool is_long = text_starts_with(word, "--");
@@ -119,4 +120,30 @@ void print_option_error(int result, char **argv, const struct option *options)
     else
         print_error("%s has no option %s; see `vigil %s --help`", argv[0], optopt ? letter : word,
                     argv[0]);
+}
+
+/* "-" and "-5m" are values. */
+static bool looks_like_option(const char *word)
+{
+    return word[0] == '-' && (word[1] == '-' || isalpha((unsigned char)word[1]));
+}
+
+int read_option(int argc, char **argv, const char *letters, const struct option *options,
+                int *index)
+{
+    optarg = NULL;
+
+    const int code = getopt_long(argc, argv, letters, options, index);
+
+    if (code == '?' || code == ':') {
+        print_option_error(code, argv, options);
+        return '?';
+    }
+    /* Where a value was forgotten, getopt takes the next option for it. */
+    if (optarg && optarg == argv[optind - 1] && looks_like_option(optarg)) {
+        print_error("%s needs a value before %s; see `vigil %s --help`", argv[optind - 2], optarg,
+                    argv[0]);
+        return '?';
+    }
+    return code;
 }

@@ -14,8 +14,10 @@ __attribute__((format(printf, 1, 2))) void print_note(const char *format, ...);
 /* Prints an error and exits with EXIT_TROUBLE. */
 __attribute__((noreturn, format(printf, 1, 2))) void quit(const char *format, ...);
 
-/* Explains a '?' or ':' from getopt_long(), whose short options must begin with ":" or "+:". */
-void print_option_error(int result, char **argv, const struct option *options);
+/* As getopt_long(), but explains a mistake and returns '?' for it. `letters` must begin with ":"
+ * or "+:". */
+int read_option(int argc, char **argv, const char *letters, const struct option *options,
+                int *index);
 
 /* Finds which known word a mistyped one was meant to be. Set `typed`, then offer each. */
 struct suggestion {

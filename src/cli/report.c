@@ -24,17 +24,15 @@ static int report(int argc, char **argv)
     bool is_quiet = false, no_source = false;
     const char *from = NULL, *to = NULL, *chosen_folder = NULL;
 
-    for (int code; (code = getopt_long(argc, argv, ":qho:", table, NULL)) != -1;) {
+    for (int code; (code = read_option(argc, argv, ":qho:", table, NULL)) != -1;) {
         if (code == 'h')
             return fputs(report_command.help, stdout) < 0;
         if (code == 'F' || code == 'T' || code == 'o') {
             *(code == 'F' ? &from : code == 'T' ? &to : &chosen_folder) = optarg;
             continue;
         }
-        if (code != 'q' && code != 'S') {
-            print_option_error(code, argv, table);
+        if (code == '?')
             return EXIT_TROUBLE;
-        }
         *(code == 'q' ? &is_quiet : &no_source) = true;
     }
     if (argc - optind > 1)

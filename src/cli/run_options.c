@@ -181,13 +181,9 @@ int run_options_parse(int argc, char **argv, bool ends_at_operand, struct run_op
 {
     *options = (struct run_options){.capture = {.cpu_hz = DEFAULT_HZ, .wall_hz = DEFAULT_WALL_HZ}};
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, ends_at_operand ? "+:o:d:qh" : ":o:d:qh", table,
+    for (int code; (code = read_option(argc, argv, ends_at_operand ? "+:o:d:qh" : ":o:d:qh", table,
                                        NULL)) != -1;) {
-        if (code == '?' || code == ':') {
-            print_option_error(code, argv, table);
-            return -1;
-        }
-        if (!take_option(code, options))
+        if (code == '?' || !take_option(code, options))
             return -1;
     }
     if (!options->push.url &&

@@ -120,6 +120,8 @@ def test_a_folder_stands_for_its_profiles(folder):
         ("tpo DIR", "did you mean `vigil top`"),
         ("top --focsu x DIR", "did you mean --focus"),
         ("top DIR --by", "needs a value"),
+        ("top DIR --focus --wall", "--focus needs a value before --wall"),
+        ("report --from 1 -o -q DIR", "-o needs a value before -q"),
         ("top --gpu DIR", "it has --cpu --wall --heap"),
         ("top --cpu --wall DIR", "choose one"),
         ("top --type space DIR", "it has samples, cpu"),
@@ -136,6 +138,11 @@ def test_a_folder_stands_for_its_profiles(folder):
 )
 def test_mistakes_get_advice(folder, words, advice):
     assert advice in refusal(*words.replace("DIR", str(folder)).split())
+
+
+def test_a_value_like_an_option_is_joined_to_its_own():
+    path = pprof([("-negate", ticks(1)), ("other", ticks(2))])
+    assert counts("--focus=-negate", path) == {"-negate": (1, 1)}
 
 
 def test_every_command_has_help_with_examples():
