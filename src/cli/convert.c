@@ -1,11 +1,9 @@
 /* vigil convert */
 #include "base/file.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "profile/gzip.h"
 #include "report/trace.h"
 
 static size_t slices_argument(void)
@@ -20,14 +18,14 @@ static size_t slices_argument(void)
 static bool is_trace(const char *output, const char *format)
 {
     return format ? strcmp(format, "trace") == 0
-                  : text_ends_with(output, ".json") || text_ends_with(output, ".json.gz");
+                  : output_suffix(output, (const char *[]){".json", NULL}) != NULL;
 }
 
 static void write_trace(const char *folder, const char *output, size_t most_slices)
 {
     char *recording = xasprintf("%s/recording", folder);
     struct trace_budget budget = {most_slices};
-    struct buffer trace = {0}, packed = {0};
+    struct buffer trace = {0};
     struct error error;
 
     if (!is_folder(recording))
@@ -36,16 +34,13 @@ static void write_trace(const char *folder, const char *output, size_t most_slic
              recording);
     if (!trace_write(recording, &budget, &trace, &error))
         quit("%s", error.text);
-    if (text_ends_with(output, ".gz"))
-        gzip_compress(trace.bytes, trace.size, &packed);
-    write_output(output, packed.size ? &packed : &trace);
+    write_output(output, &trace);
     if (budget.dropped)
         print_warning("the trace leaves out %s slices of up to %s; --max-slices raises the limit "
                       "of %s",
                       format_count((int64_t)budget.dropped).text,
                       format_duration(budget.longest_dropped).text,
                       format_count((int64_t)budget.limit).text);
-    buffer_free(&trace);
     free(recording);
 }
 

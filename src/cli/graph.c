@@ -1,6 +1,5 @@
 /* vigil graph */
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -35,9 +34,12 @@ static int run_graph(int argc, char **argv)
     graph.title = graph.title ? graph.title : input_title(&input);
     graph.column = input.column;
     graph.empty_reason = input_empty_reason(&input);
-    if (output && (text_ends_with(output, ".dot") || text_ends_with(output, ".gv")))
+    if (output && output_suffix(output, (const char *[]){".dot", ".gv", NULL})) {
         call_graph_dot(input.profile, &graph, &content);
-    else if (!call_graph_finish(call_graph_start(input.profile, &graph), &content, &error))
+        write_output(output, &content);
+        return 0;
+    }
+    if (!call_graph_finish(call_graph_start(input.profile, &graph), &content, &error))
         quit("%s", error.text);
     write_picture(output, &input, "pprof.svg", &content);
     return 0;

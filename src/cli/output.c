@@ -12,10 +12,35 @@
 #include <signal.h>
 #include <unistd.h>
 
+static bool is_named_gzip(const char *path)
+{
+    return text_ends_with(path, ".gz");
+}
+
+const char *output_suffix(const char *path, const char *const *suffixes)
+{
+    const size_t length = strlen(path) - (is_named_gzip(path) ? strlen(".gz") : 0);
+
+    for (; *suffixes; suffixes++) {
+        const size_t size = strlen(*suffixes);
+
+        if (length >= size && strncasecmp(path + length - size, *suffixes, size) == 0)
+            break;
+    }
+    return *suffixes;
+}
+
 void write_output(const char *path, struct buffer *content)
 {
     struct error error;
 
+    if (is_named_gzip(path) && !is_gzip(content->bytes, content->size)) {
+        struct buffer packed = {0};
+
+        gzip_compress(content->bytes, content->size, &packed);
+        buffer_free(content);
+        *content = packed;
+    }
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error with a message */
     if (strcmp(path, "-") != 0) {
         if (!file_write(path, content->bytes, content->size, &error))
@@ -31,41 +56,38 @@ void write_output(const char *path, struct buffer *content)
 void write_picture(const char *path, const struct input *input, const char *suffix,
                    struct buffer *content)
 {
+    static const char *const not_svg[] = {".png",  ".jpg", ".jpeg",  ".gif",    ".pdf",
+                                          ".html", ".dot", ".pprof", ".folded", ".json",
+                                          ".csv",  ".txt", NULL};
     const char *name = strcmp(input->path, "-") == 0 ? "stdin" : path_last_part(input->path);
     const size_t dropped = text_ends_with(name, ".pprof") ? strlen(".pprof") : 0;
     char *usual = xasprintf("%.*s.%s", (int)(strlen(name) - dropped), name, suffix);
 
-    if (path && text_ends_with(path, ".pprof"))
-        quit("the output is a picture, so it does not belong in %s; name a file.svg", path);
+    if (path && output_suffix(path, not_svg))
+        quit("the picture is an SVG file, so it does not belong in %s; name a file.svg", path);
     write_output(path ? path : usual, content);
     if (!path)
         print_note("wrote %s", usual);
     free(usual);
 }
 
-static bool is_among(const char *suffix, const char *const *suffixes)
-{
-    while (suffix && *suffixes && strcasecmp(suffix, *suffixes) != 0)
-        suffixes++;
-    return suffix && *suffixes;
-}
-
 enum output_format output_format_of(const char *path, const char *name)
 {
-    const char *suffix = strrchr(path_last_part(path), '.');
+    const char *suffix = output_suffix(path, (const char *[]){".json", ".html", ".csv", NULL});
 
     if (name && strcmp(name, "pprof") != 0 && strcmp(name, "folded") != 0)
         quit("--to takes pprof or folded (or trace, in `vigil convert`), and not '%s'", name);
     if (name)
         return strcmp(name, "folded") == 0 ? OUTPUT_FOLDED : OUTPUT_PPROF;
-    if (is_among(suffix, (const char *[]){".svg", ".dot", ".png", NULL}))
+    if (output_suffix(path, (const char *[]){".svg", ".dot", ".png", ".pdf", NULL}))
         quit("%s is a picture's name; `vigil flame` and `vigil graph` draw pictures", path);
-    if (is_among(suffix, (const char *[]){".json", ".html", ".csv", NULL}))
+    if (suffix)
         quit("a profile is written as .pprof or .folded, and not as %s; `vigil top --json` gives "
              "its table",
              suffix);
-    return is_among(suffix, (const char *[]){".folded", ".collapsed", ".txt", NULL}) ? OUTPUT_FOLDED
-                                                                                     : OUTPUT_PPROF;
+    return output_suffix(path, (const char *[]){".folded", ".collapsed", ".txt", NULL})
+               ? OUTPUT_FOLDED
+               : OUTPUT_PPROF;
 }
 
 void write_profile(const char *path, enum output_format format, struct profile *profile)

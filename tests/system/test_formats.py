@@ -179,6 +179,14 @@ def test_folded_output_cannot_be_broken_by_a_name():
     assert folded("-t", "samples", file_with(content)) == "_#root;[u8: 4]\\nx 1\n"
 
 
+def test_a_name_that_ends_in_gz_gets_its_format_gzipped_once():
+    source = file_with("main;work 3\n")
+    for name in (stacks := fresh(".folded.gz")), (profile := fresh(".pb.gz")):
+        run(VIGIL, "convert", source, "-o", name)
+    assert gzip.decompress(stacks.read_bytes()) == b"main;work 3\n"
+    assert folded(profile) == "main;work 3\n"
+
+
 def test_a_failed_conversion_leaves_the_old_output():
     out = file_with("old")
     refusal("convert", file_with(""), "-o", out)
