@@ -154,7 +154,8 @@ static void compare(struct comparison *c)
     struct error error;
 
     if (strcmp(old->type, new->type) != 0)
-        quit("%s measures %s and %s measures %s; compare one kind, or choose one with --type",
+        quit("%s measures %s and %s measures %s; compare one kind, which --heap or the like "
+             "chooses in a folder, and --type in a file",
              old->path, old->type, new->path, new->type);
     if (!diff_profiles(&(struct diff_side){old->profile, old->column, old->whole},
                        &(struct diff_side){new->profile, new->column, new->whole}, &c->diff,

@@ -18,18 +18,18 @@
 enum { MOST_LISTED = 12 };
 
 static const struct {
-    const char *kind, *file;
-} run_files[] = {{"cpu", "cpu.pprof"},
-                 {"wall", "wall.pprof"},
-                 {"heap", "mem.pprof"},
-                 {"peak", "peak.pprof"},
-                 {"gpu", "gpu.pprof"},
-                 {"event cycles", "cycles.pprof"},
-                 {"event instructions", "instructions.pprof"},
-                 {"event cache-misses", "cache-misses.pprof"},
-                 {"event branch-misses", "branch-misses.pprof"},
-                 {"event page-faults", "page-faults.pprof"},
-                 {"event context-switches", "context-switches.pprof"}};
+    const char *kind, *file, *type;
+} run_files[] = {{"cpu", "cpu.pprof", "cpu"},
+                 {"wall", "wall.pprof", "wall"},
+                 {"heap", "mem.pprof", "inuse_space"},
+                 {"peak", "peak.pprof", "inuse_space"},
+                 {"gpu", "gpu.pprof", "gpu"},
+                 {"event cycles", "cycles.pprof", "cycles"},
+                 {"event instructions", "instructions.pprof", "instructions"},
+                 {"event cache-misses", "cache-misses.pprof", "cache_misses"},
+                 {"event branch-misses", "branch-misses.pprof", "branch_misses"},
+                 {"event page-faults", "page-faults.pprof", "page_faults"},
+                 {"event context-switches", "context-switches.pprof", "context_switches"}};
 
 static char *path_in(const char *folder, const char *name)
 {
@@ -95,7 +95,15 @@ static void read_file(struct input *input, const struct input_options *options)
     notes_free(&notes);
 }
 
-static size_t find_column(const struct input *input, const char *type)
+static bool is_of_kind(const struct profile *profile, const char *kind)
+{
+    for (size_t i = 0; i < COUNT(run_files); i++)
+        if (strcmp(kind, run_files[i].kind) == 0)
+            return profile_find_column(profile, run_files[i].type) >= 0;
+    return false;
+}
+
+static size_t find_column(const struct input *input, const char *type, const char *advice)
 {
     const struct profile *profile = input->profile;
     const int column = type ? profile_find_column(profile, type) : 0;
@@ -105,7 +113,7 @@ static size_t find_column(const struct input *input, const char *type)
         return type ? (size_t)column : profile_default_column(profile);
     for (size_t i = 0; i < profile->type_count; i++)
         buffer_printf(&types, "%s%s", i ? ", " : "", profile_text(profile, profile->types[i].type));
-    quit("%s has no sample type '%s'; it has %s", input->path, type, buffer_text(&types));
+    quit("%s has no sample type '%s'; it has %s%s", input->path, type, buffer_text(&types), advice);
 }
 
 /* The values of a label, or with no `key` the keys, as a list for a message. Returns how many. */
@@ -186,10 +194,13 @@ static void load(const char *argument, const struct input_options *options, bool
 
     *input = (struct input){0};
     input->path = in_run ? file_in_run(argument, options->kind) : xstrdup(argument);
-    if (options->kind && !in_run && access(argument, F_OK) == 0)
-        quit("--%s chooses within a run's folder, but %s is a file", options->kind, argument);
     read_file(input, options);
-    input->column = find_column(input, options->type);
+    if (options->kind && !in_run && !is_of_kind(input->profile, options->kind))
+        quit("--%s chooses within a run's folder, but %s is a file of another kind", options->kind,
+             argument);
+    input->column = find_column(
+        input, options->type,
+        in_run && !options->kind ? "; --wall, --heap and the like choose another profile" : "");
     if (options->type)
         input->profile->default_type = input->profile->types[input->column].type;
     input->whole = profile_total(input->profile, input->column);

@@ -125,6 +125,8 @@ def test_a_folder_stands_for_its_profiles(folder):
         ("top --gpu DIR", "it has --cpu --wall --heap"),
         ("top --cpu --wall DIR", "choose one"),
         ("top --type space DIR", "it has samples, cpu"),
+        ("top --type alloc_space DIR", "--heap"),
+        ("top --heap DIR/cpu.pprof", "a file of another kind"),
         ("top --by colour DIR", "tenant"),
         ("top --label state DIR", "KEY=VALUE"),
         ("top -n many DIR", "whole number"),
@@ -237,6 +239,12 @@ def test_diff_marks_noise():
 def test_the_gate_fails_only_on_real_growth(old, new, words, status):
     result = run(VIGIL, "diff", "--fail-over", "10%", *words, cpu(*old), cpu(*new), status=None)
     assert result.status == status, result
+
+
+def test_a_saved_file_is_compared_with_its_kind_in_a_folder(folder):
+    saved = pprof([("main;keep", [1, 40, 1, 40])], types=HEAP)
+    total = json.loads(run(VIGIL, "diff", "--json", "--heap", saved, folder).out)["total"]
+    assert (total["before"], total["after"]) == (40, 100)
 
 
 def test_heap_noise_follows_the_sampling_rate():
