@@ -105,6 +105,11 @@ def test_the_report_finds_the_planted_imbalance_in_functions_and_phases():
     assert job.summary["missing_ranks"] == job.summary["killed_ranks"] == []
 
 
+def test_no_source_on_a_job_points_to_the_ranks_pages():
+    folder = planted()[1].folder
+    assert f"{folder}/rank-0" in run(VIGIL, "report", "--no-source", folder, status=2).err
+
+
 def test_the_merged_profile_is_the_sum_with_one_sample_for_each_stack():
     job = planted()[1]
     parts = [Profile(job.folder / f"rank-{rank}/cpu.pprof") for rank in range(4)]
