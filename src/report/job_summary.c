@@ -203,8 +203,7 @@ static void add_files(struct job_screen *view, const char *folder, const file_na
             buffer_printf(&names, " %s", *file);
     screen_say(&view->screen, view->screen.terminal->bold, "Files",
                "%s/:%s and pictures, of all ranks together", folder, buffer_text(&names));
-    screen_say(&view->screen, view->screen.terminal->bold, "Next",
-               "`vigil top` on that folder, or on one rank's rank-N in it");
+    screen_add_command(&view->screen, true, "vigil top", folder);
     buffer_free(&names);
 }
 

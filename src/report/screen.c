@@ -83,3 +83,34 @@ void screen_add_chain(struct table *table, const char *const *names, size_t coun
     table_add(table, "", "%s", buffer_text(&chain));
     buffer_free(&chain);
 }
+
+static void add_shell_word(struct buffer *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-=:,@%";
+    const bool is_quoted = word[strspn(word, plain)] != '\0';
+    struct buffer quoted = {0};
+
+    buffer_printf(&quoted, "%s%s", is_quoted ? "'" : "", *word == '-' ? "./" : "");
+    for (; *word; word++)
+        if (*word == '\'')
+            buffer_add_text(&quoted, "'\\''");
+        else
+            buffer_add_byte(&quoted, *word);
+    buffer_add_text(&quoted, is_quoted ? "'" : "");
+    text_add_terminal(out, buffer_text(&quoted));
+    buffer_free(&quoted);
+}
+
+void screen_add_command(struct screen *screen, bool is_first, const char *command, const char *path)
+{
+    const struct terminal *terminal = screen->terminal;
+
+    if (is_first)
+        buffer_printf(screen->out, "%sNext%s    ", terminal->bold, terminal->reset);
+    else
+        buffer_add_text(screen->out, "     or ");
+    buffer_printf(screen->out, "%s%s ", terminal->cyan, command);
+    add_shell_word(screen->out, path);
+    buffer_printf(screen->out, "%s\n", terminal->reset);
+}

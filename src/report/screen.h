@@ -16,6 +16,10 @@ struct screen {
 __attribute__((format(printf, 4, 5))) void screen_say(struct screen *screen, const char *style,
                                                       const char *heading, const char *format, ...);
 
+/* A line to paste: the command, and the path quoted for a shell. */
+void screen_add_command(struct screen *screen, bool is_first, const char *command,
+                        const char *path);
+
 /* A table that is indented like a paragraph, and always fits the width. */
 struct screen_table {
     struct terminal terminal;

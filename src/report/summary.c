@@ -210,46 +210,26 @@ static void add_warnings(struct screen *screen)
                    run->warnings.count - shown);
 }
 
-static void add_shell_word(struct buffer *out, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-=:,@%";
-    const bool is_quoted = word[strspn(word, plain)] != '\0';
-    struct buffer quoted = {0};
-
-    buffer_printf(&quoted, "%s%s", is_quoted ? "'" : "", *word == '-' ? "./" : "");
-    for (; *word; word++)
-        if (*word == '\'')
-            buffer_add_text(&quoted, "'\\''");
-        else
-            buffer_add_byte(&quoted, *word);
-    buffer_add_text(&quoted, is_quoted ? "'" : "");
-    text_add_terminal(out, buffer_text(&quoted));
-    buffer_free(&quoted);
-}
-
 /* The profile that best explains the run. */
-static const char *next_option(const struct run *run)
+static const char *next_command(const struct run *run)
 {
     const struct profile *cpu = run->profiles[RUN_CPU];
     const bool mostly_waited =
         !cpu || profile_total(cpu, TIME_COLUMN) < (run->duration - run->start) / 2;
 
     if (run->gpu.calls)
-        return "--gpu ";
+        return "vigil top --gpu";
     if (run->profiles[RUN_HEAP] &&
         (run->end.ending == ENDING_OUT_OF_MEMORY || (!cpu && !run->profiles[RUN_WALL])))
-        return "--peak ";
-    return mostly_waited && run->profiles[RUN_WALL] ? "--wall " : "";
+        return "vigil top --peak";
+    return mostly_waited && run->profiles[RUN_WALL] ? "vigil top --wall" : "vigil top";
 }
 
 static void add_page_offer(struct screen *screen, const char *folder)
 {
     char *path = xasprintf("%s/report.html", folder);
 
-    buffer_printf(screen->out, "     or %sxdg-open ", screen->terminal->cyan);
-    add_shell_word(screen->out, path);
-    buffer_printf(screen->out, "%s\n", screen->terminal->reset);
+    screen_add_command(screen, false, "xdg-open", path);
     free(path);
 }
 
@@ -267,10 +247,7 @@ static void add_files(struct screen *screen, const char *folder, const file_name
                       pictures == 2 ? "picture" : "pictures");
     screen_say(screen, screen->terminal->bold, "Files", "%s/:%s", folder, buffer_text(&names));
     buffer_free(&names);
-    buffer_printf(screen->out, "%sNext%s    %svigil top %s", screen->terminal->bold,
-                  screen->terminal->reset, screen->terminal->cyan, next_option(screen->run));
-    add_shell_word(screen->out, folder);
-    buffer_printf(screen->out, "%s\n", screen->terminal->reset);
+    screen_add_command(screen, true, next_command(screen->run), folder);
     ARRAY_EACH (file, *files)
         if (strcmp(*file, "report.html") == 0)
             add_page_offer(screen, folder);

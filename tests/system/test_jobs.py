@@ -103,6 +103,7 @@ def test_the_report_finds_the_planted_imbalance_in_functions_and_phases():
     assert re.search(r" ms +1 +\d+ ms +\d+ ms +2 +2\.\d\d +solve\n", job.out)
     assert re.search(r"\d\.\d\d +P?MPI_Barrier\n", job.out)
     assert job.summary["missing_ranks"] == job.summary["killed_ranks"] == []
+    assert job.out.endswith(f"Next    vigil top {job.folder}\n")
 
 
 def test_no_source_on_a_job_points_to_the_ranks_pages():
