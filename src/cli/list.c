@@ -216,6 +216,9 @@ static int run_list(int argc, char **argv)
 
     const char *pattern = argv[optind++];
 
+    if (optind < argc && access(argv[optind], F_OK) != 0 && strcmp(argv[optind], "-") != 0 &&
+        (is_folder(pattern) || text_ends_with(pattern, ".pprof")))
+        quit("list takes the function first, as in `vigil list %s %s`", argv[optind], pattern);
     input_open(profile_argument(argc, argv), &options, &listing.input);
     print_matches(&listing, pattern, most);
     write_output("-", &listing.out);

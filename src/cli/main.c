@@ -39,10 +39,13 @@ static const struct command *find_command(const char *name)
             return *command;
         suggestion_offer(&suggestion, (*command)->name);
     }
+    /* perf's word for run is closest in spelling to report. */
+    if (strcmp(name, "record") == 0)
+        suggestion.best = run_command.name;
     if (suggestion.best)
         print_error("there is no command '%s'; did you mean `vigil %s`?", name, suggestion.best);
     else if (*name == '-')
-        print_error("%s must follow a command; see `vigil --help`", name);
+        print_error("%s is not a command, and only --help and --version stand without one", name);
     else
         print_error("there is no command '%s'; to profile it, use `vigil run -- %s`, or see "
                     "`vigil --help`",

@@ -42,6 +42,8 @@ static const char *known_stranger(const char *bytes, size_t size)
         {"<?xml", "it is a picture, not a profile; give the .pprof file beside it"},
         {"<!DOCTYPE", "it is a web page, not a profile"},
         {"<!doctype", "it is a web page, not a profile"},
+        {"{\n", "it is JSON, not a profile; give a run's folder or a .pprof file"},
+        {"{\"", "it is JSON, not a profile; give a run's folder or a .pprof file"},
         {"# callgrind", "it is callgrind's format, which Vigil does not read"},
     };
 

@@ -118,6 +118,9 @@ def test_a_folder_stands_for_its_profiles(folder):
     "words, advice",
     [
         ("tpo DIR", "did you mean `vigil top`"),
+        ("record ./program", "did you mean `vigil run`"),
+        ("-V", "--version"),
+        ("list DIR visit", "`vigil list visit /"),
         ("top --focsu x DIR", "did you mean --focus"),
         ("top DIR --by", "needs a value"),
         ("top DIR --focus --wall", "--focus needs a value before --wall"),

@@ -82,6 +82,8 @@ BAD = {
     "thousands": (b"a;b 1,234\n", "ambiguous"),
     "deep folded": (b"a;" * 70_000 + b"a 1\n", "65,536"),
     "prose": (b"Dear reader,\nthis is a letter.\n", "not a profile"),
+    "summary": (b'{\n  "version": 1,\n  "files": []\n}\n', "it is JSON"),
+    "trace": (b'{"traceEvents":[]}', "it is JSON"),
     "program": (b"\x7fELF\2\1\1" + bytes(100), "vigil run"),
     "perf": (b"PERFILE2" + bytes(100), "perf script"),
 }
