@@ -112,6 +112,8 @@ const struct command run_command = {
     "Records the CPU time, wall time and heap of COMMAND and its children, prints a summary on\n"
     "standard error, and ends as COMMAND did. Vigil's own failures are 125, 126 and "
     "127.\n\n" RUN_OPTIONS_HELP
+    "  --gpu               CUDA and OpenCL work; name the others to have them too\n"
+    "  --gpu-instructions  --gpu, with each CUDA kernel's instructions; slows kernels\n"
     "  --heap-rate BYTES   the mean distance between heap samples; 1 records every block\n"
     "                      (default: adapts, from 64 bytes to 512KiB)\n"
     "  --no-agent          load nothing into the program: no heap profile or timer engine\n\n"

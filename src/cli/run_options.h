@@ -19,8 +19,6 @@ struct run_options {
     "  -o DIR              where the files go (default vigil-out/PROGRAM-TIME); an earlier\n" \
     "                      run there moves to DIR/previous\n"                                 \
     "  --cpu --wall --heap only the profiles named (default: all three)\n"                    \
-    "  --gpu               CUDA and OpenCL work; name the others to have them too\n"          \
-    "  --gpu-instructions  --gpu, with each CUDA kernel's instructions; slows kernels\n"      \
     "  --event NAME        also cycles, instructions, cache-misses, branch-misses,\n"         \
     "                      page-faults or context-switches; NAME:N samples every Nth\n"       \
     "  --hz N              CPU samples a second, 1 to 10000 (default 499)\n"                  \

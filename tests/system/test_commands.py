@@ -164,6 +164,12 @@ def test_every_command_has_help_with_examples():
         assert max(map(len, text.splitlines())) <= 100
 
 
+def test_attach_offers_nothing_that_needs_the_agent():
+    for option in "--gpu", "--heap-rate":
+        assert option in run(VIGIL, "run", "--help").out
+        assert option not in run(VIGIL, "attach", "--help").out
+
+
 def on_terminal(*words, **env):
     ours, theirs = pty.openpty()
     subprocess.run([VIGIL, *words], stdout=theirs, env={"COLUMNS": "72", **env}, check=True)
