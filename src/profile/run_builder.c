@@ -63,8 +63,10 @@ void builder_begin(struct loader *loader, struct builder *builder)
     ARRAY_PUSH(builder->profile->comments, profile_string(builder->profile, comment));
     free(comment);
     if (run_is_partial(run)) {
-        comment = xasprintf("Only %s to %s of the run", format_duration(run->start).text,
-                            format_duration(run->duration).text);
+        comment = run->start == run->duration
+                      ? xasprintf("At %s into the run", format_duration(run->start).text)
+                      : xasprintf("Only %s to %s of the run", format_duration(run->start).text,
+                                  format_duration(run->duration).text);
         ARRAY_PUSH(builder->profile->comments, profile_string(builder->profile, comment));
         free(comment);
     }

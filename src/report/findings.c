@@ -103,7 +103,7 @@ const char *describe_ending(const struct run *run)
     const char *signal = sigabbrev_np(status);
 
     if (!run->is_finished)
-        return "was recorded up to here";
+        return "had not ended";
     if (run->end.ending == ENDING_EXIT)
         snprintf(text, sizeof text, "exited with status %d", status);
     else if (run->end.ending == ENDING_SIGNAL && signal)

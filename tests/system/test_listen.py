@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import gzip
 import http.client
 import os
 import re
@@ -120,6 +121,10 @@ def test_errors_are_text_that_pprof_shows(service, path, status):
     reply = service.get(path)
     assert (reply.status, reply.headers["X-Go-Pprof"]) == (status, "1")
     assert reply.headers["Content-Type"].startswith("text/plain")
+
+
+def test_a_heap_profile_names_its_moment(service):
+    assert re.search(rb"At [\d.]+ \w+ into the run", gzip.decompress(service.get("heap").body))
 
 
 def test_the_other_pages(service):
