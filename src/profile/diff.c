@@ -109,8 +109,11 @@ static double variance(const struct evidence *evidence, int64_t value, double su
 {
     const double hits = fabs(support) / evidence->per_hit;
 
-    if (evidence->column < 0 || hits == 0)
+    if (evidence->column < 0)
         return 0;
+    /* What no hit saw, such as a thread's last stretch, is still uncertain by one period. */
+    if (hits == 0)
+        return pow(evidence->largest_hit / MOST_PERIODS_A_HIT, 2);
 
     const double mean = fabs((double)value) / hits;
     const double hit = evidence->largest_hit ? MIN(mean, evidence->largest_hit) : mean;

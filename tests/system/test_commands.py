@@ -324,6 +324,11 @@ def test_unsampled_time_is_not_taken_for_noise():
     assert "FAIL" in run(VIGIL, "diff", "--fail-over", "10%", old, new, status=1).out
 
 
+def test_a_change_of_less_than_a_sample_is_noise():
+    old, new = (pprof([("[unsampled]", [0, n * MS])], period=2 * MS) for n in (1, 2))
+    assert "within sampling noise" in run(VIGIL, "diff", "--fail-over", "10%", old, new).out
+
+
 def test_a_real_run_lists_its_source():
     listing = run(VIGIL, "list", "heavy", record(build("split"), options="--cpu").folder)
     [line] = [line for line in listing.out.splitlines() if "burn(300 * MS)" in line]
