@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/messages.h"
+#include "cli/report_job.h"
 #include "recording/reader.h"
 
 /* A time of day is the last such moment that is not after the recording's end, or else (as the end
@@ -86,7 +87,7 @@ char *report_range_folder(const char *folder, const char *chosen, const struct r
     char *recording = xasprintf("%s/recording", path);
     struct error error;
 
-    if (is_folder(recording))
+    if (is_folder(recording) || is_job_folder(path))
         quit("%s holds a whole run, whose files the range's would replace; choose another with -o",
              path);
     if (!folder_create(path, &error))

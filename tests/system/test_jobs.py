@@ -111,6 +111,12 @@ def test_no_source_on_a_job_points_to_the_ranks_pages():
     assert f"{folder}/rank-0" in run(VIGIL, "report", "--no-source", folder, status=2).err
 
 
+def test_a_range_does_not_replace_the_merged_files():
+    folder = planted()[1].folder
+    refused = run(VIGIL, "report", folder / "rank-0", "--to", "0.1", "-o", folder, status=2)
+    assert "holds a whole run" in refused.err
+
+
 def test_the_merged_profile_is_the_sum_with_one_sample_for_each_stack():
     job = planted()[1]
     parts = [Profile(job.folder / f"rank-{rank}/cpu.pprof") for rank in range(4)]
