@@ -43,7 +43,8 @@ static bool parse_options(char *text, const char *folder, struct run_options *op
     ARRAY(char *) words = {0};
     char *rest;
 
-    ARRAY_PUSH(words, "vigil_start");
+    /* A mistake's message names the command whose help lists the options. */
+    ARRAY_PUSH(words, "run");
     for (char *word = strtok_r(text, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
         ARRAY_PUSH(words, word);
     ARRAY_PUSH(words, NULL);

@@ -95,6 +95,11 @@ def test_a_failure_is_an_error_and_one_line(folder, options, error):
     assert result.out == f"{error}\nok\n" and len(result.err.splitlines()) == 1
 
 
+def test_an_unknown_option_leads_to_help_that_exists():
+    result = run(build("selfie", *LIBRARY), "failure", fresh(), "--nonsense")
+    assert "see `vigil run --help`" in result.err
+
+
 def test_a_daemon_is_told_about_wait_and_the_last_phase_keeps_its_heap():
     result = selfie("daemon", "--heap-rate 1")
     assert "--wait" in result.err
