@@ -132,8 +132,8 @@ static bool draw(struct call_graph_job *job, struct buffer *svg, struct error *e
     struct error cause = {"dot gave no layout"};
 
     if (job->failure == ENOENT)
-        return FAIL(error, "call graphs need Graphviz, and there is no `dot` on PATH: install the "
-                           "package graphviz");
+        return FAIL(error,
+                    "there is no `dot` on PATH for the layout; install the package graphviz");
     if (job->failure)
         return FAIL(error, "cannot start Graphviz's dot: %s", strerror(job->failure));
 
