@@ -164,6 +164,9 @@ static int step_go_injected(struct walk *walk, const struct rule *rule)
 {
     const int outcome = step_go(walk, rule);
 
+    /* A sample whose signal queued behind Go's own arrives before the faked call has begun. */
+    if (outcome == STEP_DONE && walk->result->count == 1 && !has_frame(rule))
+        walk->result->count = 0;
     walk->interrupted = true;
     return outcome;
 }

@@ -166,6 +166,15 @@ def test_a_goroutine_preempted_at_any_instruction_has_its_stack(go):
 
 
 @EACH_GO
+def test_a_timer_s_sample_is_not_charged_to_the_preemption_that_came_with_it(go):
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    rivals = ["sh", "-c", '"$0" preempted & "$0" preempted & "$0" preempted; wait']
+    result = record(*one_cpu, *rivals, waits(go, cgo=True), options="--cpu --engine timer")
+    busy = result.profile().matching("main.restless")
+    assert share(busy, lambda s: s.stack[0] == "runtime.asyncPreempt") < 0.03
+
+
+@EACH_GO
 def test_a_finalizer_s_waits_count_but_not_its_idling(go):
     result = record(waits(go), "finalizer")
     profile = result.profile("wall.pprof")
