@@ -1,6 +1,7 @@
 /* profiler.h, and the variables that begin with CPUPROFILE. */
 #include "gperftools/gperftools.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -174,11 +175,35 @@ static void toggle(int signal)
         say("vigil: cannot start the profile %s: the recorder has ended", request.path);
 }
 
+/* Where this library is preloaded over gperftools' own, that one has read CPUPROFILE first, marked
+ * it as taken, and started. */
+static bool take_over_name(char name[PATH_MAX])
+{
+    __typeof__(ProfilerGetCurrentState) *get_state;
+    __typeof__(ProfilerStop) *stop_theirs;
+    struct ProfilerState state = {0};
+
+    *(void **)&get_state = dlsym(RTLD_NEXT, "ProfilerGetCurrentState");
+    *(void **)&stop_theirs = dlsym(RTLD_NEXT, "ProfilerStop");
+    if (!get_state || !stop_theirs) {
+        dlerror();
+        return false;
+    }
+    get_state(&state);
+    if (!state.enabled)
+        return false;
+    stop_theirs();
+    snprintf(name, PATH_MAX, "%s", state.profile_name);
+    return true;
+}
+
 void cpu_start_from_environment(void)
 {
     char name[PATH_MAX];
 
-    if (!name_from_variable("CPUPROFILE", name) || !resolve_path(name, cpu.base))
+    if (!getenv("CPUPROFILE") || is_running() ||
+        !(take_over_name(name) || name_from_variable("CPUPROFILE", name)) ||
+        !resolve_path(name, cpu.base))
         return;
     cpu.first_process = getpid();
     if (!getenv("CPUPROFILESIGNAL")) {

@@ -143,7 +143,9 @@ void heap_start_from_environment(void)
         is_variable_true("HEAP_PROFILE_CLEANUP", true) ? REQUEST_REMOVE_OLD : 0;
     char prefix[PATH_MAX];
 
-    if (!name_from_variable("HEAPPROFILE", prefix) || !resolve_path(prefix, heap.base))
+    /* tcmalloc reads HEAPPROFILE first, and its call of HeapProfilerStart arrives here. */
+    if (is_running() || !name_from_variable("HEAPPROFILE", prefix) ||
+        !resolve_path(prefix, heap.base))
         return;
     if (getenv("HEAPPROFILESIGNAL"))
         handle_signal("HEAPPROFILESIGNAL", dump_for_signal);

@@ -49,6 +49,14 @@ def test_a_preloaded_library_writes_only_its_files(folder, engine):
     assert "heavy" in run("go", "tool", "pprof", "-top", folder / "cpu").out
 
 
+@pytest.mark.parametrize("theirs", ["-lprofiler", "-ltcmalloc_and_profiler"])
+def test_preloaded_over_gperftools_it_writes_under_the_same_names(folder, theirs):
+    program = build("split", "-Wl,--no-as-needed", theirs)
+    run(program, cwd=folder, env={**PRELOAD, "CPUPROFILE": "cpu", "HEAPPROFILE": "heap"})
+    assert names(folder) == ["cpu", "heap.0001.heap"]
+    assert Profile(folder / "cpu").total("heavy") == pytest.approx(1200 * MS, rel=0.1)
+
+
 def test_a_preloaded_library_sees_malloc(folder):
     run("python3", "-c", "import os; b = bytes(40 << 20); os._exit(0)",
         env={**PRELOAD, "HEAPPROFILE": f"{folder}/h", "PATH": "/usr/bin"})  # fmt: skip
