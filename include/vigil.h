@@ -39,7 +39,8 @@ int vigil_flags(int *argc, char **argv, const char *dir);
  * recording was only joined, it ends the current phase instead.
  *
  * It is optional: a normal exit calls it, and after any other ending the recorder finishes the
- * files by itself. vigil_start may be called again afterwards. */
+ * files by itself. With the option --wait, an exit that leaves children does not end the recording.
+ * vigil_start may be called again afterwards. */
 int vigil_stop(void);
 
 /* Ends the current phase and begins one called `name`, for every thread; NULL or "" begins none.

@@ -121,20 +121,23 @@ EXPORT bool vigil_private_sample_heap(bool is_on)
     return heap_allocator_sight() != ALLOCATOR_AHEAD_OF_AGENT;
 }
 
-static int stop(int64_t deadline)
+static int stop(enum message_type request, int64_t deadline)
 {
     const struct link *link = agent_link();
     struct outgoing outgoing;
 
     gpu_flush_plugins(false);
-    if (message_begin(MESSAGE_STOP, sizeof(struct message), 0, WAIT_IF_FULL, &outgoing)) {
+    if (message_begin(request, sizeof(struct message), 0, WAIT_IF_FULL, &outgoing)) {
         message_finish(&outgoing);
         session_ring_doorbell(outgoing.link->header);
     }
-    while (link && session_is_alive(link->header) && clock_now() < deadline)
+    while (link && session_is_alive(link->header) && !link->header->outlives_owner &&
+           clock_now() < deadline)
         pause_briefly();
-    agent_leave();
     owner = 0;
+    if (link && link->header->outlives_owner)
+        return 0;
+    agent_leave();
     if (agent.files_written)
         return 0;
 
@@ -144,7 +147,7 @@ static int stop(int64_t deadline)
     return -error;
 }
 
-EXPORT int vigil_stop(void)
+static int stop_in_turn(enum message_type request)
 {
     const int64_t deadline = clock_now() + STOP_TIMEOUT;
     KEEP_ERRNO();
@@ -156,10 +159,15 @@ EXPORT int vigil_stop(void)
     if (!take_turn(deadline))
         return -ETIMEDOUT;
 
-    const int result = owner == getpid() ? stop(deadline) : 0;
+    const int result = owner == getpid() ? stop(request, deadline) : 0;
 
     changing = 0;
     return result;
+}
+
+EXPORT int vigil_stop(void)
+{
+    return stop_in_turn(MESSAGE_STOP);
 }
 
 bool library_is_owner(void)
@@ -170,7 +178,7 @@ bool library_is_owner(void)
 void library_stop_at_exit(void)
 {
     if (library_is_owner())
-        vigil_stop();
+        stop_in_turn(MESSAGE_STOP_AT_EXIT);
 }
 
 void library_start_from_environment(void)

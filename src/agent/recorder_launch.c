@@ -88,7 +88,7 @@ static void copy_environment(void)
 {
     static const char *const shed[] = {"LD_PRELOAD=", "LD_LIBRARY_PATH=", "VIGIL_", "CPUPROFILE",
                                        "HEAPPROFILE"};
-    static const char *const wanted[] = {"VIGIL_LISTEN_", "VIGIL_PUSH_"};
+    static const char *const wanted[] = {"VIGIL_LISTEN_", "VIGIL_PUSH_", "VIGIL_DEBUG_DIRS="};
     size_t count = 0;
 
     for (char **variable = environ; variable && *variable && count < MAX_VARIABLES; variable++) {

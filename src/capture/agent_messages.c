@@ -44,6 +44,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_PHASE] = sizeof(struct phase_message),
     [MESSAGE_LABEL] = sizeof(struct label_message),
     [MESSAGE_STOP] = sizeof(struct message),
+    [MESSAGE_STOP_AT_EXIT] = sizeof(struct message),
     [MESSAGE_WITHDRAW] = sizeof(struct message),
     [MESSAGE_GPU_CALL] = sizeof(struct stack_message),
     [MESSAGE_GPU] = sizeof(struct gpu_message),
@@ -327,6 +328,9 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
         return true;
     case MESSAGE_STOP:
         capture->stop_requested |= capture->mode == STARTED_BY_LIBRARY;
+        return true;
+    case MESSAGE_STOP_AT_EXIT:
+        capture->owner_is_exiting |= capture->mode == STARTED_BY_LIBRARY;
         return true;
     default:
         return handle_for_thread(capture, process, &message, tail, time);

@@ -26,7 +26,7 @@ struct capture {
     struct channel *channel;   /* NULL without an agent */
     struct gpu *gpu;           /* NULL unless that profile is wanted */
     struct counters *counters; /* NULL without --event */
-    bool has_proc, stop_requested;
+    bool has_proc, stop_requested, owner_is_exiting;
 };
 
 static inline bool capture_wants(const struct capture *capture, unsigned profiles)

@@ -186,6 +186,11 @@ void channel_confirm_files(struct channel *channel)
     channel->header->files_written = true;
 }
 
+void channel_release_owner(struct channel *channel)
+{
+    channel->header->outlives_owner = true;
+}
+
 int channel_doorbell_fd(const struct channel *channel)
 {
     return channel->doorbell_fd;

@@ -18,6 +18,8 @@ bool channel_hand_over(const struct channel *channel, int socket);
 /* Processes that start from now on use the timer engine. */
 void channel_start_timers(struct channel *channel);
 void channel_confirm_files(struct channel *channel);
+/* Lets the process that called vigil_start exit without waiting for the files. */
+void channel_release_owner(struct channel *channel);
 
 /* Readable when an agent wants the ring read, and when one asks for the shared memory. */
 int channel_doorbell_fd(const struct channel *channel);

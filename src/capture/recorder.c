@@ -222,10 +222,39 @@ static bool has_descendants(struct recorder *recorder)
     return recorder->tree.processes.count > 0;
 }
 
+static bool is_survivor(const struct capture *capture, const struct process *process,
+                        struct task_stat *stat)
+{
+    const bool is_exiting_owner =
+        capture->mode == STARTED_BY_LIBRARY && process->pid == (pid_t)capture->tree->root;
+
+    return !is_exiting_owner && !process->has_ended && proc_stat(process->pid, 0, stat) &&
+           !stat->is_ending;
+}
+
+/* The process that called vigil_start waits in its exit for one of two answers. */
+static void answer_exiting_owner(struct recorder *recorder)
+{
+    struct capture *capture = &recorder->capture;
+    struct task_stat stat;
+
+    capture->owner_is_exiting = false;
+    recorder->end.ending = ENDING_UNKNOWN;
+    discover_all(capture);
+    ARRAY_EACH (process, recorder->tree.processes)
+        if (capture->options.wait && is_survivor(capture, *process, &stat)) {
+            channel_release_owner(capture->channel);
+            return;
+        }
+    capture->stop_requested = true;
+}
+
 static bool is_over(struct recorder *recorder)
 {
     const struct capture *capture = &recorder->capture;
 
+    if (capture->owner_is_exiting)
+        answer_exiting_owner(recorder);
     if (capture->mode != STARTED_BY_RUN && !tree_process(capture->tree, (pid_t)capture->tree->root))
         recorder->end.ending = ENDING_UNKNOWN;
     if (capture->stop_requested || recorder->was_interrupted)
@@ -268,7 +297,7 @@ static void account_for_the_living(struct recorder *recorder)
     ARRAY_EACH (each, recorder->tree.processes) {
         const struct process *process = *each;
 
-        if (process->has_ended || !proc_stat(process->pid, 0, &stat) || stat.is_ending)
+        if (!is_survivor(capture, process, &stat))
             continue;
         if (capture->mode == STARTED_BY_RUN) {
             recorder->end.user +=

@@ -29,7 +29,8 @@ enum message_type {
     MESSAGE_STOP,
     MESSAGE_GPU_CALL, /* wire/gpu.h describes these two */
     MESSAGE_GPU,
-    MESSAGE_WITHDRAW, /* The agent leaves so that mlockall can succeed. */
+    MESSAGE_WITHDRAW,     /* The agent leaves so that mlockall can succeed. */
+    MESSAGE_STOP_AT_EXIT, /* The recorder may answer with shared_header.outlives_owner instead. */
 };
 
 struct message {

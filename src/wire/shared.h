@@ -17,7 +17,7 @@
 #define AGENT_FILE_NAME "libvigil.so"
 
 /* Changes with any layout in src/wire: an agent of another build stays dormant. */
-#define SHARED_MAGIC UINT64_C(0x766967696c000002)
+#define SHARED_MAGIC UINT64_C(0x766967696c000003)
 
 enum {
     TOKEN_LENGTH = 32,
@@ -52,6 +52,7 @@ struct shared_header {
     /* The tid of a recorder's thread. The kernel clears it when that dies: it is a robust futex. */
     _Atomic uint32_t recorder_alive;
     _Atomic uint32_t files_written;
+    _Atomic uint32_t outlives_owner; /* It goes on after the process that called vigil_start. */
     uint32_t is_on_demand; /* It writes only the files that the gperftools library asks for. */
     struct request_key request_key;
 

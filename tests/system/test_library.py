@@ -100,11 +100,22 @@ def test_an_unknown_option_leads_to_help_that_exists():
     assert "see `vigil run --help`" in result.err
 
 
-def test_a_daemon_is_told_about_wait_and_the_last_phase_keeps_its_heap():
-    result = selfie("daemon", "--heap-rate 1")
-    assert "--wait" in result.err
+@BOTH_ENGINES
+@pytest.mark.parametrize("mode", ["daemon", "daemon_by_exit"])
+def test_a_daemon_is_told_about_wait_and_the_last_phase_keeps_its_heap(mode, where):
+    result = selfie(mode, "--heap-rate 1", where=where)
+    assert "1 process lives on" in result.err and "--wait" in result.err
     assert benchmarks(result.folder)[0][1]["live-B"] == 64 * MIB
-    assert selfie("daemon", "--wait").profile().total("work") == near(300 * MS, 0.1)
+    assert selfie(mode, "--wait", where=where).profile().total("work") == near(300 * MS, 0.1)
+
+
+@pytest.mark.parametrize("options", ["", "--wait"])
+def test_an_exit_is_reported_as_the_end_and_waits_for_the_files(options):
+    folder = fresh()
+    # The recorder shares the program's standard error, so a pipe would be waited for too.
+    script = f'VIGIL_OPTIONS="{options} -o $1" "$0" plain >/dev/null 2>&1 && cat "$1/summary.txt"'
+    summary = run("sh", "-c", script, build("selfie", *LIBRARY), folder).out
+    assert "selfie ended after" in summary and "lives on" not in summary
 
 
 def test_a_missing_recorder_or_a_second_start_is_one_line():
@@ -166,6 +177,16 @@ def test_the_environment_can_start_it():
     result = run("sh", "-c", f"{build('unruly')} work; true", env=variables)
     assert result.err.count("enabled") == 1
     assert Profile(folder / "cpu.pprof").total("work") == near(300 * MS, 0.1)
+
+
+def test_the_recorder_looks_in_the_programs_debug_folders():
+    program, folder, root = fresh(), fresh(), fresh()
+    whole = build("selfie", *LIBRARY, "-Wl,--build-id=0xabcdef0123456789")
+    (root / ".build-id/ab").mkdir(parents=True)
+    run("objcopy", "--only-keep-debug", whole, root / ".build-id/ab/cdef0123456789.debug")
+    run("strip", "-o", program, whole)
+    run(program, "plain", env={"VIGIL_OPTIONS": f"-o {folder}", "VIGIL_DEBUG_DIRS": str(root)})
+    assert Profile(folder / "cpu.pprof").total("work") == near(150 * MS, 0.15)
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="it needs a setuid program")

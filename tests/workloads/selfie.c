@@ -177,6 +177,22 @@ static void mode_daemon(void)
     work(300 * MS);
 }
 
+/* Unlike daemon(), it runs the parent's destructors. */
+static void mode_daemon_by_exit(void)
+{
+    const pid_t parent = getpid();
+
+    CHECK(vigil_start(folder, options) == 0);
+    vigil_phase("only");
+    hold_memory();
+    if (fork() != 0)
+        exit(0);
+    /* With --wait or without, the parent must be able to end first. */
+    while (getppid() == parent)
+        usleep(1000);
+    work(300 * MS);
+}
+
 static void mode_plain(void)
 {
     hold_memory();
@@ -255,6 +271,7 @@ static const struct mode modes[] = {
     {"failure", mode_failure},
     {"children", mode_children},
     {"daemon", mode_daemon},
+    {"daemon_by_exit", mode_daemon_by_exit},
     {"signal_thread", mode_signal_thread},
     {"plain", mode_plain},
     {"labels", mode_labels},
