@@ -48,8 +48,9 @@ static inline bool heap_is_on(void)
     return link && link->heap_on;
 }
 
-/* malloc.c: the agent's malloc, whichever comes first in the program. */
+/* malloc.c: the agent's own, whichever comes first in the program. */
 void *agent_malloc(size_t size);
+int agent_posix_memalign(void **block, size_t alignment, size_t size);
 
 /* heap_sampler.c */
 /* Returns `block`, which may be NULL. */

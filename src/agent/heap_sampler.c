@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "wire/sampling.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 struct thread_slot heap_idle_slot;
@@ -143,13 +144,22 @@ void heap_prepare(const struct link *link)
         memset((void *)heap_filter, UINT8_MAX, sizeof heap_filter);
 }
 
+/* A stub for malloc does not tell where it leads. Every allocator has posix_memalign too, and a
+ * program hardly ever takes its address. */
+static bool is_agent_first(void)
+{
+    return dlsym(RTLD_DEFAULT, "malloc") == (void *)agent_malloc ||
+           (is_first_definition("malloc", (const void *)agent_malloc) &&
+            is_first_definition("posix_memalign", (const void *)agent_posix_memalign));
+}
+
 /* Worked out once, because the child of a fork must not call into the loader. */
 enum allocator_sight heap_allocator_sight(void)
 {
     static enum { UNKNOWN, SEEN, UNSEEN } sight;
 
     if (sight == UNKNOWN)
-        sight = is_first_definition("malloc", (const void *)agent_malloc) ? SEEN : UNSEEN;
+        sight = is_agent_first() ? SEEN : UNSEEN;
     if (sight == UNSEEN)
         return ALLOCATOR_AHEAD_OF_AGENT;
     return agent.has_go_runtime ? ALLOCATOR_GO : ALLOCATOR_SEEN;

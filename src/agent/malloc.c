@@ -77,7 +77,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t each)
     return NULL;
 }
 
-EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+int agent_posix_memalign(void **block, size_t alignment, size_t size)
 {
     const int error = REAL(posix_memalign)(block, alignment, size);
 
@@ -85,6 +85,9 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
         heap_allocated(*block, size);
     return error;
 }
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+    __attribute__((alias("agent_posix_memalign")));
 
 /* jemalloc's aligned operator new comes back through here. */
 EXPORT void *aligned_alloc(size_t alignment, size_t size)

@@ -105,8 +105,8 @@ static void explain_unseen_heap(struct capture *capture, const struct process *p
     if (sight != ALLOCATOR_SEEN && sight != ALLOCATOR_GO) /* goroutines.c explains Go's. */
         capture_warn(capture, "own allocator",
                      "%s has an allocator that comes before Vigil's agent, so its heap is not "
-                     "profiled. Link "
-                     "that allocator as a shared library (after -lvigil, if used).",
+                     "profiled. Link that allocator as a shared library. If libvigil.so is used, "
+                     "link the executable with it first, or preload it.",
                      process->name);
 }
 

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -36,17 +35,6 @@ static void prepare(enum request_type type, unsigned flags, const char *reason)
     snprintf(request.reason, sizeof request.reason, "%s", reason ? reason : "");
 }
 
-enum { AGENT_IS_FIRST = 1, LIBC_IS_FIRST };
-
-/* libc comes first after a dlopen, and if only another library needs this one. */
-static int find_first_allocator(struct dl_phdr_info *module, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    return strstr(module->dlpi_name, AGENT_FILE_NAME) ? AGENT_IS_FIRST
-           : strstr(module->dlpi_name, "/libc.so")    ? LIBC_IS_FIRST
-                                                      : 0;
-}
-
 static bool start(const char *prefix, unsigned flags)
 {
     heap.steps[0] = number_from_variable("HEAP_PROFILE_ALLOCATION_INTERVAL", 1 << 30);
@@ -59,8 +47,7 @@ static bool start(const char *prefix, unsigned flags)
         return false;
     heap.owner = getpid();
     say("Starting tracking the heap");
-    if (!vigil_private_sample_heap(true) ||
-        dl_iterate_phdr(find_first_allocator, NULL) == LIBC_IS_FIRST)
+    if (!vigil_private_sample_heap(true))
         say("vigil: another allocator comes first, so the heap profile will be empty; preload "
             "libvigil-gperftools.so, or link the program with it before any allocator");
     return true;

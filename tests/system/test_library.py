@@ -118,6 +118,17 @@ def test_an_exit_is_reported_as_the_end_and_waits_for_the_files(options):
     assert "selfie ended after" in summary and "lives on" not in summary
 
 
+def test_loading_it_too_late_to_see_malloc_is_said():
+    # Debian's python3 is not position-independent and takes malloc's address, so it has a stub.
+    folder = fresh()
+    script = f"import ctypes; ctypes.CDLL('{SCRATCH}/lib/libvigil.so').vigil_start(b'{folder}', 0)"
+    run("/usr/bin/python3", "-c", script)
+    assert "heap is not profiled" in (folder / "summary.txt").read_text()
+    preloaded = record("/usr/bin/python3", "-c", "kept = bytes(20 << 20)")
+    assert "heap is not profiled" not in preloaded.warnings
+    assert preloaded.profile("peak.pprof").total() > 20 * MIB
+
+
 def test_a_missing_recorder_or_a_second_start_is_one_line():
     lonely = fresh()
     shutil.copytree(SCRATCH / "lib", lonely / "a/b/lib")
