@@ -105,6 +105,8 @@ void thread_watch_end(void);
 /* environment.c */
 /* The session named in the environment, or NULL. Removes what an exec wrapper added. */
 const char *environment_take_session(void);
+/* `list`, if not NULL, goes before the value. */
+void environment_set(const char *name, const char *list, const char *value);
 /* Valgrind's memcheck would report the copying of stacks as the program's errors. */
 bool environment_has_memcheck(void);
 

@@ -1,10 +1,12 @@
-/* The agent's two variables, as a new program finds them. */
+/* The agent's variables, as a new program finds them and passes them on. */
 #include "agent/agent.h"
 
 #include "wire/preload.h"
 
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static size_t count_variables(void)
@@ -42,6 +44,36 @@ const char *environment_take_session(void)
     if (count_variables() + 2 == count)
         environ[count - 1] = (char *)AT_IGNORE;
     return hidden;
+}
+
+/* Not setenv: that allocates, is unsafe beside other threads, and a shell has its own. The old
+ * array stays valid. */
+void environment_set(const char *name, const char *list, const char *value)
+{
+    char **old = environ;
+    size_t count = 0, kept = 0;
+
+    while (old && old[count])
+        count++;
+
+    const size_t size = (count + 2) * sizeof *old + strlen(name) + (list ? strlen(list) : 0) +
+                        strlen(value) + sizeof "=:";
+    char **changed = (char **)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                      MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
+
+    if (changed == MAP_FAILED)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (!environment_value((char *[]){old[i], NULL}, name))
+            changed[kept++] = old[i];
+
+    char *end = changed[kept] = (char *)(changed + count + 2);
+
+    end = stpcpy(stpcpy(end, name), "=");
+    if (list && *list)
+        end = stpcpy(stpcpy(end, list), ":");
+    stpcpy(end, value);
+    __atomic_store_n(&environ, changed, __ATOMIC_RELEASE);
 }
 
 bool environment_has_memcheck(void)

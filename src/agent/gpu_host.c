@@ -7,8 +7,6 @@
 #include "wire/preload.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static gpu_flush *_Atomic flushes[PLUGIN_LIMIT];
@@ -79,36 +77,6 @@ void gpu_flush_plugins(bool is_abrupt)
     }
 }
 
-/* Not setenv: that allocates, is unsafe beside other threads, and a shell has its own. The old
- * array stays valid. `list`, if not NULL, goes before the value. */
-static void set_variable(const char *name, const char *list, const char *value)
-{
-    char **old = environ;
-    size_t count = 0, kept = 0;
-
-    while (old && old[count])
-        count++;
-
-    const size_t size = (count + 2) * sizeof *old + strlen(name) + (list ? strlen(list) : 0) +
-                        strlen(value) + sizeof "=:";
-    char **changed = (char **)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                      MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
-
-    if (changed == MAP_FAILED)
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (!environment_value((char *[]){old[i], NULL}, name))
-            changed[kept++] = old[i];
-
-    char *end = changed[kept] = (char *)(changed + count + 2);
-
-    end = stpcpy(stpcpy(end, name), "=");
-    if (list && *list)
-        end = stpcpy(stpcpy(end, list), ":");
-    stpcpy(end, value);
-    __atomic_store_n(&environ, changed, __ATOMIC_RELEASE);
-}
-
 static bool find_plugin(const char *name, char path[PATH_MAX])
 {
     const char *slash = strrchr(agent.path, '/');
@@ -128,11 +96,11 @@ void gpu_invite_plugins(void)
 
     /* Last, and so nearest to the program. ocl-icd 2.3.1 passes only the first on to children. */
     if (!(layers && strstr(layers, OPENCL_PLUGIN_NAME)) && find_plugin(OPENCL_PLUGIN_NAME, path))
-        set_variable("OPENCL_LAYERS", layers, path);
+        environment_set("OPENCL_LAYERS", layers, path);
     if (injected && *injected && !strstr(injected, CUDA_PLUGIN_NAME))
         send_news(&(struct gpu_message){.plugin = PLUGIN_CUDA, .news = GPU_WARNING},
                   "CUDA is not profiled, because CUDA_INJECTION64_PATH names another tool and the "
                   "driver loads only one. Unset it.");
     else if (find_plugin(CUDA_PLUGIN_NAME, path))
-        set_variable("CUDA_INJECTION64_PATH", NULL, path);
+        environment_set("CUDA_INJECTION64_PATH", NULL, path);
 }

@@ -185,6 +185,13 @@ void library_start_from_environment(void)
 {
     const char *options = secure_getenv("VIGIL_OPTIONS");
 
-    if (options)
-        vigil_start(NULL, options);
+    if (!options)
+        return;
+    vigil_start(NULL, options);
+
+    const struct link *link = agent_link();
+
+    /* Or a shell from `system`, which passes no exec wrapper, would start a recorder of its own. */
+    if (link)
+        environment_set(SESSION_VARIABLE, NULL, link->session);
 }

@@ -190,6 +190,18 @@ def test_the_environment_can_start_it():
     assert Profile(folder / "cpu.pprof").total("work") == near(300 * MS, 0.1)
 
 
+def test_a_shell_from_system_joins_the_recording_that_the_environment_started():
+    folder = fresh()
+    variables = {
+        "VIGIL_OPTIONS": f"--heap-rate 1 -o {folder}",
+        "LD_PRELOAD": f"{SCRATCH}/lib/libvigil.so",
+    }
+    script = f"import os; os.system('{build('selfie', *LIBRARY)} plain; true')"
+    result = run("/usr/bin/python3", "-c", script, env=variables)
+    assert len(result.err.splitlines()) == 6
+    assert Profile(folder / "mem.pprof").total("hold_memory") == 64 * MIB
+
+
 def test_the_recorder_looks_in_the_programs_debug_folders():
     program, folder, root = fresh(), fresh(), fresh()
     whole = build("selfie", *LIBRARY, "-Wl,--build-id=0xabcdef0123456789")
