@@ -103,11 +103,12 @@ static void explain_unseen_heap(struct capture *capture, const struct process *p
                                 uint32_t sight)
 {
     if (sight != ALLOCATOR_SEEN && sight != ALLOCATOR_GO) /* goroutines.c explains Go's. */
-        capture_warn(capture, "own allocator",
-                     "%s has an allocator that comes before Vigil's agent, so its heap is not "
-                     "profiled. Link that allocator as a shared library. If libvigil.so is used, "
-                     "link the executable with it first, or preload it.",
-                     process->name);
+        capture_warn(
+            capture, "own allocator",
+            "%s has an allocator that comes before Vigil's agent, so its heap is not "
+            "profiled. Make the allocator a shared library, and put libvigil.so before it: "
+            "in LD_PRELOAD, or in the executable's own link order.",
+            process->name);
 }
 
 static bool on_hello(struct capture *capture, const struct hello_message *hello, int64_t time)
