@@ -145,7 +145,8 @@ static void mode_repeat(void)
 
 static void mode_twice(void)
 {
-    CHECK(vigil_start(folder, options) == 0 && vigil_start(folder, options) == -EALREADY);
+    CHECK(vigil_start(folder, options) == 0);
+    CHECK(vigil_start(folder, options) == -EALREADY);
 }
 
 static void mode_failure(void)
