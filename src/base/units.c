@@ -97,6 +97,15 @@ struct amount format_count(int64_t count)
     return amount;
 }
 
+struct amount format_samples(int64_t count)
+{
+    struct amount amount;
+
+    snprintf(amount.text, sizeof amount.text, "%s sample%s", format_count(count).text,
+             count == 1 ? "" : "s");
+    return amount;
+}
+
 struct amount format_percent(double part, double whole)
 {
     const double percent = whole != 0 ? 100 * part / whole : 0;

@@ -13,6 +13,7 @@ struct amount {
 struct amount format_duration(int64_t nanoseconds);      /* 0 s, 850 us, 12.3 ms, 1.20 s, 2.50 h */
 struct amount format_bytes(int64_t bytes);               /* 512 B, 64.0 MiB */
 struct amount format_count(int64_t count);               /* 1,234,567 */
+struct amount format_samples(int64_t count);             /* 1 sample */
 struct amount format_percent(double part, double whole); /* 12.3%, 100%, <0.1%; 0% of nothing */
 /* Whichever of the above suits a pprof unit, such as "nanoseconds" or "bytes". */
 struct amount format_value(int64_t value, const char *unit);

@@ -52,13 +52,17 @@ static bool parse_options(char *text, const char *folder, struct run_options *op
     const int count = (int)words.count - 1,
               first = run_options_parse(count, words.items, true, options);
 
+    const char *unusable = options->capture.no_agent ? "--no-agent"
+                           : options->wants_help     ? "--help"
+                                                     : NULL;
+
     if (first >= 0 && first < count)
         print_error("'%s' is not an option; see `vigil run --help`", words.items[first]);
-    else if (first == count && options->capture.no_agent)
-        print_error("--no-agent cannot be used from within the program");
+    else if (first == count && unusable)
+        print_error("%s cannot be used from within the program; see `vigil run --help`", unusable);
     ARRAY_FREE(words);
     options->folder = *folder ? folder : options->folder;
-    return first == count && !options->capture.no_agent;
+    return first == count && !unusable;
 }
 
 static int refuse(int cause)
@@ -89,9 +93,9 @@ static void announce(const struct session *session)
         if (!(session->options.capture.profiles & kinds[i].bit))
             continue;
         if (session->run)
-            print_note("%s profiling disabled, %s/%s (%s samples)", kinds[i].what,
-                       session->folder.path, kinds[i].file,
-                       format_count(sample_count(session->run, kinds[i].profile)).text);
+            print_note("%s profiling disabled, %s/%s (%s)", kinds[i].what, session->folder.path,
+                       kinds[i].file,
+                       format_samples(sample_count(session->run, kinds[i].profile)).text);
         else
             print_note("%s profiling enabled, %s/%s", kinds[i].what, session->folder.path,
                        kinds[i].file);

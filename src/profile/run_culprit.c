@@ -1,6 +1,7 @@
 /* Who is to blame for a block of memory. */
 #include "profile/run_loader.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <strings.h>
@@ -81,17 +82,28 @@ static bool is_standard_library(const char *function, const char *file)
            text_starts_with(file, "/rustc/");
 }
 
-/* Looks at one more function, from the innermost out. Returns false once both names are known. */
-static bool consider(struct culprit *best, struct culprit *fallback, struct culprit next)
+/* So do asprintf, getline and dlopen. */
+static bool is_in_libc(struct loader *loader, const struct frame_record *frame)
 {
+    static const char *const files[] = {"libc.so.", "ld-linux"};
+    const struct module_record *module = catalog_find(loader, RECORD_MODULE, frame->module);
+
+    return module && starts_with_any(path_last_part(module->path), files, COUNT(files));
+}
+
+/* Looks at one more function, from the innermost out. Returns false once both names are known. */
+static bool consider(struct culprit *best, struct culprit *fallback, struct culprit next,
+                     bool in_libc)
+{
+    const bool is_library = in_libc || is_standard_library(next.function, next.file);
+
     /* Whatever a wrapper calls is part of the allocator, though it may have no name that says so.
      */
     if (is_allocator_wrapper(next.function)) {
         *best = *fallback = (struct culprit){0};
         return true;
     }
-    if (best->function && strcmp(next.function, best->function) != 0 &&
-        !is_standard_library(next.function, next.file)) {
+    if (best->function && strcmp(next.function, best->function) != 0 && !is_library) {
         best->caller = next.function;
         return false;
     }
@@ -99,7 +111,7 @@ static bool consider(struct culprit *best, struct culprit *fallback, struct culp
         return true;
     if (!fallback->function)
         *fallback = next;
-    if (!is_standard_library(next.function, next.file))
+    if (!is_library)
         *best = next;
     return true;
 }
@@ -122,7 +134,8 @@ struct culprit culprit_of(struct loader *loader, int64_t stack)
 
             if (function && !consider(&best, &fallback,
                                       (struct culprit){function->name, "", function->file,
-                                                       (uint32_t)line->line}))
+                                                       (uint32_t)line->line},
+                                      is_in_libc(loader, frame)))
                 return best;
         }
     }

@@ -195,11 +195,12 @@ static void diagnose_heap(struct run *run)
         if (strstr(*warning, "heap is not profiled") || strstr(*warning, "no heap profile"))
             return;
     if (unseen)
-        run_warn(run,
-                 "%s ran without the agent, so its heap is not profiled, only its resident memory. "
-                 "Causes: --no-agent; a static, setuid or sanitized program; a raw fork; system() "
-                 "with a cleared environment.",
-                 unseen->name);
+        run_warn(
+            run,
+            "%s ran without the agent, so its heap is not profiled, only its resident memory. "
+            "Causes: --no-agent; a static, setuid or sanitized program; a Go program's child; a "
+            "raw fork; system() after vigil_start or with a cleared environment.",
+            unseen->name);
 }
 
 void diagnose(struct run *run)

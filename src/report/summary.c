@@ -115,9 +115,9 @@ static void add_cpu(struct screen *screen)
         return;
     }
     screen_say(screen, screen->terminal->bold, "CPU",
-               "%s in %s samples (%s); %s of stacks complete, %s of frames named",
+               "%s in %s (%s); %s of stacks complete, %s of frames named",
                format_duration(hotspots->total).text,
-               format_count(profile_total(cpu, SAMPLES_COLUMN)).text, describe_engine(run),
+               format_samples(profile_total(cpu, SAMPLES_COLUMN)).text, describe_engine(run),
                format_percent((double)run->quality.complete, (double)run->quality.with_stack).text,
                format_percent(run->quality.named_frames, run->quality.frames).text);
     table_add_headings(table, (const char *[]){"self", "", "total", "", "function", ""});

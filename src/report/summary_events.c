@@ -12,9 +12,8 @@ static void add_event(struct screen *screen, enum event_kind event, const struct
     struct table *table = screen_begin_table(screen, &storage, "rsnp");
 
     hot_functions_find(profile, TIME_COLUMN, &hot);
-    screen_say(screen, screen->terminal->bold, "Event", "%s %s in %s samples",
-               format_count(hot.total).text, event_name(event),
-               format_count(profile_total(profile, SAMPLES_COLUMN)).text);
+    screen_say(screen, screen->terminal->bold, "Event", "%s %s in %s", format_count(hot.total).text,
+               event_name(event), format_samples(profile_total(profile, SAMPLES_COLUMN)).text);
     for (size_t i = 0; i < MIN(SCREEN_ROWS, hot.rows.count); i++) {
         const struct hot_function *row = &hot.rows.items[i];
         const char *name = profile_text(profile, row->name);

@@ -79,8 +79,9 @@ static bool is_system_code(const struct profile *profile, const struct frame *fr
     static const char *const libraries[] = {"libc.so", "libc-", "libpthread", "libstdc++",
                                             "libc++",  "ld-",   "libvigil"};
     static const char *const functions[] = {
-        "sys_",      "std::", "__",    "pthread_", "futex_", "runtime.", "syscall.", "runtime/",
-        "internal/", "sync.", "time.", "os.",      "os/",    "net.",     "io.",      "bufio."};
+        "sys_",   "std::",    "<std::",   "core::",   "<core::",   "__",    "pthread_",
+        "futex_", "runtime.", "syscall.", "runtime/", "internal/", "sync.", "time.",
+        "os.",    "os/",      "net.",     "io.",      "bufio."};
     const uint32_t mapping = profile->locations.items[frame->location].mapping;
     const char *file =
         mapping == PROFILE_NO_MAPPING

@@ -122,6 +122,11 @@ def test_only_steady_growth_is_called_a_leak():
     assert re.search(r"likely leak.*drip", result.err) and "xmalloc" not in result.err
 
 
+def test_what_libc_allocates_is_blamed_on_its_caller():
+    heap = record(build("blocks"), "caption", options="--heap --heap-rate 1").summary["heap"]
+    assert heap["end_holders"][0]["function"] == "make_caption"
+
+
 def test_resident_memory_is_explained():
     result = record(build("blocks"), "pool", options="--heap")
     resident = result.summary["processes"][0]["resident"]

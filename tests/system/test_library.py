@@ -88,7 +88,12 @@ def test_children_join_the_recording(where):
 
 @pytest.mark.parametrize(
     ("folder", "options", "error"),
-    [("/proc/none", "", "ENOENT"), ("", "--hz=nine", "EINVAL"), ("", "stray", "EINVAL")],
+    [
+        ("/proc/none", "", "ENOENT"),
+        ("", "--hz=nine", "EINVAL"),
+        ("", "stray", "EINVAL"),
+        ("", "--help", "EINVAL"),
+    ],
 )
 def test_a_failure_is_an_error_and_one_line(folder, options, error):
     result = run(build("selfie", *LIBRARY), "failure", folder or fresh(), options)

@@ -220,10 +220,18 @@ static void mode_depths(void)
     wait(NULL);
 }
 
+static NAMED void make_caption(void)
+{
+    char *caption;
+
+    CHECK(asprintf(&caption, "%1000000d", 1) > 0);
+    kept = caption;
+}
+
 static const struct mode modes[] = {
-    {"family", mode_family}, {"mixed_sizes", mixed_sizes}, {"forks", mode_forks},
-    {"trade", mode_trade},   {"leak", mode_leak},          {"pool", mode_pool},
-    {"gorge", gorge},        {"depths", mode_depths},
+    {"caption", make_caption}, {"family", mode_family}, {"mixed_sizes", mixed_sizes},
+    {"forks", mode_forks},     {"trade", mode_trade},   {"leak", mode_leak},
+    {"pool", mode_pool},       {"gorge", gorge},        {"depths", mode_depths},
 };
 
 int main(int argc, char **argv)
