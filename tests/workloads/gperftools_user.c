@@ -11,17 +11,17 @@
 #include <unistd.h>
 
 #define MIB (1 << 20)
-#define BURNER(name)                              \
-    __attribute__((noipa)) static void name(void) \
-    {                                             \
-        burn(300 * MS);                           \
-        __asm__ volatile("");                     \
+#define BURNER(name)             \
+    static NAMED void name(void) \
+    {                            \
+        burn(300 * MS);          \
+        __asm__ volatile("");    \
     }
-#define ALLOCATOR(name)                                        \
-    __attribute__((noipa)) static void *name(size_t megabytes) \
-    {                                                          \
-        void *volatile block = malloc(megabytes * MIB);        \
-        return block;                                          \
+#define ALLOCATOR(name)                                 \
+    static NAMED void *name(size_t megabytes)           \
+    {                                                   \
+        void *volatile block = malloc(megabytes * MIB); \
+        return block;                                   \
     }
 
 BURNER(outside)

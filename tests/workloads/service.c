@@ -13,11 +13,11 @@
 #include <unistd.h>
 #include <vigil.h>
 
-#define ALLOCATOR(name)                                        \
-    __attribute__((noipa)) static void *name(size_t megabytes) \
-    {                                                          \
-        void *volatile block = malloc(megabytes << 20);        \
-        return block;                                          \
+#define ALLOCATOR(name)                                 \
+    static NAMED void *name(size_t megabytes)           \
+    {                                                   \
+        void *volatile block = malloc(megabytes << 20); \
+        return block;                                   \
     }
 
 ALLOCATOR(cache)
@@ -32,7 +32,7 @@ static void *work(void *unused)
     return unused;
 }
 
-__attribute__((noipa)) static void serve(void)
+static NAMED void serve(void)
 {
     burn(20 * MS);
     __asm__ volatile("");
