@@ -132,9 +132,11 @@ static struct stack_message *begin_whole(enum message_type type, const struct ma
     return message;
 }
 
-static bool is_frequent(enum message_type type)
+static bool is_on_own_stack(uintptr_t from)
 {
-    return type == MESSAGE_GPU_CALL || (type == MESSAGE_ALLOCATE && this_thread.heap_rate == 1);
+    if (!this_thread.stack_top)
+        this_thread.stack_top = find_stack_top();
+    return this_thread.stack_top - from <= MESSAGE_MAX_STACK && prove_own_stack(from);
 }
 
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
@@ -143,20 +145,47 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
     const uintptr_t sp = state->registers[SP_INDEX];
     const size_t below = type != MESSAGE_CPU ? 0 : sp % PAGE < RED_ZONE ? sp % PAGE : RED_ZONE;
     const uintptr_t from = sp - below;
+    const bool is_own = is_on_own_stack(from);
+    struct shadowed shadowed;
 
-    if (!this_thread.stack_top)
-        this_thread.stack_top = find_stack_top();
-
-    const size_t depth = this_thread.stack_top - from;
-    const bool is_own = depth <= MESSAGE_MAX_STACK && prove_own_stack(from);
-    struct stack_message *message;
-
-    if (!is_own || !is_frequent(type) ||
-        !stack_shadow_begin(type, (const uint8_t *)from, depth, &message, outgoing))
+    if (!is_own || type != MESSAGE_GPU_CALL ||
+        !stack_shadow_begin(type, sizeof(struct stack_message), (const uint8_t *)from,
+                            this_thread.stack_top - from, &shadowed, outgoing))
         return begin_whole(type, state, from, is_own, patience, outgoing);
-    if (message)
+
+    struct stack_message *message = shadowed.message;
+
+    if (message) {
         add_registers(message, state, from);
+        message->shadow = shadowed.change;
+    }
     return message;
+}
+
+bool stack_send_exact_block(const struct machine_state *state, const void *address, size_t size)
+{
+    const uintptr_t frame = state->registers[SP_INDEX];
+    struct shadowed shadowed;
+    struct outgoing outgoing;
+
+    if (!is_on_own_stack(frame) ||
+        !stack_shadow_begin(MESSAGE_EXACT_BLOCK, sizeof(struct exact_block_message),
+                            (const uint8_t *)frame, this_thread.stack_top - frame, &shadowed,
+                            &outgoing))
+        return false;
+
+    struct exact_block_message *message = shadowed.message;
+
+    if (message) {
+        message->address = (uintptr_t)address;
+        message->size = size;
+        message->frame = frame;
+        message->low_pc = (uint32_t)state->registers[PC_INDEX];
+        message->shadow = shadowed.change;
+        message_finish(&outgoing);
+        stack_shadow_end();
+    }
+    return true;
 }
 
 void stack_message_finish(const struct stack_message *message, const struct outgoing *outgoing)

@@ -9,11 +9,18 @@
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
                                           enum patience patience, struct outgoing *outgoing);
 void stack_message_finish(const struct stack_message *message, const struct outgoing *outgoing);
+/* `state` is from machine_state_here. False if the block must go with a whole stack instead. */
+bool stack_send_exact_block(const struct machine_state *state, const void *address, size_t size);
 
-/* stack_shadow.c. False if there is no shadow to use; else `message` is as from message_begin, and
- * the shadow is taken until stack_shadow_end. */
-bool stack_shadow_begin(enum message_type type, const uint8_t *stack, size_t depth,
-                        struct stack_message **message, struct outgoing *outgoing);
+struct shadowed {
+    void *message; /* as from message_begin, with the changed span as its tail */
+    struct stack_change change;
+};
+
+/* stack_shadow.c. False if there is no shadow to use. With a message, the shadow is taken until
+ * stack_shadow_end. */
+bool stack_shadow_begin(enum message_type type, size_t size, const uint8_t *stack, size_t depth,
+                        struct shadowed *shadowed, struct outgoing *outgoing);
 void stack_shadow_end(void);
 void stack_shadow_release(void);
 
@@ -25,6 +32,8 @@ stack_send_block(enum message_type type, const void *address, size_t size, uint6
     struct outgoing outgoing;
 
     machine_state_here(&state);
+    if (type == MESSAGE_ALLOCATE && rate == 1 && stack_send_exact_block(&state, address, size))
+        return;
 
     struct stack_message *message = stack_message_begin(type, &state, WAIT_IF_FULL, &outgoing);
 

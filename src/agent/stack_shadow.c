@@ -53,8 +53,8 @@ static void find_change(const uint8_t *stack, const uint8_t *old, size_t known, 
         *first += STEP;
 }
 
-bool stack_shadow_begin(enum message_type type, const uint8_t *stack, size_t depth,
-                        struct stack_message **message, struct outgoing *outgoing)
+bool stack_shadow_begin(enum message_type type, size_t size, const uint8_t *stack, size_t depth,
+                        struct shadowed *shadowed, struct outgoing *outgoing)
 {
     const uint32_t image = atomic_load_explicit(agent.image, memory_order_relaxed);
     size_t first = 0, end = depth;
@@ -71,15 +71,14 @@ bool stack_shadow_begin(enum message_type type, const uint8_t *stack, size_t dep
     uint8_t *old = shadow.top - depth;
 
     find_change(stack, old, depth > shadow.valid ? depth - shadow.valid : 0, &first, &end);
-    *message = message_begin(type, sizeof **message, end - first, WAIT_IF_FULL, outgoing);
-    if (*message) {
-        (*message)->shadow =
-            (struct stack_change){shadow.sequence, (uint32_t)depth, (uint32_t)first};
-        if (end > first)
-            memcpy(*message + 1, memcpy(old + first, stack + first, end - first), end - first);
-    }
-    shadow.valid = !*message ? 0 : depth > shadow.valid ? depth : shadow.valid;
-    shadow.is_busy = *message;
+
+    uint8_t *message = message_begin(type, size, end - first, WAIT_IF_FULL, outgoing);
+
+    if (message && end > first)
+        memcpy(message + size, memcpy(old + first, stack + first, end - first), end - first);
+    *shadowed = (struct shadowed){message, {shadow.sequence, (uint32_t)depth, (uint32_t)first}};
+    shadow.valid = !message ? 0 : depth > shadow.valid ? depth : shadow.valid;
+    shadow.is_busy = message;
     return true;
 }
 

@@ -23,6 +23,7 @@ union any_message {
     struct exit_message exit;
     struct thread_message thread;
     struct stack_message stack;
+    struct exact_block_message exact_block;
     struct release_message release;
     struct phase_message phase;
     struct label_message label;
@@ -37,6 +38,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_THREAD_END] = sizeof(struct thread_message),
     [MESSAGE_CPU] = sizeof(struct stack_message),
     [MESSAGE_ALLOCATE] = sizeof(struct stack_message),
+    [MESSAGE_EXACT_BLOCK] = sizeof(struct exact_block_message),
     [MESSAGE_FREE] = sizeof(struct release_message),
     [MESSAGE_UNDO_FREE] = sizeof(struct release_message),
     [MESSAGE_MAP] = sizeof(struct stack_message),
@@ -169,14 +171,19 @@ static bool on_module(struct capture *capture, struct process *process,
     return true;
 }
 
+static bool is_block(uint64_t address, uint64_t size)
+{
+    return size < LARGEST_SIZE && address < UINT64_MAX - LARGEST_SIZE;
+}
+
 static bool on_stack(struct capture *capture, struct thread *thread,
                      const struct stack_message *message, const void *tail, int64_t time)
 {
     const bool is_sound =
         message->head.type == MESSAGE_CPU
             ? message->cpu.weight >= 0 && message->cpu.weight <= time - capture->origin + SECOND
-            : message->block.size < LARGEST_SIZE && message->block.rate < LARGEST_SIZE &&
-                  message->block.address < UINT64_MAX - LARGEST_SIZE;
+            : is_block(message->block.address, message->block.size) &&
+                  message->block.rate < LARGEST_SIZE;
 
     if (!is_sound)
         return false;
@@ -193,6 +200,18 @@ static bool on_stack(struct capture *capture, struct thread *thread,
     else
         resident_map(thread->process, message->block.address, message->block.size,
                      message->block.moved_from, stack);
+    return true;
+}
+
+static bool on_exact_block(struct capture *capture, struct thread *thread,
+                           const struct exact_block_message *message, const void *tail,
+                           int64_t time)
+{
+    if (!is_block(message->address, message->size))
+        return false;
+    heap_allocate(capture, thread,
+                  &(struct heap_sample){message->address, message->size, 1,
+                                        exact_block_stack(capture, thread, message, tail), time});
     return true;
 }
 
@@ -275,6 +294,8 @@ static bool handle_for_thread(struct capture *capture, struct process *process,
                on_thread(capture, thread, &message->thread, time);
     case MESSAGE_LABEL:
         return on_label(capture, thread, &message->label, tail);
+    case MESSAGE_EXACT_BLOCK:
+        return on_exact_block(capture, thread, &message->exact_block, tail, time);
     case MESSAGE_GPU_CALL:
         return gpu_on_call(capture, thread, &message->stack, tail, time);
     default:

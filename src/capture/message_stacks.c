@@ -65,31 +65,73 @@ static bool apply_change(struct stack_shadow *shadow, const struct stack_change 
     return true;
 }
 
-int64_t message_stack(struct capture *capture, struct thread *thread,
-                      const struct stack_message *message, const void *tail)
+/* Returns the thread's shadow with the change applied, or NULL if the change does not fit. Its
+ * `stack` is 0 unless the last one still holds. */
+static struct stack_shadow *update_shadow(struct thread *thread, const struct stack_change *change,
+                                          const struct stack_origin *origin, const void *tail,
+                                          uint32_t size)
 {
-    const struct stack_change *change = &message->shadow;
-    struct process *process = thread->process;
-
-    if (!change->sequence || message->head.type == MESSAGE_CPU)
-        return unwind_message(capture, process, message, tail, message->head.tail);
     if (!thread->shadow) {
         thread->shadow = xmalloc(sizeof *thread->shadow);
         memset(thread->shadow, 0, offsetof(struct stack_shadow, bytes));
     }
 
     struct stack_shadow *shadow = thread->shadow;
+
+    if (!apply_change(shadow, change, tail, size))
+        return NULL;
+    if (size || memcmp(origin, &shadow->origin, sizeof *origin) != 0)
+        shadow->stack = 0;
+    shadow->origin = *origin;
+    return shadow;
+}
+
+static int64_t unwind_shadow(struct capture *capture, struct thread *thread,
+                             const struct stack_message *message)
+{
+    const uint32_t depth = message->shadow.depth;
+
+    return thread->shadow->stack =
+               unwind_message(capture, thread->process, message,
+                              thread->shadow->bytes + MESSAGE_MAX_STACK - depth, depth);
+}
+
+int64_t message_stack(struct capture *capture, struct thread *thread,
+                      const struct stack_message *message, const void *tail)
+{
+    if (!message->shadow.sequence || message->head.type == MESSAGE_CPU)
+        return unwind_message(capture, thread->process, message, tail, message->head.tail);
+
     const struct stack_origin origin = {message->registers[REGISTER_PC],
                                         message->registers[REGISTER_FP], message->stack_address,
-                                        address_space_version(process->space)};
+                                        address_space_version(thread->process->space)};
+    const struct stack_shadow *shadow =
+        update_shadow(thread, &message->shadow, &origin, tail, message->head.tail);
 
-    if (!apply_change(shadow, change, tail, message->head.tail))
+    if (!shadow)
         return stacks_add_name(capture->stacks, 0, FRAME_LOST);
-    if (message->head.tail || memcmp(&origin, &shadow->origin, sizeof origin) != 0) {
-        shadow->stack =
-            unwind_message(capture, process, message,
-                           shadow->bytes + MESSAGE_MAX_STACK - change->depth, change->depth);
-        shadow->origin = origin;
-    }
-    return shadow->stack;
+    return shadow->stack ? shadow->stack : unwind_shadow(capture, thread, message);
+}
+
+int64_t exact_block_stack(struct capture *capture, struct thread *thread,
+                          const struct exact_block_message *message, const void *tail)
+{
+    const uint64_t agent = thread->process->agent_start, frame = message->frame;
+    const struct stack_origin origin = {agent + (uint32_t)(message->low_pc - agent), frame, frame,
+                                        address_space_version(thread->process->space)};
+    const struct stack_shadow *shadow =
+        update_shadow(thread, &message->shadow, &origin, tail, message->head.tail);
+
+    if (!shadow)
+        return stacks_add_name(capture->stacks, 0, FRAME_LOST);
+    if (shadow->stack)
+        return shadow->stack;
+    return unwind_shadow(
+        capture, thread,
+        &(struct stack_message){
+            .head = message->head,
+            .registers = {[REGISTER_PC] = origin.pc, [REGISTER_SP] = frame, [REGISTER_FP] = frame},
+            .stack_address = frame,
+            .known_registers = 1 << REGISTER_PC | 1 << REGISTER_SP | 1 << REGISTER_FP,
+            .shadow = message->shadow});
 }

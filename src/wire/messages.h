@@ -31,6 +31,7 @@ enum message_type {
     MESSAGE_GPU,
     MESSAGE_WITHDRAW,     /* The agent leaves so that mlockall can succeed. */
     MESSAGE_STOP_AT_EXIT, /* The recorder may answer with shared_header.outlives_owner instead. */
+    MESSAGE_EXACT_BLOCK,
 };
 
 struct message {
@@ -107,6 +108,16 @@ struct stack_message {
             uint32_t plugin;
         } gpu;
     };
+};
+
+/* MESSAGE_ALLOCATE at rate 1, cut down to one cell: each cell is a cache line that must cross to
+ * the recorder's core. The changed span of the stack follows. */
+struct exact_block_message {
+    struct message head;
+    uint64_t address, size;
+    uint64_t frame;  /* both SP and FP */
+    uint32_t low_pc; /* The PC is within the agent. */
+    struct stack_change shadow;
 };
 
 struct release_message {

@@ -17,7 +17,7 @@
 #define AGENT_FILE_NAME "libvigil.so"
 
 /* Changes with any layout in src/wire: an agent of another build stays dormant. */
-#define SHARED_MAGIC UINT64_C(0x766967696c000003)
+#define SHARED_MAGIC UINT64_C(0x766967696c000004)
 
 enum {
     TOKEN_LENGTH = 32,

@@ -52,7 +52,7 @@ static void confine(struct message *message, size_t size)
 {
     struct hello_message *hello = (struct hello_message *)message;
 
-    message->type %= MESSAGE_STOP_AT_EXIT + 2;
+    message->type %= MESSAGE_EXACT_BLOCK + 2;
     message->image %= FEW;
     message->tid = NO_SUCH_PID + message->tid % (2 * FEW);
     if (message->type == MESSAGE_HELLO && size >= sizeof *hello) {
