@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from measure import BUILD, OUT, Command, compiled, own_cost, vigil_run
 
-ROUNDS = 7
+ROUNDS = 21
 LAUNCHES = 50_000
 WARM_UP = 1000
 TARGET_US = 5.0
