@@ -63,7 +63,9 @@ class OwnCost(NamedTuple):
 def own_cost(command: Command, *options: str) -> OwnCost:
     """Of the vigil process alone, reports included: read from it until it is a zombie."""
     peak = 0
-    with subprocess.Popen([*vigil_run(*options), *command], stdout=subprocess.DEVNULL) as vigil:
+    with subprocess.Popen(
+        [*vigil_run(*options), *command], stdout=subprocess.DEVNULL, cwd=SCRATCH
+    ) as vigil:
         folder = Path(f"/proc/{vigil.pid}")
         while found := re.search(r"VmHWM:\s+(\d+)", (folder / "status").read_text()):
             peak = int(found[1])
