@@ -141,7 +141,7 @@ def cxx() -> Command:
 
 
 def make() -> Command:
-    sources = sorted((ROOT / "src").glob("[bcprw]*/*.c"))[:110]
+    sources = sorted((ROOT / "src").glob("[bprw]*/*.c"))
     recipes = "".join(
         f"t{n}:\n\tcc -O1 -w -D_GNU_SOURCE -DEMBED_ROOT= -I{ROOT}/src -S {path} -o /dev/null\n"
         for n, path in enumerate(sources)

@@ -31,7 +31,12 @@ REPORTS: dict[str, Command] = {
 }
 
 # The shell notes when the program starts and ends, with no other child.
-TIMER = ["/bin/bash", "-c", 'echo $EPOCHREALTIME >began; "$@"; echo $EPOCHREALTIME >ended', "timer"]
+TIMER = [
+    "/bin/bash",
+    "-c",
+    'set -e; echo $EPOCHREALTIME >began; "$@"; echo $EPOCHREALTIME >ended',
+    "timer",
+]
 
 
 def trial(tool: str, program: Command) -> tuple[float, float]:
