@@ -9,11 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static size_t count_variables(void)
+static size_t count_variables(char *const *variables)
 {
     size_t count = 0;
 
-    while (environ[count])
+    while (variables && variables[count])
         count++;
     return count;
 }
@@ -30,7 +30,7 @@ const char *environment_take_session(void)
         preload_remove_agent(preload);
     if (!hidden)
         return environment_value(environ, SESSION_VARIABLE);
-    const size_t count = count_variables();
+    const size_t count = count_variables(environ);
 
     environment_remove(environ, HIDDEN_SESSION_VARIABLE);
     environment_remove(environ, PADDING_VARIABLE);
@@ -41,7 +41,7 @@ const char *environment_take_session(void)
         preload_remove_agent(preload);
     /* Some programs find the auxiliary vector just past the environment. The two places that have
      * come free become an entry of it that says nothing. */
-    if (count_variables() + 2 == count)
+    if (count_variables(environ) + 2 == count)
         environ[count - 1] = (char *)AT_IGNORE;
     return hidden;
 }
@@ -51,10 +51,8 @@ const char *environment_take_session(void)
 void environment_set(const char *name, const char *list, const char *value)
 {
     char **old = environ;
-    size_t count = 0, kept = 0;
-
-    while (old && old[count])
-        count++;
+    const size_t count = count_variables(old);
+    size_t kept = 0;
 
     const size_t size = (count + 2) * sizeof *old + strlen(name) + (list ? strlen(list) : 0) +
                         strlen(value) + sizeof "=:";

@@ -14,8 +14,8 @@ static bool may_keep_open(enum thread_file file, int fd)
 
     if (!limit.rlim_cur)
         getrlimit(RLIMIT_NOFILE, &limit);
-    return (rlim_t)fd < limit.rlim_cur * 3 / 4 &&
-           (file == THREAD_SCHEDSTAT || (rlim_t)fd < MIN(FEW_DESCRIPTORS, limit.rlim_cur / 4));
+    return (rlim_t)fd < (file == THREAD_SCHEDSTAT ? limit.rlim_cur * 3 / 4
+                                                  : MIN(FEW_DESCRIPTORS, limit.rlim_cur / 4));
 }
 
 bool thread_file_read(struct thread *thread, enum thread_file file, char *text, size_t size)

@@ -127,6 +127,7 @@ struct culprit culprit_of(struct loader *loader, int64_t stack)
         const struct frame_record *frame = catalog_find(loader, RECORD_FRAME, node->frame);
         const struct line_record *line =
             frame ? catalog_find(loader, RECORD_LINE, frame->line) : NULL;
+        const bool in_libc = line && is_in_libc(loader, frame);
 
         for (; line && steps++ < MAX_STEPS; line = catalog_find(loader, RECORD_LINE, line->outer)) {
             const struct function_record *function =
@@ -135,7 +136,7 @@ struct culprit culprit_of(struct loader *loader, int64_t stack)
             if (function && !consider(&best, &fallback,
                                       (struct culprit){function->name, "", function->file,
                                                        (uint32_t)line->line},
-                                      is_in_libc(loader, frame)))
+                                      in_libc))
                 return best;
         }
     }
