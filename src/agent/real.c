@@ -25,6 +25,7 @@ bool real_find(void)
 #define FIND(name) real.name = (__typeof__(real.name))dlsym(RTLD_NEXT, #name);
     REAL_FUNCTIONS(FIND)
 #undef FIND
+    real.old_pthread_kill = dlvsym(RTLD_NEXT, "pthread_kill", OLDEST_GLIBC);
     searching = false;
     real.found = true;
     return true;

@@ -23,13 +23,17 @@
     X(valloc) X(pvalloc) X(mmap) X(munmap) X(mremap) X(pthread_create) X(thrd_create) \
     X(sigaction) X(signal) X(sysv_signal) X(pthread_sigmask) X(sigprocmask) X(sigaltstack) \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(mlockall) X(execve) X(execvpe) X(fexecve) \
-    X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
+    X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit) X(raise) X(tgkill) \
+    X(pthread_kill) X(sigwait) X(sigwaitinfo) X(sigtimedwait)
 /* clang-format on */
+
+#define OLDEST_GLIBC "GLIBC_2.2.5"
 
 struct real {
 #define DECLARE(name) __typeof__(name) *(name);
     REAL_FUNCTIONS(DECLARE)
 #undef DECLARE
+    __typeof__(pthread_kill) *old_pthread_kill;
     _Atomic bool found;
 };
 

@@ -24,6 +24,12 @@ static inline void machine_state_at_signal(const ucontext_t *context, struct mac
     state->known = (1 << MESSAGE_REGISTERS) - 1;
 }
 
+/* In Go code only. */
+static inline uintptr_t goroutine_at_signal(const ucontext_t *context)
+{
+    return (uintptr_t)context->uc_mcontext.gregs[REG_R14];
+}
+
 /* Enough to unwind out of the calling function, whose own locals are left out of the copy. */
 __attribute__((always_inline)) static inline void machine_state_here(struct machine_state *state)
 {

@@ -1,6 +1,6 @@
-/* Calls that wait under a signal mask of their own. If the program has a handler for the timer's
- * signal, that mask is for a while the one it believes in. If not, the signal is kept blocked,
- * since a hit left pending by a handler's mask would end the wait. */
+/* Calls that wait for a signal, or under a signal mask of their own. If the program has a handler
+ * for the timer's signal, that mask is for a while the one it believes in. If not, the signal is
+ * kept blocked, since a hit left pending by a handler's mask would end the wait. */
 #include "agent/agent.h"
 #include "agent/real.h"
 #include "agent/timer.h"
@@ -44,4 +44,41 @@ EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeou
                        const sigset_t *mask)
 {
     WAIT_UNDER(mask, REAL(epoll_pwait)(fd, events, count, timeout, mask));
+}
+
+/* These take a signal without a call of the agent's handler. */
+static bool may_take_timer_signal(const sigset_t *set)
+{
+    return timer_signal_is_hidden() && set && sigismember(set, TIMER_SIGNAL);
+}
+
+static int note_taken(int number)
+{
+    if (number == TIMER_SIGNAL)
+        directed_signal_forget();
+    return number;
+}
+
+EXPORT int sigwait(const sigset_t *set, int *number)
+{
+    if (!may_take_timer_signal(set))
+        return REAL(sigwait)(set, number);
+
+    const int error = real.sigwait(set, number);
+
+    if (!error)
+        note_taken(*number);
+    return error;
+}
+
+EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    return may_take_timer_signal(set) ? note_taken(real.sigwaitinfo(set, info))
+                                      : REAL(sigwaitinfo)(set, info);
+}
+
+EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    return may_take_timer_signal(set) ? note_taken(real.sigtimedwait(set, info, timeout))
+                                      : REAL(sigtimedwait)(set, info, timeout);
 }

@@ -111,8 +111,11 @@ static void on_signal(int number, siginfo_t *info, void *context)
     KEEP_ERRNO();
 
     (void)number;
-    if (timer_sample(info, context))
+    if (timer_sample(info, context)) {
+        directed_signal_recover(context);
         return;
+    }
+    directed_signal_forget();
     notice_restored_mask(&((ucontext_t *)context)->uc_sigmask);
     /* Go sets its masks by raw system call, so what the agent last saw of them means nothing. */
     if (mask.seems_blocked && !mask.really_blocked && !agent.has_go_runtime)

@@ -62,10 +62,16 @@ static size_t copy_by_kernel(void *to, uintptr_t from, size_t size)
         return copied;
 
     /* A sandbox refuses the call. The page in use is safe, at least. */
-    const size_t rest = is_readable(from) ? PAGE - from % PAGE : 0;
+    const size_t rest = from >= PAGE && is_readable(from) ? PAGE - from % PAGE : 0;
+    const size_t safe = rest < size ? rest : size;
 
-    memcpy(to, (void *)from, rest);
-    return rest;
+    memcpy(to, (void *)from, safe);
+    return safe;
+}
+
+bool memory_read_word(uintptr_t address, uint64_t *word)
+{
+    return address % sizeof *word == 0 && copy_by_kernel(word, address, sizeof *word);
 }
 
 /* Go does some of a goroutine's work on other stacks, and only frame pointers lead back. C code may

@@ -55,6 +55,7 @@ void timer_arm(void)
 
     if (!link || !link->timers_on)
         return;
+    directed_signal_forget();
     timer.image = 0;
     timer.exists = timer.exists || create_timer((pid_t)thread_id(agent_image(link)), &timer.id);
     if (timer.exists)

@@ -34,6 +34,12 @@ void timer_signal_believe(bool is_blocked);
 void timer_signal_reveal(void);
 void timer_signal_conceal(void);
 
+/* directed_signals.c */
+/* The calling thread is owed no signal any more. */
+void directed_signal_forget(void);
+/* At a timer's hit: sends the program's own signal again if the hit has displaced it. */
+void directed_signal_recover(const ucontext_t *context);
+
 /* signal_stack.c */
 void signal_stack_install(void);
 void signal_stack_release(void);

@@ -199,6 +199,11 @@ def test_preemption_os_signal_and_exec_work_as_without_vigil(go, engine):
     assert result.profile().total("main.endless") > 0
 
 
+@EACH_GO
+def test_a_timer_does_not_swallow_a_preemption(go):
+    assert "main" in times(record_with("timer", go, "collections"))
+
+
 @ENGINES
 @EACH_GO
 def test_shares_agree_with_runtime_pprof(go, engine):

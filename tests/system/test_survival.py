@@ -107,6 +107,23 @@ def test_the_program_observes_what_it_would_alone(mode, engine):
     assert result.profile().total("work") == near(200 * MS, 0.35)
 
 
+@pytest.mark.parametrize(
+    ("mode", "arrivals"),
+    [
+        ("raise", "1 at once, 1"),
+        ("pthread_kill", "1"),
+        ("tgkill", "1"),
+        ("stream", "0"),
+        ("waited", "0"),
+        ("ended", "old 1, new 0, 0"),
+    ],
+)
+def test_a_timer_neither_drops_nor_doubles_a_signal_to_one_thread(mode, arrivals):
+    program = build("directed")
+    result = record(program, mode, options="--engine timer")
+    assert result.out == run(program, mode).out == arrivals + "\n"
+
+
 @pytest.mark.parametrize("given", [[], ["LD_PRELOAD=libm.so.6"]])
 def test_the_auxiliary_vector_still_follows_a_cleaned_environment(given):
     command = ["env", "-i", *given, build("witness", "-lm"), "auxiliary_vector"]

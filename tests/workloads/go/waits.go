@@ -25,7 +25,7 @@ var (
 	modes = map[string]func(){
 		"kinds": kinds, "siblings": siblings, "crowd": crowd, "churn": churn, "moving": moving,
 		"signals": signals, "pprof": profiled, "phases": phases, "serve": serve,
-		"preempted": preempted, "finalizer": finalizer,
+		"preempted": preempted, "finalizer": finalizer, "collections": collections,
 	}
 )
 
@@ -249,6 +249,15 @@ func signals() {
 	status, err := exec.Command("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status").Output()
 	check(err)
 	fmt.Print(string(status))
+}
+
+// Each collection must preempt the other goroutine, and waits for ever if a signal is lost.
+func collections() {
+	runtime.GOMAXPROCS(2)
+	go endless()
+	for began := time.Now(); time.Since(began) < 5*step; {
+		runtime.GC()
+	}
 }
 
 //go:noinline
