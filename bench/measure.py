@@ -34,6 +34,14 @@ PERF_RECORD = [
     "perf.data",
 ]
 
+# The shell notes when the program starts and ends, with no other child.
+TIMER = [
+    "/bin/bash",
+    "-c",
+    'set -e; echo $EPOCHREALTIME >began; "$@"; echo $EPOCHREALTIME >ended',
+    "timer",
+]
+
 Result = TypeVar("Result")
 Command = Sequence[str | Path]
 
@@ -49,6 +57,11 @@ def seconds(command: Command) -> float:
     began = time.perf_counter()
     run(command)
     return time.perf_counter() - began
+
+
+def timer_times(folder: Path) -> tuple[float, float]:
+    """When the program that TIMER ran in `folder` began and ended."""
+    return float((folder / "began").read_text()), float((folder / "ended").read_text())
 
 
 def vigil_run(*options: str) -> Command:
@@ -123,7 +136,7 @@ def sqlite(rows: int = 900_000) -> Command:
 def xz() -> Command:
     numbers = SCRATCH / "numbers"
     numbers.write_text("".join(f"{n * n}\n" for n in range(1_200_000)))
-    return ["xz", "-T2", "--block-size=1MiB", "-kf", numbers]
+    return ["sh", "-c", f"exec xz -T2 --block-size=1MiB -c {numbers} >numbers.xz"]
 
 
 def python() -> Command:
@@ -149,12 +162,12 @@ def make() -> Command:
     )
     goals = " ".join(line[:-1] for line in recipes.splitlines() if line.endswith(":"))
     (SCRATCH / "Makefile").write_text(f"all: {goals}\n{recipes}")
-    return ["make", "-s", "-j2"]
+    return ["make", "-s", "-j2", "-f", SCRATCH / "Makefile"]
 
 
 def redis() -> Command:
     """The server and its load, on a Unix socket. Both are under the profiler."""
-    socket = SCRATCH / "redis.socket"
+    socket = "redis.socket"
     return [
         "sh", "-c",
         f"redis-server --port 0 --unixsocket {socket} --save '' & "

@@ -9,12 +9,14 @@ from measure import (
     PERF_RECORD,
     PROGRAMS,
     SCRATCH,
+    TIMER,
     Command,
     alternate,
     own_cost,
     ratio,
     ratio_text,
     run,
+    timer_times,
     vigil_run,
 )
 
@@ -30,14 +32,6 @@ REPORTS: dict[str, Command] = {
     "perf": ["perf", "report", "--stdio", "--no-inline", "-i", "perf.data"]
 }
 
-# The shell notes when the program starts and ends, with no other child.
-TIMER = [
-    "/bin/bash",
-    "-c",
-    'set -e; echo $EPOCHREALTIME >began; "$@"; echo $EPOCHREALTIME >ended',
-    "timer",
-]
-
 
 def trial(tool: str, program: Command) -> tuple[float, float]:
     """The program's own time, and that of the whole command with its report."""
@@ -49,7 +43,8 @@ def trial(tool: str, program: Command) -> tuple[float, float]:
     if tool in REPORTS:
         run(REPORTS[tool])
     whole = time.perf_counter() - began
-    return float((SCRATCH / "ended").read_text()) - float((SCRATCH / "began").read_text()), whole
+    first, last = timer_times(SCRATCH)
+    return last - first, whole
 
 
 def main(arguments: list[str]) -> None:
