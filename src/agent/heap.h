@@ -13,10 +13,11 @@ extern _Atomic uint8_t heap_filter[HEAP_FILTER_SIZE];
 /* Its countdown is always 0, and nothing writes to it. */
 extern struct thread_slot heap_idle_slot;
 
-/* Neighbouring blocks have neighbouring entries, which keeps the filter in the cache. */
+/* Neighbouring blocks have neighbouring entries, which keeps the filter in the cache. glibc's
+ * blocks are at least 32 bytes apart. */
 static inline _Atomic uint8_t *heap_filter_entry(const void *block)
 {
-    return &heap_filter[((uintptr_t)block >> 4) % HEAP_FILTER_SIZE];
+    return &heap_filter[((uintptr_t)block >> 5) % HEAP_FILTER_SIZE];
 }
 
 /* The fast path of every allocation. If false, allocate and then call heap_allocated. */

@@ -147,7 +147,9 @@ void text_add_json(struct buffer *out, const char *text)
 
 bool text_starts_with(const char *text, const char *start)
 {
-    return strncmp(text, start, strlen(start)) == 0;
+    while (*start && *text == *start)
+        text++, start++;
+    return !*start;
 }
 
 bool text_ends_with(const char *text, const char *end)

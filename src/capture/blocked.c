@@ -159,13 +159,13 @@ struct sighting blocked_look(struct capture *capture, struct thread *thread, int
         return (struct sighting){SEEN_ENDING};
     if (!discovery_review(capture, thread, &stat, now))
         return (struct sighting){SEEN_REPLACED};
+    if (stat.state == 'R')
+        return (struct sighting){SEEN_ACTIVE};
     if (!wants_stack)
-        return (struct sighting){stat.state == 'R' ? SEEN_ACTIVE : SEEN_BLOCKED};
+        return (struct sighting){SEEN_BLOCKED};
     if (thread_file_read(thread, THREAD_SYSCALL, text, sizeof text))
         return *text == 'r' ? (struct sighting){SEEN_ACTIVE}
                             : describe_wait(capture, thread, text, stat.state);
-    if (stat.state == 'R')
-        return (struct sighting){SEEN_ACTIVE};
     return (struct sighting){SEEN_BLOCKED,
                              {admit_unreadable(capture, thread, errno), thread->labels,
                               state_from_letter(stat.state, STATE_OTHER)}};

@@ -3,6 +3,7 @@
 #include "capture/channel.h"
 #include "capture/counters.h"
 #include "capture/perf.h"
+#include "capture/round.h"
 #include "wire/preload.h"
 
 #include <stdio.h>
@@ -18,8 +19,12 @@ static bool may_use(const struct capture *capture, enum engine_kind engine)
 
 static void start_perf(struct capture *capture, bool from_exec, struct error *refusal)
 {
-    const struct perf_source clock = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK,
-                                      capture->cpu_period, .follows_tasks = true,
+    const struct perf_source clock = {PERF_TYPE_SOFTWARE,
+                                      PERF_COUNT_SW_TASK_CLOCK,
+                                      capture->cpu_period,
+                                      .follows_tasks = true,
+                                      .most_per_round =
+                                          (unsigned)(LONGEST_ROUND / capture->cpu_period) + 1,
                                       .rivals = counters_wanted(capture)};
     pid_list tids = {0};
 

@@ -168,13 +168,14 @@ int64_t namer_add_frame(struct namer *namer, struct module *module, uint64_t elf
     return frame.id;
 }
 
-void namer_wake(struct namer *namer)
+bool namer_wake(struct namer *namer)
 {
     if (!namer->has_news)
-        return;
+        return false;
     namer->has_news = false;
     namer->has_thread = namer->has_thread || pthread_create(&namer->thread, NULL, work, namer) == 0;
     pthread_cond_signal(&namer->has_work);
+    return true;
 }
 
 int64_t namer_add_named_frame(struct namer *namer, const char *name)

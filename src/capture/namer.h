@@ -13,8 +13,9 @@ int64_t namer_add_frame(struct namer *namer, struct module *module, uint64_t elf
 /* Defines a frame that is only a name. */
 int64_t namer_add_named_frame(struct namer *namer, const char *name);
 
-/* Sets it to work on the frames added since. A wake-up for each would cost more than the names. */
-void namer_wake(struct namer *namer);
+/* Sets it to work on the frames added since, if there are any. A wake-up for each would cost more
+ * than the names. */
+bool namer_wake(struct namer *namer);
 /* Records the names found so far, after waiting up to `patience` for the rest. Returns how many
  * addresses are still unnamed. */
 size_t namer_collect(struct namer *namer, int64_t patience);

@@ -19,6 +19,7 @@ enum {
     ALL_RINGS = 64 << 20,
     LARGEST_EVENT = 1 << 16,
     MAX_CPUS = 8192,
+    AMPLE_ROUNDS = 4,
 };
 
 struct perf_ring {
@@ -34,7 +35,7 @@ struct perf {
     ARRAY(int) fds;
     size_t ring_size, oldest;
     int wake_fd;
-    bool has_sampled;
+    bool has_sampled, is_ample;
     uint64_t unwrapped[LARGEST_EVENT / sizeof(uint64_t)];
 };
 
@@ -73,7 +74,8 @@ static bool map_ring(struct perf *perf, struct perf_ring *ring, int fd)
         return false;
     ring->page = memory;
     ring->fd = fd;
-    epoll_ctl(perf->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET});
+    if (!perf->is_ample)
+        epoll_ctl(perf->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET});
     return true;
 }
 
@@ -101,7 +103,8 @@ static bool refuse(struct error *error)
 /* Leaves errno at ENOMEM if smaller rings might do. */
 static bool open_events(struct perf *perf, const pid_list *tids, struct error *error)
 {
-    perf->attributes.wakeup_watermark = (uint32_t)perf->ring_size / 4;
+    /* The kernel interrupts the program after this many bytes, however many have been read. */
+    perf->attributes.wakeup_watermark = (uint32_t)perf->ring_size / (perf->is_ample ? 1 : 4);
     ARRAY_EACH (tid, *tids) {
         ARRAY_EACH (ring, perf->rings) {
             const int fd = open_event(perf, *tid, ring->cpu);
@@ -185,6 +188,8 @@ struct perf *perf_open(const pid_list *tids, const struct perf_source *source, b
         if (perf->ring_size > SMALLEST_RING &&
             perf->ring_size * perf->rings.count > ring_budget(source))
             continue;
+        perf->is_ample = source->most_per_round &&
+                         perf->ring_size / LARGEST_EVENT / AMPLE_ROUNDS >= source->most_per_round;
         if (open_events(perf, tids, error))
             return perf;
         if (errno != ENOMEM)
@@ -228,7 +233,7 @@ bool perf_has_sampled(const struct perf *perf)
 
 int perf_wake_fd(const struct perf *perf)
 {
-    return perf->wake_fd;
+    return perf->is_ample ? -1 : perf->wake_fd;
 }
 
 /* Events are multiples of 8 bytes, so a word never wraps. */
@@ -262,7 +267,8 @@ void perf_refresh(struct perf *perf)
 {
     struct epoll_event woken[64];
 
-    epoll_wait(perf->wake_fd, woken, COUNT(woken), 0);
+    if (!perf->is_ample)
+        epoll_wait(perf->wake_fd, woken, COUNT(woken), 0);
     ARRAY_EACH (ring, perf->rings) {
         if (ring->page)
             ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);

@@ -10,8 +10,9 @@ struct perf_source {
     uint32_t type;
     uint64_t config;
     int64_t period;
-    bool follows_tasks; /* It also reports forks, execs, exits and mappings. */
-    unsigned rivals;    /* how many more sources will need locked memory */
+    bool follows_tasks;      /* It also reports forks, execs, exits and mappings. */
+    unsigned most_per_round; /* samples on one CPU between two readings; 0 if there is no bound */
+    unsigned rivals;         /* how many more sources will need locked memory */
 };
 
 /* Opens an event for each thread on each CPU where `tids[0]` may run; they pass to new threads and
@@ -23,7 +24,7 @@ void perf_close(struct perf *perf);
 bool perf_sees_kernel(const struct perf *perf);
 bool perf_sees_every_cpu(const struct perf *perf);
 bool perf_has_sampled(const struct perf *perf);
-/* Readable when a ring is filling up. */
+/* Readable when a ring is filling up; -1 if the rings are ample for the recorder's rounds. */
 int perf_wake_fd(const struct perf *perf);
 
 /* Takes note of what the kernel has written so far. */

@@ -12,8 +12,8 @@
 #include "capture/stacks.h"
 #include "capture/tracer.h"
 
-#define LONGEST_ROUND (20 * MILLISECOND)
 #define FLUSH_INTERVAL (400 * MILLISECOND)
+#define LONGEST_NAMING_INTERVAL (100 * MILLISECOND)
 #define SHORTEST_MEMORY_INTERVAL (5 * MILLISECOND)
 #define LONGEST_MEMORY_INTERVAL (250 * MILLISECOND)
 
@@ -122,7 +122,8 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
         accounts_poll(capture, now);
     if (now >= rounds->memory && capture_wants(capture, PROFILE_HEAP))
         rounds->memory = record_memory(capture, now);
-    namer_wake(stacks_namer(capture->stacks));
+    if (now >= rounds->names && namer_wake(stacks_namer(capture->stacks)))
+        rounds->names = now + MIN((now - capture->origin) / 4, LONGEST_NAMING_INTERVAL);
     if (wants_mark)
         answer_tap(capture, rounds, now);
     if (now >= rounds->flush) {

@@ -4,9 +4,11 @@
 
 #include "capture/discovery.h"
 
+#define LONGEST_ROUND (20 * MILLISECOND)
+
 /* When each chore is next due. A zeroed one has them all due. */
 struct rounds {
-    int64_t visit, trace, memory, flush, mark;
+    int64_t visit, trace, memory, names, flush, mark;
     int64_t last_event;
     struct discovery discovery;
 };

@@ -62,6 +62,17 @@ string_id profile_string(struct profile *profile, const char *text)
     return profile_string_sized(profile, text, strlen(text));
 }
 
+string_id profile_find_string(const struct profile *profile, const char *text)
+{
+    struct buffer repaired = {0};
+    string_id id = 0;
+
+    text_add_repaired(&repaired, text, strlen(text));
+    intern_find(&profile->index->strings, buffer_text(&repaired), repaired.size, &id);
+    buffer_free(&repaired);
+    return id;
+}
+
 const char *profile_text(const struct profile *profile, string_id id)
 {
     return interned_bytes(&profile->index->strings, id);

@@ -93,6 +93,8 @@ const struct label *sample_label(const struct profile *profile, const struct sam
 
 /* As profile_string(), for bytes that need not end in a NUL. */
 string_id profile_string_sized(struct profile *profile, const char *bytes, size_t size);
+/* 0 if the profile lacks it. */
+string_id profile_find_string(const struct profile *profile, const char *text);
 size_t profile_string_count(const struct profile *profile);
 /* The column of the sample type with this name, or -1. */
 int profile_find_column(const struct profile *profile, const char *type);

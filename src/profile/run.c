@@ -138,7 +138,7 @@ static void replay(struct loader *loader, struct reader *reader)
 static void free_loader(struct loader *loader)
 {
     for (size_t type = 0; type < RECORD_TYPE_LIMIT; type++)
-        map_free(&loader->definitions[type]);
+        id_map_free(&loader->definitions[type], NULL);
     map_free(&loader->processes);
     map_free(&loader->threads);
     map_free(&loader->modules);

@@ -194,7 +194,7 @@ __attribute__((format(printf, 2, 3))) void run_warn(struct run *run, const char 
 
 /* Maps the text of each `phase` label in one of the run's profiles, which may be NULL, to the index
  * of its group plus one. */
-void run_map_phase_labels(const struct run *run, struct profile *profile, struct map *groups);
+void run_map_phase_labels(const struct run *run, const struct profile *profile, struct map *groups);
 
 /* The engine that did the work: the one chosen at the start, unless only another sampled. */
 enum engine_kind run_engine(const struct run *run);

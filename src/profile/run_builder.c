@@ -22,13 +22,22 @@ static uint64_t module_base(const struct module_record *module)
     return (uint64_t)module->id << MODULE_SPACING_BITS;
 }
 
-static uint32_t add_mapping(struct profile *profile, const struct module_record *module)
+static uint32_t find_mapping(struct builder *builder, const struct module_record *module)
 {
-    return profile_add_mapping(
+    struct profile *profile = builder->profile;
+    const uint64_t known = id_map_get(&builder->mappings, (uint64_t)module->id);
+
+    if (known)
+        return (uint32_t)known - 1;
+
+    const uint32_t index = profile_add_mapping(
         profile, &(struct mapping){module_base(module) + (uint64_t)module->start,
                                    module_base(module) + (uint64_t)module->end,
                                    (uint64_t)module->offset, profile_string(profile, module->path),
                                    profile_string(profile, module->build_id)});
+
+    id_map_put(&builder->mappings, (uint64_t)module->id, index + 1);
+    return index;
 }
 
 /* pprof takes the first mapping for the program's. */
@@ -37,8 +46,13 @@ static const struct module_record *find_program(const struct loader *loader)
     const struct module_record *best = NULL;
     int best_score = 0;
 
-    MAP_EACH (entry, loader->definitions[RECORD_MODULE]) {
-        const struct module_record *module = (const void *)(uintptr_t)entry->value;
+    MAP_EACH (entry, loader->modules) {
+        const struct module_record *module =
+            catalog_find(loader, RECORD_MODULE, (int64_t)entry->key);
+
+        if (!module)
+            continue;
+
         const char *name = path_last_part(module->path);
         const int score = 2 * text_starts_with(name, loader->run->facts.program) +
                           (*name != '[' && !strstr(name, ".so"));
@@ -71,14 +85,16 @@ void builder_begin(struct loader *loader, struct builder *builder)
         free(comment);
     }
     if (program)
-        add_mapping(builder->profile, program);
+        find_mapping(builder, program);
 }
 
 struct profile *builder_end(struct builder *builder)
 {
     struct profile *profile = builder->profile;
 
-    map_free(&builder->locations);
+    id_map_free(&builder->locations, NULL);
+    id_map_free(&builder->functions, NULL);
+    id_map_free(&builder->mappings, NULL);
     map_free(&builder->timeline_entries);
     intern_free(&builder->keys);
     ARRAY_FREE(builder->samples);
@@ -95,6 +111,17 @@ static uint32_t add_function(struct profile *profile, const struct function_reco
                                                    (uint32_t)function->start_line});
 }
 
+static uint32_t find_function(struct builder *builder, const struct function_record *function)
+{
+    uint32_t found = (uint32_t)id_map_get(&builder->functions, (uint64_t)function->id);
+
+    if (!found) {
+        found = add_function(builder->profile, function) + 1;
+        id_map_put(&builder->functions, (uint64_t)function->id, found);
+    }
+    return found - 1;
+}
+
 /* For a frame whose name had not been found when the recording ended. */
 static struct line unnamed_line(struct profile *profile, const struct module_record *module,
                                 int64_t address)
@@ -109,9 +136,10 @@ static struct line unnamed_line(struct profile *profile, const struct module_rec
 }
 
 /* Returns the location plus one, or 0 if `without_wrappers` leaves nothing of the frame. */
-static uint32_t make_location(struct loader *loader, struct profile *profile, int64_t id,
+static uint32_t make_location(struct loader *loader, struct builder *builder, int64_t id,
                               bool without_wrappers)
 {
+    struct profile *profile = builder->profile;
     const struct frame_record *frame = catalog_find(loader, RECORD_FRAME, id);
     const struct module_record *module =
         frame ? catalog_find(loader, RECORD_MODULE, frame->module) : NULL;
@@ -129,14 +157,14 @@ static uint32_t make_location(struct loader *loader, struct profile *profile, in
             lines[location.line_count++] = unnamed_line(profile, module, frame->address);
         else if (!without_wrappers || location.line_count || !is_allocator_wrapper(function->name))
             lines[location.line_count++] =
-                (struct line){add_function(profile, function), (uint32_t)line->line};
+                (struct line){find_function(builder, function), (uint32_t)line->line};
     }
     if (!seen)
         lines[location.line_count++] = unnamed_line(profile, module, frame ? frame->address : 0);
     if (!location.line_count)
         return 0;
     if (module) {
-        location.mapping = add_mapping(profile, module);
+        location.mapping = find_mapping(builder, module);
         location.address = module_base(module) + (uint64_t)frame->address;
     }
     return profile_add_location(profile, &location) + 1;
@@ -146,10 +174,10 @@ static uint32_t find_location(struct loader *loader, struct builder *builder, in
                               bool without_wrappers)
 {
     const uint64_t key = (uint64_t)frame << 1 | without_wrappers;
-    uint32_t found = (uint32_t)map_get(&builder->locations, key);
+    uint32_t found = (uint32_t)id_map_get(&builder->locations, key);
 
-    if (!found && (found = make_location(loader, builder->profile, frame, without_wrappers)))
-        map_put(&builder->locations, key, found);
+    if (!found && (found = make_location(loader, builder, frame, without_wrappers)))
+        id_map_put(&builder->locations, key, found);
     return found;
 }
 

@@ -3,18 +3,18 @@
 
 static void store(struct loader *loader, const struct record *record, const void *body, size_t size)
 {
-    void *known = map_get_pointer(&loader->definitions[record->type], (uint64_t)record->id);
+    void *known = (void *)catalog_find(loader, record->type, record->id);
 
     if (known)
         memcpy(known, body, size);
     else if (record->id)
-        map_put_pointer(&loader->definitions[record->type], (uint64_t)record->id,
-                        arena_copy(&loader->arena, body, size));
+        id_map_put(&loader->definitions[record->type], (uint64_t)record->id,
+                   (uintptr_t)arena_copy(&loader->arena, body, size));
 }
 
 const void *catalog_find(const struct loader *loader, enum record_type type, int64_t id)
 {
-    return map_get_pointer(&loader->definitions[type], (uint64_t)id);
+    return (void *)(uintptr_t)id_map_get(&loader->definitions[type], (uint64_t)id);
 }
 
 struct run_process *catalog_process(struct loader *loader, int64_t id)

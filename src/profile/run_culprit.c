@@ -25,14 +25,16 @@ static bool is_named_like_malloc(const char *name)
         "sqlite3", "Py",   "_Py",    "CRYPTO_",     "Perl_safesys", "ruby_",   "objspace_",
         "xml",     "ztry", "g_try_", "llvm::safe_", "__libc_",      "__rust_", "__rdl_"};
     enum { LONGEST_PREFIX = 3 };
+    const bool is_of_library = starts_with_any(name, libraries, COUNT(libraries));
 
+    if (!is_of_library && (strchr(name, ':') || text_starts_with(name, "do_")))
+        return false;
     for (size_t i = 0; i < COUNT(verbs); i++) {
         const char *verb = strcasestr(name, verbs[i]);
 
-        if (verb && (starts_with_any(name, libraries, COUNT(libraries)) ||
-                     (verb - name <= LONGEST_PREFIX && !strchr(name, ':') &&
-                      strlen(verb) <= strlen(verbs[i]) + strlen("_usable") &&
-                      !text_starts_with(name, "do_") && (verb > name || !verb[strlen(verbs[i])]))))
+        if (verb && (is_of_library || (verb - name <= LONGEST_PREFIX &&
+                                       strlen(verb) <= strlen(verbs[i]) + strlen("_usable") &&
+                                       (verb > name || !verb[strlen(verbs[i])]))))
             return true;
     }
     return false;

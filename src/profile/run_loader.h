@@ -3,6 +3,7 @@
 #ifndef VIGIL_PROFILE_RUN_LOADER_H
 #define VIGIL_PROFILE_RUN_LOADER_H
 
+#include "base/id_map.h"
 #include "base/intern.h"
 #include "profile/run.h"
 
@@ -23,7 +24,7 @@ static inline void add_amount(int64_t *sum, int64_t value)
 /* Turns the recording's stacks into one profile's samples. */
 struct builder {
     struct profile *profile;
-    struct map locations;
+    struct id_map locations, functions, mappings; /* the recording's ids to indexes + 1 */
     struct intern_table keys;
     ARRAY(uint32_t) samples; /* by key */
     struct map timeline_entries;
@@ -32,8 +33,8 @@ struct builder {
 
 struct loader {
     struct run *run;
-    struct map definitions[RECORD_TYPE_LIMIT]; /* id to the body of the record */
-    struct map processes, threads, modules;    /* id to index + 1 */
+    struct id_map definitions[RECORD_TYPE_LIMIT]; /* id to the body of the record */
+    struct map processes, threads, modules;       /* id to index + 1 */
     struct arena arena;
     unsigned kinds_seen;
 

@@ -163,9 +163,9 @@ void phases_sum_cpu(struct run *run)
         run->phase_groups.items[phase->group].cpu += phase->cpu;
 }
 
-void run_map_phase_labels(const struct run *run, struct profile *profile, struct map *groups)
+void run_map_phase_labels(const struct run *run, const struct profile *profile, struct map *groups)
 {
     for (size_t i = 0; profile && i < run->phases.count; i++)
-        map_put(groups, profile_string(profile, run->phases.items[i].name),
+        map_put(groups, profile_find_string(profile, run->phases.items[i].name),
                 run->phases.items[i].group + 1);
 }

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
-#include "base/map.h"
+#include "base/id_map.h"
 #include "recording/chunk.h"
 
 #include <errno.h>
@@ -30,9 +30,16 @@ struct writer {
     int64_t clock;
     struct buffer records, unwritten, scratch;
     struct chunk_codec codec;
-    struct map definitions[RECORD_TYPE_LIMIT];
+    struct id_map definitions[RECORD_TYPE_LIMIT];
     int64_t last_id[RECORD_TYPE_LIMIT];
 };
+
+static void replace(struct writer *writer, enum record_type type, int64_t id,
+                    struct definition *definition)
+{
+    free((void *)(uintptr_t)id_map_put(&writer->definitions[type], (uint64_t)id,
+                                       (uintptr_t)definition));
+}
 
 static void store(struct writer *writer, const struct record *record, int64_t id, uint32_t segment)
 {
@@ -46,13 +53,12 @@ static void store(struct writer *writer, const struct record *record, int64_t id
     definition->segment = segment;
     definition->size = (uint32_t)writer->scratch.size;
     memcpy(definition->encoded, writer->scratch.bytes, definition->size);
-    writer_forget(writer, record->type, id);
-    map_put_pointer(&writer->definitions[record->type], (uint64_t)id, definition);
+    replace(writer, record->type, id, definition);
 }
 
 static struct definition *find(struct writer *writer, enum record_type type, int64_t id)
 {
-    return map_get_pointer(&writer->definitions[type], (uint64_t)id);
+    return (void *)(uintptr_t)id_map_get(&writer->definitions[type], (uint64_t)id);
 }
 
 bool writer_definition(struct writer *writer, enum record_type type, int64_t id,
@@ -101,7 +107,7 @@ int64_t writer_define(struct writer *writer, struct record *definition)
 
 void writer_forget(struct writer *writer, enum record_type type, int64_t id)
 {
-    free((void *)(uintptr_t)map_remove(&writer->definitions[type], (uint64_t)id));
+    replace(writer, type, id, NULL);
 }
 
 static void append(struct writer *writer, const struct record *record)
@@ -258,11 +264,8 @@ void writer_close(struct writer *writer)
     writer_flush(writer);
     if (writer->fd >= 0)
         close(writer->fd);
-    for (size_t type = 0; type < RECORD_TYPE_LIMIT; type++) {
-        MAP_EACH (entry, writer->definitions[type])
-            free((void *)(uintptr_t)entry->value);
-        map_free(&writer->definitions[type]);
-    }
+    for (size_t type = 0; type < RECORD_TYPE_LIMIT; type++)
+        id_map_free(&writer->definitions[type], free);
     buffer_free(&writer->records);
     buffer_free(&writer->unwritten);
     buffer_free(&writer->scratch);

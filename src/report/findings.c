@@ -46,7 +46,7 @@ static void rank_heap(const struct run *run, struct findings *findings)
 
 static void find_hottest_in_phases(const struct run *run, struct findings *findings)
 {
-    struct profile *cpu = run->profiles[RUN_CPU];
+    const struct profile *cpu = run->profiles[RUN_CPU];
     int64_t *most = xcalloc(run->phase_groups.count, sizeof *most);
     struct map groups = {0}, self_times = {0};
 

@@ -22,6 +22,7 @@ struct flame {
     const struct flame_options *options;
     struct flame_tree tree;
     const char *unit;
+    const char *own_kind; /* of the program's own frames */
     struct buffer *svg;
 };
 
@@ -43,8 +44,8 @@ static struct kind state_kind(const struct state_times *times, int64_t total)
     for (size_t state = 1; state < STATE_COUNT; state++)
         if (times->of[state] > times->of[longest])
             longest = state;
-    snprintf(kind.text, sizeof kind.text, "%s%s", state_names[longest],
-             (double)times->of[longest] < PURE_STATE * (double)total ? " mixed" : "");
+    stpcpy(stpcpy(kind.text, state_names[longest]),
+           (double)times->of[longest] < PURE_STATE * (double)total ? " mixed" : "");
     return kind;
 }
 
@@ -63,8 +64,7 @@ static struct kind kind_of(const struct flame *flame, uint32_t index)
 {
     const struct flame_node *node = &flame->tree.nodes.items[index];
     const char *name = name_of(flame, node);
-    const char *own = unit_bytes(flame->unit) ? "heap" : "own";
-    struct kind kind;
+    struct kind kind = {""};
 
     if (flame->options->diff)
         return change_kind(flame->options->diff, node);
@@ -74,8 +74,8 @@ static struct kind kind_of(const struct flame *flame, uint32_t index)
         return (struct kind){"unseen"};
     if (flame->options->by_state)
         return state_kind(&flame->tree.states.items[index], node->total);
-    snprintf(kind.text, sizeof kind.text, "%s%d", node->in_runtime ? "lib" : own,
-             (int)(hash_bytes(name, strlen(name)) % SHADES));
+    *stpcpy(kind.text, node->in_runtime ? "lib" : flame->own_kind) =
+        (char)('0' + hash_bytes(name, strlen(name)) % SHADES);
     return kind;
 }
 
@@ -281,6 +281,7 @@ void flame_graph(const struct profile *profile, const struct flame_options *opti
     uint32_t rows;
 
     flame.unit = profile_text(profile, profile->types[options->column].unit);
+    flame.own_kind = unit_bytes(flame.unit) ? "heap" : "own";
     flame_tree_build(profile, options, &flame.tree);
     if (flame.tree.nodes.items[0].width) {
         const double least = least_drawn(&flame.tree, &rows);

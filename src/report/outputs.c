@@ -6,35 +6,14 @@
 #include "profile/filter.h"
 #include "profile/pprof.h"
 #include "recording/chunk.h"
-#include "report/call_graph.h"
 #include "report/diagnosis.h"
-#include "report/flame.h"
 #include "report/gpu_report.h"
 #include "report/page.h"
+#include "report/views.h"
 
 #include <errno.h>
 
 enum { LONGEST_NAME_PART = 100 };
-
-static const struct view {
-    enum run_profile profile;
-    const char *name, *title;
-    unsigned column;
-    bool is_only_a_graph;
-} views[] = {
-    {RUN_CPU, "cpu", "CPU time", TIME_COLUMN},
-    {RUN_WALL, "wall", "wall time", TIME_COLUMN},
-    {RUN_HEAP, "mem", "heap live at the end", INUSE_SPACE},
-    {RUN_HEAP, "mem.objects", "blocks live at the end", INUSE_OBJECTS, true},
-    {RUN_PEAK, "peak", "heap at its peak", INUSE_SPACE},
-    {RUN_GPU, "gpu", "GPU time", TIME_COLUMN},
-    {RUN_FIRST_EVENT + EVENT_CYCLES, "cycles", "cycles", TIME_COLUMN},
-    {RUN_FIRST_EVENT + EVENT_INSTRUCTIONS, "instructions", "instructions", TIME_COLUMN},
-    {RUN_FIRST_EVENT + EVENT_CACHE_MISSES, "cache-misses", "cache misses", TIME_COLUMN},
-    {RUN_FIRST_EVENT + EVENT_BRANCH_MISSES, "branch-misses", "branch misses", TIME_COLUMN},
-    {RUN_FIRST_EVENT + EVENT_PAGE_FAULTS, "page-faults", "page faults", TIME_COLUMN},
-    {RUN_FIRST_EVENT + EVENT_CONTEXT_SWITCHES, "context-switches", "context switches", TIME_COLUMN},
-};
 
 static const char *const view_suffixes[] = {".pprof", ".flame.svg", ".pprof.svg"};
 static const char *const other_names[] = {"summary.json", "summary.txt", "phases.txt",
@@ -65,7 +44,7 @@ bool is_output_name(const char *subfolder, const char *name)
     }
     for (size_t i = 0; i < COUNT(other_names); i++)
         found |= strcmp(name, other_names[i]) == 0;
-    for (const struct view *view = views; view < views + COUNT(views); view++)
+    for (const struct view *view = views; view < views + VIEW_COUNT; view++)
         for (size_t i = 0; i < COUNT(view_suffixes) && text_starts_with(name, view->name); i++)
             found |= strcmp(name + strlen(view->name), view_suffixes[i]) == 0;
     return found;
@@ -87,16 +66,17 @@ static void note_failure(struct job *job, const struct error *error)
 }
 
 /* Writes the content and empties it. */
-static void save(struct job *job, const char *name, const char *suffix, bool is_listed)
+static void save(struct job *job, struct buffer *content, const char *name, const char *suffix,
+                 bool is_listed)
 {
     char *path = xasprintf("%s/%s%s", job->options->folder, name, suffix);
     struct error error;
 
-    if (!file_write(path, job->content.bytes, job->content.size, &error))
+    if (!file_write(path, content->bytes, content->size, &error))
         note_failure(job, &error);
     else if (is_listed)
         ARRAY_PUSH(job->outputs->files, run_copy_text(job->run, path_last_part(path)));
-    job->content.size = 0;
+    content->size = 0;
     free(path);
 }
 
@@ -106,72 +86,31 @@ static void announce(const struct job *job, const char *step)
         job->options->progress(step);
 }
 
-static char *title_of(const struct run *run, const struct view *view)
+static void save_view_file(struct job *job, const struct view *view, const char *suffix,
+                           struct buffer *content)
 {
-    return xasprintf("%s: %s", run->facts.program, view->title);
+    if (content->size)
+        save(job, content, view->name, suffix, true);
+    buffer_free(content);
 }
 
-static const char *empty_reason(const struct run *run, const struct view *view)
+static void write_views(struct job *job, struct drawing *drawing)
 {
-    if (view->profile == RUN_CPU || view->profile == RUN_WALL)
-        return "The program ended before anything could be sampled.";
-    if (view->profile == RUN_GPU)
-        return "No GPU work was seen. The summary says why.";
-    if (view->profile >= RUN_FIRST_EVENT)
-        return "The event never occurred.";
-    return run->heap.samples
-               ? "No sampled block was live. The alloc_space column of mem.pprof shows what was "
-                 "allocated."
-               : "No allocation was seen. The summary says why, and gives resident memory.";
-}
-
-static struct call_graph_job *start_graph(const struct run *run, const struct view *view)
-{
-    char *title = title_of(run, view);
-    struct call_graph_job *graph = call_graph_start(
-        run->profiles[view->profile],
-        &(struct call_graph_options){title, view->column, .empty_reason = empty_reason(run, view)});
-
-    free(title);
-    return graph;
-}
-
-static void write_view(struct job *job, const struct view *view)
-{
-    const struct profile *profile = job->run->profiles[view->profile];
-    char *title = title_of(job->run, view);
-
-    pprof_encode(profile, &job->content);
-    save(job, view->name, ".pprof", true);
-    flame_graph(profile,
-                &(struct flame_options){title, view->column, view->profile == RUN_WALL,
-                                        .empty_reason = empty_reason(job->run, view)},
-                &job->content);
-    save(job, view->name, ".flame.svg", true);
-    free(title);
-}
-
-/* Writes the profiles and flame graphs while Graphviz lays out the call graphs. */
-static void start_views(struct job *job, struct call_graph_job **graphs)
-{
-    const struct run *run = job->run;
-
     announce(job, "writing profiles");
-    for (size_t i = 0; i < COUNT(views); i++)
-        if (run->profiles[views[i].profile])
-            graphs[i] = start_graph(run, &views[i]);
-    for (const struct view *view = views; view < views + COUNT(views); view++)
-        if (run->profiles[view->profile] && !view->is_only_a_graph)
-            write_view(job, view);
+    views_end(drawing);
+    for (size_t i = 0; i < VIEW_COUNT; i++) {
+        save_view_file(job, &views[i], ".pprof", &drawing->profiles[i]);
+        save_view_file(job, &views[i], ".flame.svg", &drawing->flames[i]);
+    }
 }
 
 static void finish_graphs(struct job *job, struct call_graph_job *const *graphs)
 {
     struct error error = {""};
 
-    for (size_t i = 0; i < COUNT(views); i++) {
+    for (size_t i = 0; i < VIEW_COUNT; i++) {
         if (graphs[i] && call_graph_finish(graphs[i], &job->content, &error))
-            save(job, views[i].name, ".pprof.svg", true);
+            save(job, &job->content, views[i].name, ".pprof.svg", true);
         job->content.size = 0;
     }
     if (*error.text)
@@ -236,7 +175,7 @@ static void write_phase_profiles(struct job *job, enum run_profile kind)
         add_name_part(&name, run->facts.program);
         buffer_add_byte(&name, '_');
         add_name_part(&name, group->benchmark);
-        save(job, buffer_text(&name), phase_suffixes[kind], false);
+        save(job, &job->content, buffer_text(&name), phase_suffixes[kind], false);
         if (part != group->heap)
             profile_free(part);
     }
@@ -251,7 +190,7 @@ static void write_phases(struct job *job)
     struct error error;
 
     summary_benchmarks(run, &job->content);
-    save(job, "phases.txt", "", true);
+    save(job, &job->content, "phases.txt", "", true);
     if (folder_create(folder, &error)) {
         ARRAY_PUSH(job->outputs->files, "phases/");
         for (enum run_profile kind = 0; kind < COUNT(phase_suffixes); kind++)
@@ -292,30 +231,42 @@ static void write_summaries(struct job *job)
     struct outputs *outputs = job->outputs;
 
     summary_json(&outputs->findings, &outputs->files, &job->content);
-    save(job, "summary.json", "", true);
+    save(job, &job->content, "summary.json", "", true);
     summary_text(&outputs->findings, job->options->folder, &(file_names){0}, &plain, &job->content);
-    save(job, "summary.txt", "", false);
+    save(job, &job->content, "summary.txt", "", false);
 }
 
+/* The page is made while the views are drawn, but stored after them, since they matter more on a
+ * disk that is nearly full. */
 void outputs_write(struct run *run, const struct output_options *options, struct outputs *outputs)
 {
     struct job job = {run, options, outputs};
-    struct call_graph_job *graphs[COUNT(views)] = {0};
+    struct buffer page = {0};
+    struct drawing drawing;
 
     *outputs = (struct outputs){0};
     diagnose(run);
-    start_views(&job, graphs);
+    announce(&job, "making the page");
+    views_begin(run, &drawing);
+    findings_make(run, &outputs->findings);
+    page_write(&outputs->findings, !options->no_source, &page);
+
+    const size_t warnings_on_page = run->warnings.count;
+
+    write_views(&job, &drawing);
     if (run->profiles[RUN_GPU])
         write_gpu_operations(&job);
     if (run->phases.count)
         write_phases(&job);
-    findings_make(run, &outputs->findings);
-    announce(&job, "writing the page");
-    page_write(&outputs->findings, !options->no_source, &job.content);
-    save(&job, "report.html", "", true);
+    if (run->warnings.count != warnings_on_page) {
+        page.size = 0;
+        page_write(&outputs->findings, !options->no_source, &page);
+    }
+    save(&job, &page, "report.html", "", true);
     announce(&job, "drawing call graphs");
-    finish_graphs(&job, graphs);
+    finish_graphs(&job, drawing.graphs);
     write_summaries(&job);
+    buffer_free(&page);
     buffer_free(&job.content);
 }
 
@@ -323,11 +274,12 @@ void outputs_write_profiles(struct run *run, const struct output_options *option
                             struct outputs *outputs)
 {
     struct job job = {run, options, outputs};
-    struct call_graph_job *graphs[COUNT(views)] = {0};
+    struct drawing drawing;
 
     *outputs = (struct outputs){0};
-    start_views(&job, graphs);
-    finish_graphs(&job, graphs);
+    views_begin(run, &drawing);
+    write_views(&job, &drawing);
+    finish_graphs(&job, drawing.graphs);
     buffer_free(&job.content);
 }
 

@@ -29,13 +29,13 @@ static bool is_launch_machinery(const char *name, const char *method)
     return strcmp(name, method) == 0 || is_admission(name);
 }
 
-static void find_launchers(struct profile *profile, method_rows *rows)
+static void find_launchers(const struct profile *profile, method_rows *rows)
 {
     struct map row_by_name = {0}, times = {0};
     frame_list frames = {0};
 
     ARRAY_EACH (row, *rows)
-        map_put_pointer(&row_by_name, profile_string(profile, row->method->name), row);
+        map_put_pointer(&row_by_name, profile_find_string(profile, row->method->name), row);
     ARRAY_EACH (sample, profile->samples) {
         sample_frames(profile, sample, &frames);
 

@@ -1,10 +1,10 @@
 /* The mapping is private and writable because libelf edits section headers in place. */
 #include "symbols/image.h"
 
-#include "base/map.h"
 #include "symbols/guard.h"
 
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -88,7 +88,7 @@ static uint64_t take_fingerprint(const struct image *image)
     const uint64_t headers = bytes_u64(image->file, offsetof(Elf64_Ehdr, e_shoff));
     const size_t size = MIN(image->file.size, FINGERPRINT_BYTES);
 
-    return hash_bytes(image->file.data, headers ? MIN(size, headers) : size);
+    return libdeflate_crc32(0, image->file.data, headers ? MIN(size, headers) : size);
 }
 
 static bool read_headers(struct image *image, uint64_t base)

@@ -110,9 +110,9 @@ def test_a_long_system_call_is_counted_once_under_its_caller():
     result = record(build("unruly"), "long_call", options="--engine timer")
     spent = int(result.out.split()[0])
     for name, labels in (("cpu.pprof", {}), ("wall.pprof", {"state": "running"})):
-        assert result.profile(name).total("one_long_call", **labels) == pytest.approx(
-            spent, abs=20 * MS
-        )
+        # A virtual machine's first touch of its memory can take the call past the limit of 2 s.
+        seen = result.profile(name).total("one_long_call", **labels)
+        assert min(spent, 2000 * MS) - 20 * MS <= seen <= spent + 20 * MS
         assert result.profile(name).total("work", **labels) == near(300 * MS, 0.1)
 
 

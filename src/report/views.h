@@ -1,0 +1,37 @@
+/* The ways in which a run's profiles are shown, each as a pprof file, a flame graph and a call
+ * graph. */
+#ifndef VIGIL_REPORT_VIEWS_H
+#define VIGIL_REPORT_VIEWS_H
+
+#include "profile/run.h"
+#include "report/call_graph.h"
+
+#include <pthread.h>
+
+struct view {
+    enum run_profile profile;
+    const char *name, *title;
+    unsigned column;
+    bool is_only_a_graph;
+};
+
+enum { VIEW_COUNT = 12 };
+
+extern const struct view views[VIEW_COUNT];
+
+/* What a view has not got stays empty or NULL. */
+struct drawing {
+    const struct run *run;
+    struct buffer profiles[VIEW_COUNT], flames[VIEW_COUNT];
+    struct call_graph_job *graphs[VIEW_COUNT];
+    _Atomic size_t next_view;
+    pthread_t helper;
+    bool has_helper;
+};
+
+/* Sets Graphviz and a second thread to work. The run's profiles must not change until the end. */
+void views_begin(const struct run *run, struct drawing *drawing);
+/* Completes the buffers. They and the graphs are then the caller's to finish and free. */
+void views_end(struct drawing *drawing);
+
+#endif
