@@ -73,7 +73,7 @@ def vigil_wait(program: Path) -> float:
 
 def perf_wait(program: Path) -> float:
     """perf's build-id cache is left out: copying the program there is no part of its report."""
-    record = ["perf", "record", "-q", "-N", "-F", "499", "--call-graph", "dwarf", "-o", "perf.data"]
+    record = ["perf", "record", "-q", "-N", "-F", "257", "--call-graph", "dwarf", "-o", "perf.data"]
     run([*record, program])
     began = time.monotonic()
     report = ["perf", "report", "--stdio", "--inline", "-i", "perf.data"]

@@ -27,7 +27,7 @@ PERF_RECORD = [
     "record",
     "-q",
     "-F",
-    "499",
+    "257",
     "--call-graph",
     "dwarf,65528",
     "-o",

@@ -21,7 +21,7 @@ struct run_options {
     "  --cpu --wall --heap only the profiles named (default: all three)\n"                    \
     "  --event NAME        also cycles, instructions, cache-misses, branch-misses,\n"         \
     "                      page-faults or context-switches; NAME:N samples every Nth\n"       \
-    "  --hz N              CPU samples a second, 1 to 10000 (default 499)\n"                  \
+    "  --hz N              CPU samples a second, 1 to 10000 (default 257)\n"                  \
     "  --wall-hz N         visits to each thread a second, 1 to 1000 (default 99)\n"          \
     "  --engine NAME       auto, perf, timer or ptrace (default auto)\n"                      \
     "  -d SECONDS          stop recording after this long\n"                                  \

@@ -77,7 +77,7 @@ def test_weights_do_not_depend_on_the_rate(options):
 
 
 def test_work_in_step_with_the_nominal_rate_is_not_favoured():
-    profile = record(build("unruly"), "rhythm", options="--cpu").profile()
+    profile = record(build("unruly"), "rhythm", options="--cpu --hz 499").profile()
     assert profile.total("work") / profile.total() == pytest.approx(0.25, abs=0.1)
 
 
