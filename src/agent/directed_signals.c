@@ -14,10 +14,14 @@
 /* What Go's scheduler puts in a goroutine's stack guard when it wants the goroutine to stop. */
 #define GO_PREEMPTION_MARK UINT64_C(0xfffffffffffffade)
 
-enum { NOTES = 1024, GO_STACK_GUARD_OFFSET = 16 };
+enum { NOTES = 1 << 14 };
 
-/* The target's id in the high half; in the low half the sender's, until it has sent. */
+/* The target's id in the high half; in the low half the sender's, until it has sent. Of two targets
+ * that share a place at one moment, only the later is protected. */
 static _Atomic uint64_t notes[NOTES];
+
+/* Reading a signalfd takes a signal unseen, and would leave its note to double it. */
+static _Atomic bool has_signalfd;
 
 static uint64_t note_of(pid_t target, pid_t sender)
 {
@@ -72,39 +76,48 @@ void directed_signal_forget(void)
 /* Until the sender has finished, its signal may be lost or yet to come. */
 static bool is_owed(pid_t self)
 {
-    uint64_t note = atomic_load(place_of(self));
-
     for (int64_t waited = 0; waited < LONGEST_WAIT; waited += PAUSE) {
+        const uint64_t note = atomic_load(place_of(self));
+
         if (!is_for(note, self) || note == note_of(self, 0) || note == note_of(self, self))
-            break;
+            return note == note_of(self, 0);
         syscall(SYS_nanosleep, &(struct timespec){0, PAUSE}, NULL);
-        note = atomic_load(place_of(self));
     }
-    return note == note_of(self, 0);
+    directed_signal_forget();
+    return false;
 }
 
 /* Go sends by raw system call, and never again until that signal has arrived. It takes no harm from
- * one too many. */
+ * one too many. A goroutine in a system call or in C has the same mark, but awaits nothing. */
 static bool go_awaits_preemption(const ucontext_t *context)
 {
-    uint64_t guard;
+    struct {
+        uint64_t stack_low, stack_high, guard;
+    } goroutine;
+    struct machine_state state;
 
-    return agent.has_go_runtime &&
-           memory_read_word(goroutine_at_signal(context) + GO_STACK_GUARD_OFFSET, &guard) &&
-           guard == GO_PREEMPTION_MARK;
+    if (!agent.has_go_runtime)
+        return false;
+    machine_state_at_signal(context, &state);
+    return !machine_follows_system_call(&state) &&
+           memory_read(&goroutine, state.registers[GOROUTINE_INDEX], sizeof goroutine) &&
+           goroutine.guard == GO_PREEMPTION_MARK &&
+           state.registers[SP_INDEX] >= goroutine.stack_low &&
+           state.registers[SP_INDEX] < goroutine.stack_high;
 }
 
 void directed_signal_recover(const ucontext_t *context)
 {
+    KEEP_ERRNO();
     const pid_t self = own_id();
 
-    if (is_owed(self) || go_awaits_preemption(context))
+    if (is_owed(self) || (context && go_awaits_preemption(context)))
         syscall(SYS_tgkill, (long)getpid(), (long)self, (long)TIMER_SIGNAL);
 }
 
 static bool may_be_dropped(int number)
 {
-    return number == TIMER_SIGNAL && timer_signal_is_hidden();
+    return number == TIMER_SIGNAL && timer_signal_is_hidden() && !has_signalfd;
 }
 
 EXPORT int raise(int number)
@@ -125,6 +138,15 @@ EXPORT int tgkill(pid_t process, pid_t thread, int number)
     const uint64_t note = begin_sending(thread);
 
     return finish_sending(note, real.tgkill(process, thread, number));
+}
+
+EXPORT int signalfd(int fd, const sigset_t *set, int flags)
+{
+    const int result = REAL(signalfd)(fd, set, flags);
+
+    if (result >= 0 && sigismember(set, TIMER_SIGNAL))
+        has_signalfd = true;
+    return result;
 }
 
 /* A thread's id can be had only by way of its clock's. */

@@ -13,6 +13,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/select.h>
+#include <sys/signalfd.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -24,7 +25,7 @@
     X(sigaction) X(signal) X(sysv_signal) X(pthread_sigmask) X(sigprocmask) X(sigaltstack) \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(mlockall) X(execve) X(execvpe) X(fexecve) \
     X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit) X(raise) X(tgkill) \
-    X(pthread_kill) X(sigwait) X(sigwaitinfo) X(sigtimedwait)
+    X(pthread_kill) X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd)
 /* clang-format on */
 
 #define OLDEST_GLIBC "GLIBC_2.2.5"

@@ -6,7 +6,14 @@
 
 #include <ucontext.h>
 
-enum { FP_INDEX = 6, SP_INDEX = 7, PC_INDEX = 16, RED_ZONE = 128 };
+enum {
+    RETURN_INDEX = 2,
+    FP_INDEX = 6,
+    SP_INDEX = 7,
+    GOROUTINE_INDEX = 14,
+    PC_INDEX = 16,
+    RED_ZONE = 128
+};
 
 struct machine_state {
     uint64_t registers[MESSAGE_REGISTERS];
@@ -24,10 +31,10 @@ static inline void machine_state_at_signal(const ucontext_t *context, struct mac
     state->known = (1 << MESSAGE_REGISTERS) - 1;
 }
 
-/* In Go code only. */
-static inline uintptr_t goroutine_at_signal(const ucontext_t *context)
+/* The instruction leaves the address that follows it in a register. */
+static inline bool machine_follows_system_call(const struct machine_state *state)
 {
-    return (uintptr_t)context->uc_mcontext.gregs[REG_R14];
+    return state->registers[RETURN_INDEX] == state->registers[PC_INDEX];
 }
 
 /* Enough to unwind out of the calling function, whose own locals are left out of the copy. */

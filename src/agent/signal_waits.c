@@ -46,39 +46,43 @@ EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeou
     WAIT_UNDER(mask, REAL(epoll_pwait)(fd, events, count, timeout, mask));
 }
 
-/* These take a signal without a call of the agent's handler. */
+/* These calls take a signal without the agent's handler. A hit could then neither tell that from a
+ * dropped one, nor be kept from dropping one, so the thread's timer is off meanwhile. */
 static bool may_take_timer_signal(const sigset_t *set)
 {
-    return timer_signal_is_hidden() && set && sigismember(set, TIMER_SIGNAL);
+    return timer_signal_is_hidden() && !timer_signal_is_really_blocked() && set &&
+           sigismember(set, TIMER_SIGNAL) && !agent_is_borrowed();
 }
 
-static int note_taken(int number)
+static void end_wait(bool had_timer)
 {
-    if (number == TIMER_SIGNAL)
-        directed_signal_forget();
-    return number;
+    KEEP_ERRNO();
+
+    directed_signal_forget();
+    if (had_timer && !timer_signal_is_really_blocked())
+        timer_arm();
 }
+
+#define WAIT_FOR(set, call)                \
+    if (!may_take_timer_signal(set))       \
+        return call;                       \
+    const bool had_timer = timer_disarm(); \
+    directed_signal_recover(NULL);         \
+    const int result = call;               \
+    end_wait(had_timer);                   \
+    return result
 
 EXPORT int sigwait(const sigset_t *set, int *number)
 {
-    if (!may_take_timer_signal(set))
-        return REAL(sigwait)(set, number);
-
-    const int error = real.sigwait(set, number);
-
-    if (!error)
-        note_taken(*number);
-    return error;
+    WAIT_FOR(set, REAL(sigwait)(set, number));
 }
 
 EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info)
 {
-    return may_take_timer_signal(set) ? note_taken(real.sigwaitinfo(set, info))
-                                      : REAL(sigwaitinfo)(set, info);
+    WAIT_FOR(set, REAL(sigwaitinfo)(set, info));
 }
 
 EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
 {
-    return may_take_timer_signal(set) ? note_taken(real.sigtimedwait(set, info, timeout))
-                                      : REAL(sigtimedwait)(set, info, timeout);
+    WAIT_FOR(set, REAL(sigtimedwait)(set, info, timeout));
 }

@@ -72,15 +72,32 @@ static void look_at_real_mask(void)
         notice_restored_mask(&current);
 }
 
-static void send_again_blocked(siginfo_t *info, ucontext_t *context)
+static void send_again(siginfo_t *info)
 {
-    timer_disarm();
-    mask.really_blocked = true;
-    sigaddset(&context->uc_sigmask, TIMER_SIGNAL);
     if (info->si_code == SI_TKILL)
         syscall(SYS_rt_tgsigqueueinfo, (long)getpid(), (long)gettid(), (long)TIMER_SIGNAL, info);
     else if (syscall(SYS_rt_sigqueueinfo, (long)gettid(), (long)TIMER_SIGNAL, info) != 0)
         kill(getpid(), TIMER_SIGNAL);
+}
+
+/* A deleted timer's last hit stays pending, and would displace the signal. */
+static void send_again_blocked(siginfo_t *info, ucontext_t *context)
+{
+    const uint64_t only = UINT64_C(1) << (TIMER_SIGNAL - 1);
+    siginfo_t pending;
+
+    timer_disarm();
+    mask.really_blocked = true;
+    sigaddset(&context->uc_sigmask, TIMER_SIGNAL);
+
+    const bool took_real_one =
+        syscall(SYS_rt_sigtimedwait, &only, &pending, &(struct timespec){0}, sizeof only) > 0 &&
+        !timer_is_source(&pending);
+
+    send_again(info);
+    if (took_real_one)
+        send_again(&pending);
+    directed_signal_recover(NULL);
 }
 
 static void set_program_action(const struct sigaction *action);
@@ -166,6 +183,11 @@ void timer_signal_hide_in_thread(bool seems_blocked)
 bool timer_signal_is_hidden(void)
 {
     return hidden;
+}
+
+bool timer_signal_is_really_blocked(void)
+{
+    return mask.really_blocked;
 }
 
 bool timer_signal_has_handler(void)

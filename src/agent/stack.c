@@ -69,9 +69,9 @@ static size_t copy_by_kernel(void *to, uintptr_t from, size_t size)
     return safe;
 }
 
-bool memory_read_word(uintptr_t address, uint64_t *word)
+bool memory_read(void *to, uintptr_t from, size_t size)
 {
-    return address % sizeof *word == 0 && copy_by_kernel(word, address, sizeof *word);
+    return copy_by_kernel(to, from, size) == size;
 }
 
 /* Go does some of a goroutine's work on other stacks, and only frame pointers lead back. C code may

@@ -11,8 +11,8 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
 void stack_message_finish(const struct stack_message *message, const struct outgoing *outgoing);
 /* `state` is from machine_state_here. False if the block must go with a whole stack instead. */
 bool stack_send_exact_block(const struct machine_state *state, const void *address, size_t size);
-/* False if there is no such word. */
-bool memory_read_word(uintptr_t address, uint64_t *word);
+/* False unless all of it is there. */
+bool memory_read(void *to, uintptr_t from, size_t size);
 
 struct shadowed {
     void *message; /* as from message_begin, with the changed span as its tail */

@@ -62,11 +62,14 @@ void timer_arm(void)
         arm(link, timer.id);
 }
 
-void timer_disarm(void)
+bool timer_disarm(void)
 {
-    if (timer.exists)
+    const bool existed = timer.exists;
+
+    if (existed)
         syscall(SYS_timer_delete, (long)timer.id);
     timer.exists = false;
+    return existed;
 }
 
 static int64_t weigh_hit(const struct link *link)
@@ -82,13 +85,18 @@ static int64_t weigh_hit(const struct link *link)
     return link->timer_period > link->kernel_tick ? link->timer_period : link->kernel_tick;
 }
 
+bool timer_is_source(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER && info->si_value.sival_ptr == &timer_cookie;
+}
+
 bool timer_sample(const siginfo_t *info, void *context)
 {
     const struct link *link = agent_link();
     struct machine_state state;
     struct outgoing outgoing;
 
-    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &timer_cookie)
+    if (!timer_is_source(info))
         return false;
     /* A timer that another thread made for this one becomes its own. */
     if (!timer.exists || timer.id != info->si_timerid) {

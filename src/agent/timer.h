@@ -19,7 +19,9 @@ void timer_end_thread(void);
 void timer_forget(void);
 void timer_after_fork(void);
 void timer_arm(void);
-void timer_disarm(void);
+/* False if the thread had no timer. */
+bool timer_disarm(void);
+bool timer_is_source(const siginfo_t *info);
 /* Takes a sample if the signal is from one of the agent's timers. */
 bool timer_sample(const siginfo_t *info, void *context);
 
@@ -27,6 +29,7 @@ bool timer_sample(const siginfo_t *info, void *context);
 void timer_signal_hide(void);
 void timer_signal_hide_in_thread(bool seems_blocked);
 bool timer_signal_is_hidden(void);
+bool timer_signal_is_really_blocked(void);
 bool timer_signal_has_handler(void);
 bool timer_signal_seems_blocked(void);
 void timer_signal_believe(bool is_blocked);
@@ -37,7 +40,8 @@ void timer_signal_conceal(void);
 /* directed_signals.c */
 /* The calling thread is owed no signal any more. */
 void directed_signal_forget(void);
-/* At a timer's hit: sends the program's own signal again if the hit has displaced it. */
+/* Sends the program's own signal again if a hit has displaced it. `context` is the hit's, or NULL.
+ */
 void directed_signal_recover(const ucontext_t *context);
 
 /* signal_stack.c */

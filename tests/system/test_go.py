@@ -204,6 +204,12 @@ def test_a_timer_does_not_swallow_a_preemption(go):
     assert "main" in times(record_with("timer", go, "collections"))
 
 
+@EACH_GO
+def test_a_goroutine_in_c_is_not_taken_for_one_that_awaits_preemption(go):
+    # Go may send a few itself; one for each sample would be 75.
+    assert times(record_with("timer", go, "undisturbed"))["signals"] < 10
+
+
 @ENGINES
 @EACH_GO
 def test_shares_agree_with_runtime_pprof(go, engine):

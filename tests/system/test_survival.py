@@ -114,7 +114,9 @@ def test_the_program_observes_what_it_would_alone(mode, engine):
         ("pthread_kill", "1"),
         ("tgkill", "1"),
         ("stream", "0"),
+        ("blocked", "0"),
         ("waited", "0"),
+        ("signalfd", "0"),
         ("ended", "old 1, new 0, 0"),
     ],
 )

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/signalfd.h>
 
 static _Atomic int caught;
 static _Atomic bool is_ready, is_sent, is_over;
@@ -112,13 +113,70 @@ static void mode_stream(void)
     join_threads(&sender, 1);
 }
 
-static int take_by(int way, const sigset_t *set)
+static sigset_t only_urgent(void)
 {
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGURG);
+    return set;
+}
+
+static void change_urgent(int how)
+{
+    const sigset_t set = only_urgent();
+
+    CHECK(sigprocmask(how, &set, NULL) == 0);
+}
+
+static void mode_blocked(void)
+{
+    int sent = 0;
+
+    for (const int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 500 * MS;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end; sent++) {
+        change_urgent(SIG_BLOCK);
+        raise(SIGURG);
+        change_urgent(SIG_UNBLOCK);
+    }
+    caught -= sent;
+}
+
+static int take_by(int way)
+{
+    const sigset_t set = only_urgent();
     int number;
 
     if (way == 0)
-        return sigwait(set, &number) == 0 ? number : -1;
-    return way == 1 ? sigwaitinfo(set, NULL) : sigtimedwait(set, NULL, &(struct timespec){10, 0});
+        return sigwait(&set, &number) == 0 ? number : -1;
+    return way == 1 ? sigwaitinfo(&set, NULL) : sigtimedwait(&set, NULL, &(struct timespec){10, 0});
+}
+
+static void *kill_at_each_request(void *requests)
+{
+    for (char byte; read(*(int *)requests, &byte, 1) == 1;)
+        send_by_pthread_kill();
+    return NULL;
+}
+
+/* A signal that a wait has taken must not come again. */
+static void mode_waited(void)
+{
+    const int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 500 * MS;
+    int ends[2];
+
+    CHECK(pipe(ends) == 0);
+
+    const pthread_t sender = start_thread(kill_at_each_request, &ends[0], 0);
+
+    for (int round = 0; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end; round++) {
+        change_urgent(SIG_BLOCK);
+        CHECK(write(ends[1], "", 1) == 1 && take_by(round % 3) == SIGURG);
+        change_urgent(SIG_UNBLOCK);
+    }
+    close(ends[1]);
+    join_threads(&sender, 1);
+    burn(30 * MS);
 }
 
 static void *kill_soon(void *unused)
@@ -128,23 +186,20 @@ static void *kill_soon(void *unused)
     return unused;
 }
 
-/* A signal that a wait has taken must not come again. */
-static void mode_waited(void)
+static void mode_signalfd(void)
 {
-    sigset_t set;
+    const sigset_t set = only_urgent();
+    const int fd = signalfd(-1, &set, 0);
+    struct signalfd_siginfo info;
 
-    sigemptyset(&set);
-    sigaddset(&set, SIGURG);
-    for (int way = 0; way < 3; way++) {
-        CHECK(sigprocmask(SIG_BLOCK, &set, NULL) == 0);
+    change_urgent(SIG_BLOCK);
 
-        const pthread_t sender = start_thread(kill_soon, NULL, 0);
+    const pthread_t sender = start_thread(kill_soon, NULL, 0);
 
-        CHECK(take_by(way, &set) == SIGURG);
-        join_threads(&sender, 1);
-        CHECK(sigprocmask(SIG_UNBLOCK, &set, NULL) == 0);
-        burn(30 * MS);
-    }
+    CHECK(read(fd, &info, sizeof info) == sizeof info);
+    join_threads(&sender, 1);
+    change_urgent(SIG_UNBLOCK);
+    burn(30 * MS);
 }
 
 int old_pthread_kill(pthread_t thread, int number);
@@ -169,9 +224,10 @@ static void mode_ended(void)
 }
 
 static const struct mode modes[] = {
-    {"raise", mode_raise},   {"pthread_kill", mode_pthread_kill},
-    {"tgkill", mode_tgkill}, {"stream", mode_stream},
-    {"waited", mode_waited}, {"ended", mode_ended},
+    {"raise", mode_raise},     {"pthread_kill", mode_pthread_kill},
+    {"tgkill", mode_tgkill},   {"stream", mode_stream},
+    {"waited", mode_waited},   {"ended", mode_ended},
+    {"blocked", mode_blocked}, {"signalfd", mode_signalfd},
 };
 
 int main(int argc, char **argv)

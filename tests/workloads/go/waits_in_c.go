@@ -1,4 +1,4 @@
-// With waits.go: adds the mode "cgo", which works and waits in C, and in Go that C calls.
+// With waits.go: adds modes that work and wait in C, and in Go that C calls.
 package main
 
 /*
@@ -51,6 +51,13 @@ static int c_call_back(void)
 */
 import "C"
 
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
 //export calledBack
 func calledBack() { nap() }
 
@@ -66,7 +73,17 @@ func joinInC() { C.c_join() }
 //go:noinline
 func callBack() { C.c_call_back() }
 
+// Prints how many SIGURGs come during 300 ms in C.
+func undisturbed() {
+	caught := make(chan os.Signal, 1000)
+
+	signal.Notify(caught, syscall.SIGURG)
+	burnInC()
+	fmt.Println("signals", len(caught))
+}
+
 func init() {
+	modes["undisturbed"] = undisturbed
 	modes["cgo"] = func() {
 		timed("sleepInC", sleepInC)
 		timed("burnInC", burnInC)
