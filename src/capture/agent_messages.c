@@ -80,7 +80,6 @@ static struct process *find_sender(struct capture *capture, const struct hello_m
 {
     static uint64_t own_namespace;
     const struct tree *tree = capture->tree;
-    const struct process *forked_from = map_get_pointer(&tree->by_image, hello->forked_from);
 
     own_namespace = own_namespace ? own_namespace : proc_pid_namespace(getpid());
     if (hello->pid_namespace != own_namespace) {
@@ -96,6 +95,10 @@ static struct process *find_sender(struct capture *capture, const struct hello_m
 
     if (known && is_pid_reused(capture, known, hello))
         process_end(capture, known, time);
+
+    /* Only now, since the message may name the process that has just been ended. */
+    const struct process *forked_from = map_get_pointer(&tree->by_image, hello->forked_from);
+
     return process_begin(capture, (pid_t)hello->pid,
                          forked_from ? forked_from : tree_process(tree, (pid_t)hello->parent_pid),
                          forked_from, time - hello->cpu_time);

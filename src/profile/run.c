@@ -1,5 +1,6 @@
 #include "profile/run_loader.h"
 
+#include "base/clock.h"
 #include "recording/reader.h"
 
 enum { MAX_WARNINGS = 1000 };
@@ -86,6 +87,11 @@ static void survey(struct loader *loader, const struct record *record)
     }
 }
 
+static bool is_period(int64_t value)
+{
+    return value > 0 && value <= 3600 * SECOND;
+}
+
 /* The first chunk holds the facts, and it too can be damaged. */
 static void complete_facts(struct loader *loader)
 {
@@ -94,9 +100,8 @@ static void complete_facts(struct loader *loader)
 
     facts->profiles |= loader->kinds_seen;
     facts->started = is_amount(facts->started / 4) ? facts->started : 0;
-    facts->cpu_period = is_amount(facts->cpu_period) ? MAX(facts->cpu_period, 1) : 1;
-    facts->wall_period =
-        is_amount(facts->wall_period) && facts->wall_period ? facts->wall_period : 10000000;
+    facts->cpu_period = is_period(facts->cpu_period) ? facts->cpu_period : 1;
+    facts->wall_period = is_period(facts->wall_period) ? facts->wall_period : 10000000;
     if (!*facts->program && run->processes.count)
         facts->command = facts->program = run->processes.items[0].name;
     ARRAY_EACH (process, run->processes)

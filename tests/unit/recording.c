@@ -251,6 +251,23 @@ static void records_that_make_no_sense_still_give_a_summary(void **state)
     buffer_free(&text);
 }
 
+static void a_period_of_years_is_not_believed(void **state)
+{
+    const int64_t years = INT64_C(1) << 59;
+    const struct run_record facts = {
+        .profiles = PROFILE_CPU | PROFILE_WALL, .cpu_period = years, .wall_period = years};
+
+    (void)state;
+    writer_close(writer_open(folder, &facts, NULL));
+
+    struct run *run = run_load(folder, NULL, NULL);
+
+    diagnose(run);
+    assert_in_range(run->profiles[RUN_CPU]->period, 1, 1000000000);
+    assert_in_range(run->profiles[RUN_WALL]->period, 1, 1000000000);
+    run_free(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -260,6 +277,7 @@ int main(void)
         cmocka_unit_test_teardown(a_damaged_byte_costs_only_its_chunk, remove_segments),
         cmocka_unit_test_teardown(a_segment_can_be_read_without_the_one_before, remove_segments),
         cmocka_unit_test_teardown(records_that_make_no_sense_still_give_a_summary, remove_segments),
+        cmocka_unit_test_teardown(a_period_of_years_is_not_believed, remove_segments),
     };
 
     if (!mkdtemp(folder))
