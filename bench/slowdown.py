@@ -81,7 +81,7 @@ def trial(prefix: Command, program: Command, bare_first: bool) -> list[tuple[flo
 
 
 def main(arguments: list[str]) -> None:
-    rounds = next((int(word) for word in arguments if word.isdigit()), 8)
+    rounds = next((int(word) for word in arguments if word.isdigit()), 6)
     programs = [name for name in PROGRAMS if name in arguments] or list(PROGRAMS)
     engines = [name for name in PREFIXES if name in arguments] or ["perf", "timer"]
     slowdowns: dict[str, list[float]] = {engine: [] for engine in engines}
