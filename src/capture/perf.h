@@ -8,7 +8,7 @@
 
 struct perf_source {
     uint32_t type;
-    uint64_t config;
+    uint32_t config;
     int64_t period;
     bool follows_tasks;      /* It also reports forks, execs, exits and mappings. */
     unsigned most_per_round; /* samples on one CPU between two readings; 0 if there is no bound */
