@@ -15,10 +15,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from measure import VIGIL, sqlite
 from top import pprof_program
 
-ROOT = Path(__file__).resolve().parent.parent
-VIGIL = str(Path(os.environ.get("VIGIL_BUILD", ROOT / "build")) / "bin/vigil")
 RECORDED = 20
 ROWS = 300000
 FIRST_RANK = 100000  # Every rank's number has as many digits, so a copy keeps its layout.
@@ -27,9 +26,8 @@ TARGET = 3.0
 
 
 def record(folder: Path, rank: int) -> Path:
-    query = (ROOT / "tests/workloads/query.sql").read_text().replace("ROWS", str(ROWS))
     subprocess.run(
-        [VIGIL, "run", "-q", "--cpu", "-o", folder, "--", "sqlite3", ":memory:", query],
+        [VIGIL, "run", "-q", "--cpu", "-o", folder, "--", *sqlite(ROWS)],
         env={**os.environ, "PMI_RANK": str(rank), "PMI_JOBID": "bench"},
         check=True,
         capture_output=True,
@@ -76,7 +74,7 @@ def main(arguments: list[str]) -> None:
         folder = Path(name)
         profiles = make_ranks(folder, count)
         our_sum, their_sum = folder / "vigil.pprof", folder / "pprof.pprof"
-        merge = [VIGIL, "merge", "-o", str(our_sum)]
+        merge = [str(VIGIL), "merge", "-o", str(our_sum)]
         dropping = [*merge, "--drop-label", "rank", "--drop-label", "host"]
         # pprof takes minutes, so it runs once. It keeps every label, and so does Vigil here.
         theirs = measure([pprof, "-proto", "-symbolize=none", f"-output={their_sum}", *profiles])
@@ -89,7 +87,10 @@ def main(arguments: list[str]) -> None:
         for title, command in (
             (f"merge, {RECORDED} ranks without their labels", dropping + profiles[:RECORDED]),
             (f"merge, {count} ranks without their labels", dropping + profiles),
-            (f"report, {count} ranks with their imbalance", [VIGIL, "report", f"{folder}/job"]),
+            (
+                f"report, {count} ranks with their imbalance",
+                [str(VIGIL), "report", f"{folder}/job"],
+            ),
         ):
             seconds, peak = median_of_rounds(command)
             print(f"{title}: vigil {seconds:.2f} s in {peak:.0f} MiB")

@@ -85,6 +85,7 @@ static void add_wall(struct json *json, const struct waits *waits)
 {
     json_open_object(json, "wall");
     add_thread_group(json, "main_thread", &waits->main);
+    json_string(json, "main_program", waits->main_program);
     json_open_array(json, "waits");
     for (size_t i = 0; i < MIN(MOST_ROWS, waits->main_waits.count); i++) {
         const struct top_wait *wait = &waits->main_waits.items[i];

@@ -67,8 +67,9 @@ void screen_add_wall(struct screen *screen)
     const struct waits *waits = &screen->findings->waits;
     char *states = describe_states(&waits->main);
 
-    screen_say(screen, screen->terminal->bold, "Wall", "main %s, %s: %s",
+    screen_say(screen, screen->terminal->bold, "Wall", "main %s%s%s, %s: %s",
                waits->main.are_goroutines ? "goroutine" : "thread",
+               waits->main_program ? " of " : "", waits->main_program ? waits->main_program : "",
                format_duration(waits->main.total).text, states);
     free(states);
     add_main_waits(screen);

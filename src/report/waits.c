@@ -39,10 +39,18 @@ static bool is_main_goroutine(const struct run *run, const struct run_thread *th
            run->processes.items[thread->process].pid == run->processes.items[0].pid;
 }
 
+static const char *program_after_exec(const struct run *run, const struct run_thread *thread)
+{
+    const char *name = run->processes.items[thread->process].name;
+
+    return strcmp(name, run->processes.items[0].name) == 0 ? NULL : name;
+}
+
 static void group_threads(const struct run *run, struct waits *waits)
 {
     struct intern_table names = {0};
     bool is_go = false;
+    int64_t longest_main = 0;
 
     ARRAY_EACH (thread, run->threads)
         is_go |= is_main_goroutine(run, thread);
@@ -54,6 +62,10 @@ static void group_threads(const struct run *run, struct waits *waits)
             continue;
         if (is_go ? is_main_goroutine(run, thread) : thread->tid == run->processes.items[0].pid) {
             add_thread(&waits->main, thread);
+            if (alone.total > longest_main) {
+                longest_main = alone.total;
+                waits->main_program = program_after_exec(run, thread);
+            }
         } else if (alone.total / (int64_t)MAX(alone.count, 1) >= (run->duration - run->start) / 2 &&
                    alone.states[STATE_RUNNING] < alone.total / IDLE_PARTS &&
                    alone.states[STATE_RUNNABLE] < alone.total / IDLE_RUNNABLE_PARTS &&

@@ -27,6 +27,7 @@ struct thread_group {
 struct waits {
     struct thread_group main, idle; /* `idle` takes the name of its first thread */
     struct thread_group idle_goroutines;
+    const char *main_program; /* where most of its time went, if an exec led there; else NULL */
     ARRAY(struct top_wait) main_waits; /* the longest first */
     ARRAY(struct thread_group) others; /* the busiest first */
 };

@@ -104,3 +104,12 @@ def test_a_process_that_cannot_be_read_is_explained():
     assert "may not be read" in result.warnings
     assert result.profile().total("compete") == near(300 * MS, 0.1)
     assert result.profile("wall.pprof").total("[unsampled]") > 250 * MS
+
+
+def test_the_main_thread_is_named_after_an_exec():
+    wrapped = record("sh", "-c", "exec sleep 1")
+    assert "main thread of sleep, " in wrapped.err
+    assert wrapped.summary["wall"]["main_program"] == "sleep"
+    direct = record("sleep", "0.1")
+    assert "main thread, " in direct.err
+    assert direct.summary["wall"]["main_program"] is None

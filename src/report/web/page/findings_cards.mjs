@@ -142,9 +142,10 @@ function wallCard({ main_thread: main, waits, other_threads: others, ...wall }) 
       make("h3", {}, group.name, make("small.tag", {}, members(group))),
       ...statesBar(group),
     ]);
+  const owner = wall.main_program ? ` of ${wall.main_program}` : "";
   return card(
     "Wall time",
-    `main ${memberWord(main)}, ${formatTime(main.total_ns)}`,
+    `main ${memberWord(main)}${owner}, ${formatTime(main.total_ns)}`,
     ...statesBar(main),
     rows.length > 0 && makeTable([], rows),
     ...groups,
