@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/stacks.h"
+#include "unwind/rules.h"
 
 #include <sys/uio.h>
 
@@ -16,7 +17,7 @@ enum {
     G_LEAKED = 10,
     G_BEING_SCANNED = 0x1000,
 };
-enum { LARGEST_STACK_READ = 256 << 10, MOST_MACHINES = 20000 };
+enum { LARGEST_STACK_READ = 256 << 10, MOST_STACK_READS = 4, MOST_MACHINES = 20000 };
 
 void go_process_free(struct go_process *go)
 {
@@ -162,39 +163,67 @@ uint64_t go_current(struct go_process *go, struct thread *thread)
     return machine ? read_word(go, machine + layout->current) : 0;
 }
 
-const struct unwound *go_unwind(struct go_process *go, struct capture *capture, uint64_t address,
-                                const struct go_view *view)
+static bool is_same_place(struct go_view seen, const struct go_view *view)
 {
-    if (view->sp < view->stack_low || view->sp >= view->stack_high)
-        return NULL;
+    seen.switches = view->switches;
+    return memcmp(&seen, view, sizeof seen) == 0;
+}
 
+/* NULL unless the goroutine is where `view` has it both before and after its stack is copied. */
+static const struct unwound *read_stack(struct go_process *go, struct capture *capture,
+                                        uint64_t address, const struct go_view *view, bool *has_run)
+{
     const size_t size = MIN(view->stack_high - view->sp, LARGEST_STACK_READ);
     const size_t g_size = go->layout->size;
-    uint8_t *bytes = (uint8_t *)buffer_reserve(&go->bytes, size + g_size);
-    const struct iovec here = {bytes, size + g_size};
-    /* The kernel copies them in order, so the g is as it was just after the stack was read. */
-    const struct iovec there[] = {{(void *)(uintptr_t)view->sp, size},
+    uint8_t *bytes = (uint8_t *)buffer_reserve(&go->bytes, size + 2 * g_size);
+    const struct iovec here = {bytes, size + 2 * g_size};
+    /* The kernel copies them in order. */
+    const struct iovec there[] = {{(void *)(uintptr_t)address, g_size},
+                                  {(void *)(uintptr_t)view->sp, size},
                                   {(void *)(uintptr_t)address, g_size}};
 
     if (process_vm_readv(live_thread(go), &here, 1, there, COUNT(there), 0) !=
         (ssize_t)here.iov_len)
         return NULL;
 
-    struct go_view after = decode(go, bytes + size);
-    const bool has_run = after.switches != view->switches;
+    const struct go_view before = decode(go, bytes), after = decode(go, bytes + g_size + size);
     struct registers registers = {.known = 1 << REGISTER_SP | 1 << REGISTER_PC};
 
-    after.switches = view->switches;
-    if (memcmp(&after, view, sizeof after) != 0)
+    if (!is_same_place(before, view) || !is_same_place(after, view))
         return NULL;
+    *has_run = after.switches != before.switches;
     registers.value[REGISTER_SP] = view->sp;
     /* It is a return address, unless the goroutine has yet to start. */
     registers.value[REGISTER_PC] = view->pc - (view->pc != view->start);
+    return stacks_unwind(capture->stacks, go->process, &registers,
+                         &(struct stack_copy){view->sp, bytes + g_size, size});
+}
 
-    const struct unwound *unwound = stacks_unwind(capture->stacks, go->process, &registers,
-                                                  &(struct stack_copy){view->sp, bytes, size});
+/* Where two stacks are joined, a call goes to another function than the one above it. The root,
+ * runtime.goexit, made no call. */
+static bool hangs_together(const struct go_process *go, const struct unwound *unwound)
+{
+    const struct unwind_source *source = address_space_rules(go->process->space);
+    const uint64_t *frames = unwound->addresses;
 
-    /* One that switches faster than it can be read is accepted if it is back in the same place,
-     * and the stack is whole. */
-    return has_run && unwound->end != UNWIND_COMPLETE ? NULL : unwound;
+    for (size_t i = 1; i + 1 < unwound->count; i++)
+        if (source->ask->calls(source, frames[i] + 1, frames[i - 1]) == VERDICT_NO)
+            return false;
+    return unwound->end == UNWIND_COMPLETE;
+}
+
+const struct unwound *go_unwind(struct go_process *go, struct capture *capture, uint64_t address,
+                                const struct go_view *view)
+{
+    if (view->sp < view->stack_low || view->sp >= view->stack_high)
+        return NULL;
+    for (int i = 0; i < MOST_STACK_READS; i++) {
+        bool has_run = false;
+        const struct unwound *unwound = read_stack(go, capture, address, view, &has_run);
+
+        /* Some goroutines switch faster than any read. */
+        if (unwound && (!has_run || hangs_together(go, unwound)))
+            return unwound;
+    }
+    return NULL;
 }

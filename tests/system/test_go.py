@@ -159,6 +159,14 @@ def test_stacks_that_move_are_never_mixed(go):
 
 
 @EACH_GO
+def test_a_stack_rewritten_while_it_is_read_is_never_mixed(go):
+    samples = record(waits(go), "racing").profile("wall.pprof").matching(thread="main.racer")
+    sides = [{"main.left", "main.right"} & set(sample.stack) for sample in samples]
+    assert {"main.left"} in sides and {"main.right"} in sides
+    assert {"main.left", "main.right"} not in sides
+
+
+@EACH_GO
 def test_a_goroutine_preempted_at_any_instruction_has_its_stack(go):
     profile = record(waits(go), "preempted").profile("wall.pprof")
     preempted = profile.matching("runtime.asyncPreempt", state="runnable")

@@ -24,6 +24,7 @@ var (
 	kept  []byte
 	modes = map[string]func(){
 		"kinds": kinds, "siblings": siblings, "crowd": crowd, "churn": churn, "moving": moving,
+		"racing":  racing,
 		"signals": signals, "pprof": profiled, "phases": phases, "serve": serve,
 		"preempted": preempted, "finalizer": finalizer, "collections": collections,
 	}
@@ -192,12 +193,14 @@ func churn() {
 	}
 }
 
+var pause = func() { time.Sleep(time.Microsecond) }
+
 // No true stack holds both left and right.
 //
 //go:noinline
 func left(depth int) {
 	if depth == 0 {
-		time.Sleep(time.Microsecond)
+		pause()
 	} else {
 		left(depth - 1)
 	}
@@ -206,7 +209,7 @@ func left(depth int) {
 //go:noinline
 func right(depth int) {
 	if depth == 0 {
-		time.Sleep(time.Microsecond)
+		pause()
 	} else {
 		right(depth - 1)
 	}
@@ -227,6 +230,23 @@ func moving() {
 	for began := time.Now(); time.Since(began) < 3*step; {
 		runtime.GC()
 	}
+}
+
+// It parks at one depth again and again, with another stack below.
+func racer(depth int) {
+	for {
+		left(depth)
+		right(depth)
+	}
+}
+
+func racing() {
+	runtime.GOMAXPROCS(1)
+	pause = runtime.Gosched
+	for _, depth := range []int{4, 30, 300, 700} {
+		go racer(depth)
+	}
+	time.Sleep(3 * step)
 }
 
 // Only a signal can preempt it.
