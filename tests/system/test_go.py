@@ -225,9 +225,9 @@ def test_shares_agree_with_runtime_pprof(go, engine):
     ours = record_with(engine, go, "pprof", theirs).profile()
     theirs = Profile(theirs)
     for profile in (ours, theirs):
-        assert profile.total("main.profiled") == near(2000 * MS, 0.15)
+        assert profile.total("main.profiled") == near(3000 * MS, 0.15)
     assert share(with_stacks(ours), is_whole) > 0.99
-    # runtime/pprof takes 200 samples, so a share's standard error is at most 0.035.
+    # runtime/pprof takes 300 samples, so a share's standard error is at most 0.03.
     for function, truth in (("main.heavy", 0.6), ("main.medium", 0.3), ("main.light", 0.1)):
         found = [p.total(function) / p.total("main.profiled") for p in (ours, theirs)]
         assert found[0] == pytest.approx(truth, abs=0.08)

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand"
 	"net"
 	"os"
 	"os/exec"
@@ -316,13 +317,13 @@ func finalizer() {
 }
 
 //go:noinline
-func heavy() { spin(6000000) }
+func heavy(unit int) { spin(6 * unit) }
 
 //go:noinline
-func medium() { spin(3000000) }
+func medium(unit int) { spin(3 * unit) }
 
 //go:noinline
-func light() { spin(1000000) }
+func light(unit int) { spin(unit) }
 
 // pprof FILE
 func profiled() {
@@ -330,10 +331,12 @@ func profiled() {
 	check(err)
 	check(pprof.StartCPUProfile(file))
 	runtime.LockOSThread()
-	for end := threadTime() + 2*time.Second; threadTime() < end; {
-		heavy()
-		medium()
-		light()
+	for end := threadTime() + 3*time.Second; threadTime() < end; {
+		// Equal rounds can keep step with runtime/pprof's fixed period.
+		unit := 200000 + rand.Intn(1000000)
+		heavy(unit)
+		medium(unit)
+		light(unit)
 	}
 	pprof.StopCPUProfile()
 }
