@@ -166,13 +166,15 @@ def make() -> Command:
 
 
 def redis() -> Command:
-    """The server and its load, on a Unix socket. Both are under the profiler."""
+    """The server and its load, on loopback. Both are under the profiler."""
+    # It appears only once the server has the port, so no other server ever gets the load.
     socket = "redis.socket"
     return [
         "sh", "-c",
-        f"redis-server --port 0 --unixsocket {socket} --save '' & "
-        f"while [ ! -S {socket} ]; do sleep 0.01; done; "
-        f"redis-benchmark -s {socket} -q -n 200000 -t set,get; "
+        f"rm -f {socket}; port=$((20000 + $$ % 10000)); "
+        f"redis-server --bind 127.0.0.1 --port $port --unixsocket {socket} --save '' & "
+        f"while [ ! -S {socket} ]; do kill -0 $! || exit 1; sleep 0.01; done; "
+        "redis-benchmark -h 127.0.0.1 -p $port -q -n 200000 -t set,get; "
         f"redis-cli -s {socket} shutdown; wait",
     ]  # fmt: skip
 
