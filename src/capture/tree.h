@@ -66,6 +66,7 @@ struct process {
         int64_t base, system_base; /* used before the recording began */
         int64_t used, system;      /* since then, as last read */
         int64_t accounted, shown_as_kernel, threads_begun;
+        int64_t spare_samples; /* their weight, less the run time that wall.c gave to stacks */
         bool is_final;
     } cpu;
 };

@@ -14,8 +14,10 @@
 /* Time that no counter explains is held this long for a sighting of the wait that caused it. */
 #define CHECK_FOR_WAITS_AFTER (20 * MILLISECOND)
 #define LONGEST_UNEXPLAINED (80 * MILLISECOND)
+/* A sample is stale once the thread has had MOST_UNSAMPLED_TURNS on a CPU over this long. */
+#define STALE_AFTER (100 * MILLISECOND)
 
-enum { REMEMBERED_WAITS = 4 };
+enum { REMEMBERED_WAITS = 4, MOST_UNSAMPLED_TURNS = 16, MOST_SPARE_SAMPLES = 16 };
 
 struct unpaid_sample {
     struct wait where;
@@ -27,6 +29,7 @@ struct thread_wall {
     int64_t cursor; /* Its life up to here has been given out. */
     int64_t run_given, wait_given, voluntary_switches;
     ARRAY(struct unpaid_sample) samples;
+    int64_t placed_at, switches_when_placed; /* when it was last sampled or seen blocked */
     struct wait running;                     /* the latest sample */
     struct sighting waits[REMEMBERED_WAITS]; /* the latest first */
     struct wait span; /* given out but not yet written; it ends at the cursor */
@@ -72,13 +75,27 @@ static void give_runnable(struct capture *capture, struct thread *thread, struct
     thread->wall->wait_given += MAX(amount, 0);
 }
 
+/* perf hands the count towards the next sample from thread to thread as they share a CPU, so one
+ * can lack what its siblings have over. That much is noise, and no gap. Returns what it gave. */
+static int64_t give_spare_samples(struct capture *capture, struct thread *thread, int64_t lacking)
+{
+    struct process *process = thread->process;
+    const bool shares_count = process->has_perf && !process->has_timers &&
+                              process->cpu.threads_begun > 1 && thread->wall->running.stack;
+    const int64_t amount = shares_count ? MAX(MIN(lacking, process->cpu.spare_samples), 0) : 0;
+
+    give(capture, thread, thread->wall->running, amount);
+    process->cpu.spare_samples -= amount;
+    return amount;
+}
+
 /* Samples and the run counter each lag by up to a period or a tick. Within `slack`, the one that is
  * ahead waits for the other. */
 static void give_running(struct capture *capture, struct thread *thread, int64_t owed,
                          int64_t slack)
 {
     struct thread_wall *wall = thread->wall;
-    int64_t sampled = 0, left = owed;
+    int64_t sampled = 0, left = owed, *spare = &thread->process->cpu.spare_samples;
     size_t kept = 0;
 
     ARRAY_EACH (sample, wall->samples)
@@ -96,8 +113,10 @@ static void give_running(struct capture *capture, struct thread *thread, int64_t
             wall->samples.items[kept++] = (struct unpaid_sample){sample->where, weight - paid};
     }
     wall->samples.count = kept;
+    *spare = MIN(*spare - (owed - left), MOST_SPARE_SAMPLES * capture->cpu_period);
     if (slack && !wall->is_blocked)
         slack += accounts_sample_delay(thread->process);
+    left -= give_spare_samples(capture, thread, left - slack);
     if (left > slack) {
         const bool is_kernel =
             accounts_hide_kernel(capture, thread->process) && wall->running.stack;
@@ -116,7 +135,7 @@ struct shares {
     int64_t running, runnable, rest;
 };
 
-static struct shares divide_time(struct thread *thread, int64_t now)
+static struct shares divide_time(const struct capture *capture, struct thread *thread, int64_t now)
 {
     struct thread_wall *wall = thread->wall;
     struct shares shares = {MAX(thread->schedule.run - wall->run_given, 0),
@@ -134,7 +153,7 @@ static struct shares divide_time(struct thread *thread, int64_t now)
 
     /* A birth that was only worked out from CPU time leaves out the first waits for a CPU. */
     if (excess > 0 && !wall->span.stack)
-        wall->cursor -= MIN(excess, shares.runnable);
+        wall->cursor = MAX(wall->cursor - MIN(excess, shares.runnable), capture->origin);
 
     const int64_t due = MAX(now - wall->cursor, 0);
 
@@ -183,6 +202,20 @@ static void remember_wait(struct thread_wall *wall, const struct sighting *sight
     wall->waits[0] = *sighting;
 }
 
+/* A thread that only yields can wait long for a CPU and use too little of it to be sampled. */
+static void drop_stale_sample(struct thread *thread, bool is_blocked, int64_t now)
+{
+    struct thread_wall *wall = thread->wall;
+
+    if (is_blocked || !wall->placed_at) {
+        wall->placed_at = now;
+        wall->switches_when_placed = thread->schedule.switches;
+    } else if (now - wall->placed_at > STALE_AFTER &&
+               thread->schedule.switches - wall->switches_when_placed > MOST_UNSAMPLED_TURNS) {
+        wall->running.stack = 0;
+    }
+}
+
 void wall_visit(struct capture *capture, struct thread *thread, const struct sighting *sighting,
                 int64_t now)
 {
@@ -192,8 +225,9 @@ void wall_visit(struct capture *capture, struct thread *thread, const struct sig
     wall->is_blocked = is_blocked;
     if (!wall->is_on)
         return;
+    drop_stale_sample(thread, is_blocked, now);
 
-    const struct shares shares = divide_time(thread, now);
+    const struct shares shares = divide_time(capture, thread, now);
     const struct wait before = latest_wait(thread);
     const struct wait after = sighting->kind == SEEN_BLOCKED ? sighting->wait : before;
     const int64_t first_part = !was_blocked ? 0 : is_blocked ? shares.rest / 2 : shares.rest;
@@ -246,7 +280,7 @@ void wall_end(struct capture *capture, struct thread *thread, int64_t time)
         if ((thread->gone_at || !thread_read_schedule(thread)) && !thread->left_at)
             thread->schedule.run = MAX(thread->schedule.run, sampled);
 
-        const struct shares shares = divide_time(thread, time);
+        const struct shares shares = divide_time(capture, thread, time);
 
         if (wall->is_blocked)
             give(capture, thread, latest_wait(thread), shares.rest);
@@ -268,6 +302,8 @@ void wall_add_running(struct capture *capture, struct thread *thread, int64_t st
         return;
     goroutines_claim(capture, thread, &wall->running);
     ARRAY_PUSH(wall->samples, (struct unpaid_sample){wall->running, weight});
+    thread->process->cpu.spare_samples = MAX(thread->process->cpu.spare_samples, 0) + weight;
+    wall->placed_at = 0;
 }
 
 bool wall_is_blocked(const struct thread *thread)

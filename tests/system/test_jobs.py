@@ -15,7 +15,8 @@ from support import MIB, MS, SCRATCH, VIGIL, Result, build, finish, fresh, run, 
 MPIRUN = [
     *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
     *("--mca", "oob_tcp_if_include", "lo", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"),
-    *("--mca", "mpi_yield_when_idle", "1"),
+    # A rank that yielded instead of spinning might never be sampled in its barrier.
+    *("--mca", "mpi_yield_when_idle", "0"),
 ]
 
 

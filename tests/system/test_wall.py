@@ -62,6 +62,14 @@ def test_waiting_for_a_cpu_is_not_running(engine):
 
 
 @ENGINES
+def test_a_yielding_thread_s_wait_is_not_charged_to_its_earlier_work(engine):
+    wall = record(build("waits"), "yield", options=engine_option(engine)).profile("wall.pprof")
+    waited = wall.total("before_yielding", state="runnable")
+    assert waited < wall.total(state="runnable") / 2
+    assert wall.total(state="runnable") > 700 * MS
+
+
+@ENGINES
 def test_threads_that_switch_all_the_time_keep_their_totals(engine):
     result = record(build("waits"), "volley", options=engine_option(engine))
     wall = result.profile("wall.pprof")

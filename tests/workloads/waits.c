@@ -77,6 +77,29 @@ static void mode_compete(void)
     run_threads(compete, 4);
 }
 
+static NAMED void *hog(void *unused)
+{
+    burn(800 * MS);
+    exit(0);
+    return unused;
+}
+
+static NAMED void before_yielding(void)
+{
+    burn(50 * MS);
+    KEEP_FRAME();
+}
+
+/* The main thread works alone, and then leaves its CPU to another for 800 ms without blocking. */
+static void mode_yield(void)
+{
+    use_one_cpu();
+    before_yielding();
+    start_thread(hog, NULL, 1 << 16);
+    for (;;)
+        sched_yield();
+}
+
 static NAMED void *idle(void *unused)
 {
     pause();
@@ -171,6 +194,7 @@ static void mode_outrun(void)
 static const struct mode modes[] = {
     {"volley", mode_volley}, {"compete", mode_compete},     {"pool", mode_pool},
     {"kinds", mode_kinds},   {"secretive", mode_secretive}, {"outrun", mode_outrun},
+    {"yield", mode_yield},
 };
 
 int main(int argc, char **argv)
