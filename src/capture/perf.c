@@ -1,6 +1,7 @@
 /* An event that children inherit needs a ring for each CPU, and each sample takes 64 KiB of it. */
 #include "capture/perf.h"
 
+#include "capture/accounts.h"
 #include "capture/machine.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ enum {
     LARGEST_EVENT = 1 << 16,
     MAX_CPUS = 8192,
     AMPLE_ROUNDS = 4,
+    FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, from Linux 6.0 */
 };
 
 struct perf_ring {
@@ -29,6 +31,10 @@ struct perf_ring {
     int64_t next_time;
 };
 
+struct reading {
+    int64_t count, lost;
+};
+
 struct perf {
     struct perf_event_attr attributes;
     ARRAY(struct perf_ring) rings;
@@ -36,6 +42,7 @@ struct perf {
     size_t ring_size, oldest;
     int wake_fd;
     bool has_sampled, is_ample;
+    int64_t lost_announced, lost_read, lost_taken;
     uint64_t unwrapped[LARGEST_EVENT / sizeof(uint64_t)];
 };
 
@@ -46,6 +53,10 @@ static int open_event(struct perf *perf, pid_t tid, int cpu)
 
     if (fd < 0 && errno == EACCES && !perf->fds.count && !perf->attributes.exclude_kernel) {
         perf->attributes.exclude_kernel = true;
+        return open_event(perf, tid, cpu);
+    }
+    if (fd < 0 && errno == EINVAL && !perf->fds.count && perf->attributes.read_format) {
+        perf->attributes.read_format = 0;
         return open_event(perf, tid, cpu);
     }
     if (fd >= 0)
@@ -164,6 +175,7 @@ struct perf *perf_open(const pid_list *tids, const struct perf_source *source, b
         .sample_period = (uint64_t)source->period,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .read_format = FORMAT_LOST,
         .sample_regs_user = machine_perf_register_mask(),
         .sample_stack_user = STACK_COPY,
         .disabled = from_exec,
@@ -263,17 +275,35 @@ static void find_oldest(struct perf *perf)
             perf->oldest = i;
 }
 
+static struct reading read_events(const struct perf *perf)
+{
+    struct reading total = {0};
+
+    ARRAY_EACH (fd, perf->fds) {
+        struct reading one = {0};
+
+        if (read(*fd, &one, sizeof one) > 0)
+            total = (struct reading){total.count + one.count, total.lost + one.lost};
+    }
+    return total;
+}
+
 void perf_refresh(struct perf *perf)
 {
     struct epoll_event woken[64];
+    bool is_full = false;
 
     if (!perf->is_ample)
         epoll_wait(perf->wake_fd, woken, COUNT(woken), 0);
     ARRAY_EACH (ring, perf->rings) {
         if (ring->page)
             ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+        is_full |= ring->head - ring->tail >= perf->ring_size - LARGEST_EVENT;
         peek(perf, ring);
     }
+    /* A ring announces its losses only with its next event, which may never come. */
+    if (is_full)
+        perf->lost_read = read_events(perf).lost;
     find_oldest(perf);
 }
 
@@ -300,6 +330,8 @@ void perf_consume(struct perf *perf)
     const struct perf_event_header *event = ring_word(perf, ring, 0);
 
     perf->has_sampled |= event->type == PERF_RECORD_SAMPLE;
+    if (event->type == PERF_RECORD_LOST)
+        perf->lost_announced += *(const int64_t *)ring_word(perf, ring, 16);
     ring->tail += event->size;
     __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
     peek(perf, ring);
@@ -308,16 +340,18 @@ void perf_consume(struct perf *perf)
 
 void perf_handle_next(struct capture *capture)
 {
-    perf_handle_event(capture, perf_peek(capture->perf), perf_next_time(capture->perf));
-    perf_consume(capture->perf);
+    struct perf *perf = capture->perf;
+
+    perf_handle_event(capture, perf_peek(perf), perf_next_time(perf));
+    perf_consume(perf);
+
+    const int64_t lost = MAX(MAX(perf->lost_announced, perf->lost_read), perf->lost_taken);
+
+    capture->accounts->lost += (lost - perf->lost_taken) * capture->cpu_period;
+    perf->lost_taken = lost;
 }
 
 int64_t perf_count(const struct perf *perf)
 {
-    int64_t total = 0, count;
-
-    ARRAY_EACH (fd, perf->fds)
-        if (read(*fd, &count, sizeof count) == sizeof count)
-            total += count;
-    return total;
+    return read_events(perf).count;
 }

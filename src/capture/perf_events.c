@@ -29,11 +29,6 @@ struct mmap_event {
     char path[];
 };
 
-struct lost_event {
-    struct perf_event_header header;
-    uint64_t id, count;
-};
-
 struct sample_event {
     struct perf_event_header header;
     uint32_t pid, tid;
@@ -174,10 +169,6 @@ void perf_handle_event(struct capture *capture, const struct perf_event_header *
         break;
     case PERF_RECORD_MMAP2:
         on_mmap(capture, body);
-        break;
-    case PERF_RECORD_LOST:
-        capture->accounts->lost +=
-            (int64_t)((const struct lost_event *)body)->count * capture->cpu_period;
         break;
     default:
         break;

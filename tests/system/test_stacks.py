@@ -36,12 +36,18 @@ def cpu_samples(*command):
         ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", "100000")],
         ["sh", "-c", "seq 300000 | xz -T2 --block-size=1MiB > /dev/null"],
         ["/usr/bin/python3", "-c", "import json\nfor _ in range(200): json.dumps([{}] * 9999)"],
-        ["cc", "-O2", "-c", WORKLOADS / "hostile.c", "-o", "/dev/null"],
+        [
+            "sh",
+            "-c",
+            'for i in 1 2 3 4 5; do cc -O2 -c "$0" -o /dev/null; done',
+            WORKLOADS / "hostile.c",
+        ],
     ],
     ids=["sqlite3", "xz", "python3", "cc"],
 )
 def test_stripped_programs_without_frame_pointers_reach_their_entry(command):
-    samples = cpu_samples(*command)
+    # One in 500 of the compiler's stacks is larger than perf copies, so 99% takes many samples.
+    samples = with_stacks(record(*command, options="--cpu --hz 999").profile())
     assert share(samples, is_whole) >= 0.99
     assert share(samples, lambda s: any(f.startswith(ENTRIES) for f in s.stack[-4:])) >= 0.97
 

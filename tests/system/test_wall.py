@@ -1,5 +1,6 @@
 """Wall-clock profiles."""
 
+import os
 import pytest
 from support import HOSTS, IS_ROOT, MS, NOBODY, build, engine_option, host, near, record, run
 
@@ -78,8 +79,11 @@ def test_threads_that_switch_all_the_time_keep_their_totals(engine):
         assert wall.total(tid=tid, state="running") == pytest.approx(used, abs=life * 0.03)
 
 
-def test_totals_hold_when_the_recorder_falls_behind():
-    result = record(build("waits"), "outrun")
+@pytest.mark.parametrize("moves", [0, 1], ids=["stays", "leaves-its-cpu"])
+def test_totals_hold_when_the_recorder_falls_behind(moves):
+    if moves and int(os.uname().release.split(".")[0]) < 6:
+        pytest.skip("before Linux 6.0, a ring tells of its losses only with its next event")
+    result = record(build("waits"), "outrun", moves)
     wall = result.profile("wall.pprof")
     [(tid, life, used)] = timed_threads(result)
     assert life * 0.97 < wall.total(tid=tid) <= result.summary["elapsed_ns"]

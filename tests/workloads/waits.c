@@ -177,15 +177,28 @@ static void mode_secretive(void)
     report(born);
 }
 
-/* Stops its parent, the recorder, for the length of a sleep and some work. */
+static void leave_cpu(cpu_set_t *allowed)
+{
+    if (CPU_COUNT(allowed) > 1)
+        CPU_CLR(sched_getcpu(), allowed);
+    CHECK(sched_setaffinity(0, sizeof *allowed, allowed) == 0);
+}
+
+/* Stops its parent, the recorder, for the length of a sleep and some work. With a COUNT, it never
+ * returns to the CPU that it worked on. */
 static void mode_outrun(void)
 {
     const int64_t born = clock_ns(CLOCK_MONOTONIC);
+    cpu_set_t allowed;
 
+    CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    use_one_cpu();
     main_sleep(300);
     CHECK(kill(getppid(), SIGSTOP) == 0);
     main_sleep(300);
     burn(600 * MS);
+    if (count)
+        leave_cpu(&allowed);
     CHECK(kill(getppid(), SIGCONT) == 0);
     main_sleep(300);
     report(born);
