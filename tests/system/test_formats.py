@@ -153,6 +153,12 @@ def test_jemalloc_heap_is_charged_to_the_allocator_s_callers():
     assert not any("jemalloc" in name or name == "malloc" for name in rows)
 
 
+def with_one_vdso(rows):
+    """The vdso has no file. Vigil names its code by address, and pprof all of it as one."""
+    inside = {name: own for name, (own, _) in rows.items() if "[vdso]" in name}
+    return {name: row for name, row in rows.items() if name not in inside}, sum(inside.values())
+
+
 def test_go_reads_what_is_written_and_agrees():
     path, converted = profile_with_gperftools(build("split")), fresh(".pprof")
     run(VIGIL, "convert", path, "-o", converted)
@@ -161,10 +167,10 @@ def test_go_reads_what_is_written_and_agrees():
         words[5]: (int(words[0].strip("ns")), int(words[3].strip("ns")))
         for words in map(str.split, listing.split("cum%\n")[1].splitlines())
     }
-    assert theirs == top(path)
+    assert with_one_vdso(theirs) == with_one_vdso(top(path))
     rewritten = fresh()
     run("go", "tool", "pprof", "-proto", "-output", rewritten, converted)
-    assert top(rewritten) == theirs
+    assert top(rewritten) == top(path)
 
 
 def test_converting_keeps_lines_and_labels_and_demangles():

@@ -61,8 +61,10 @@ def test_threads_have_their_names_and_states():
 
 
 def test_without_a_wall_profile_stacks_are_cpu_time():
-    events, _ = trace_of(staged("--cpu"))
-    cpu = staged("--cpu").profile()
+    # Threads on one CPU trade samples, each worth a period; 10% of 200 ms needs a short one.
+    result = staged("--cpu --hz 999")
+    events, _ = trace_of(result)
+    cpu = result.profile()
     for name, spent in (("load", 200), ("solve", 400), ("assist", 200)):
         assert total(events, "stack", name) == pytest.approx(cpu.total(name), rel=0.002)
         assert total(events, "stack", name) == pytest.approx(spent * MS, rel=0.1)

@@ -1,6 +1,7 @@
 """Wall-clock profiles."""
 
 import os
+
 import pytest
 from support import HOSTS, IS_ROOT, MS, NOBODY, build, engine_option, host, near, record, run
 
