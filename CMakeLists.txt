@@ -32,7 +32,7 @@ find_library(ZYDIS Zydis REQUIRED)
 # Everything outside the profiled program, less the commands.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS
      src/base/*.c src/wire/*.c src/unwind/*.c src/symbols/*.c src/recording/*.c
-     src/capture/*.c src/profile/*.c src/report/*.c src/net/*.c)
+     src/capture/*.c src/profile/*.c src/analysis/*.c src/report/*.c src/net/*.c)
 add_library(core STATIC ${CORE_SOURCES})
 target_link_libraries(core PUBLIC PkgConfig::DEPS ${IBERTY} Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_libraries(core PUBLIC ${DEFLATE} ${ZYDIS})
@@ -46,7 +46,7 @@ include(cmake/gpu.cmake)
 include(cmake/gperftools.cmake)
 include(cmake/embed.cmake)
 
-file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/gperftools/server/*.c)
 add_executable(vigil ${CLI_SOURCES})
 target_link_libraries(vigil PRIVATE core)
 

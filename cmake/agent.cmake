@@ -1,5 +1,6 @@
 # libvigil.so, which runs inside the profiled program. It links only libc.
-file(GLOB AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c)
+file(GLOB AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/agent/api/*.c src/agent/heap/*.c
+     src/agent/sampling/*.c src/agent/gpu/host.c)
 add_library(agent SHARED ${AGENT_SOURCES}
             src/wire/handover.c src/wire/preload.c src/wire/ring_write.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME vigil SOVERSION 1 C_VISIBILITY_PRESET hidden

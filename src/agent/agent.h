@@ -110,7 +110,7 @@ void environment_set(const char *name, const char *list, const char *value);
 /* Valgrind's memcheck would report the copying of stacks as the program's errors. */
 bool environment_has_memcheck(void);
 
-/* gpu_host.c */
+/* host.c */
 void gpu_invite_plugins(void);
 /* Has them report what has finished. With `is_abrupt` it is async-signal-safe. */
 void gpu_flush_plugins(bool is_abrupt);

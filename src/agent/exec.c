@@ -3,7 +3,7 @@
 #include "agent/agent.h"
 
 #include "agent/real.h"
-#include "agent/timer.h"
+#include "agent/sampling/timer.h"
 #include "wire/preload.h"
 
 #include <alloca.h>

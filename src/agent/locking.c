@@ -1,9 +1,9 @@
 /* mlockall counts the shared memory against the program's limit. If that is what makes it fail, the
  * agent leaves the recording, since the program comes first. */
 #include "agent/agent.h"
-#include "agent/heap.h"
+#include "agent/heap/heap.h"
 #include "agent/real.h"
-#include "agent/timer.h"
+#include "agent/sampling/timer.h"
 
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>

@@ -5,8 +5,8 @@
  * already holds its lock, and before any of the new code. */
 #include "agent/agent.h"
 
-#include "agent/heap.h"
-#include "agent/operators.h"
+#include "agent/heap/heap.h"
+#include "agent/heap/operators.h"
 #include "agent/real.h"
 
 #include <link.h>

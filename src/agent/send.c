@@ -1,7 +1,7 @@
 /* Writing one message in the ring. Async-signal-safe. The callers keep errno. */
 #include "agent/agent.h"
 
-#include "agent/heap.h"
+#include "agent/heap/heap.h"
 #include "base/clock.h"
 
 #include <sys/syscall.h>

@@ -1,10 +1,10 @@
 /* The agent's life in a process: joining a recorder, forks, and leaving. */
 #include "agent/agent.h"
 
-#include "agent/heap.h"
-#include "agent/operators.h"
+#include "agent/heap/heap.h"
+#include "agent/heap/operators.h"
 #include "agent/real.h"
-#include "agent/timer.h"
+#include "agent/sampling/timer.h"
 #include "base/clock.h"
 
 #include <string.h>

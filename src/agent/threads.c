@@ -1,10 +1,10 @@
 /* Sees threads begin and end. */
 #include "agent/agent.h"
 
-#include "agent/heap.h"
+#include "agent/heap/heap.h"
 #include "agent/real.h"
+#include "agent/sampling/timer.h"
 #include "agent/stack.h"
-#include "agent/timer.h"
 #include "base/clock.h"
 
 #include <sys/prctl.h>

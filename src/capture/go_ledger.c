@@ -1,7 +1,7 @@
 #include "capture/go_ledger.h"
 
-#include "base/text.h"
-#include "capture/markers.h"
+#include "base/text/escape.h"
+#include "capture/tasks/markers.h"
 
 #define SUMMING_INTERVAL (100 * MILLISECOND)
 

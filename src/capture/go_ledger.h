@@ -4,7 +4,7 @@
 #ifndef VIGIL_CAPTURE_GO_LEDGER_H
 #define VIGIL_CAPTURE_GO_LEDGER_H
 
-#include "capture/blocked.h"
+#include "capture/sources/blocked.h"
 
 /* The goroutines that began in one function. */
 struct go_family {

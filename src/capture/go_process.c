@@ -1,7 +1,7 @@
 #include "capture/go_process.h"
 
-#include "base/text.h"
-#include "capture/stacks.h"
+#include "base/text/escape.h"
+#include "capture/stacks/stacks.h"
 #include "unwind/rules.h"
 
 #include <sys/uio.h>

@@ -2,7 +2,7 @@
 #ifndef VIGIL_CAPTURE_GO_PROCESS_H
 #define VIGIL_CAPTURE_GO_PROCESS_H
 
-#include "capture/tree.h"
+#include "capture/tasks/tree.h"
 #include "symbols/go_runtime.h"
 
 enum { GO_BATCH = 256, GO_MOST_REASONS = 256 };

@@ -4,7 +4,7 @@
  * the function at the root of the stack. If none did, the family gets the time. */
 #include "capture/goroutines_private.h"
 
-#include "capture/stacks.h"
+#include "capture/stacks/stacks.h"
 
 enum { MOST_SEARCHED = 4096 };
 

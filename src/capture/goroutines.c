@@ -2,7 +2,7 @@
  * they give to that goroutine. What remains was spent parked, and goes to the waits seen. */
 #include "capture/goroutines_private.h"
 
-#include "capture/stacks.h"
+#include "capture/stacks/stacks.h"
 
 #define LONGEST_SPAN (400 * MILLISECOND)
 #define LONGEST_ABSENCE (500 * MILLISECOND)

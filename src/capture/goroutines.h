@@ -3,7 +3,7 @@
 #ifndef VIGIL_CAPTURE_GOROUTINES_H
 #define VIGIL_CAPTURE_GOROUTINES_H
 
-#include "capture/blocked.h"
+#include "capture/sources/blocked.h"
 
 /* Notices Go programs, and looks at their goroutines. */
 void goroutines_visit(struct capture *capture, int64_t now);

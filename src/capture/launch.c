@@ -1,6 +1,6 @@
 #include "capture/launch.h"
 
-#include "capture/channel.h"
+#include "capture/sources/channel.h"
 #include "symbols/go_runtime.h"
 #include "wire/preload.h"
 

@@ -3,8 +3,8 @@
 #define VIGIL_CAPTURE_LAUNCH_H
 
 #include "capture/capture.h"
-#include "capture/proc.h"
-#include "capture/relay.h"
+#include "capture/signal_forwarding.h"
+#include "capture/tasks/proc.h"
 
 #include <sys/resource.h>
 

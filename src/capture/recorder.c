@@ -1,18 +1,18 @@
 /* The recorder's life: it sets up, runs rounds until the end, and closes the accounts. */
 #include "capture/recorder.h"
 
-#include "capture/channel.h"
-#include "capture/counters.h"
-#include "capture/engines.h"
-#include "capture/gpu.h"
-#include "capture/heap.h"
-#include "capture/markers.h"
-#include "capture/namer.h"
-#include "capture/perf.h"
-#include "capture/poller.h"
+#include "capture/accounts/gpu.h"
+#include "capture/accounts/heap.h"
 #include "capture/segments.h"
-#include "capture/stacks.h"
+#include "capture/sources/channel.h"
+#include "capture/sources/counters.h"
+#include "capture/sources/engines.h"
+#include "capture/sources/perf.h"
+#include "capture/sources/thread_poller.h"
+#include "capture/stacks/namer.h"
+#include "capture/stacks/stacks.h"
 #include "capture/supervisor.h"
+#include "capture/tasks/markers.h"
 #include "symbols/names.h"
 
 #include <errno.h>

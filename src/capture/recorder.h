@@ -5,7 +5,7 @@
 #define VIGIL_CAPTURE_RECORDER_H
 
 #include "base/error.h"
-#include "recording/tap.h"
+#include "recording/live_reader.h"
 #include "wire/shared.h"
 
 #include <sys/types.h>

@@ -1,16 +1,16 @@
 #include "capture/round.h"
 
-#include "capture/accounts.h"
-#include "capture/channel.h"
-#include "capture/counters.h"
-#include "capture/heap.h"
-#include "capture/namer.h"
-#include "capture/perf.h"
-#include "capture/poller.h"
-#include "capture/resident.h"
+#include "capture/accounts/cpu.h"
+#include "capture/accounts/heap.h"
+#include "capture/accounts/resident.h"
 #include "capture/segments.h"
-#include "capture/stacks.h"
-#include "capture/tracer.h"
+#include "capture/sources/channel.h"
+#include "capture/sources/counters.h"
+#include "capture/sources/perf.h"
+#include "capture/sources/ptrace.h"
+#include "capture/sources/thread_poller.h"
+#include "capture/stacks/namer.h"
+#include "capture/stacks/stacks.h"
 
 #define FLUSH_INTERVAL (400 * MILLISECOND)
 #define LONGEST_NAMING_INTERVAL (100 * MILLISECOND)

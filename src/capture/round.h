@@ -2,7 +2,7 @@
 #ifndef VIGIL_CAPTURE_ROUND_H
 #define VIGIL_CAPTURE_ROUND_H
 
-#include "capture/discovery.h"
+#include "capture/tasks/discovery.h"
 
 #define LONGEST_ROUND (20 * MILLISECOND)
 

@@ -1,13 +1,13 @@
 #include "capture/segments.h"
 
-#include "base/units.h"
-#include "capture/channel.h"
-#include "capture/heap.h"
-#include "capture/markers.h"
-#include "capture/namer.h"
-#include "capture/resident.h"
-#include "capture/stacks.h"
-#include "capture/wall.h"
+#include "base/text/units.h"
+#include "capture/accounts/heap.h"
+#include "capture/accounts/resident.h"
+#include "capture/accounts/wall.h"
+#include "capture/sources/channel.h"
+#include "capture/stacks/namer.h"
+#include "capture/stacks/stacks.h"
+#include "capture/tasks/markers.h"
 
 #include <signal.h>
 #include <unistd.h>

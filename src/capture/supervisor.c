@@ -1,10 +1,10 @@
 #include "capture/supervisor.h"
 
-#include "capture/channel.h"
-#include "capture/counters.h"
-#include "capture/perf.h"
-#include "capture/poller.h"
-#include "capture/tracer.h"
+#include "capture/sources/channel.h"
+#include "capture/sources/counters.h"
+#include "capture/sources/perf.h"
+#include "capture/sources/ptrace.h"
+#include "capture/sources/thread_poller.h"
 
 #include <poll.h>
 #include <sys/wait.h>

@@ -2,7 +2,7 @@
 #ifndef VIGIL_CAPTURE_SUPERVISOR_H
 #define VIGIL_CAPTURE_SUPERVISOR_H
 
-#include "capture/accounts.h"
+#include "capture/accounts/cpu.h"
 #include "capture/launch.h"
 #include "capture/round.h"
 

@@ -1,9 +1,9 @@
 /* vigil attach. */
-#include "base/units.h"
+#include "base/text/units.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
-#include "cli/session.h"
-#include "cli/shed.h"
+#include "cli/session/session.h"
+#include "cli/session/user_preload.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 /* vigil convert */
 #include "base/file.h"
-#include "base/units.h"
-#include "cli/input.h"
+#include "base/text/units.h"
+#include "cli/files/input.h"
+#include "cli/files/output.h"
 #include "cli/messages.h"
-#include "cli/output.h"
-#include "report/trace.h"
+#include "report/export/trace.h"
 
 static size_t slices_argument(void)
 {

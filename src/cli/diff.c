@@ -1,12 +1,12 @@
 /* vigil diff: the table of changes, their flame graph, and the gate for CI. */
 #include "profile/diff.h"
 
-#include "base/json.h"
-#include "cli/input.h"
+#include "base/text/json.h"
+#include "cli/files/input.h"
+#include "cli/files/output.h"
 #include "cli/messages.h"
-#include "cli/output.h"
-#include "report/flame.h"
-#include "report/table.h"
+#include "report/svg/flame.h"
+#include "report/text/table.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -2,14 +2,14 @@
  */
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "capture/proc.h"
+#include "base/text/escape.h"
+#include "capture/tasks/proc.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
-#include "cli/run_folder.h"
-#include "profile/run.h"
-#include "report/terminal.h"
-#include "report/tool.h"
+#include "cli/session/run_folder.h"
+#include "profile/load/run.h"
+#include "report/svg/tool.h"
+#include "report/text/terminal.h"
 #include "wire/preload.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* vigil flame */
-#include "report/flame.h"
+#include "report/svg/flame.h"
 
-#include "cli/input.h"
-#include "cli/output.h"
+#include "cli/files/input.h"
+#include "cli/files/output.h"
 
 static bool has_states(const struct profile *profile)
 {

@@ -1,9 +1,9 @@
 /* vigil graph */
 #include "base/clock.h"
-#include "cli/input.h"
+#include "cli/files/input.h"
+#include "cli/files/output.h"
 #include "cli/messages.h"
-#include "cli/output.h"
-#include "report/call_graph.h"
+#include "report/svg/call_graph.h"
 
 enum { MOST_NODES = 1000 };
 

@@ -1,14 +1,14 @@
 /* vigil list: a function's source, with each line's cost beside it. */
 #include "base/file.h"
 #include "base/map.h"
-#include "base/text.h"
-#include "cli/input.h"
+#include "base/text/escape.h"
+#include "cli/files/input.h"
+#include "cli/files/output.h"
+#include "cli/files/symbolize.h"
 #include "cli/messages.h"
-#include "cli/output.h"
-#include "cli/symbolize.h"
 #include "profile/hotspots.h"
 #include "report/source.h"
-#include "report/terminal.h"
+#include "report/text/terminal.h"
 
 #include <math.h>
 #include <sys/stat.h>

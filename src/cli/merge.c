@@ -1,9 +1,9 @@
 /* vigil merge */
 #include "profile/merge.h"
 
-#include "cli/input.h"
+#include "cli/files/input.h"
+#include "cli/files/output.h"
 #include "cli/messages.h"
-#include "cli/output.h"
 
 static int run_merge(int argc, char **argv)
 {

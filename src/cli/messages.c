@@ -2,9 +2,9 @@
 
 #include "base/array.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "base/text/escape.h"
 #include "cli/commands.h"
-#include "report/terminal.h"
+#include "report/text/terminal.h"
 
 #include <ctype.h>
 #include <unistd.h>

@@ -1,11 +1,11 @@
 /* vigil report. */
 #include "base/file.h"
 #include "cli/commands.h"
+#include "cli/files/report_job.h"
+#include "cli/files/report_range.h"
 #include "cli/messages.h"
-#include "cli/progress.h"
-#include "cli/report_job.h"
-#include "cli/report_range.h"
-#include "cli/session.h"
+#include "cli/session/progress.h"
+#include "cli/session/session.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
-#include "cli/session.h"
-#include "cli/shed.h"
+#include "cli/session/session.h"
+#include "cli/session/user_preload.h"
 #include "wire/preload.h"
 
 #include <errno.h>

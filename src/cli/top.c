@@ -1,14 +1,14 @@
 /* vigil top: the table of hotspots, or of one function's callers and callees. */
 #include "base/file.h"
-#include "base/json.h"
-#include "base/text.h"
-#include "cli/input.h"
+#include "base/text/escape.h"
+#include "base/text/json.h"
+#include "cli/files/input.h"
+#include "cli/files/output.h"
 #include "cli/messages.h"
-#include "cli/output.h"
 #include "profile/calls.h"
 #include "profile/hotspots.h"
 #include "profile/regroup.h"
-#include "report/table.h"
+#include "report/text/table.h"
 
 #include <unistd.h>
 

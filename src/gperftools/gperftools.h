@@ -7,7 +7,7 @@
 #define VIGIL_GPERFTOOLS_GPERFTOOLS_H
 
 #include "agent/agent.h"
-#include "agent/private.h"
+#include "agent/api/private.h"
 #include "wire/requests.h"
 
 #include <signal.h>

@@ -2,14 +2,14 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/escape.h"
+#include "base/text/units.h"
 #include "net/access.h"
 #include "net/address.h"
 #include "net/http_server.h"
-#include "profile/legacy_print.h"
-#include "profile/live.h"
-#include "profile/pprof.h"
+#include "profile/formats/legacy_print.h"
+#include "profile/formats/pprof.h"
+#include "profile/load/live.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #ifndef VIGIL_NET_ENDPOINT_H
 #define VIGIL_NET_ENDPOINT_H
 
-#include "recording/tap.h"
+#include "recording/live_reader.h"
 
 #include <sys/types.h>
 

@@ -1,11 +1,11 @@
 #include "net/push.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/text/escape.h"
 #include "net/address.h"
-#include "net/ingest.h"
 #include "net/outbox.h"
-#include "profile/live.h"
+#include "net/pyroscope.h"
+#include "profile/load/live.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -3,7 +3,7 @@
 #ifndef VIGIL_NET_PUSH_H
 #define VIGIL_NET_PUSH_H
 
-#include "recording/tap.h"
+#include "recording/live_reader.h"
 
 enum { MOST_PUSH_LABELS = 10 };
 

@@ -10,8 +10,8 @@
  * sampling, and not how much the program itself varies from run to run. */
 #include "profile/diff.h"
 
-#include "base/text.h"
-#include "base/units.h"
+#include "base/text/escape.h"
+#include "base/text/units.h"
 #include "profile/hotspots.h"
 #include "profile/merge.h"
 #include "profile/regroup.h"

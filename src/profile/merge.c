@@ -1,6 +1,6 @@
 #include "profile/merge.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "profile/copy.h"
 
 enum { MOST_COMMENTS = 100 };

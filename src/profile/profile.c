@@ -3,7 +3,7 @@
 #include "profile/profile.h"
 
 #include "base/intern.h"
-#include "base/text.h"
+#include "base/text/escape.h"
 
 struct profile_index {
     struct intern_table strings, mappings, functions, locations, samples;

@@ -1,6 +1,6 @@
 #include "profile/selection.h"
 
-#include "base/text.h"
+#include "base/text/escape.h"
 #include "profile/filter.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef VIGIL_PROFILE_SELECTION_H
 #define VIGIL_PROFILE_SELECTION_H
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "profile/profile.h"
 
 struct label_test {

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "recording/chunk.h"
-#include "recording/cut.h"
+#include "recording/range_filter.h"
 
 #include <dirent.h>
 #include <errno.h>

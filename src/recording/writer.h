@@ -4,7 +4,7 @@
 #define VIGIL_RECORDING_WRITER_H
 
 #include "base/error.h"
-#include "recording/tap.h"
+#include "recording/live_reader.h"
 
 struct writer;
 

@@ -2,8 +2,8 @@
 #ifndef VIGIL_REPORT_GPU_REPORT_H
 #define VIGIL_REPORT_GPU_REPORT_H
 
-#include "base/json.h"
-#include "report/screen.h"
+#include "base/text/json.h"
+#include "report/text/screen.h"
 
 #define GPU_CSV_NAME "gpuprofile.csv"
 
@@ -17,6 +17,5 @@ void json_add_gpu(struct json *json, const struct run *run);
 /* summary_events.c. These do nothing for a run without events. */
 void screen_add_events(struct screen *screen);
 void json_add_events(struct json *json, const struct run *run);
-void diagnose_events(struct run *run);
 
 #endif

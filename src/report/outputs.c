@@ -1,14 +1,14 @@
 #include "report/outputs.h"
 
+#include "analysis/diagnosis.h"
 #include "base/file.h"
 #include "base/map.h"
-#include "base/text.h"
+#include "base/text/escape.h"
 #include "profile/filter.h"
-#include "profile/pprof.h"
+#include "profile/formats/pprof.h"
 #include "recording/chunk.h"
-#include "report/diagnosis.h"
 #include "report/gpu_report.h"
-#include "report/page.h"
+#include "report/page/page.h"
 #include "report/views.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef VIGIL_REPORT_OUTPUTS_H
 #define VIGIL_REPORT_OUTPUTS_H
 
-#include "report/summary.h"
+#include "report/text/summary.h"
 
 struct output_options {
     const char *folder;

@@ -1,7 +1,7 @@
 #include "report/source.h"
 
 #include "base/file.h"
-#include "base/text.h"
+#include "base/text/escape.h"
 
 #include <sys/stat.h>
 

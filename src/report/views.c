@@ -1,7 +1,7 @@
 #include "report/views.h"
 
-#include "profile/pprof.h"
-#include "report/flame.h"
+#include "profile/formats/pprof.h"
+#include "report/svg/flame.h"
 
 #include <stdatomic.h>
 

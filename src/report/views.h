@@ -3,8 +3,8 @@
 #ifndef VIGIL_REPORT_VIEWS_H
 #define VIGIL_REPORT_VIEWS_H
 
-#include "profile/run.h"
-#include "report/call_graph.h"
+#include "profile/load/run.h"
+#include "report/svg/call_graph.h"
 
 #include <pthread.h>
 

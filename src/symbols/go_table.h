@@ -3,7 +3,7 @@
 #ifndef VIGIL_SYMBOLS_GO_TABLE_H
 #define VIGIL_SYMBOLS_GO_TABLE_H
 
-#include "symbols/image.h"
+#include "symbols/elf/image.h"
 #include "symbols/names.h"
 #include "unwind/rules.h"
 

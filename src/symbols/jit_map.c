@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
-#include "symbols/locate.h"
+#include "symbols/elf/locate.h"
 #include "unwind/code.h"
 
 #include <limits.h>

@@ -4,7 +4,7 @@
 #define VIGIL_SYMBOLS_MODULE_PRIVATE_H
 
 #include "base/intern.h"
-#include "symbols/image.h"
+#include "symbols/elf/image.h"
 #include "unwind/rules.h"
 
 #include <stdatomic.h>

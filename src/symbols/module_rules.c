@@ -2,7 +2,7 @@
  * .debug_frame. Where none has one, it is inferred from the instructions. */
 #include "symbols/rules_private.h"
 
-#include "symbols/cfi.h"
+#include "symbols/dwarf/cfi.h"
 
 enum { LONGEST_ENTRY_CODE = 128, LONGEST_CLONE_TAIL = 16, RESOLVER_SLOT = 16 };
 

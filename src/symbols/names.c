@@ -3,15 +3,15 @@
 #include "symbols/names.h"
 
 #include "base/file.h"
-#include "symbols/cfi.h"
-#include "symbols/debug_data.h"
-#include "symbols/debug_file.h"
-#include "symbols/debuginfod.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf_frames.h"
+#include "symbols/dwarf/cfi.h"
+#include "symbols/dwarf/debug_data.h"
+#include "symbols/dwarf/frames.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/elf/debuginfod.h"
+#include "symbols/elf/symbol_table.h"
 #include "symbols/go_table.h"
 #include "symbols/jit_map.h"
-#include "symbols/symbol_table.h"
 #include "unwind/code.h"
 
 #include <inttypes.h>

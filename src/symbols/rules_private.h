@@ -2,11 +2,11 @@
 #ifndef VIGIL_SYMBOLS_RULES_PRIVATE_H
 #define VIGIL_SYMBOLS_RULES_PRIVATE_H
 
-#include "symbols/debug_data.h"
-#include "symbols/debug_file.h"
+#include "symbols/dwarf/debug_data.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/elf/symbol_table.h"
 #include "symbols/go_table.h"
 #include "symbols/module_rules.h"
-#include "symbols/symbol_table.h"
 #include "unwind/code.h"
 
 struct module_rules {

@@ -2,10 +2,10 @@
  * and written as pprof that reads again. */
 #include "fuzz.h"
 
-#include "profile/folded.h"
-#include "profile/pprof.h"
-#include "report/call_graph.h"
-#include "report/flame.h"
+#include "profile/formats/folded.h"
+#include "profile/formats/pprof.h"
+#include "report/svg/call_graph.h"
+#include "report/svg/flame.h"
 
 static void use(const struct profile *profile, size_t column)
 {

@@ -1,14 +1,14 @@
 /* A segment of a recording, read whole or in part, and the reports that are made of it. */
 #include "fuzz.h"
 
+#include "analysis/diagnosis.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "profile/pprof.h"
+#include "profile/formats/pprof.h"
 #include "recording/chunk.h"
-#include "report/diagnosis.h"
-#include "report/flame.h"
-#include "report/page.h"
-#include "report/summary.h"
+#include "report/page/page.h"
+#include "report/svg/flame.h"
+#include "report/text/summary.h"
 
 static void report(struct run *run)
 {

@@ -2,10 +2,10 @@
  * bounds, and what it records can be read. */
 #include "fuzz.h"
 
-#include "capture/channel.h"
 #include "capture/segments.h"
+#include "capture/sources/channel.h"
 #include "capture/supervisor.h"
-#include "profile/run.h"
+#include "profile/load/run.h"
 
 #include <signal.h>
 

@@ -235,7 +235,7 @@ def check_structure(files=None, agent_flags=None):
 def test_the_structure_check_names_each_include_that_points_the_wrong_way():
     assert check_structure().status == 0
     wrong = {
-        "src/profile/a.c": '#include "report/table.h"\n',
+        "src/profile/a.c": '#include "report/text/table.h"\n',
         "src/agent/a.c": '#include "base/alloc.h"\n',
         "src/wire/a.h": "#  include <base/map.h>\n",
         "src/unwind/a.c": '#include "symbols/module.h"\n',

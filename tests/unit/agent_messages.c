@@ -1,5 +1,5 @@
 /* Messages that no agent would send, but that a program can write in the ring. */
-#include "capture/channel.h"
+#include "capture/sources/channel.h"
 #include "capture/supervisor.h"
 
 #include <setjmp.h>

@@ -1,16 +1,16 @@
 /* Seeded properties of the profile model, its codecs and what is computed from it. */
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/text/escape.h"
 #include "profile/diff.h"
 #include "profile/filter.h"
-#include "profile/folded.h"
-#include "profile/gzip.h"
+#include "profile/formats/folded.h"
+#include "profile/formats/gzip.h"
+#include "profile/formats/pprof.h"
 #include "profile/hotspots.h"
 #include "profile/merge.h"
-#include "profile/pprof.h"
 #include "profile/regroup.h"
-#include "report/call_graph.h"
-#include "report/flame.h"
+#include "report/svg/call_graph.h"
+#include "report/svg/flame.h"
 
 #include <setjmp.h>
 

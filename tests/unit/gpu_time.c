@@ -1,8 +1,8 @@
 /* A device's clock and its busy time, against made-up devices whose truth is known. */
 #include "base/clock.h"
 #include "base/map.h"
-#include "capture/device_clock.h"
-#include "profile/coverage.h"
+#include "capture/accounts/device_clock.h"
+#include "profile/load/coverage.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

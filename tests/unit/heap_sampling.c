@@ -2,7 +2,7 @@
  */
 #include "base/alloc.h"
 #include "base/map.h"
-#include "capture/heap_estimate.h"
+#include "capture/accounts/heap_estimate.h"
 #include "wire/sampling.h"
 
 #include <setjmp.h>

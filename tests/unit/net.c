@@ -1,8 +1,8 @@
 /* Pyroscope's limits, and what counts as loopback. Nothing here opens a socket. */
 #include "net/address.h"
-#include "net/ingest.h"
-#include "profile/gzip.h"
-#include "profile/pprof.h"
+#include "net/pyroscope.h"
+#include "profile/formats/gzip.h"
+#include "profile/formats/pprof.h"
 
 #include <setjmp.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The page's tables past their limits, read back as data.mjs reads them. */
-#include "report/page_parts.h"
+#include "report/page/parts.h"
 
 #include <setjmp.h>
 #include <stdio.h>

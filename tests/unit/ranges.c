@@ -1,6 +1,6 @@
 /* Ranges of made-up recordings, read from disk and through the tap. */
 #include "base/clock.h"
-#include "profile/live.h"
+#include "profile/load/live.h"
 #include "recording/chunk.h"
 #include "recording/writer.h"
 

@@ -1,12 +1,12 @@
 /* The recording's codec, its behaviour under damage, and the loader on records that make no sense.
  */
+#include "analysis/diagnosis.h"
 #include "base/array.h"
 #include "base/file.h"
-#include "profile/run.h"
+#include "profile/load/run.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
-#include "report/diagnosis.h"
-#include "report/summary.h"
+#include "report/text/summary.h"
 
 #include <setjmp.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* Escaping, shortening, amounts and JSON. */
-#include "base/text.h"
+#include "base/text/escape.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/json.h"
-#include "base/units.h"
+#include "base/text/json.h"
+#include "base/text/units.h"
 
 #include <math.h>
 #include <setjmp.h>

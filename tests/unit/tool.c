@@ -1,5 +1,5 @@
 /* Running another program as a filter. */
-#include "report/tool.h"
+#include "report/svg/tool.h"
 
 #include "base/clock.h"
 

@@ -3,7 +3,7 @@
 "use strict";
 
 /**
- * @typedef {object} FlameData What src/report/flame.c writes.
+ * @typedef {object} FlameData What src/report/svg/flame.c writes.
  * @property {number} nanoseconds How many a value of 1 is, or 0.
  * @property {number} bytes Likewise.
  * @property {boolean} compared

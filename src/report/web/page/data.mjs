@@ -1,4 +1,4 @@
-// Unpacks the payload that src/report/page.c wrote. Texts are indexes into `strings`.
+// Unpacks the payload that src/report/page/page.c wrote. Texts are indexes into `strings`.
 import { byId } from "./dom.mjs";
 
 /**

@@ -1,0 +1,91 @@
+/* The set of live sampled blocks, without locks. An address belongs in one cache line of each tier,
+ * and goes into the first tier where that line has room. Tiers are mapped as they are needed. */
+#include "agent/heap/heap.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { TIERS = 6, FIRST_TIER_BITS = 8, TIER_STEP_BITS = 3, LINE = 8 };
+
+typedef _Atomic uintptr_t line[LINE];
+
+_Atomic uint8_t heap_filter[HEAP_FILTER_SIZE];
+
+static _Alignas(64) line first_tier[1 << FIRST_TIER_BITS];
+static _Atomic(line *) tiers[TIERS] = {first_tier};
+
+static unsigned tier_bits(unsigned tier)
+{
+    return FIRST_TIER_BITS + tier * TIER_STEP_BITS;
+}
+
+static _Atomic uintptr_t *line_of(line *lines, unsigned tier, const void *block)
+{
+    return lines[(uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15) >> (64 - tier_bits(tier))];
+}
+
+static line *map_tier(unsigned tier)
+{
+    const size_t size = sizeof(line) << tier_bits(tier);
+    line *other = NULL,
+         *lines = (line *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
+
+    if (lines == MAP_FAILED)
+        return NULL;
+    if (atomic_compare_exchange_strong(&tiers[tier], &other, lines))
+        return lines;
+    syscall(SYS_munmap, lines, size);
+    return other;
+}
+
+/* A count that reaches the top stays there. */
+static void change_filter(const void *block, int step)
+{
+    _Atomic uint8_t *entry = heap_filter_entry(block);
+    uint8_t count = atomic_load(entry);
+
+    while (count != UINT8_MAX &&
+           !atomic_compare_exchange_weak(entry, &count, (uint8_t)(count + step)))
+        continue;
+}
+
+static bool replace_in_line(_Atomic uintptr_t *entries, uintptr_t from, uintptr_t to)
+{
+    for (size_t i = 0; i < LINE; i++) {
+        uintptr_t expected = from;
+
+        if (atomic_load_explicit(&entries[i], memory_order_relaxed) == from &&
+            atomic_compare_exchange_strong(&entries[i], &expected, to))
+            return true;
+    }
+    return false;
+}
+
+bool sampled_blocks_add(const void *block)
+{
+    for (unsigned tier = 0; tier < TIERS; tier++) {
+        line *lines = atomic_load(&tiers[tier]);
+
+        if (!lines && !(lines = map_tier(tier)))
+            break;
+        if (replace_in_line(line_of(lines, tier, block), 0, (uintptr_t)block)) {
+            change_filter(block, 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool sampled_blocks_remove(const void *block)
+{
+    line *lines;
+
+    for (unsigned tier = 0; tier < TIERS && (lines = atomic_load(&tiers[tier])); tier++)
+        if (replace_in_line(line_of(lines, tier, block), (uintptr_t)block, 0)) {
+            change_filter(block, -1);
+            return true;
+        }
+    return false;
+}

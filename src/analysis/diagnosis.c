@@ -1,0 +1,260 @@
+#include "analysis/diagnosis.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text/escape.h"
+#include "base/text/units.h"
+#include "profile/hot_functions.h"
+
+enum { FEWEST_USEFUL_SAMPLES = 30 };
+#define SHORTEST_WAIT_NOTED (50 * MILLISECOND)
+
+/* It comes first, where no list of warnings is cut. */
+static void diagnose_range(struct run *run)
+{
+    const size_t others = run->warnings.count;
+
+    run_warn(run, "This covers only %s to %s of the run%s", format_duration(run->start).text,
+             format_duration(run->duration).text,
+             !run->range.is_cumulative ? "."
+             : run->profiles[RUN_HEAP]
+                 ? ": --keep dropped the rest. What was allocated and what is live count from the "
+                   "start, but the heap's peak does not."
+                 : ": --keep dropped the rest.");
+
+    const char *warning = run->warnings.items[run->warnings.count - 1];
+
+    memmove(run->warnings.items + 1, run->warnings.items,
+            MIN(others, run->warnings.count - 1) * sizeof warning);
+    run->warnings.items[0] = warning;
+}
+
+static void diagnose_recording(struct run *run)
+{
+    if (run_is_partial(run))
+        diagnose_range(run);
+    if (run->damaged_bytes)
+        run_warn(run,
+                 "The recording is cut short or damaged: %s could not be read. Every whole chunk "
+                 "is shown.",
+                 format_bytes((int64_t)run->damaged_bytes).text);
+    else if (!run->is_finished && run->range.to == RANGE_OPEN_END)
+        run_warn(run, "The recording has no end: the recorder was killed, or is still at work. Up "
+                      "to its last second is missing.");
+}
+
+static int64_t admitted(const struct profile *profile, const char *admission)
+{
+    int64_t total = 0;
+
+    ARRAY_EACH (sample, profile->samples)
+        if (sample->depth == 1 &&
+            strcmp(profile_text(profile, location_function(profile, sample->stack[0])),
+                   admission) == 0)
+            total += sample->values[TIME_COLUMN];
+    return total;
+}
+
+static int64_t runnable_time(const struct run *run)
+{
+    int64_t total = 0;
+
+    ARRAY_EACH (thread, run->threads)
+        total += thread->wall[STATE_RUNNABLE];
+    return total;
+}
+
+/* Returns whether the profile is too thin for its other faults to matter. */
+static bool diagnose_thinness(struct run *run, const struct profile *cpu)
+{
+    const int64_t used = profile_total(cpu, TIME_COLUMN), elapsed = run->duration - run->start;
+    const int64_t samples = profile_total(cpu, SAMPLES_COLUMN);
+    const bool is_thin = used < FEWEST_USEFUL_SAMPLES * MAX(cpu->period, 4 * MILLISECOND) &&
+                         samples < FEWEST_USEFUL_SAMPLES;
+
+    if (used < elapsed / 10 && elapsed >= SHORTEST_WAIT_NOTED)
+        run_warn(run, "%s used %s of CPU in %s: it was waiting%s. %s", run->facts.program,
+                 format_duration(used).text, format_duration(elapsed).text,
+                 runnable_time(run) > elapsed / 2 ? ", much of it for a CPU on a busy machine" : "",
+                 run->profiles[RUN_WALL] ? "The wall profile shows for what."
+                                         : "Add --wall to see for what.");
+    else if (is_thin)
+        run_warn(run,
+                 "%s of CPU time gave %s %s, too few to rank functions. Run it for longer, or "
+                 "raise --hz.",
+                 format_duration(used).text, samples ? format_count(samples).text : "no",
+                 samples == 1 ? "sample" : "samples");
+    return is_thin;
+}
+
+static void diagnose_blind_spots(struct run *run, const struct profile *cpu)
+{
+    const double total = (double)profile_total(cpu, TIME_COLUMN);
+    const double kernel = (double)admitted(cpu, FRAME_KERNEL),
+                 unsampled = (double)admitted(cpu, FRAME_UNSAMPLED);
+    const double lost = (double)admitted(cpu, FRAME_LOST);
+    const bool is_perf = run_engine(run) == ENGINE_PERF;
+
+    if (kernel > total / 10 && !run->engine.sees_kernel)
+        run_warn(run,
+                 "%s of the CPU time is [kernel], with no stack, because perf events hide the "
+                 "kernel from this "
+                 "user. --engine timer gives it to its callers.",
+                 format_percent(kernel, total).text);
+    if (unsampled > total / 10)
+        run_warn(run, "%s of the CPU time is [unsampled]: %s",
+                 format_percent(unsampled, total).text,
+                 is_perf ? "perf events miss threads and processes that are shorter than a "
+                           "sampling period, and the switches between threads. Try --engine timer."
+                         : "it went to starting and ending processes, or to threads that no engine "
+                           "could reach.");
+    if (lost > total / 100)
+        run_warn(run,
+                 "%s of the CPU time is [lost], because the recorder fell behind. Lower --hz%s.",
+                 format_percent(lost, total).text, is_perf ? ", or raise ulimit -l" : "");
+}
+
+static void diagnose_stacks(struct run *run)
+{
+    const int64_t cut = run->quality.with_stack - run->quality.complete;
+
+    if (cut > run->quality.with_stack / 20)
+        run_warn(run,
+                 "%s of the stacks are cut, and hang under [truncated]: they are over 1,024 frames "
+                 "or %s, or "
+                 "pass through code without unwind tables.",
+                 format_percent((double)cut, (double)run->quality.with_stack).text,
+                 run_engine(run) == ENGINE_PERF ? "64 KiB deep (--engine timer copies 256 KiB)"
+                                                : "256 KiB deep");
+}
+
+static void diagnose_names(struct run *run, const struct profile *cpu)
+{
+    const int64_t total = profile_total(cpu, TIME_COLUMN);
+    const struct run_module *worst[MODULE_HAS_DEBUG_DATA] = {0};
+
+    ARRAY_EACH (module, run->modules)
+        if (module->quality >= 0 && module->quality < MODULE_HAS_DEBUG_DATA &&
+            *module->path != '[' && module->self_time > total / 10 &&
+            (!worst[module->quality] || module->self_time > worst[module->quality]->self_time))
+            worst[module->quality] = module;
+    if (worst[MODULE_UNREADABLE])
+        run_warn(
+            run,
+            "%s was deleted or replaced before it could be read, so its functions have no names.",
+            worst[MODULE_UNREADABLE]->path);
+    if (worst[MODULE_STRIPPED])
+        run_warn(run,
+                 "%s is stripped, so some functions are named by address. Install its debug "
+                 "package, or set "
+                 "DEBUGINFOD_URLS to your distribution's server.",
+                 path_last_part(worst[MODULE_STRIPPED]->path));
+    else if (worst[MODULE_HAS_SYMBOLS])
+        run_warn(run,
+                 "%s has no debug data, so there are no lines or inlined frames. Build it with -g.",
+                 path_last_part(worst[MODULE_HAS_SYMBOLS]->path));
+}
+
+static void diagnose_tracing(struct run *run)
+{
+    ARRAY_EACH (process, run->processes)
+        if (process->engines & 1U << ENGINE_PTRACE) {
+            run_warn(run,
+                     "%s was sampled by ptrace, the last resort: it stops a thread for each "
+                     "sample, which can "
+                     "shorten a read or write. `vigil doctor` says how to get a better engine.",
+                     process->name);
+            return;
+        }
+}
+
+/* The launcher has explained the command itself, and the agent its own limits. */
+static void diagnose_heap(struct run *run)
+{
+    const struct run_process *unseen = NULL;
+    const double peak = (double)run->heap.peak.bytes;
+
+    if (peak > 64 << 10 && run->heap.peak.variance > peak * peak / 64)
+        run_warn(run, "The heap is small beside the distance between samples, so its figures are "
+                      "rough. --heap-rate 4KiB gives finer ones.");
+
+    if (run->facts.mode == STARTED_BY_ATTACH) {
+        if (run->processes.count && run->processes.items[0].is_go)
+            return;
+        run_warn(run, "An attached process has no agent, so there is no heap profile, only "
+                      "resident memory. Use `vigil run` for that.");
+        return;
+    }
+    ARRAY_EACH (process, run->processes)
+        if (process->pid && !process->heap_visible && !process->is_go &&
+            process->ended - process->began > SHORTEST_WAIT_NOTED &&
+            (!unseen || process->resident.anonymous > unseen->resident.anonymous))
+            unseen = process;
+    ARRAY_EACH (warning, run->warnings)
+        if (strstr(*warning, "heap is not profiled") || strstr(*warning, "no heap profile"))
+            return;
+    if (unseen)
+        run_warn(
+            run,
+            "%s ran without the agent, so its heap is not profiled, only its resident memory. "
+            "Causes: --no-agent; a static, setuid or sanitized program; a Go program's child; a "
+            "raw fork; system() after vigil_start or with a cleared environment.",
+            unseen->name);
+}
+
+static int64_t leaf_total(const struct profile *profile, const char *name)
+{
+    int64_t total = 0;
+
+    ARRAY_EACH (sample, profile->samples)
+        if (strcmp(profile_text(profile, location_function(profile, sample->stack[0])), name) == 0)
+            total += sample->values[TIME_COLUMN];
+    return total;
+}
+
+static void diagnose_event(struct run *run, const char *name, const struct profile *profile)
+{
+    const double total = (double)profile_total(profile, TIME_COLUMN);
+    const double lost = (double)leaf_total(profile, FRAME_LOST);
+    const double unsampled = (double)leaf_total(profile, FRAME_UNSAMPLED);
+    const int64_t samples = profile_total(profile, SAMPLES_COLUMN);
+
+    if (lost > total / 100)
+        run_warn(run,
+                 "%s of the %s are [lost], because the recorder fell behind. Give a longer period, "
+                 "as in --event %s:PERIOD, or raise ulimit -l.",
+                 format_percent(lost, total).text, name, name);
+    else if (samples < FEWEST_USEFUL_SAMPLES && unsampled > 0)
+        run_warn(run,
+                 "%s %s gave too few samples (%s) to rank functions. Give a shorter period, as in "
+                 "--event %s:PERIOD.",
+                 format_count((int64_t)total).text, name, format_count(samples).text, name);
+    else if (unsampled > total / 10)
+        run_warn(run,
+                 "%s of the %s are [unsampled]: each thread ends with part of a period left over. "
+                 "Give a shorter period, as in --event %s:PERIOD.",
+                 format_percent(unsampled, total).text, name, name);
+}
+
+static void diagnose_events(struct run *run)
+{
+    for (enum event_kind event = 0; event < EVENT_LIMIT; event++)
+        if (run->profiles[RUN_FIRST_EVENT + event])
+            diagnose_event(run, event_name(event), run->profiles[RUN_FIRST_EVENT + event]);
+}
+
+void diagnose(struct run *run)
+{
+    const struct profile *cpu = run->profiles[RUN_CPU];
+
+    diagnose_recording(run);
+    if (cpu && !diagnose_thinness(run, cpu)) {
+        diagnose_blind_spots(run, cpu);
+        diagnose_stacks(run);
+        diagnose_names(run, cpu);
+    }
+    diagnose_tracing(run);
+    diagnose_events(run);
+    if (run->profiles[RUN_HEAP])
+        diagnose_heap(run);
+}

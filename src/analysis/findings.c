@@ -1,0 +1,130 @@
+#include "analysis/findings.h"
+
+#include "base/intern.h"
+
+#include <stdio.h>
+
+enum { FEWEST_CHURNED = 10000 };
+
+#define LARGEST_FIRST(name, type, field)                                                    \
+    static int name(const void *a, const void *b)                                           \
+    {                                                                                       \
+        return COMPARE((*(const type *const *)b)->field, (*(const type *const *)a)->field); \
+    }
+
+LARGEST_FIRST(by_peak, struct heap_finding, at_peak.bytes)
+LARGEST_FIRST(by_end, struct heap_finding, at_end.bytes)
+LARGEST_FIRST(by_churn, struct heap_finding, brief_objects)
+LARGEST_FIRST(by_holding, struct run_process, heap_at_end.bytes)
+
+static void rank_heap(const struct run *run, struct findings *findings)
+{
+    ARRAY_EACH (finding, run->heap.findings) {
+        if (finding->at_peak.bytes)
+            ARRAY_PUSH(findings->at_peak, finding);
+        if (finding->at_end.bytes)
+            ARRAY_PUSH(findings->at_end, finding);
+        if (finding->grew_steadily)
+            ARRAY_PUSH(findings->leaks, finding);
+        if (finding->brief_objects >= FEWEST_CHURNED &&
+            finding->brief_objects > finding->objects / 2)
+            ARRAY_PUSH(findings->churners, finding);
+    }
+    ARRAY_SORT(findings->at_peak, by_peak);
+    ARRAY_SORT(findings->at_end, by_end);
+    ARRAY_SORT(findings->leaks, by_end);
+    ARRAY_SORT(findings->churners, by_churn);
+    ARRAY_EACH (process, run->processes) {
+        if (process->heap_at_end.bytes)
+            ARRAY_PUSH(findings->holders, process);
+        if (resident_parts_of(process).total >
+            (findings->largest ? resident_parts_of(findings->largest).total : 0))
+            findings->largest = process;
+    }
+    ARRAY_SORT(findings->holders, by_holding);
+}
+
+static void find_hottest_in_phases(const struct run *run, struct findings *findings)
+{
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    int64_t *most = xcalloc(run->phase_groups.count, sizeof *most);
+    struct map groups = {0}, self_times = {0};
+
+    findings->hottest_in_phase = xcalloc(run->phase_groups.count, sizeof(char *));
+    for (size_t i = 0; i < run->phase_groups.count; i++)
+        findings->hottest_in_phase[i] = "";
+    run_map_phase_labels(run, cpu, &groups);
+    for (size_t i = 0; cpu && groups.count && i < cpu->samples.count; i++) {
+        const struct sample *sample = &cpu->samples.items[i];
+        const struct label *phase = sample_label(cpu, sample, "phase");
+        const uint32_t group = phase ? (uint32_t)map_get(&groups, phase->text) : 0;
+        const string_id leaf = location_function(cpu, sample->stack[0]);
+        const int64_t self =
+            (int64_t)map_get(&self_times, pair_key(group, leaf)) + sample->values[TIME_COLUMN];
+
+        map_put(&self_times, pair_key(group, leaf), (uint64_t)self);
+        if (group && self > most[group - 1]) {
+            most[group - 1] = self;
+            findings->hottest_in_phase[group - 1] = profile_text(cpu, leaf);
+        }
+    }
+    map_free(&groups);
+    map_free(&self_times);
+    free(most);
+}
+
+void findings_make(const struct run *run, struct findings *findings)
+{
+    *findings = (struct findings){run};
+    if (run->profiles[RUN_CPU])
+        hot_functions_find(run->profiles[RUN_CPU], TIME_COLUMN, &findings->cpu);
+    if (run->profiles[RUN_WALL])
+        waits_find(run, &findings->waits);
+    rank_heap(run, findings);
+    find_hottest_in_phases(run, findings);
+}
+
+void findings_free(struct findings *findings)
+{
+    ARRAY_FREE(findings->cpu.rows);
+    waits_free(&findings->waits);
+    ARRAY_FREE(findings->at_peak);
+    ARRAY_FREE(findings->at_end);
+    ARRAY_FREE(findings->leaks);
+    ARRAY_FREE(findings->churners);
+    ARRAY_FREE(findings->holders);
+    free((void *)findings->hottest_in_phase);
+}
+
+const char *describe_ending(const struct run *run)
+{
+    static char text[128];
+    const int status = (int)run->end.status;
+    const char *signal = sigabbrev_np(status);
+
+    if (!run->is_finished)
+        return "had not ended";
+    if (run->end.ending == ENDING_EXIT)
+        snprintf(text, sizeof text, "exited with status %d", status);
+    else if (run->end.ending == ENDING_SIGNAL && signal)
+        snprintf(text, sizeof text, "was killed by SIG%s (%s)", signal, sigdescr_np(status));
+    else if (run->end.ending == ENDING_SIGNAL)
+        snprintf(text, sizeof text, "was killed by signal %d", status);
+    else if (run->end.ending == ENDING_OUT_OF_MEMORY)
+        return "was killed by SIGKILL while the OOM killer was at work";
+    else
+        return run->end.ending == ENDING_LEFT_RUNNING ? "was still running" : "ended";
+    return text;
+}
+
+struct resident_parts resident_parts_of(const struct run_process *process)
+{
+    const struct resident_record *reading = &process->resident;
+    const int64_t own = reading->anonymous + reading->shared;
+    const int64_t mapped = MIN(reading->mapped, own),
+                  heap = MIN(reading->heap, MIN(own - mapped, reading->anonymous));
+
+    return (struct resident_parts){
+        own + reading->files, heap, mapped, reading->files, own - mapped - heap,
+        reading->heap - heap};
+}

@@ -1,0 +1,36 @@
+/* What every form of a run's summary shows. */
+#ifndef VIGIL_ANALYSIS_FINDINGS_H
+#define VIGIL_ANALYSIS_FINDINGS_H
+
+#include "analysis/waits.h"
+#include "profile/hot_functions.h"
+
+typedef ARRAY(const struct heap_finding *) heap_ranking;
+
+struct findings {
+    const struct run *run;
+    struct hot_functions cpu;
+    struct waits waits;
+    /* The largest first. Leaks grew steadily; churners free most of their blocks at once. */
+    heap_ranking at_peak, at_end, leaks, churners;
+    const struct run_process *largest;         /* by resident size; may be NULL */
+    ARRAY(const struct run_process *) holders; /* by heap at their end */
+    const char **hottest_in_phase;             /* for each phase group; "" if it has no sample */
+};
+
+/* The run must outlive them. */
+void findings_make(const struct run *run, struct findings *findings);
+void findings_free(struct findings *findings);
+
+/* Such as "exited with status 1". Valid until the next call. */
+const char *describe_ending(const struct run *run);
+
+/* The parts of a resident size. */
+struct resident_parts {
+    int64_t total, heap, mapped, files, rest;
+    int64_t untouched_heap; /* allocated but not resident, at least */
+};
+
+struct resident_parts resident_parts_of(const struct run_process *process);
+
+#endif

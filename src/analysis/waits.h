@@ -1,0 +1,39 @@
+/* Why was it slow? What a run's wall profile says of its main thread, and of the others. In a Go
+ * program the main goroutine takes the main thread's place. */
+#ifndef VIGIL_ANALYSIS_WAITS_H
+#define VIGIL_ANALYSIS_WAITS_H
+
+#include "profile/load/run.h"
+
+enum { WAIT_CHAIN = 3 };
+
+struct top_wait {
+    const char *state, *descriptor; /* The descriptor is "" if there is none. */
+    /* The library call that waited, then its callers; NULL past the end. */
+    const char *chain[WAIT_CHAIN];
+    const char *file; /* of the first caller */
+    uint32_t line;
+    int64_t time;
+};
+
+/* Threads of one name, or goroutines that began in one function. */
+struct thread_group {
+    const char *name;
+    size_t count;
+    int64_t total, states[STATE_LIMIT];
+    bool are_goroutines;
+};
+
+struct waits {
+    struct thread_group main, idle; /* `idle` takes the name of its first thread */
+    struct thread_group idle_goroutines;
+    const char *main_program; /* where most of its time went, if an exec led there; else NULL */
+    ARRAY(struct top_wait) main_waits; /* the longest first */
+    ARRAY(struct thread_group) others; /* the busiest first */
+};
+
+/* The texts belong to the run, which must have a wall profile. */
+void waits_find(const struct run *run, struct waits *waits);
+void waits_free(struct waits *waits);
+
+#endif

@@ -1,0 +1,263 @@
+#include "capture/accounts/cpu.h"
+
+#include "capture/accounts/wall.h"
+#include "capture/sources/perf.h"
+#include "capture/stacks/stacks.h"
+
+#include <math.h>
+
+#define SETTLEMENT_INTERVAL (20 * MILLISECOND)
+#define STAT_RESOLUTION (10 * MILLISECOND)
+
+enum { TASKS_PER_INTERVAL = 50, MOST_RUNNING_THREADS = 64 };
+
+static void add_record(struct capture *capture, int64_t time, struct cpu_record cpu)
+{
+    capture->accounts->accounted += cpu.weight;
+    if (capture_wants(capture, PROFILE_CPU))
+        capture_add(capture, (struct record){RECORD_CPU, time, .cpu = cpu});
+}
+
+void accounts_add_sample(struct capture *capture, struct thread *thread,
+                         const struct cpu_sample *sample)
+{
+    struct process *process = thread->process;
+    /* A timer's hit covers all the time since the last one, of which some may be accounted for. */
+    const int64_t weight =
+        sample->weight -
+        (sample->engine == ENGINE_TIMER && thread->accounted_at_sample
+             ? MIN(sample->weight, thread->cpu_accounted - thread->accounted_at_sample)
+             : 0);
+
+    process_note_engine(capture, process, sample->engine);
+    process->has_records = true;
+    process->cpu.accounted += weight;
+    thread->cpu_accounted += weight;
+    thread->next_visit = 0;
+    if (sample->engine != ENGINE_PTRACE) {
+        thread->run_at_sample = thread->schedule.run;
+        thread->user_when_suspected = 0;
+        thread->accounted_at_sample = thread->cpu_accounted;
+        thread->is_traced = false;
+    }
+    add_record(capture, sample->time,
+               (struct cpu_record){thread->id, sample->stack, thread->labels, weight, 1,
+                                   sample->in_kernel});
+    wall_add_running(capture, thread, sample->stack, weight);
+}
+
+bool accounts_hide_kernel(const struct capture *capture, const struct process *process)
+{
+    if (process && process->has_timers)
+        return false;
+    return (process && (process->record.engines & 1 << ENGINE_PTRACE)) ||
+           (capture->perf && !perf_sees_kernel(capture->perf));
+}
+
+static void admit(struct capture *capture, int64_t time, struct cpu_record where, const char *frame,
+                  int64_t amount)
+{
+    if (amount <= 0)
+        return;
+    where.stack = stacks_add_name(capture->stacks, 0, frame);
+    where.weight = amount;
+    add_record(capture, time, where);
+}
+
+/* Returns the part that was shown as [kernel], which is at most `kernel_room`. */
+static int64_t explain_gap(struct capture *capture, int64_t time, struct cpu_record where,
+                           int64_t gap, int64_t kernel_room)
+{
+    struct accounts *accounts = capture->accounts;
+    const int64_t lost = MIN(gap, accounts->lost), kernel = MIN(gap - lost, MAX(kernel_room, 0));
+
+    accounts->lost -= lost;
+    accounts->shown_as_kernel += kernel;
+    admit(capture, time, where, FRAME_LOST, lost);
+    admit(capture, time, where, FRAME_KERNEL, kernel);
+    admit(capture, time, where, FRAME_UNSAMPLED, gap - lost - kernel);
+    return kernel;
+}
+
+/* The kernel splits user from system time by its own sampling, so that figure is given some play.
+ */
+static int64_t kernel_allowance(int64_t system)
+{
+    return system ? system + system / 6 + STAT_RESOLUTION : 0;
+}
+
+static void fill(struct capture *capture, struct process *process, struct thread *thread,
+                 int64_t amount, int64_t time)
+{
+    struct cpu_account *account = &process->cpu;
+    const struct cpu_record where = {thread ? thread->id : process->whole_thread,
+                                     .labels = thread ? thread->labels : 0};
+    const int64_t kernel_room = accounts_hide_kernel(capture, process)
+                                    ? kernel_allowance(account->system) - account->shown_as_kernel
+                                    : 0;
+
+    if (amount <= 0)
+        return;
+    account->shown_as_kernel += explain_gap(capture, time, where, amount, kernel_room);
+    account->accounted += amount;
+    if (thread)
+        thread->cpu_accounted += amount;
+}
+
+static void settle(struct capture *capture, struct process *process, int64_t tolerance,
+                   int64_t time)
+{
+    int64_t gap = process->cpu.used - process->cpu.accounted - tolerance;
+
+    for (size_t i = 0; i < process->threads.count && gap > 0; i++) {
+        struct thread *thread = process->threads.items[i];
+        const int64_t own = thread->schedule.run - thread->cpu_accounted;
+        const int64_t share = process->cpu.threads_begun == 1 ? gap : MIN(gap, MAX(own, 0));
+
+        fill(capture, process, thread, share, time);
+        gap -= share;
+    }
+    fill(capture, process, NULL, gap, time);
+}
+
+/* A timer's first hit stands for other short threads too, and in other processes. What a process
+ * lacks within that noise is therefore left to the account of the whole tree. */
+static int64_t timer_noise(const struct capture *capture, const struct process *process)
+{
+    const int64_t step = MAX(capture->cpu_period, capture->kernel_tick);
+
+    return process->has_timers ? step * (3 + (int64_t)sqrt((double)process->cpu.threads_begun)) : 0;
+}
+
+static void read_system_time(struct process *process)
+{
+    struct task_stat stat;
+
+    if (proc_stat(process->pid, 0, &stat))
+        process->cpu.system = MAX(process->cpu.system, stat.system - process->cpu.system_base);
+}
+
+static bool read_cpu_time(struct process *process)
+{
+    const int64_t total = process_cpu_time(process->pid);
+
+    process->cpu.used = MAX(process->cpu.used, total - process->cpu.base);
+    return total >= 0;
+}
+
+void accounts_start_from_now(struct process *process)
+{
+    read_cpu_time(process);
+    read_system_time(process);
+    process->cpu.base = process->cpu.used;
+    process->cpu.system_base = process->cpu.system;
+    process->cpu.used = process->cpu.system = 0;
+}
+
+void accounts_report(struct process *process, int64_t cpu_time)
+{
+    process->cpu.used = MAX(process->cpu.used, cpu_time - process->cpu.base);
+
+    process->cpu.is_final = true;
+}
+
+void accounts_settle_start(struct capture *capture, struct process *process, int64_t cpu_time,
+                           int64_t time)
+{
+    if (process->has_records)
+        return;
+    process->cpu.used = MAX(process->cpu.used, cpu_time - process->cpu.base);
+    settle(capture, process, 0, time);
+}
+
+void accounts_poll(struct capture *capture, int64_t now)
+{
+    const struct tree *tree = capture->tree;
+
+    if (now < capture->accounts->next_settlement)
+        return;
+    capture->accounts->next_settlement =
+        now + SETTLEMENT_INTERVAL * (1 + (int64_t)tree->threads.count / TASKS_PER_INTERVAL);
+    ARRAY_EACH (each, tree->processes) {
+        struct process *process = *each;
+
+        if (process->cpu.is_final || !read_cpu_time(process))
+            continue;
+
+        /* Each thread is part of the way to its next sample, and more have come since the round
+         * began. */
+        const int64_t under_way =
+            MAX(capture->cpu_period, capture->kernel_tick) + clock_now() - now;
+        const int64_t tolerance =
+            timer_noise(capture, process) + accounts_sample_delay(process) +
+            under_way * (int64_t)(1 + MIN(process->threads.count, MOST_RUNNING_THREADS));
+
+        if (process->cpu.used - process->cpu.accounted > tolerance) {
+            read_system_time(process);
+            settle(capture, process, tolerance, now);
+        }
+    }
+}
+
+void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t time)
+{
+    struct process *process = thread->process;
+    const int64_t gap = thread->schedule.run - thread->cpu_accounted;
+
+    /* No thread of perf's reaches a sample with the end of its life. */
+    if (process->has_perf && !process->has_timers && process->threads.count > 1 &&
+        !process->cpu.is_final)
+        fill(capture, process, thread, MIN(gap, 2 * capture->cpu_period), time);
+}
+
+void accounts_end_process(struct capture *capture, struct process *process, int64_t time)
+{
+    struct accounts *accounts = capture->accounts;
+    struct cpu_account *account = &process->cpu;
+
+    /* A process that is not yet reaped can still be read, with the time that its exit took. */
+    if (read_cpu_time(process)) {
+        account->is_final = true;
+        read_system_time(process);
+    } else if (process->has_perf && accounts_hide_kernel(capture, process)) {
+        /* Too late to ask. In user space, each thread can have missed one period at most. */
+        account->system =
+            MAX(account->system, account->shown_as_kernel + account->used - account->accounted -
+                                     account->threads_begun * capture->cpu_period);
+    }
+    settle(capture, process, timer_noise(capture, process), time);
+    accounts->used += account->used;
+    accounts->likely += account->is_final ? account->used : MAX(account->used, account->accounted);
+    accounts->system += account->system;
+    accounts->ended_processes++;
+    accounts->last_ended = process->record;
+    accounts->last_ended.name = memcpy(accounts->last_name, process->name, NAME_SIZE);
+    account->is_final = true;
+}
+
+void accounts_close(struct capture *capture, struct end_record *end, int64_t time)
+{
+    struct accounts *accounts = capture->accounts;
+    const int64_t charged = end->user + end->system;
+
+    /* The kernel forgets children that nobody waits for. */
+    if (accounts->used > charged + charged / 50 + MILLISECOND) {
+        end->system = MIN(accounts->system, accounts->likely);
+        end->user = accounts->likely - end->system;
+    }
+
+    const int64_t gap = end->user + end->system - accounts->accounted;
+    const bool is_alone = accounts->ended_processes == 1;
+
+    if (gap <= 0 || !capture_wants(capture, PROFILE_CPU))
+        return;
+
+    struct record owner = {
+        RECORD_PROCESS, .process = is_alone ? accounts->last_ended
+                                            : (struct process_record){.name = "(ended processes)"}};
+    struct record thread = {RECORD_THREAD,
+                            .thread = {.process = writer_define(capture->writer, &owner)}};
+
+    explain_gap(capture, time, (struct cpu_record){writer_define(capture->writer, &thread)}, gap,
+                accounts_hide_kernel(capture, NULL) ? end->system - accounts->shown_as_kernel : 0);
+}

@@ -1,0 +1,52 @@
+/* Records CPU samples, and reconciles them with the kernel's accounts: time that was used but not
+ * sampled is recorded as [kernel], [lost] or [unsampled], as near its owner as is known. */
+#ifndef VIGIL_CAPTURE_ACCOUNTS_CPU_H
+#define VIGIL_CAPTURE_ACCOUNTS_CPU_H
+
+#include "capture/tasks/tree.h"
+
+struct accounts {
+    int64_t accounted, shown_as_kernel;
+    int64_t lost; /* reported lost, and not yet placed */
+    /* Sums over the processes that have ended. `likely` also trusts their last samples. */
+    int64_t used, likely, system;
+    int64_t ended_processes;
+    struct process_record last_ended;
+    char last_name[NAME_SIZE];
+    int64_t next_settlement;
+};
+
+struct cpu_sample {
+    int64_t time, stack, weight;
+    enum engine_kind engine;
+    bool in_kernel;
+};
+
+void accounts_add_sample(struct capture *capture, struct thread *thread,
+                         const struct cpu_sample *sample);
+/* Whether the engine that serves the process is blind to time in the kernel. */
+bool accounts_hide_kernel(const struct capture *capture, const struct process *process);
+
+/* How late a sample may come. A timer's waits for the end of a system call. */
+static inline int64_t accounts_sample_delay(const struct process *process)
+{
+    return process->has_timers ? 2 * SECOND : 0;
+}
+
+/* For a process that ran before the recording began. */
+void accounts_start_from_now(struct process *process);
+/* The process's own word for its total. */
+void accounts_report(struct process *process, int64_t cpu_time);
+/* Before an image's timers start, none of its time can have been sampled. */
+void accounts_settle_start(struct capture *capture, struct process *process, int64_t cpu_time,
+                           int64_t time);
+
+void accounts_poll(struct capture *capture, int64_t now);
+void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t time);
+void accounts_end_process(struct capture *capture, struct process *process, int64_t time);
+
+/* After every process has ended. `end` comes with what the kernel charged to the reaped and the
+ * living, or with zeros, and leaves with the best figures that there are. */
+void accounts_close(struct capture *capture, struct end_record *end, int64_t time);
+
+#endif

@@ -1,0 +1,38 @@
+/* Keeps the live heap samples, and records what changed at each site: at intervals, at each phase
+ * marker, and at each new peak. Its memory follows live samples and distinct sites. */
+#ifndef VIGIL_CAPTURE_ACCOUNTS_HEAP_H
+#define VIGIL_CAPTURE_ACCOUNTS_HEAP_H
+
+#include "capture/accounts/heap_watch.h"
+#include "capture/tasks/tree.h"
+
+struct heap *heap_new(void);
+void heap_delete(struct heap *heap);
+
+struct heap_watches *heap_watches(struct heap *heap);
+
+struct heap_sample {
+    uint64_t address, size, rate;
+    int64_t stack, time;
+};
+
+void heap_allocate(struct capture *capture, struct thread *thread,
+                   const struct heap_sample *sample);
+void heap_free(struct capture *capture, struct process *process, uint64_t address, int64_t time);
+/* A realloc failed, so the block that was just freed is live after all. */
+void heap_undo_free(struct capture *capture, struct process *process, uint64_t address);
+
+void heap_flush(struct capture *capture, int64_t time);
+/* For the start of a segment, straight after a flush. */
+void heap_restate(struct capture *capture, int64_t time);
+
+/* The process no longer counts towards the peak; and then is gone. */
+void heap_leave(struct capture *capture, struct process *process, int64_t time);
+void heap_forget(struct capture *capture, struct process *process, int64_t time);
+
+int64_t heap_live_bytes(const struct heap *heap);
+int64_t heap_live_bytes_of(const struct process *process);
+/* The most that was live since the last call. */
+int64_t heap_take_recent_peak(struct heap *heap);
+
+#endif

@@ -1,0 +1,207 @@
+#include "capture/accounts/resident.h"
+
+#include "capture/accounts/heap.h"
+
+#include <unistd.h>
+
+enum {
+    PAGE = 4096,
+    WINDOW_PAGES = 512,
+    MOST_WINDOWS = 128, /* A larger mapping is estimated from this many evenly spread windows. */
+    MOST_REGIONS = 1 << 16,
+    MEASURING_DUTY = 200,
+};
+
+#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_SHARED (UINT64_C(1) << 61)
+#define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56)
+
+struct region {
+    uint64_t start, end;
+    int64_t stack;
+};
+
+struct process_resident {
+    ARRAY(struct region) regions; /* in order, and apart */
+    int64_t mapped, measured_at_size, next_measurement;
+    struct resident_record last;
+};
+
+static struct process_resident *resident_of(struct process *process)
+{
+    if (!process->resident)
+        process->resident = NEW(struct process_resident);
+    return process->resident;
+}
+
+/* The index of the first region that ends after `address`. */
+static size_t first_beyond(const struct process_resident *own, uint64_t address)
+{
+    size_t low = 0, high = own->regions.count;
+
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+
+        if (own->regions.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Makes the range belong to `stack`, or to nobody if that is 0. */
+static void assign(struct process_resident *own, uint64_t start, uint64_t size, int64_t stack)
+{
+    const uint64_t end = (start + size + PAGE - 1) & ~(uint64_t)(PAGE - 1);
+    const size_t first = first_beyond(own, start);
+    size_t last = first, count = 0;
+    struct region pieces[3];
+
+    if (end <= start || (stack && own->regions.count >= MOST_REGIONS))
+        return;
+    ARRAY_RESERVE(own->regions, own->regions.count + COUNT(pieces));
+
+    struct region *regions = own->regions.items;
+
+    while (last < own->regions.count && regions[last].start < end)
+        last++;
+    if (last > first && regions[first].start < start)
+        pieces[count++] = (struct region){regions[first].start, start, regions[first].stack};
+    if (stack)
+        pieces[count++] = (struct region){start, end, stack};
+    if (last > first && regions[last - 1].end > end)
+        pieces[count++] = (struct region){end, regions[last - 1].end, regions[last - 1].stack};
+    memmove(&regions[first + count], &regions[last], (own->regions.count - last) * sizeof *regions);
+    memcpy(&regions[first], pieces, count * sizeof *regions);
+    own->regions.count += count - (last - first);
+}
+
+void resident_map(struct process *process, uint64_t address, uint64_t size, uint64_t moved_from,
+                  int64_t stack)
+{
+    struct process_resident *own = resident_of(process);
+
+    if (moved_from) {
+        const size_t index = first_beyond(own, moved_from);
+
+        if (index == own->regions.count || own->regions.items[index].start > moved_from)
+            return;
+        stack = own->regions.items[index].stack;
+        assign(own, moved_from, own->regions.items[index].end - moved_from, 0);
+    }
+    assign(own, address, size, stack);
+}
+
+void resident_unmap(struct process *process, uint64_t address, uint64_t size)
+{
+    if (process->resident)
+        assign(process->resident, address, size, 0);
+}
+
+void resident_forget(struct process *process)
+{
+    if (process->resident)
+        ARRAY_FREE(process->resident->regions);
+    free(process->resident);
+    process->resident = NULL;
+}
+
+static int64_t resident_bytes(int page_map, const struct region *region)
+{
+    const uint64_t pages = (region->end - region->start) / PAGE;
+    const uint64_t step = MAX(WINDOW_PAGES, pages / MOST_WINDOWS);
+    uint64_t entries[WINDOW_PAGES], looked_at = 0, present = 0;
+
+    for (uint64_t page = 0; page < pages; page += step) {
+        const ssize_t got =
+            pread(page_map, entries, MIN(WINDOW_PAGES, pages - page) * sizeof *entries,
+                  (off_t)((region->start / PAGE + page) * sizeof *entries));
+
+        /* A page that was only read is the shared zero page, which takes no memory. */
+        for (ssize_t i = 0; i < got / (ssize_t)sizeof *entries; i++, looked_at++)
+            present += (entries[i] & PAGE_IS_PRESENT) &&
+                       (entries[i] & (PAGE_IS_EXCLUSIVE | PAGE_IS_SHARED));
+    }
+    return looked_at ? (int64_t)((double)present / (double)looked_at * (double)pages) * PAGE : 0;
+}
+
+static void measure_mappings(struct capture *capture, struct process *process, pid_t tid,
+                             int64_t now)
+{
+    struct process_resident *own = process->resident;
+    const int page_map = proc_open("/proc/%d/task/%d/pagemap", process->pid, tid);
+    ARRAY(struct mapped_record) by_stack = {0};
+    struct map indexes = {0};
+
+    own->mapped = 0;
+    for (size_t i = 0; page_map >= 0 && i < own->regions.count; i++) {
+        const struct region *region = &own->regions.items[i];
+        const int64_t resident = resident_bytes(page_map, region);
+
+        if (!map_get(&indexes, (uint64_t)region->stack)) {
+            ARRAY_PUSH(by_stack, (struct mapped_record){process->record.id, region->stack});
+            map_put(&indexes, (uint64_t)region->stack, by_stack.count);
+        }
+
+        struct mapped_record *sum =
+            ARRAY_AT(by_stack, map_get(&indexes, (uint64_t)region->stack) - 1);
+
+        sum->size += (int64_t)(region->end - region->start);
+        sum->resident += resident;
+        own->mapped += resident;
+    }
+    ARRAY_EACH (sum, by_stack)
+        capture_add(capture, (struct record){RECORD_MAPPED, now, .mapped = *sum});
+    if (page_map >= 0)
+        close(page_map);
+    ARRAY_FREE(by_stack);
+    map_free(&indexes);
+}
+
+void resident_record(struct capture *capture, struct process *process, int64_t now)
+{
+    const pid_t tid = process->threads.count ? process->threads.items[0]->tid : process->pid;
+    struct process_resident *own = resident_of(process);
+    char status[STATUS_SIZE];
+
+    if (process->has_ended ||
+        !proc_read(status, sizeof status, "/proc/%d/task/%d/status", process->pid, tid) ||
+        proc_field(status, "VmHWM") < 0)
+        return;
+
+    struct resident_record record = {
+        .process = process->record.id,
+        .anonymous = MAX(proc_field(status, "RssAnon"), 0) * 1024,
+        .files = MAX(proc_field(status, "RssFile"), 0) * 1024,
+        .shared = MAX(proc_field(status, "RssShmem"), 0) * 1024,
+        .heap = heap_live_bytes_of(process),
+        .highest = proc_field(status, "VmHWM") * 1024,
+    };
+    const int64_t size = record.anonymous + record.shared;
+    const bool has_changed = llabs(size - own->measured_at_size) > own->measured_at_size / 50;
+    const bool is_measuring =
+        has_changed && now >= own->next_measurement && (own->regions.count || own->mapped);
+
+    if (is_measuring) {
+        const int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+        measure_mappings(capture, process, tid, now);
+        own->measured_at_size = size;
+        own->next_measurement =
+            now + MEASURING_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+    }
+    record.mapped = MIN(own->mapped, size);
+    if (is_measuring || memcmp(&record, &own->last, sizeof record) != 0)
+        capture_add(capture, (struct record){RECORD_RESIDENT, now, .resident = record});
+    own->last = record;
+}
+
+void resident_restate(struct capture *capture, struct process *process, int64_t now)
+{
+    if (!process->resident || !process->resident->last.process)
+        return;
+    process->resident->last = (struct resident_record){0};
+    process->resident->measured_at_size = process->resident->next_measurement = 0;
+    resident_record(capture, process, now);
+}

@@ -1,0 +1,363 @@
+/* What each message from an agent means. The fixed part is copied out and checked first, since the
+ * program can change the ring at any time. */
+#include "capture/sources/channel.h"
+
+#include "capture/accounts/cpu.h"
+#include "capture/accounts/gpu.h"
+#include "capture/accounts/heap.h"
+#include "capture/accounts/resident.h"
+#include "capture/sources/perf.h"
+#include "capture/stacks/message_stacks.h"
+#include "capture/tasks/discovery.h"
+#include "capture/tasks/markers.h"
+
+#include <unistd.h>
+
+#define LONGEST_TIME (INT64_C(1) << 56)
+#define LARGEST_SIZE (UINT64_C(1) << 47)
+
+union any_message {
+    struct message head;
+    struct hello_message hello;
+    struct module_message module;
+    struct exit_message exit;
+    struct thread_message thread;
+    struct stack_message stack;
+    struct exact_block_message exact_block;
+    struct release_message release;
+    struct phase_message phase;
+    struct label_message label;
+    struct gpu_message gpu;
+};
+
+static const size_t fixed_sizes[] = {
+    [MESSAGE_HELLO] = sizeof(struct hello_message),
+    [MESSAGE_MODULE] = sizeof(struct module_message),
+    [MESSAGE_EXIT] = sizeof(struct exit_message),
+    [MESSAGE_THREAD_BEGIN] = sizeof(struct thread_message),
+    [MESSAGE_THREAD_END] = sizeof(struct thread_message),
+    [MESSAGE_CPU] = sizeof(struct stack_message),
+    [MESSAGE_ALLOCATE] = sizeof(struct stack_message),
+    [MESSAGE_EXACT_BLOCK] = sizeof(struct exact_block_message),
+    [MESSAGE_FREE] = sizeof(struct release_message),
+    [MESSAGE_UNDO_FREE] = sizeof(struct release_message),
+    [MESSAGE_MAP] = sizeof(struct stack_message),
+    [MESSAGE_UNMAP] = sizeof(struct release_message),
+    [MESSAGE_PHASE] = sizeof(struct phase_message),
+    [MESSAGE_LABEL] = sizeof(struct label_message),
+    [MESSAGE_STOP] = sizeof(struct message),
+    [MESSAGE_STOP_AT_EXIT] = sizeof(struct message),
+    [MESSAGE_WITHDRAW] = sizeof(struct message),
+    [MESSAGE_GPU_CALL] = sizeof(struct stack_message),
+    [MESSAGE_GPU] = sizeof(struct gpu_message),
+};
+
+static bool is_time(int64_t value)
+{
+    return value >= 0 && value < LONGEST_TIME;
+}
+
+/* `room` counts the NUL. */
+static char *copy_text(char *to, size_t room, const void *from, size_t size)
+{
+    *(char *)mempcpy(to, from, MIN(size, room - 1)) = '\0';
+    return to;
+}
+
+/* An exec keeps the pid too, but not after an exit, and never sets the CPU clock back. */
+static bool is_pid_reused(const struct capture *capture, const struct process *known,
+                          const struct hello_message *hello)
+{
+    const int64_t noise = 4 * MAX(capture->cpu_period, capture->kernel_tick);
+
+    return known->has_ended ||
+           (known->image &&
+            (hello->forked_from || hello->cpu_time + noise < known->cpu.accounted / 2));
+}
+
+static struct process *find_sender(struct capture *capture, const struct hello_message *hello,
+                                   int64_t time)
+{
+    static uint64_t own_namespace;
+    const struct tree *tree = capture->tree;
+
+    own_namespace = own_namespace ? own_namespace : proc_pid_namespace(getpid());
+    if (hello->pid_namespace != own_namespace) {
+        struct process *process =
+            discover_foreign_process(capture, hello->pid_namespace, (pid_t)hello->pid);
+
+        if (process)
+            process->is_foreign = true;
+        return process;
+    }
+
+    struct process *known = tree_process(tree, (pid_t)hello->pid);
+
+    if (known && is_pid_reused(capture, known, hello))
+        process_end(capture, known, time);
+
+    /* Only now, since the message may name the process that has just been ended. */
+    const struct process *forked_from = map_get_pointer(&tree->by_image, hello->forked_from);
+
+    return process_begin(capture, (pid_t)hello->pid,
+                         forked_from ? forked_from : tree_process(tree, (pid_t)hello->parent_pid),
+                         forked_from, time - hello->cpu_time);
+}
+
+static void explain_unseen_heap(struct capture *capture, const struct process *process,
+                                uint32_t sight)
+{
+    if (sight != ALLOCATOR_SEEN && sight != ALLOCATOR_GO) /* goroutines.c explains Go's. */
+        capture_warn(
+            capture, "own allocator",
+            "%s has an allocator that comes before Vigil's agent, so its heap is not "
+            "profiled. Make the allocator a shared library, and put libvigil.so before it: "
+            "in LD_PRELOAD, or in the executable's own link order.",
+            process->name);
+}
+
+static bool on_hello(struct capture *capture, const struct hello_message *hello, int64_t time)
+{
+    char name[TASK_NAME_SIZE];
+
+    if ((pid_t)hello->pid <= 0 || (pid_t)hello->pid == getpid() || !hello->head.image ||
+        !is_time(hello->cpu_time))
+        return false;
+    if (map_get(&capture->tree->by_image, hello->head.image))
+        return false;
+
+    struct process *process = find_sender(capture, hello, time);
+
+    if (!process)
+        return true;
+    if (!process->threads.count)
+        thread_begin(capture, process, process->pid, time - hello->cpu_time);
+    copy_text(name, sizeof name, hello->name, sizeof hello->name);
+    if (process->image || (!process->has_perf && process->stack_start != hello->stack_start))
+        process_exec(capture, process, name, time);
+    if (!process->has_perf && !hello->forked_from)
+        process->space_is_known = true; /* Its modules follow. */
+    process_bind_image(capture, process, hello->head.image);
+    process->stack_start = hello->stack_start;
+    process->agent_start = hello->agent_start;
+    process->agent_end = hello->agent_end;
+    process->has_timers = hello->has_timers;
+    process->record.heap_visible = hello->allocator != ALLOCATOR_AHEAD_OF_AGENT;
+    process_redefine(capture, process);
+    if (process->has_timers) {
+        accounts_settle_start(capture, process, hello->cpu_time, time);
+        ARRAY_EACH (thread, process->threads)
+            (*thread)->is_traced = false;
+    }
+    if (capture_wants(capture, PROFILE_HEAP))
+        explain_unseen_heap(capture, process, hello->allocator);
+    return true;
+}
+
+static bool on_module(struct capture *capture, struct process *process,
+                      const struct module_message *message, const void *tail)
+{
+    char path[MESSAGE_MAX_PATH + 1];
+    struct code_mapping mapping = {process->pid,
+                                   message->start,
+                                   message->end,
+                                   message->offset,
+                                   copy_text(path, sizeof path, tail, message->head.tail),
+                                   .build_id_size = message->build_id_size};
+
+    if (mapping.start >= mapping.end || mapping.build_id_size > sizeof message->build_id)
+        return false;
+    memcpy(mapping.build_id, message->build_id, mapping.build_id_size);
+    gpu_note_module(capture, process, path);
+    if (!process->has_perf || !perf_sees_every_cpu(capture->perf))
+        address_space_map(process->space, &mapping);
+    return true;
+}
+
+static bool is_block(uint64_t address, uint64_t size)
+{
+    return size < LARGEST_SIZE && address < UINT64_MAX - LARGEST_SIZE;
+}
+
+static bool on_stack(struct capture *capture, struct thread *thread,
+                     const struct stack_message *message, const void *tail, int64_t time)
+{
+    const bool is_sound =
+        message->head.type == MESSAGE_CPU
+            ? message->cpu.weight >= 0 && message->cpu.weight <= time - capture->origin + SECOND
+            : is_block(message->block.address, message->block.size) &&
+                  message->block.rate < LARGEST_SIZE;
+
+    if (!is_sound)
+        return false;
+
+    const int64_t stack = message_stack(capture, thread, message, tail);
+
+    if (message->head.type == MESSAGE_CPU)
+        accounts_add_sample(capture, thread,
+                            &(struct cpu_sample){time, stack, message->cpu.weight, ENGINE_TIMER});
+    else if (message->head.type == MESSAGE_ALLOCATE)
+        heap_allocate(capture, thread,
+                      &(struct heap_sample){message->block.address, message->block.size,
+                                            message->block.rate, stack, time});
+    else
+        resident_map(thread->process, message->block.address, message->block.size,
+                     message->block.moved_from, stack);
+    return true;
+}
+
+static bool on_exact_block(struct capture *capture, struct thread *thread,
+                           const struct exact_block_message *message, const void *tail,
+                           int64_t time)
+{
+    if (!is_block(message->address, message->size))
+        return false;
+    heap_allocate(capture, thread,
+                  &(struct heap_sample){message->address, message->size, 1,
+                                        exact_block_stack(capture, thread, message, tail), time});
+    return true;
+}
+
+static void note_thread_end(struct thread *thread, int64_t cpu_time, int64_t time)
+{
+    thread->schedule.run = MAX(thread->schedule.run, cpu_time);
+    thread->left_at = time;
+    thread->next_visit = 0;
+}
+
+static bool on_exit_message(struct capture *capture, struct thread *thread,
+                            const struct exit_message *message, int64_t time)
+{
+    if (!is_time(message->cpu_time) || !is_time(message->thread_cpu_time))
+        return false;
+    note_thread_end(thread, message->thread_cpu_time, time);
+    accounts_report(thread->process, message->cpu_time);
+    process_leave(capture, thread->process, time);
+    return true;
+}
+
+static bool on_thread(struct capture *capture, struct thread *thread,
+                      const struct thread_message *message, int64_t time)
+{
+    char name[TASK_NAME_SIZE];
+
+    if (!is_time(message->cpu_time))
+        return false;
+    thread_rename(capture, thread,
+                  copy_text(name, sizeof name, message->name, sizeof message->name));
+    if (message->head.type == MESSAGE_THREAD_END)
+        note_thread_end(thread, message->cpu_time, time);
+    return true;
+}
+
+static bool on_label(struct capture *capture, struct thread *thread,
+                     const struct label_message *message, const char *tail)
+{
+    char key[MESSAGE_MAX_NAME + 1], value[MESSAGE_MAX_NAME + 1];
+
+    if (message->key_size > message->head.tail)
+        return false;
+    markers_label(capture, thread, copy_text(key, sizeof key, tail, message->key_size),
+                  copy_text(value, sizeof value, tail + message->key_size,
+                            message->head.tail - message->key_size));
+    return true;
+}
+
+static struct thread *find_thread(struct capture *capture, struct process *process, pid_t tid,
+                                  int64_t time)
+{
+    if (!process->is_foreign) {
+        const struct thread *known = tree_thread(capture->tree, tid);
+
+        return tid <= 0 ||
+                       (known && known->process != process && !known->left_at && !known->gone_at)
+                   ? NULL
+                   : thread_begin(capture, process, tid, time);
+    }
+
+    struct thread *thread = discover_foreign_thread(capture, process, tid);
+
+    /* It ended before its id could be translated. */
+    return thread || !process->threads.count ? thread : process->threads.items[0];
+}
+
+static bool handle_for_thread(struct capture *capture, struct process *process,
+                              const union any_message *message, const void *tail, int64_t time)
+{
+    struct thread *thread = find_thread(capture, process, (pid_t)message->head.tid, time);
+
+    if (!thread)
+        return true;
+    switch (message->head.type) {
+    case MESSAGE_EXIT:
+        return on_exit_message(capture, thread, &message->exit, time);
+    case MESSAGE_THREAD_BEGIN:
+    case MESSAGE_THREAD_END:
+        return (process->is_foreign && thread->local_tid != (pid_t)message->head.tid) ||
+               on_thread(capture, thread, &message->thread, time);
+    case MESSAGE_LABEL:
+        return on_label(capture, thread, &message->label, tail);
+    case MESSAGE_EXACT_BLOCK:
+        return on_exact_block(capture, thread, &message->exact_block, tail, time);
+    case MESSAGE_GPU_CALL:
+        return gpu_on_call(capture, thread, &message->stack, tail, time);
+    default:
+        return on_stack(capture, thread, &message->stack, tail, time);
+    }
+}
+
+bool agent_message_handle(struct capture *capture, const struct message *shared, size_t size,
+                          int64_t time)
+{
+    const uint32_t type = *(const volatile uint32_t *)&shared->type;
+    const size_t fixed = type < COUNT(fixed_sizes) ? fixed_sizes[type] : 0;
+    const void *tail = (const char *)shared + fixed;
+    union any_message message;
+    char name[MESSAGE_MAX_NAME + 1];
+
+    if (!fixed || fixed > size)
+        return false;
+    memcpy(&message, shared, fixed);
+    if (message.head.type != type || message.head.tail > size - fixed)
+        return false;
+    if (type == MESSAGE_HELLO)
+        return on_hello(capture, &message.hello, time);
+
+    struct process *process = map_get_pointer(&capture->tree->by_image, message.head.image);
+
+    if (type == MESSAGE_PHASE)
+        markers_phase(capture, process, copy_text(name, sizeof name, tail, message.head.tail),
+                      message.phase.totals, time);
+    if (!process || type == MESSAGE_PHASE)
+        return true;
+    switch (type) {
+    case MESSAGE_MODULE:
+        return on_module(capture, process, &message.module, tail);
+    case MESSAGE_FREE:
+        heap_free(capture, process, message.release.address, time);
+        return true;
+    case MESSAGE_UNDO_FREE:
+        heap_undo_free(capture, process, message.release.address);
+        return true;
+    case MESSAGE_UNMAP:
+        resident_unmap(process, message.release.address, message.release.size);
+        return true;
+    case MESSAGE_GPU:
+        return gpu_on_news(capture, process, &message.gpu, tail, time);
+    case MESSAGE_WITHDRAW:
+        process->has_timers = false;
+        capture_warn(capture, "withdrawn",
+                     "%s locked its memory, and Vigil's agent left to make room: its heap is not "
+                     "profiled from then on. Raise ulimit -l to keep it.",
+                     process->name);
+        return true;
+    case MESSAGE_STOP:
+        capture->stop_requested |= capture->mode == STARTED_BY_LIBRARY;
+        return true;
+    case MESSAGE_STOP_AT_EXIT:
+        capture->owner_is_exiting |= capture->mode == STARTED_BY_LIBRARY;
+        return true;
+    default:
+        return handle_for_thread(capture, process, &message, tail, time);
+    }
+}

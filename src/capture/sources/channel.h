@@ -1,0 +1,44 @@
+/* The recorder's end of the shared memory. */
+#ifndef VIGIL_CAPTURE_SOURCES_CHANNEL_H
+#define VIGIL_CAPTURE_SOURCES_CHANNEL_H
+
+#include "capture/tasks/tree.h"
+#include "wire/messages.h"
+
+struct channel *channel_open(const struct capture *capture, struct error *error);
+/* Agents take the recorder for dead until this is called, and again after channel_close. It starts
+ * a thread, and so comes after the fork of the command. */
+bool channel_come_alive(struct channel *channel);
+void channel_close(struct channel *channel);
+
+/* The value for SESSION_VARIABLE. */
+const char *channel_session(const struct channel *channel);
+struct request_key channel_request_key(const struct channel *channel);
+bool channel_hand_over(const struct channel *channel, int socket);
+/* Processes that start from now on use the timer engine. */
+void channel_start_timers(struct channel *channel);
+void channel_confirm_files(struct channel *channel);
+/* Lets the process that called vigil_start exit without waiting for the files. */
+void channel_release_owner(struct channel *channel);
+
+/* Readable when an agent wants the ring read, and when one asks for the shared memory. */
+int channel_doorbell_fd(const struct channel *channel);
+int channel_listening_fd(const struct channel *channel);
+void channel_answer_doorbell(struct channel *channel);
+void channel_answer_requests(struct capture *capture);
+
+/* The next message, which is in shared memory and may be anything; or NULL. */
+const struct message *channel_peek(struct channel *channel, size_t *size);
+void channel_consume(struct channel *channel);
+void channel_note_damage(struct channel *channel);
+/* Once a round: moves past dead writers, and takes note of what was lost. */
+void channel_tend(struct capture *capture, int64_t now);
+
+struct allocation_totals channel_allocation_totals(struct channel *channel);
+void channel_release_slots(struct channel *channel, uint32_t image);
+
+/* agent_messages.c. Returns false for a message that makes no sense. */
+bool agent_message_handle(struct capture *capture, const struct message *message, size_t size,
+                          int64_t time);
+
+#endif

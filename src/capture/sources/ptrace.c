@@ -1,0 +1,91 @@
+#include "capture/sources/ptrace.h"
+
+#include "capture/accounts/cpu.h"
+#include "capture/machine.h"
+#include "capture/sources/thread_poller.h"
+#include "capture/stacks/stacks.h"
+#include "capture/tasks/discovery.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+
+/* A stop costs ten times what another engine's sample does. */
+#define SHORTEST_PERIOD (4 * MILLISECOND)
+
+static void interrupt(struct capture *capture, struct thread *thread, int64_t now)
+{
+    const int64_t run_before = thread->run_when_traced;
+    struct task_stat stat;
+
+    /* Only a running thread is stopped, so that sleeps are left alone. */
+    if (!thread_read_schedule(thread) || thread->schedule.run == run_before ||
+        !proc_stat(thread->process->pid, thread->tid, &stat) || stat.state != 'R' ||
+        stat.is_ending || !discovery_review(capture, thread, &stat, now))
+        return;
+    if (ptrace(PTRACE_SEIZE, thread->tid, NULL, NULL) == 0) {
+        thread->is_being_stopped = ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) == 0;
+    } else if (errno != ESRCH && proc_stat(thread->process->pid, thread->tid, &stat) &&
+               !stat.is_ending) {
+        capture_warn(
+            capture, "cannot trace",
+            "No engine can sample %s, so its time is [unsampled]: ptrace is refused too. It may "
+            "be setuid or under a debugger; `vigil doctor` shows what this host allows.",
+            thread->process->name);
+    }
+}
+
+int64_t tracer_interrupt(struct capture *capture, int64_t now)
+{
+    const int64_t period = MAX(capture->cpu_period, SHORTEST_PERIOD);
+    const struct tree *tree = capture->tree;
+    bool any_traced = false;
+
+    for (size_t i = tree->threads.count; i-- > 0;) {
+        struct thread *thread = i < tree->threads.count ? tree->threads.items[i] : NULL;
+
+        any_traced |= thread && thread->is_traced;
+        if (thread && thread->is_traced && !thread->is_being_stopped && !thread->gone_at)
+            interrupt(capture, thread, now);
+    }
+    if (!any_traced)
+        return INT64_MAX;
+    return now + period * 3 / 4 + (int64_t)(hash_mix((uint64_t)now) % (uint64_t)(period / 2));
+}
+
+/* A sample weighs the CPU time since the last. After a long gap it speaks only for the end. */
+static void sample(struct capture *capture, struct thread *thread,
+                   const struct registers *registers)
+{
+    const int64_t heaviest = 25 * MAX(capture->cpu_period, SHORTEST_PERIOD);
+    const struct unwound *unwound = stacks_unwind_in_place(capture->stacks, thread, registers);
+
+    if (!unwound || !thread_read_schedule(thread))
+        return;
+
+    const int64_t weight = MIN(thread->schedule.run - thread->run_when_traced,
+                               thread->schedule.run - thread->cpu_accounted);
+
+    thread->run_when_traced = thread->schedule.run;
+    if (weight > 0)
+        accounts_add_sample(
+            capture, thread,
+            &(struct cpu_sample){clock_now(),
+                                 stacks_add(capture->stacks, thread->process, unwound, 0),
+                                 MIN(weight, heaviest), ENGINE_PTRACE});
+}
+
+void tracer_handle_stop(struct capture *capture, pid_t tid, int stop)
+{
+    struct thread *thread = capture ? tree_thread(capture->tree, tid) : NULL;
+    const bool is_event = stop >> 8 == PTRACE_EVENT_STOP;
+    const bool is_ours = is_event && (stop & 0xff) == SIGTRAP;
+    struct registers registers;
+
+    if (machine_registers_from_ptrace(tid, is_ours, &registers) && thread && thread->is_traced)
+        sample(capture, thread, &registers);
+    if (thread)
+        thread->is_being_stopped = false;
+    /* A signal that arrived first is passed on; a job-control stop stays in force by itself. */
+    ptrace(PTRACE_DETACH, tid, NULL, (void *)(uintptr_t)(is_event ? 0 : stop & 0xff));
+}

@@ -1,0 +1,124 @@
+#include "capture/sources/thread_poller.h"
+
+#include "capture/accounts/cpu.h"
+#include "capture/accounts/wall.h"
+#include "capture/goroutines.h"
+#include "capture/sources/blocked.h"
+#include "capture/sources/engines.h"
+#include "capture/tasks/discovery.h"
+
+#include <errno.h>
+
+#define QUIET_PERIOD (20 * MILLISECOND) /* when there is no wall profile to make */
+#define LONGEST_ABSENCE (500 * MILLISECOND)
+
+enum {
+    THREADS_PER_TICK = 64, /* With more threads than this, long sleepers are visited less often. */
+    IDLE_PARTS = 8,        /* but at least once in each such part of the time they have slept */
+    VISIT_DUTY = 5,        /* Visits take at most one part in this many of the recorder's time. */
+};
+
+/* For a kernel that keeps no scheduler statistics. */
+static bool read_coarse_schedule(struct thread *thread)
+{
+    struct task_stat stat;
+
+    if (!proc_stat(thread->process->pid, thread->tid, &stat))
+        return errno == EMFILE;
+    thread->schedule.run = MAX(thread->schedule.run, stat.user + stat.system);
+    thread->schedule.switches++;
+    return true;
+}
+
+bool thread_read_schedule(struct thread *thread)
+{
+    char text[96], *at = text;
+
+    if (!thread_file_read(thread, THREAD_SCHEDSTAT, text, sizeof text))
+        return errno != ESRCH && read_coarse_schedule(thread);
+    thread->schedule.run = strtoll(at, &at, 10);
+    thread->schedule.wait = strtoll(at, &at, 10);
+    thread->schedule.switches = strtoll(at, &at, 10);
+    return true;
+}
+
+/* `period` is the time between visits to a thread that is active. */
+static void visit(struct capture *capture, struct thread *thread, int64_t period)
+{
+    const int64_t now = clock_now();
+    struct sighting sighting = {SEEN_UNCHANGED};
+
+    if (!thread_read_schedule(thread)) {
+        thread->gone_at = now;
+        return;
+    }
+    if (thread->left_at && now - thread->left_at < LONGEST_ABSENCE)
+        return;
+    thread->left_at = 0;
+    if (memcmp(&thread->visited, &thread->schedule, sizeof thread->visited) != 0 ||
+        !wall_is_blocked(thread)) {
+        thread->visited = thread->schedule;
+        thread->idle_since = now;
+        sighting = blocked_look(capture, thread, now);
+    }
+    if (sighting.kind == SEEN_REPLACED)
+        return;
+    if (sighting.kind == SEEN_ENDING) {
+        thread->gone_at = now;
+        return;
+    }
+    wall_visit(capture, thread, &sighting, now);
+    engines_watch(capture, thread);
+
+    const int64_t crowding = period * (int64_t)(capture->tree->threads.count / THREADS_PER_TICK);
+
+    thread->next_visit =
+        now + MIN(MIN(crowding, LONGEST_ABSENCE), (now - thread->idle_since) / IDLE_PARTS);
+}
+
+int64_t poller_visit(struct capture *capture, int64_t now)
+{
+    const int64_t period =
+        capture_wants(capture, PROFILE_WALL) ? capture->wall_period : QUIET_PERIOD;
+    const int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    struct tree *tree = capture->tree;
+
+    /* Backwards, because threads leave the array meanwhile, several at an exec. */
+    for (size_t i = tree->threads.count; i-- > 0;) {
+        struct thread *thread = i < tree->threads.count ? tree->threads.items[i] : NULL;
+
+        if (!thread || thread->is_being_stopped)
+            continue;
+        if (thread->gone_at && thread->gone_at < now)
+            discovery_end_thread(capture, thread, thread->gone_at);
+        else if (!thread->gone_at && thread->next_visit <= now)
+            visit(capture, thread, period);
+    }
+    goroutines_visit(capture, now);
+
+    /* The jitter keeps the visits out of step with the program. */
+    const int64_t pause =
+        period * 3 / 4 + (int64_t)(hash_mix((uint64_t)now) % (uint64_t)(period / 2));
+
+    return now + MAX(pause, VISIT_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
+}
+
+void poller_assume_unchanged(struct capture *capture, int64_t now)
+{
+    ARRAY_EACH (thread, capture->tree->threads)
+        if (wall_is_blocked(*thread) && thread_read_schedule(*thread))
+            wall_visit(capture, *thread, &(struct sighting){SEEN_ACTIVE}, now);
+}
+
+void poller_start_from_now(struct capture *capture)
+{
+    ARRAY_EACH (process, capture->tree->processes)
+        accounts_start_from_now(*process);
+    ARRAY_EACH (each, capture->tree->threads) {
+        struct thread *thread = *each;
+
+        thread_read_schedule(thread);
+        thread->cpu_accounted = thread->run_at_sample = thread->schedule.run;
+        wall_start_from_now(thread, clock_now());
+    }
+}

@@ -1,0 +1,21 @@
+/* Visits each thread's scheduler counters: for wall time, to see it end, and to notice that its
+ * engine delivers nothing. It wakes nobody. */
+#ifndef VIGIL_CAPTURE_SOURCES_THREAD_POLLER_H
+#define VIGIL_CAPTURE_SOURCES_THREAD_POLLER_H
+
+#include "capture/tasks/tree.h"
+
+/* Updates `thread->schedule`. False if the thread is gone. */
+bool thread_read_schedule(struct thread *thread);
+
+/* Visits the threads that are due, and returns when to call again. Every event from before `now`
+ * must have been handled. */
+int64_t poller_visit(struct capture *capture, int64_t now);
+
+/* After the recorder was stopped together with the program, which is running again by now. */
+void poller_assume_unchanged(struct capture *capture, int64_t now);
+
+/* Makes the present the starting point of every known task. */
+void poller_start_from_now(struct capture *capture);
+
+#endif

@@ -1,0 +1,176 @@
+#include "capture/stacks/stacks.h"
+
+#include "base/file.h"
+#include "capture/stacks/namer.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum { FIRST_READ = 16 << 10, LARGEST_READ = 4 << 20, MEMO_LIMIT = 1 << 18 };
+#define MAPS_READ_INTERVAL (50 * MILLISECOND)
+
+struct stacks {
+    struct capture *capture;
+    struct namer *namer;
+    struct map frames, nodes;
+    struct map memo; /* whole stacks by hash, to save two lookups a frame */
+    struct intern_table names;
+    ARRAY(int64_t) named_frames;
+    struct buffer bytes;
+    struct unwound unwound;
+    int64_t latest; /* its id, once it is added */
+};
+
+struct stacks *stacks_new(struct capture *capture)
+{
+    struct stacks *stacks = NEW(struct stacks);
+
+    stacks->capture = capture;
+    stacks->namer = namer_new(capture);
+    return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    namer_free(stacks->namer);
+    map_free(&stacks->frames);
+    map_free(&stacks->nodes);
+    map_free(&stacks->memo);
+    intern_free(&stacks->names);
+    ARRAY_FREE(stacks->named_frames);
+    buffer_free(&stacks->bytes);
+    free(stacks);
+}
+
+struct namer *stacks_namer(struct stacks *stacks)
+{
+    return stacks->namer;
+}
+
+static bool has_replaced_image(const struct process *process, pid_t tid)
+{
+    struct task_stat stat;
+
+    return process->stack_start && proc_stat(process->pid, tid, &stat) && stat.stack_start &&
+           stat.stack_start != process->stack_start;
+}
+
+void process_read_maps(struct process *process)
+{
+    /* The first thread's file is empty once that thread has ended. */
+    const pid_t tid = process->threads.count ? process->threads.items[0]->tid : process->pid;
+    const int64_t began = clock_now();
+    struct buffer maps = {0};
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/task/%d/maps", process->pid, tid);
+    if (file_read(path, 256 << 20, &maps, NULL) && !has_replaced_image(process, tid))
+        address_space_map_text(process->space, process->pid, buffer_text(&maps));
+    buffer_free(&maps);
+    process->space_is_known = true;
+    process->next_maps_read = clock_now() + MAX(MAPS_READ_INTERVAL, 50 * (clock_now() - began));
+}
+
+const struct unwound *stacks_unwind(struct stacks *stacks, struct process *process,
+                                    const struct registers *registers,
+                                    const struct stack_copy *copy)
+{
+    stacks->latest = 0;
+    if (!process->space_is_known)
+        process_read_maps(process);
+    unwind(address_space_rules(process->space), registers, copy, &stacks->unwound);
+    if (stacks->unwound.end == UNWIND_UNMAPPED && clock_now() >= process->next_maps_read) {
+        process_read_maps(process);
+        unwind(address_space_rules(process->space), registers, copy, &stacks->unwound);
+    }
+    return &stacks->unwound;
+}
+
+const struct unwound *stacks_unwind_in_place(struct stacks *stacks, const struct thread *thread,
+                                             const struct registers *registers)
+{
+    const uint64_t sp = registers->value[REGISTER_SP];
+
+    for (size_t wanted = FIRST_READ;; wanted *= 4) {
+        uint8_t *bytes = (uint8_t *)buffer_reserve(&stacks->bytes, wanted);
+        const ssize_t got = process_read_memory(thread->tid, sp, bytes, wanted);
+
+        if (got < 0 && errno != EFAULT)
+            return NULL;
+
+        const struct stack_copy copy = {sp, bytes, (size_t)MAX(got, 0), .at_rest = true};
+        const struct unwound *unwound = stacks_unwind(stacks, thread->process, registers, &copy);
+
+        if (unwound->end != UNWIND_OUT_OF_BYTES || copy.size < wanted || wanted >= LARGEST_READ)
+            return unwound;
+    }
+}
+
+static int64_t add_node(struct stacks *stacks, int64_t caller, int64_t frame)
+{
+    const uint64_t key = pair_key((uint32_t)caller, (uint32_t)frame);
+    int64_t id = (int64_t)map_get(&stacks->nodes, key);
+
+    if (!id) {
+        id = writer_define(stacks->capture->writer,
+                           &(struct record){RECORD_STACK, .stack = {0, caller, frame}});
+        map_put(&stacks->nodes, key, (uint64_t)id);
+    }
+    return id;
+}
+
+int64_t stacks_add_name(struct stacks *stacks, int64_t caller, const char *name)
+{
+    const uint32_t index = intern_text(&stacks->names, name);
+
+    if (index == stacks->named_frames.count)
+        ARRAY_PUSH(stacks->named_frames, namer_add_named_frame(stacks->namer, name));
+    return add_node(stacks, caller, stacks->named_frames.items[index]);
+}
+
+static int64_t add_address(struct stacks *stacks, struct process *process, int64_t caller,
+                           uint64_t address)
+{
+    uint64_t elf_address;
+    struct module *module = address_space_find(process->space, address, &elf_address);
+
+    if (!module)
+        return caller;
+
+    const uint64_t key = hash_mix(module_identity(module)->index) ^ elf_address;
+    int64_t frame = (int64_t)map_get(&stacks->frames, key);
+
+    if (!frame) {
+        frame = namer_add_frame(stacks->namer, module, elf_address);
+        map_put(&stacks->frames, key, (uint64_t)frame);
+    }
+    return add_node(stacks, caller, frame);
+}
+
+int64_t stacks_add(struct stacks *stacks, struct process *process, const struct unwound *unwound,
+                   size_t skip)
+{
+    const bool is_cut = unwound->end != UNWIND_COMPLETE || skip >= unwound->count;
+    uint64_t key = hash_mix(address_space_version(process->space) * 2 + is_cut);
+
+    for (size_t i = skip; i < unwound->count; i++)
+        key = hash_mix(key ^ unwound->addresses[i]);
+
+    int64_t id = (int64_t)map_get(&stacks->memo, key);
+
+    if (id)
+        return stacks->latest = id;
+    if (is_cut)
+        id = stacks_add_name(stacks, 0, FRAME_TRUNCATED);
+    for (size_t i = unwound->count; i-- > skip;)
+        id = add_address(stacks, process, id, unwound->addresses[i]);
+    if (stacks->memo.count == MEMO_LIMIT)
+        map_free(&stacks->memo);
+    map_put(&stacks->memo, key, (uint64_t)id);
+    return stacks->latest = id;
+}
+
+const struct unwound *stacks_latest(const struct stacks *stacks, int64_t stack)
+{
+    return stack == stacks->latest ? &stacks->unwound : NULL;
+}

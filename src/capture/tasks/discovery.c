@@ -1,0 +1,205 @@
+#include "capture/tasks/discovery.h"
+
+#include "capture/sources/perf.h"
+
+#include <unistd.h>
+
+#define BLIND_SCAN_INTERVAL (5 * MILLISECOND)
+#define BACKUP_SCAN_INTERVAL (250 * MILLISECOND)
+
+/* Scans take at most one part in this many of the recorder's time. */
+enum { SCAN_DUTY = 100 };
+
+static void discover_threads(struct capture *capture, struct process *process)
+{
+    pid_list tids = {0};
+    struct task_stat stat;
+
+    proc_add_threads(process->pid, &tids);
+    ARRAY_EACH (tid, tids)
+        if (!tree_thread(capture->tree, *tid) && proc_stat(process->pid, *tid, &stat) &&
+            !stat.is_ending)
+            thread_rename(capture,
+                          thread_begin(capture, process, *tid, MIN(stat.born, clock_now())),
+                          stat.name);
+    ARRAY_FREE(tids);
+}
+
+static bool has_living_thread(pid_t pid)
+{
+    pid_list tids = {0};
+    struct task_stat stat;
+    bool found = false;
+
+    proc_add_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count && !found; i++)
+        found = proc_stat(pid, tids.items[i], &stat) && !stat.is_ending;
+    ARRAY_FREE(tids);
+    return found;
+}
+
+struct process *discover_process(struct capture *capture, pid_t pid, const struct process *parent)
+{
+    struct task_stat stat;
+
+    /* A process whose first thread has ended looks like a zombie. One whose threads are all ending
+     * may have been accounted for already. */
+    if (!proc_stat(pid, 0, &stat) || (stat.is_ending && !has_living_thread(pid)))
+        return NULL;
+
+    struct process *process =
+        process_begin(capture, pid, parent, false, MIN(stat.born, clock_now()));
+
+    process->stack_start = stat.stack_start;
+    if (parent && parent->stack_start == stat.stack_start)
+        process_share_sight(capture, process, parent);
+    process_rename(capture, process, stat.name);
+    if (!stat.is_ending)
+        thread_begin(capture, process, pid, MIN(stat.born, clock_now()));
+    discover_threads(capture, process);
+    return process;
+}
+
+static void discover_among(struct capture *capture, pid_list *pids, const struct process *parent,
+                           const struct map *except)
+{
+    ARRAY_EACH (pid, *pids)
+        if (*pid != getpid() && !map_get(except, (uint64_t)*pid) &&
+            !tree_process(capture->tree, *pid))
+            discover_process(capture, *pid, parent);
+    ARRAY_FREE(*pids);
+}
+
+void discover_all(struct capture *capture)
+{
+    /* The array grows as it goes, so that grandchildren are found too. */
+    for (size_t i = 0; i < capture->tree->processes.count; i++) {
+        struct process *process = capture->tree->processes.items[i];
+        pid_list children = {0};
+
+        discover_threads(capture, process);
+        ARRAY_EACH (thread, process->threads)
+            proc_add_children(process->pid, (*thread)->tid, &children);
+        discover_among(capture, &children, process, &(struct map){0});
+    }
+}
+
+void discovery_note_strangers(struct discovery *discovery)
+{
+    pid_list children = {0};
+
+    proc_add_children(getpid(), getpid(), &children);
+    ARRAY_EACH (child, children)
+        map_put(&discovery->strangers, (uint64_t)*child, true);
+    ARRAY_FREE(children);
+}
+
+void discover_orphans(struct capture *capture, const struct discovery *discovery)
+{
+    pid_list orphans = {0};
+
+    if (capture->mode == STARTED_BY_RUN)
+        proc_add_children(getpid(), getpid(), &orphans);
+    discover_among(capture, &orphans, NULL, &discovery->strangers);
+}
+
+static bool is_everything_reported(const struct tree *tree)
+{
+    ARRAY_EACH (process, tree->processes)
+        if (!(*process)->has_perf && !(*process)->image)
+            return false;
+    return tree->processes.count > 0;
+}
+
+void discovery_poll(struct capture *capture, struct discovery *discovery, int64_t now)
+{
+    char load[128];
+
+    if (now < discovery->next_scan)
+        return;
+
+    /* The last field is the newest pid: if it stands still, nothing was born. */
+    const int64_t last_pid =
+        proc_read(load, sizeof load, "/proc/loadavg") ? strtol(strrchr(load, ' '), NULL, 10) : 0;
+
+    if (last_pid != discovery->last_pid || !last_pid || !capture->tree->processes.count) {
+        discover_orphans(capture, discovery);
+        discover_all(capture);
+    }
+    discovery->last_pid = last_pid;
+    discovery->next_scan = now + MAX(is_everything_reported(capture->tree) ? BACKUP_SCAN_INTERVAL
+                                                                           : BLIND_SCAN_INTERVAL,
+                                     SCAN_DUTY * (clock_now() - now));
+}
+
+bool discovery_review(struct capture *capture, struct thread *thread, const struct task_stat *stat,
+                      int64_t now)
+{
+    struct process *process = thread->process;
+    const bool execs_are_reported = process->has_perf && perf_sees_every_cpu(capture->perf);
+    const bool has_execed = !execs_are_reported && process->stack_start && stat->stack_start &&
+                            stat->stack_start != process->stack_start;
+
+    if (has_execed)
+        process_exec(capture, process, stat->name, now);
+    else if (!execs_are_reported)
+        thread_rename(capture, thread, stat->name);
+    if (!execs_are_reported && stat->stack_start)
+        process->stack_start = stat->stack_start;
+    return !has_execed;
+}
+
+void discovery_end_thread(struct capture *capture, struct thread *thread, int64_t time)
+{
+    struct process *process = thread->process;
+
+    if (process->threads.count == 1 && !process->has_perf && !process->has_ended)
+        discover_threads(capture, process);
+    if (process->threads.count == 1)
+        process_end(capture, process, time);
+    else
+        thread_end(capture, thread, time);
+}
+
+static struct process *find_foreign_process(const struct tree *tree, uint64_t pid_namespace,
+                                            pid_t local_pid)
+{
+    for (size_t i = tree->processes.count; i-- > 0;) {
+        struct process *process = tree->processes.items[i];
+        const uint64_t found = pid_namespace ? proc_pid_namespace(process->pid) : 0;
+
+        if ((!found || found == pid_namespace) &&
+            proc_status_field(process->pid, process->pid, "NSpid") == local_pid)
+            return process;
+    }
+    return NULL;
+}
+
+struct process *discover_foreign_process(struct capture *capture, uint64_t pid_namespace,
+                                         pid_t local_pid)
+{
+    struct process *process = find_foreign_process(capture->tree, pid_namespace, local_pid);
+
+    if (process)
+        return process;
+    discover_all(capture);
+    return find_foreign_process(capture->tree, pid_namespace, local_pid);
+}
+
+struct thread *discover_foreign_thread(struct capture *capture, struct process *process,
+                                       pid_t local_tid)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        ARRAY_EACH (each, process->threads) {
+            struct thread *thread = *each;
+
+            if (!thread->local_tid)
+                thread->local_tid = (pid_t)proc_status_field(process->pid, thread->tid, "NSpid");
+            if (thread->local_tid == local_tid)
+                return thread;
+        }
+        if (pass == 0)
+            discover_threads(capture, process);
+    }
+    return NULL;
+}

@@ -1,0 +1,190 @@
+#include "capture/tasks/proc.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { PF_EXITING = 4, PATH_SIZE = 96 };
+
+/* Numbered as in proc(5). */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER = 14,
+    STAT_SYSTEM,
+    STAT_CHILDREN_USER,
+    STAT_CHILDREN_SYSTEM,
+    STAT_START_TIME = 22,
+    STAT_STACK_START = 28
+};
+
+static int open_formatted(const char *format, va_list args)
+{
+    char path[PATH_SIZE];
+
+    vsnprintf(path, sizeof path, format, args);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int proc_open(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+
+    const int fd = open_formatted(format, args);
+
+    va_end(args);
+    return fd;
+}
+
+bool proc_reread(int fd, char *text, size_t size)
+{
+    const ssize_t got = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
+
+    text[MAX(got, 0)] = '\0';
+    return got > 0;
+}
+
+bool proc_read(char *text, size_t size, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+
+    const int fd = open_formatted(format, args);
+    const bool read = proc_reread(fd, text, size);
+
+    va_end(args);
+    if (fd >= 0)
+        close(fd);
+    return read;
+}
+
+int64_t proc_field(const char *text, const char *name)
+{
+    const size_t length = strlen(name);
+    int64_t value = -1;
+
+    for (const char *at = text; (at = strstr(at, name)); at += length) {
+        if ((at != text && at[-1] != '\n') || (at[length] != ':' && at[length] != ' '))
+            continue;
+        for (at += length + 1; *(at += strspn(at, " \t")) >= '0' && *at <= '9';)
+            value = strtoll(at, (char **)&at, 10);
+        break;
+    }
+    return value;
+}
+
+bool proc_parse_stat(char *text, struct task_stat *stat)
+{
+    const int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+    uint64_t fields[STAT_STACK_START + 1] = {0};
+    char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+
+    if (!name || !name_end || strlen(name_end) < 4)
+        return false;
+
+    char *at = name_end + 3;
+
+    for (size_t i = STAT_PARENT; i < COUNT(fields); i++)
+        fields[i] = strtoull(at, &at, 10);
+    *stat = (struct task_stat){
+        .state = name_end[2],
+        .is_ending = strchr("ZX", name_end[2]) || (fields[STAT_FLAGS] & PF_EXITING),
+        .parent = (pid_t)fields[STAT_PARENT],
+        .user = (int64_t)fields[STAT_USER] * tick,
+        .system = (int64_t)fields[STAT_SYSTEM] * tick,
+        .children_user = (int64_t)fields[STAT_CHILDREN_USER] * tick,
+        .children_system = (int64_t)fields[STAT_CHILDREN_SYSTEM] * tick,
+        .born = (int64_t)fields[STAT_START_TIME] * tick + tick / 2 - clock_read(CLOCK_BOOTTIME) +
+                clock_now(),
+        .stack_start = fields[STAT_STACK_START],
+    };
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name_end - name - 1), name + 1);
+    return true;
+}
+
+bool proc_stat(pid_t pid, pid_t tid, struct task_stat *stat)
+{
+    char text[STAT_SIZE];
+
+    return (tid ? proc_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid)
+                : proc_read(text, sizeof text, "/proc/%d/stat", pid)) &&
+           proc_parse_stat(text, stat);
+}
+
+int64_t proc_status_field(pid_t pid, pid_t tid, const char *name)
+{
+    char text[STATUS_SIZE];
+
+    proc_read(text, sizeof text, "/proc/%d/task/%d/status", pid, tid);
+    return proc_field(text, name);
+}
+
+void proc_add_threads(pid_t pid, pid_list *tids)
+{
+    const int fd = proc_open("/proc/%d/task", pid);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            ARRAY_PUSH(*tids, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+}
+
+void proc_add_children(pid_t pid, pid_t tid, pid_list *pids)
+{
+    static struct buffer text;
+    char path[PATH_SIZE];
+
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
+    if (!file_read(path, 64 << 20, &text, NULL))
+        return;
+
+    char *at = buffer_text(&text);
+
+    for (long child; (child = strtol(at, &at, 10)) > 0;)
+        ARRAY_PUSH(*pids, (pid_t)child);
+}
+
+uint64_t proc_pid_namespace(pid_t pid)
+{
+    char path[PATH_SIZE];
+    struct stat info;
+
+    snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
+    return stat(path, &info) == 0 ? info.st_ino : 0;
+}
+
+int64_t process_cpu_time(pid_t pid)
+{
+    /* The kernel's encoding of a process's scheduler clock. */
+    return clock_read((clockid_t)(~(unsigned)pid << 3 | 2));
+}
+
+ssize_t process_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    const struct iovec local = {bytes, size}, remote = {(void *)address, size};
+
+    return process_vm_readv(tid, &local, 1, &remote, 1, 0);
+}
+
+int64_t proc_out_of_memory_kills(void)
+{
+    struct buffer text = {0};
+    const int64_t kills = file_read("/proc/vmstat", 1 << 20, &text, NULL)
+                              ? proc_field(buffer_text(&text), "oom_kill")
+                              : 0;
+
+    buffer_free(&text);
+    return kills;
+}

@@ -1,0 +1,255 @@
+#include "capture/tasks/tree.h"
+
+#include "capture/accounts/cpu.h"
+#include "capture/accounts/gpu.h"
+#include "capture/accounts/heap.h"
+#include "capture/accounts/resident.h"
+#include "capture/accounts/wall.h"
+#include "capture/goroutines.h"
+#include "capture/sources/channel.h"
+#include "capture/tasks/markers.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* Past this, a process's new threads share one record, so that memory stays bounded. */
+enum { MAX_THREAD_RECORDS = 50000 };
+
+/* Moves the last item into the place of the one at `position`. */
+#define REMOVE_INDEXED(array, position, field)                 \
+    ((array).items[position] = (array).items[--(array).count], \
+     (array).items[position]->field = (position))
+
+static int64_t define_thread(struct capture *capture, int64_t id, const struct process *process,
+                             pid_t tid, const char *name)
+{
+    return writer_define(
+        capture->writer,
+        &(struct record){RECORD_THREAD, .thread = {id, process->record.id, tid, .name = name}});
+}
+
+static void give_thread_a_record(struct capture *capture, struct thread *thread)
+{
+    struct process *process = thread->process;
+
+    if (process->thread_ids.count >= MAX_THREAD_RECORDS) {
+        thread->id = process->whole_thread;
+        capture_warn(capture, "thread records",
+                     "%s started over %d threads; the later ones have no thread or tid label.",
+                     process->name, MAX_THREAD_RECORDS);
+        return;
+    }
+    thread->id = define_thread(capture, 0, process, thread->tid, thread->name);
+    ARRAY_PUSH(process->thread_ids, thread->id);
+}
+
+void process_redefine(struct capture *capture, struct process *process)
+{
+    process->record.name = process->name;
+    process->record.id = writer_define(
+        capture->writer, &(struct record){RECORD_PROCESS, .process = process->record});
+}
+
+static void begin_image(struct capture *capture, struct process *process, int64_t parent,
+                        int64_t time)
+{
+    process->record = (struct process_record){
+        .pid = process->pid, .parent = parent, .began = MAX(time - capture->origin, 0)};
+    process->has_records = process->has_ended = false;
+    process_redefine(capture, process);
+    process->whole_thread = define_thread(capture, 0, process, 0, "");
+    ARRAY_PUSH(process->thread_ids, process->whole_thread);
+}
+
+void process_share_sight(struct capture *capture, struct process *process,
+                         const struct process *parent)
+{
+    process->record.heap_visible = parent->record.heap_visible;
+    process_redefine(capture, process);
+}
+
+struct process *process_begin(struct capture *capture, pid_t pid, const struct process *parent,
+                              bool is_fork, int64_t time)
+{
+    struct tree *tree = capture->tree;
+    struct process *process = tree_process(tree, pid);
+
+    if (process)
+        return process;
+    process = NEW(struct process);
+    process->pid = pid;
+    process->index = tree->processes.count;
+    ARRAY_PUSH(tree->processes, process);
+    map_put_pointer(&tree->by_pid, (uint64_t)pid, process);
+    if (parent && is_fork) {
+        memcpy(process->name, parent->name, sizeof process->name);
+        process->space = address_space_copy(parent->space, pid);
+        process->space_is_known = parent->space_is_known;
+        process->stack_start = parent->stack_start;
+    } else {
+        process->space = address_space_new(capture->modules);
+    }
+    begin_image(capture, process, parent ? parent->record.id : 0, time);
+    if (parent && is_fork)
+        process_share_sight(capture, process, parent);
+    return process;
+}
+
+struct thread *thread_begin(struct capture *capture, struct process *process, pid_t tid,
+                            int64_t time)
+{
+    struct tree *tree = capture->tree;
+    struct thread *thread = tree_thread(tree, tid);
+
+    if (thread && thread->process == process)
+        return thread;
+    if (thread)
+        thread_end(capture, thread, time);
+    thread = NEW(struct thread);
+    *thread = (struct thread){.process = process,
+                              .index = tree->threads.count,
+                              .index_in_process = process->threads.count,
+                              .tid = tid,
+                              .idle_since = time};
+    memcpy(thread->name, process->name, sizeof thread->name);
+    ARRAY_PUSH(tree->threads, thread);
+    ARRAY_PUSH(process->threads, thread);
+    map_put_pointer(&tree->by_tid, (uint64_t)tid, thread);
+    process->cpu.threads_begun++;
+    give_thread_a_record(capture, thread);
+    wall_begin(capture, thread, MAX(time, capture->origin));
+    return thread;
+}
+
+void thread_rename(struct capture *capture, struct thread *thread, const char *name)
+{
+    if (!*name || strncmp(thread->name, name, sizeof thread->name - 1) == 0)
+        return;
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    if (thread->id != thread->process->whole_thread)
+        define_thread(capture, thread->id, thread->process, thread->tid, thread->name);
+}
+
+void process_rename(struct capture *capture, struct process *process, const char *name)
+{
+    struct thread *first = tree_thread(capture->tree, process->pid);
+
+    snprintf(process->name, sizeof process->name, "%s", name);
+    process_redefine(capture, process);
+    if (first)
+        thread_rename(capture, first, name);
+}
+
+void process_bind_image(struct capture *capture, struct process *process, uint32_t image)
+{
+    if (process->image) {
+        map_remove(&capture->tree->by_image, process->image);
+        channel_release_slots(capture->channel, process->image);
+    }
+    process->image = image;
+    if (image)
+        map_put_pointer(&capture->tree->by_image, image, process);
+}
+
+void process_note_engine(struct capture *capture, struct process *process, enum engine_kind engine)
+{
+    if (process->record.engines & 1 << engine)
+        return;
+    process->record.engines |= 1 << engine;
+    process_redefine(capture, process);
+}
+
+void process_leave(struct capture *capture, struct process *process, int64_t time)
+{
+    if (process->has_ended)
+        return;
+    markers_leave(capture, process, time);
+    heap_leave(capture, process, time);
+    process->has_ended = true;
+    capture_add(capture,
+                (struct record){RECORD_PROCESS_END, time, .process_end = {process->record.id}});
+}
+
+static void end_image(struct capture *capture, struct process *process, int64_t time)
+{
+    process_leave(capture, process, time);
+    heap_forget(capture, process, time);
+    resident_forget(process);
+    gpu_forget(capture, process);
+    ARRAY_EACH (id, process->thread_ids)
+        writer_forget(capture->writer, RECORD_THREAD, *id);
+    process->thread_ids.count = 0;
+    writer_forget(capture->writer, RECORD_PROCESS, process->record.id);
+}
+
+void process_exec(struct capture *capture, struct process *process, const char *name, int64_t time)
+{
+    struct thread *survivor = thread_begin(capture, process, process->pid, time);
+
+    for (size_t i = process->threads.count; i-- > 0;)
+        if (process->threads.items[i] != survivor)
+            thread_end(capture, process->threads.items[i], time);
+    wall_forget_stacks(capture, survivor);
+    thread_files_close(survivor);
+    survivor->accounted_at_sample = 0;
+    survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
+    goroutines_end(capture, process, time);
+    /* The moment between a fork and its exec is not worth an image of its own. */
+    if (process->has_records || process->gpu) {
+        end_image(capture, process, time);
+        begin_image(capture, process, process->record.id, time);
+        give_thread_a_record(capture, survivor);
+    }
+    process_bind_image(capture, process, 0);
+    address_space_free(process->space);
+    process->space = address_space_new(capture->modules);
+    process->space_is_known = process->has_timers = false;
+    process->agent_start = process->agent_end = process->stack_start = 0;
+    process->next_maps_read = process->record.heap_visible = process->record.is_go = 0;
+    process_rename(capture, process, name);
+}
+
+void thread_end(struct capture *capture, struct thread *thread, int64_t time)
+{
+    struct tree *tree = capture->tree;
+
+    accounts_end_thread(capture, thread, time);
+    wall_end(capture, thread, thread->left_at ? thread->left_at : time);
+    thread_files_close(thread);
+    map_remove(&tree->by_tid, (uint64_t)thread->tid);
+    REMOVE_INDEXED(tree->threads, thread->index, index);
+    REMOVE_INDEXED(thread->process->threads, thread->index_in_process, index_in_process);
+    free(thread->shadow);
+    free(thread);
+}
+
+void process_end(struct capture *capture, struct process *process, int64_t time)
+{
+    struct tree *tree = capture->tree;
+
+    accounts_end_process(capture, process, time);
+    while (process->threads.count)
+        thread_end(capture, process->threads.items[process->threads.count - 1], time);
+    goroutines_end(capture, process, time);
+    end_image(capture, process, time);
+    process_bind_image(capture, process, 0);
+    map_remove(&tree->by_pid, (uint64_t)process->pid);
+    REMOVE_INDEXED(tree->processes, process->index, index);
+    address_space_free(process->space);
+    ARRAY_FREE(process->threads);
+    ARRAY_FREE(process->thread_ids);
+    free(process);
+}
+
+void tree_close(struct capture *capture, int64_t time)
+{
+    struct tree *tree = capture->tree;
+
+    while (tree->processes.count)
+        process_end(capture, tree->processes.items[tree->processes.count - 1], time);
+    ARRAY_FREE(tree->processes);
+    ARRAY_FREE(tree->threads);
+    map_free(&tree->by_pid);
+    map_free(&tree->by_tid);
+    map_free(&tree->by_image);
+}

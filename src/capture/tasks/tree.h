@@ -1,0 +1,119 @@
+/* The live processes and threads. Perf events, agents and scans of /proc all report to it, in any
+ * order and more than once. */
+#ifndef VIGIL_CAPTURE_TASKS_TREE_H
+#define VIGIL_CAPTURE_TASKS_TREE_H
+
+#include "capture/capture.h"
+#include "capture/tasks/proc.h"
+#include "capture/tasks/thread_files.h"
+#include "symbols/address_space.h"
+
+enum { NAME_SIZE = 64 };
+
+/* The scheduler's counters for a thread. */
+struct schedule {
+    int64_t run, wait, switches;
+};
+
+struct thread {
+    struct process *process;
+    size_t index, index_in_process;
+    int64_t id, labels;
+    pid_t tid, local_tid;
+    char name[NAME_SIZE];
+
+    struct thread_files files;
+    struct schedule schedule; /* as last read */
+    struct schedule visited;  /* as of the last visit; the tracer reads it in between */
+    int64_t next_visit, idle_since;
+    int64_t left_at; /* when it said that it was ending */
+    int64_t gone_at; /* when it was found gone; its last events may still be on their way */
+
+    int64_t cpu_accounted, accounted_at_sample;
+    /* For noticing an engine that delivers nothing. */
+    int64_t run_at_sample, user_when_suspected;
+    bool is_traced, is_being_stopped;
+    int64_t run_when_traced;
+
+    struct thread_wall *wall;
+    struct stack_shadow *shadow;
+};
+
+struct process {
+    size_t index;
+    pid_t pid;
+    ARRAY(struct thread *) threads;
+    bool has_perf, is_foreign; /* foreign: in another pid namespace */
+
+    /* The current image. */
+    struct process_record record;
+    char name[NAME_SIZE];
+    int64_t whole_thread; /* the record that stands for no thread in particular */
+    ARRAY(int64_t) thread_ids;
+    bool has_records, has_ended;
+    uint32_t image; /* the agent's number for it, or 0 */
+    bool has_timers;
+    uint64_t agent_start, agent_end, stack_start;
+    struct address_space *space;
+    bool space_is_known;
+    int64_t next_maps_read;
+    struct process_heap *heap;
+    struct process_resident *resident;
+    struct goroutines *goroutines;
+    struct process_gpu *gpu;
+
+    struct cpu_account {
+        int64_t base, system_base; /* used before the recording began */
+        int64_t used, system;      /* since then, as last read */
+        int64_t accounted, shown_as_kernel, threads_begun;
+        int64_t spare_samples; /* their weight, less the run time that wall.c gave to stacks */
+        bool is_final;
+    } cpu;
+};
+
+struct tree {
+    ARRAY(struct process *) processes;
+    ARRAY(struct thread *) threads;
+    struct map by_pid, by_tid, by_image;
+    int64_t root; /* the pid of the command */
+};
+
+static inline struct process *tree_process(const struct tree *tree, pid_t pid)
+{
+    return map_get_pointer(&tree->by_pid, (uint64_t)pid);
+}
+
+static inline struct thread *tree_thread(const struct tree *tree, pid_t tid)
+{
+    return map_get_pointer(&tree->by_tid, (uint64_t)tid);
+}
+
+/* These return the one already known, if there is one. `parent` may be NULL. With `is_fork`, the
+ * child gets its parent's name and code; else those are read when needed. */
+struct process *process_begin(struct capture *capture, pid_t pid, const struct process *parent,
+                              bool is_fork, int64_t time);
+struct thread *thread_begin(struct capture *capture, struct process *process, pid_t tid,
+                            int64_t time);
+
+/* Begins a new image with no code, and one thread. */
+void process_exec(struct capture *capture, struct process *process, const char *name, int64_t time);
+void process_rename(struct capture *capture, struct process *process, const char *name);
+void thread_rename(struct capture *capture, struct thread *thread, const char *name);
+void process_bind_image(struct capture *capture, struct process *process, uint32_t image);
+void process_note_engine(struct capture *capture, struct process *process, enum engine_kind engine);
+/* For a child that still runs its parent's image, and so has its agent. */
+void process_share_sight(struct capture *capture, struct process *process,
+                         const struct process *parent);
+/* Call it after changing `record`. */
+void process_redefine(struct capture *capture, struct process *process);
+
+/* Records the end of the image, though its last frees may still follow. */
+void process_leave(struct capture *capture, struct process *process, int64_t time);
+/* These free their subject. The process stays when its last thread ends. */
+void thread_end(struct capture *capture, struct thread *thread, int64_t time);
+void process_end(struct capture *capture, struct process *process, int64_t time);
+
+/* Ends what is left, and frees the tree. */
+void tree_close(struct capture *capture, int64_t time);
+
+#endif

@@ -1,0 +1,276 @@
+#include "cli/files/input.h"
+
+#include "base/file.h"
+#include "base/intern.h"
+#include "base/text/escape.h"
+#include "cli/files/report_job.h"
+#include "cli/files/symbolize.h"
+#include "cli/messages.h"
+#include "profile/formats/formats.h"
+#include "profile/formats/limits.h"
+#include "profile/regroup.h"
+#include "report/svg/picture.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_LISTED = 12 };
+
+static const struct {
+    const char *kind, *file, *type;
+} run_files[] = {{"cpu", "cpu.pprof", "cpu"},
+                 {"wall", "wall.pprof", "wall"},
+                 {"heap", "mem.pprof", "inuse_space"},
+                 {"peak", "peak.pprof", "inuse_space"},
+                 {"gpu", "gpu.pprof", "gpu"},
+                 {"event cycles", "cycles.pprof", "cycles"},
+                 {"event instructions", "instructions.pprof", "instructions"},
+                 {"event cache-misses", "cache-misses.pprof", "cache_misses"},
+                 {"event branch-misses", "branch-misses.pprof", "branch_misses"},
+                 {"event page-faults", "page-faults.pprof", "page_faults"},
+                 {"event context-switches", "context-switches.pprof", "context_switches"}};
+
+static char *path_in(const char *folder, const char *name)
+{
+    return xasprintf("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+}
+
+static bool holds(const char *folder, const char *name)
+{
+    char *path = path_in(folder, name);
+    const bool found = access(path, F_OK) == 0;
+
+    free(path);
+    return found;
+}
+
+static char *file_in_run(const char *folder, const char *kind)
+{
+    struct buffer others = {0};
+
+    for (size_t i = 0; i < COUNT(run_files); i++) {
+        if (!holds(folder, run_files[i].file))
+            continue;
+        if (!kind || strcmp(kind, run_files[i].kind) == 0) {
+            buffer_free(&others);
+            return path_in(folder, run_files[i].file);
+        }
+        buffer_printf(&others, " --%s", run_files[i].kind);
+    }
+    if (others.size)
+        quit("the run in %s has no %s profile; it has%s", folder, kind, buffer_text(&others));
+    if (access(folder, X_OK) != 0)
+        quit("cannot read %s: %s", folder, strerror(errno));
+    if (holds(folder, "recording"))
+        quit("%s has a recording but no profiles yet; `vigil report %s` writes them", folder,
+             folder);
+    if (is_job_folder(folder))
+        quit("%s has a folder for each rank; give one, or first merge them with `vigil report %s`",
+             folder, folder);
+    if (holds(folder, "latest"))
+        quit("%s holds several runs; give one, such as %s", folder, path_in(folder, "latest"));
+    quit("%s is a folder, but not that of a run: it has no cpu.pprof or other profile", folder);
+}
+
+static void read_file(struct input *input, const struct input_options *options)
+{
+    const bool piped = strcmp(input->path, "-") == 0;
+    const char *path = piped ? "/dev/stdin" : input->path;
+    struct file_notes notes = {0};
+    struct buffer content = {0};
+    struct error error;
+    struct stat info;
+
+    if (!file_read(path, LIMIT_FILE_BYTES, &content, &error))
+        quit("%s", error.text);
+    input->profile = profile_read(content.bytes, content.size, &notes, &error);
+    buffer_free(&content);
+    if (!input->profile)
+        quit("%s: %s", piped ? "standard input" : path, error.text);
+    input->written_at = stat(path, &info) == 0 ? nanoseconds_of(info.st_mtim) : 0;
+    symbolize(input->profile, input->written_at, options->binary, &notes);
+    ARRAY_EACH (warning, notes.warnings)
+        print_warning("%s: %s", piped ? "standard input" : path, *warning);
+    notes_free(&notes);
+}
+
+static bool is_of_kind(const struct profile *profile, const char *kind)
+{
+    for (size_t i = 0; i < COUNT(run_files); i++)
+        if (strcmp(kind, run_files[i].kind) == 0)
+            return profile_find_column(profile, run_files[i].type) >= 0;
+    return false;
+}
+
+static size_t find_column(const struct input *input, const char *type, const char *advice)
+{
+    const struct profile *profile = input->profile;
+    const int column = type ? profile_find_column(profile, type) : 0;
+    struct buffer types = {0};
+
+    if (column >= 0)
+        return type ? (size_t)column : profile_default_column(profile);
+    for (size_t i = 0; i < profile->type_count; i++)
+        buffer_printf(&types, "%s%s", i ? ", " : "", profile_text(profile, profile->types[i].type));
+    quit("%s has no sample type '%s'; it has %s%s", input->path, type, buffer_text(&types), advice);
+}
+
+/* The values of a label, or with no `key` the keys, as a list for a message. Returns how many. */
+static size_t list_labels(const struct profile *profile, const char *key, struct buffer *list)
+{
+    struct intern_table seen = {0};
+    struct amount scratch;
+
+    ARRAY_EACH (sample, profile->samples)
+        for (const struct label *label = sample->labels;
+             label < sample->labels + sample->label_count; label++) {
+            const char *its_key = profile_text(profile, label->key);
+
+            if (!key || strcmp(key, its_key) == 0)
+                intern_text(&seen, key ? label_value(profile, label, &scratch) : its_key);
+        }
+
+    const size_t count = seen.entries.count;
+
+    for (uint32_t i = 0; i < MIN(count, MOST_LISTED); i++)
+        buffer_printf(list, "%s%.60s", i ? ", " : "", (const char *)interned_bytes(&seen, i));
+    buffer_add_text(list, !count ? "none" : count > MOST_LISTED ? " and more" : "");
+    intern_free(&seen);
+    return count;
+}
+
+void require_label(const struct input *input, const char *key, const char *other_choices)
+{
+    struct buffer keys = {0};
+
+    ARRAY_EACH (sample, input->profile->samples)
+        if (sample_label(input->profile, sample, key))
+            return;
+    if (!input->profile->samples.count)
+        return;
+    list_labels(input->profile, NULL, &keys);
+    quit("%s has no label '%s' (its labels: %s)%s", input->path, key, buffer_text(&keys),
+         other_choices);
+}
+
+static bool keeps_anything(const struct selection *selection, const struct profile *profile)
+{
+    struct profile *kept = selection_apply(selection, profile);
+    const bool any = kept->samples.count;
+
+    profile_free(kept);
+    return any;
+}
+
+/* Names the first filter that matches nothing even alone, which is probably mistyped. */
+static void explain_no_match(const struct input *input, const struct selection *selection)
+{
+    ARRAY_EACH (pattern, selection->focus)
+        if (!keeps_anything(&(struct selection){.focus = {pattern, 1}}, input->profile)) {
+            print_warning("%s: no function matches '%s'", input->path, *pattern);
+            return;
+        }
+    ARRAY_EACH (test, selection->labels)
+        if (!test->excludes &&
+            !keeps_anything(&(struct selection){.labels = {test, 1}}, input->profile)) {
+            struct buffer list = {0};
+
+            if (list_labels(input->profile, test->key, &list))
+                print_warning("%s: no sample's %s is '%s'; there are %s", input->path, test->key,
+                              test->value, buffer_text(&list));
+            else
+                print_warning("%s: no sample has the label '%s'", input->path, test->key);
+            buffer_free(&list);
+            return;
+        }
+    print_warning("%s: no sample passes all the filters", input->path);
+}
+
+static void load(const char *argument, const struct input_options *options, bool for_showing,
+                 struct input *input)
+{
+    const bool in_run = is_folder(argument);
+
+    *input = (struct input){0};
+    input->path = in_run ? file_in_run(argument, options->kind) : xstrdup(argument);
+    read_file(input, options);
+    if (options->kind && !in_run && !is_of_kind(input->profile, options->kind))
+        quit("--%s chooses within a run's folder, but %s is a file of another kind", options->kind,
+             argument);
+    input->column = find_column(
+        input, options->type,
+        in_run && !options->kind ? "; --wall, --heap and the like choose another profile" : "");
+    if (options->type)
+        input->profile->default_type = input->profile->types[input->column].type;
+    input->whole = profile_total(input->profile, input->column);
+    /* Patterns match the names that top shows. */
+    if (for_showing || options->selection.focus.count || options->selection.ignore.count)
+        profile_name_addresses(input->profile);
+    if (!selection_is_everything(&options->selection)) {
+        struct profile *selected = selection_apply(&options->selection, input->profile);
+
+        if (!selected->samples.count && input->profile->samples.count)
+            explain_no_match(input, &options->selection);
+        profile_free(input->profile);
+        input->profile = selected;
+    }
+    input->type = profile_text(input->profile, input->profile->types[input->column].type);
+    input->unit = profile_text(input->profile, input->profile->types[input->column].unit);
+}
+
+void input_read(const char *argument, const struct input_options *options, struct input *input)
+{
+    load(argument, options, false, input);
+}
+
+void input_open(const char *argument, const struct input_options *options, struct input *input)
+{
+    load(argument, options, true, input);
+}
+
+void input_close(struct input *input)
+{
+    profile_free(input->profile);
+    free(input->path);
+}
+
+const char *input_title(const struct input *input)
+{
+    const char *program = input->profile->mappings.count ? module_name(input->profile, 0) : "";
+
+    return *program ? program : path_last_part(input->path);
+}
+
+const char *input_empty_reason(const struct input *input)
+{
+    const struct profile *profile = input->profile;
+
+    if (input->whole)
+        return "No sample passes the filters.";
+    if (text_starts_with(input->type, "inuse_") && profile->samples.count)
+        return "Nothing was in use at the end; --type alloc_space shows what was allocated.";
+    return "The profile has no samples of this type.";
+}
+
+void input_describe(const struct input *input, struct buffer *out)
+{
+    const struct profile *profile = input->profile;
+    const int64_t total = profile_total(profile, input->column);
+    const int samples = profile_find_column(profile, "samples");
+    char *amount = describe_value(profile, input->column, total);
+
+    text_add_terminal(out, input->path);
+    buffer_add_text(out, ": ");
+    text_add_terminal(out, amount);
+    if (samples >= 0 && (size_t)samples != input->column) {
+        const int64_t count = profile_total(profile, (size_t)samples);
+
+        buffer_printf(out, ", %s sample%s", format_count(count).text, count == 1 ? "" : "s");
+    }
+    if (total != input->whole)
+        buffer_printf(out, " (%s of %s)", format_percent((double)total, (double)input->whole).text,
+                      format_value(input->whole, input->unit).text);
+    buffer_add_byte(out, '\n');
+    free(amount);
+}

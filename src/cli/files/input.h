@@ -1,0 +1,69 @@
+/* What the file commands share: their common options, and the way from an argument to a profile.
+ * On any trouble these functions print one line and exit with EXIT_TROUBLE. */
+#ifndef VIGIL_CLI_FILES_INPUT_H
+#define VIGIL_CLI_FILES_INPUT_H
+
+#include "base/buffer.h"
+#include "cli/commands.h"
+#include "profile/selection.h"
+
+#include <getopt.h>
+
+/* A zeroed one has the defaults. */
+struct input_options {
+    const char *kind; /* cpu, wall, heap, peak, gpu or "event NAME" */
+    const char *type;
+    const char *binary;
+    struct selection selection;
+    ARRAY(struct option) table; /* private */
+};
+
+#define INPUT_HELP                                                                                 \
+    "PROFILE is a run's folder, a file (pprof, gperftools, jemalloc or folded stacks), or - for\n" \
+    "standard input. These options choose from it:\n"                                              \
+    "  --cpu --wall --heap --peak --gpu --event NAME\n"                                            \
+    "                      the profile of a run (default: cpu, else the first there is)\n"         \
+    "  -t, --type TYPE     the sample type, such as samples or alloc_space\n"                      \
+    "  --focus PATTERN     only stacks with a function that matches (text or a regex)\n"           \
+    "  --ignore PATTERN    only stacks without one\n"                                              \
+    "  --process NAME|PID  --thread NAME|TID  --phase NAME  --label KEY=VALUE or KEY!=VALUE\n"     \
+    "                      only samples so labelled\n"                                             \
+    "  --binary FILE       the program to take names from, if the file has only addresses\n"
+
+/* As getopt_long(), but deals with the common options, --help and mistakes itself. The command's
+ * `own` options use codes below 128. */
+int next_option(int argc, char **argv, const struct command *command, const char *letters,
+                const struct option *own, struct input_options *options);
+/* The value of the -n just read, with 0 as SIZE_MAX. */
+size_t rows_argument(void);
+/* Whether the --sort just read says total. */
+bool sort_argument(void);
+/* The last argument, or the latest run if there is none. */
+const char *profile_argument(int argc, char **argv);
+
+struct input {
+    struct profile *profile; /* the selected samples */
+    size_t column;
+    const char *type, *unit;
+    int64_t whole;      /* the column's total before selecting */
+    int64_t written_at; /* in nanoseconds since 1970 */
+    char *path;
+};
+
+/* Reads, names what the binaries at hand can name, and selects. Other addresses stay as they are.
+ */
+void input_read(const char *argument, const struct input_options *options, struct input *input);
+/* Likewise, and gives every address some name, for showing. */
+void input_open(const char *argument, const struct input_options *options, struct input *input);
+void input_close(struct input *input);
+
+/* The program's name, or else the file's. */
+const char *input_title(const struct input *input);
+/* Why there is nothing to show. */
+const char *input_empty_reason(const struct input *input);
+/* Adds "PATH: 1.20 s of CPU time ...", a line. */
+void input_describe(const struct input *input, struct buffer *out);
+/* Exits unless a sample has the label, naming those that there are. */
+void require_label(const struct input *input, const char *key, const char *other_choices);
+
+#endif

@@ -1,0 +1,85 @@
+#include "cli/files/report_job.h"
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/session/progress.h"
+#include "report/outputs.h"
+#include "report/text/job_summary.h"
+
+#include <unistd.h>
+
+bool is_job_folder(const char *folder)
+{
+    char *recording = xasprintf("%s/recording", folder);
+    rank_array ranks = is_folder(recording) ? (rank_array){0} : ranks_in_folder(folder);
+    const bool has_ranks = ranks.count > 0;
+
+    ARRAY_FREE(ranks);
+    free(recording);
+    return has_ranks;
+}
+
+/* Writes the content and empties it. */
+static bool save(const char *folder, const char *name, struct buffer *content)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    const bool is_saved = file_write(path, content->bytes, content->size, NULL);
+
+    content->size = 0;
+    free(path);
+    return is_saved;
+}
+
+static void write_files(struct job *job, const char *folder, struct outputs *outputs)
+{
+    const struct terminal plain = terminal_of(-1);
+    struct buffer content = {0};
+
+    outputs_write_profiles(job->merged,
+                           &(struct output_options){.folder = folder, .progress = progress_show},
+                           outputs);
+    job_summary_json(job, &outputs->files, &content);
+    if (save(folder, "summary.json", &content))
+        ARRAY_PUSH(outputs->files, "summary.json");
+    else
+        outputs->failed = true;
+    job_summary_text(job, folder, &(file_names){0}, &plain, &content);
+    outputs->failed |= !save(folder, "summary.txt", &content);
+    buffer_free(&content);
+}
+
+int report_job(const char *folder, bool is_quiet)
+{
+    struct outputs outputs;
+    struct error error;
+
+    if (!is_quiet)
+        progress_begin();
+
+    struct job *job = job_load(folder, progress_show, &error);
+
+    if (job) {
+        job_diagnose(job);
+        write_files(job, folder, &outputs);
+    }
+    progress_end();
+    if (!job)
+        quit("%s", error.text);
+    if (!is_quiet) {
+        const struct terminal terminal = terminal_of(STDOUT_FILENO);
+        struct buffer text = {0};
+
+        job_summary_text(job, folder, &outputs.files, &terminal, &text);
+        write_fully(STDOUT_FILENO, text.bytes, text.size);
+        buffer_free(&text);
+    }
+    if (outputs.failed)
+        print_error("some files could not be written in %s", folder);
+
+    const int status = outputs.failed ? EXIT_TROUBLE : 0;
+
+    ARRAY_FREE(outputs.files);
+    job_free(job);
+    return status;
+}

@@ -1,0 +1,162 @@
+/* The recorder that vigil_start runs: `vigil accompany PID DIR OPTIONS`, with a socket to the
+ * program. It is no part of the interface, and changes with the library. */
+#include "base/text/escape.h"
+#include "base/text/units.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/session/session.h"
+#include "wire/requests.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <paths.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { ON_DEMAND_KEEP = 2 << 20 };
+
+static const struct {
+    unsigned bit;
+    enum run_profile profile;
+    const char *what, *file;
+} kinds[] = {
+    {PROFILE_CPU, RUN_CPU, "cpu", "cpu.pprof"},
+    {PROFILE_WALL, RUN_WALL, "wall", "wall.pprof"},
+    {PROFILE_HEAP, RUN_HEAP, "memory", "mem.pprof"},
+    {PROFILE_GPU, RUN_GPU, "gpu", "gpu.pprof"},
+};
+
+/* Of the program's descriptors it keeps only standard error, and none of its ignored signals. */
+static void leave_the_programs_belongings(void)
+{
+    const int null = open(_PATH_DEVNULL, O_RDWR);
+
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    closefrom(LIBRARY_SOCKET_FD + 1);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGPIPE || number == SIGPROF ? SIG_IGN : SIG_DFL);
+}
+
+static bool parse_options(char *text, const char *folder, struct run_options *options)
+{
+    ARRAY(char *) words = {0};
+    char *rest;
+
+    /* A mistake's message names the command whose help lists the options. */
+    ARRAY_PUSH(words, "run");
+    for (char *word = strtok_r(text, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
+        ARRAY_PUSH(words, word);
+    ARRAY_PUSH(words, NULL);
+
+    const int count = (int)words.count - 1,
+              first = run_options_parse(count, words.items, true, options);
+
+    const char *unusable = options->capture.no_agent ? "--no-agent"
+                           : options->wants_help     ? "--help"
+                                                     : NULL;
+
+    if (first >= 0 && first < count)
+        print_error("'%s' is not an option; see `vigil run --help`", words.items[first]);
+    else if (first == count && unusable)
+        print_error("%s cannot be used from within the program; see `vigil run --help`", unusable);
+    ARRAY_FREE(words);
+    options->folder = *folder ? folder : options->folder;
+    return first == count && !unusable;
+}
+
+static int refuse(int cause)
+{
+    handover_send(LIBRARY_SOCKET_FD, &(struct handover){cause && cause != EIO ? cause : EINVAL},
+                  -1);
+    return EXIT_VIGIL_FAILED;
+}
+
+static int64_t sample_count(const struct run *run, enum run_profile profile)
+{
+    return profile == RUN_HEAP ? run->heap.samples
+                               : profile_total(run->profiles[profile], SAMPLES_COLUMN);
+}
+
+/* A program that has turned itself into a daemon would not otherwise learn that it is unrecorded.
+ */
+static void mention_survivors(const struct session *session)
+{
+    ARRAY_EACH (warning, session->run->warnings)
+        if (strstr(*warning, "--wait") && !session->options.is_quiet)
+            print_warning("%s", *warning);
+}
+
+static void announce(const struct session *session)
+{
+    for (size_t i = 0; i < COUNT(kinds) && !session->options.is_quiet; i++) {
+        if (!(session->options.capture.profiles & kinds[i].bit))
+            continue;
+        if (session->run)
+            print_note("%s profiling disabled, %s/%s (%s)", kinds[i].what, session->folder.path,
+                       kinds[i].file,
+                       format_samples(sample_count(session->run, kinds[i].profile)).text);
+        else
+            print_note("%s profiling enabled, %s/%s", kinds[i].what, session->folder.path,
+                       kinds[i].file);
+    }
+}
+
+/* The recording stays in memory, and lasts while any process wants a profile from it. */
+static void prepare_to_serve(struct run_options *options)
+{
+    options->is_quiet = options->capture.is_on_demand = options->capture.wait = true;
+    options->capture.keep.size = ON_DEMAND_KEEP;
+}
+
+static int accompany(int argc, char **argv)
+{
+    struct session session = {0};
+    int64_t pid;
+    char go;
+
+    if (argc != 4 || !parse_count(argv[1], &pid) || recv(LIBRARY_SOCKET_FD, &go, 1, 0) != 1) {
+        print_error("accompany is for vigil_start alone; use `vigil attach`");
+        return EXIT_VIGIL_FAILED;
+    }
+    leave_the_programs_belongings();
+
+    const bool is_on_demand = text_starts_with(argv[3], ON_DEMAND_OPTION);
+
+    if (!parse_options(argv[3] + (is_on_demand ? strlen(ON_DEMAND_OPTION) : 0), argv[2],
+                       &session.options))
+        return refuse(EINVAL);
+    if (is_on_demand)
+        prepare_to_serve(&session.options);
+    if (rank_is_left_out(session.options.ranks))
+        return refuse(HANDOVER_NOT_WANTED);
+    if (!session_attach(&session, STARTED_BY_LIBRARY, (pid_t)pid))
+        return refuse(errno);
+    announce(&session);
+    if (!recorder_hand_over(session.recorder, LIBRARY_SOCKET_FD)) {
+        session_abandon(
+            &session,
+            &(struct error){"cannot share memory with the program; is ulimit -f too low?"});
+        return refuse(ENOMEM);
+    }
+    close(LIBRARY_SOCKET_FD);
+    if (is_on_demand) {
+        session_capture(&session);
+        recorder_free(session.recorder);
+        return 0;
+    }
+
+    const bool is_whole = session_record(&session);
+
+    if (session.warning)
+        print_warning("%s", session.warning);
+    if (is_whole) {
+        announce(&session);
+        mention_survivors(&session);
+        recorder_confirm_files(session.recorder);
+    }
+    session_close(&session);
+    return 0;
+}
+
+const struct command accompany_command = {"accompany", NULL, "For vigil_start alone.\n", accompany};

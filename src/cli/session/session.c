@@ -1,0 +1,183 @@
+#include "cli/session/session.h"
+
+#include "base/file.h"
+#include "base/text/units.h"
+#include "capture/tasks/proc.h"
+#include "cli/messages.h"
+#include "cli/session/progress.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static bool has_folder(const struct session *session)
+{
+    return !session->options.capture.is_on_demand;
+}
+
+bool session_open(struct session *session, enum start_mode mode, const char *program,
+                  const char *command)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct error error;
+
+    if (has_folder(session) &&
+        !job_folder_open(&session->job, &session->folder, &session->options, program, &error)) {
+        const int cause = errno;
+
+        print_error("%s", error.text);
+        errno = cause;
+        return false;
+    }
+
+    char *recording = has_folder(session) ? xasprintf("%s/recording", session->folder.path) : NULL;
+
+    gethostname(host, sizeof host - 1);
+
+    const struct run_record run = {.mode = mode,
+                                   .command = command,
+                                   .program = program,
+                                   .host = host,
+                                   .version = VIGIL_VERSION,
+                                   .rank = session->job.rank.number,
+                                   .rank_count = session->job.rank.count,
+                                   .job = session->job.rank.job,
+                                   .picked_ranks = session->job.picked};
+
+    session->recorder = recorder_new(&session->options.capture, &run, recording, &error);
+    free(recording);
+    if (!session->recorder || !services_open(&session->services, &session->options, &run, &error))
+        session_abandon(session, &error);
+    return session->recorder;
+}
+
+bool session_attach(struct session *session, enum start_mode mode, pid_t pid)
+{
+    char command[4096] = {0}, program[NAME_MAX + 1];
+    struct task_stat stat = {.name = "process"};
+    struct error error;
+
+    proc_read(command, sizeof command - 1, "/proc/%d/cmdline", pid);
+    proc_stat(pid, 0, &stat);
+    /* The kernel cuts the name to 15 bytes; the first argument may have the rest. */
+    snprintf(program, sizeof program, "%s",
+             strlen(stat.name) == 15 && strncmp(path_last_part(command), stat.name, 15) == 0
+                 ? path_last_part(command)
+                 : stat.name);
+    for (char *at = command; *(at += strlen(at)) || at[1];)
+        *at = ' ';
+    if (!session_open(session, mode, program, *command ? command : program))
+        return false;
+    if (recorder_attach(session->recorder, pid, &error))
+        return true;
+    session_abandon(session, &error);
+    errno = EPERM;
+    return false;
+}
+
+void session_abandon(struct session *session, const struct error *error)
+{
+    const int cause = errno;
+
+    print_error("%s", error->text);
+    free(services_close(&session->services));
+    if (session->recorder)
+        recorder_free(session->recorder);
+    session->recorder = NULL;
+    if (has_folder(session)) {
+        run_folder_undo(&session->folder);
+        run_folder_close(&session->folder);
+    }
+    errno = cause;
+}
+
+static void show_naming(size_t addresses_left)
+{
+    char *step = xasprintf("finding names for %s addresses (Ctrl-C skips them)",
+                           format_count((int64_t)addresses_left).text);
+
+    progress_show(step);
+    free(step);
+}
+
+struct run *write_reports(const struct report_request *request, struct outputs *outputs)
+{
+    char *recording = xasprintf("%s/recording", request->folder);
+    struct error error;
+
+    progress_show("reading the recording");
+
+    struct run *run = run_load_range(recording, request->unwritten, &request->range, NULL, &error);
+
+    if (run && request->warning)
+        run_warn(run, "%s", request->warning);
+    if (run)
+        outputs_write(run,
+                      &(struct output_options){request->output, progress_show, request->no_source},
+                      outputs);
+    progress_end();
+    if (!run)
+        print_error("%s", error.text);
+    free(recording);
+    return run;
+}
+
+void session_capture(struct session *session)
+{
+    services_start(&session->services, &session->options, session->recorder);
+    recorder_run(session->recorder);
+    if (!session->options.is_quiet)
+        progress_begin();
+    recorder_finish(session->recorder, show_naming);
+    session->warning = services_close(&session->services);
+}
+
+bool session_record(struct session *session)
+{
+    job_folder_publish(&session->job, &session->folder);
+    session_capture(session);
+    session->run = write_reports(
+        &(struct report_request){session->folder.path, recorder_unwritten(session->recorder),
+                                 WHOLE_RANGE, session->folder.path, session->options.no_source,
+                                 session->warning},
+        &session->outputs);
+    return session->run && !session->outputs.failed;
+}
+
+void print_summary(const struct outputs *outputs, const char *folder, int fd)
+{
+    const struct terminal terminal = terminal_of(fd);
+    struct buffer text = {0};
+
+    if (terminal.interactive)
+        buffer_add_byte(&text, '\n');
+    summary_text(&outputs->findings, folder, &outputs->files, &terminal, &text);
+    write_fully(fd, text.bytes, text.size);
+    buffer_free(&text);
+}
+
+void session_print_summary(const struct session *session)
+{
+    if (session->warning && session->options.is_quiet)
+        print_warning("%s", session->warning);
+    if (session->run && !session->options.is_quiet)
+        print_summary(&session->outputs, session->folder.path, STDERR_FILENO);
+    else if (session->run && session->outputs.failed)
+        print_warning("some files could not be written in %s; is the disk full?",
+                      session->folder.path);
+    if (!session->options.is_quiet)
+        job_folder_print_hint(&session->job);
+}
+
+void session_close(struct session *session)
+{
+    if (session->run) {
+        outputs_free(&session->outputs);
+        run_free(session->run);
+    }
+    run_folder_close(&session->folder);
+    job_folder_close(&session->job);
+    free(session->warning);
+    recorder_free(session->recorder);
+}

@@ -1,0 +1,28 @@
+/* What Pyroscope's /ingest accepts with its default limits. */
+#ifndef VIGIL_NET_PYROSCOPE_H
+#define VIGIL_NET_PYROSCOPE_H
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+enum {
+    INGEST_MOST_BYTES = 4 << 20, /* unpacked */
+    INGEST_MOST_SAMPLES = 16000,
+    INGEST_MOST_FRAMES = 1000,
+    /* A series has up to 30 labels: the push's, the sample's, and up to 8 of the server's own. */
+    INGEST_MOST_LABELS = 22,
+};
+
+/* Adds a name or a label's key with '_' for each byte that it may not hold. */
+void ingest_add_name(struct buffer *out, const char *name);
+void ingest_add_key(struct buffer *out, const char *key);
+/* Adds it as a value in a URL's query. */
+void ingest_add_escaped(struct buffer *out, const char *text);
+
+/* Adds the gzipped profile to `out`, and returns its size unpacked. Totals are kept: samples for
+ * which there is no room are added up as "[other]", smallest first. A stack that is too deep loses
+ * its outer frames. Labels that would make a series for each thread or block size are dropped, and
+ * so are those beyond `label_room`. */
+size_t ingest_encode(const struct profile *profile, size_t label_room, struct buffer *out);
+
+#endif

@@ -1,0 +1,16 @@
+/* pprof's file format: one protocol buffer, usually gzipped. */
+#ifndef VIGIL_PROFILE_FORMATS_PPROF_H
+#define VIGIL_PROFILE_FORMATS_PPROF_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Adds the file's bytes to `gzipped`. Ids are 1 to N in table order. */
+void pprof_encode(const struct profile *profile, struct buffer *gzipped);
+
+/* Takes gzipped or plain bytes, and trusts nothing in them. NULL on failure, with an error that
+ * reads well after the file's name and a colon. */
+struct profile *pprof_decode(const void *bytes, size_t size, struct error *error);
+
+#endif

@@ -1,0 +1,135 @@
+/* One rank's share of each function, phase and total goes into the job's spreads. */
+#include "profile/job/job.h"
+
+#include "profile/hot_functions.h"
+
+#include <ctype.h>
+
+enum { MOST_WARNINGS = 100 };
+
+struct tally {
+    int64_t self, total;
+    size_t last_sample; /* plus one, so that recursion counts once */
+};
+
+static struct job_function *find_function(struct job *job, const char *name)
+{
+    const uint32_t id = intern_text(&job->function_names, name);
+    struct job_function *function = ARRAY_AT(job->functions, id);
+
+    function->name = interned_bytes(&job->function_names, id);
+    return function;
+}
+
+static void tally_functions(struct job *job, const struct profile *profile, enum run_profile kind)
+{
+    const size_t names = profile_string_count(profile);
+    struct tally *tallies = xcalloc(names, sizeof *tallies);
+
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+
+        for (size_t depth = 0; depth < sample->depth; depth++) {
+            struct tally *tally = &tallies[location_function(profile, sample->stack[depth])];
+
+            tally->self += depth == 0 ? sample->values[TIME_COLUMN] : 0;
+            tally->total += tally->last_sample == i + 1 ? 0 : sample->values[TIME_COLUMN];
+            tally->last_sample = i + 1;
+        }
+    }
+    for (string_id name = 0; name < names; name++) {
+        if (!tallies[name].total)
+            continue;
+
+        struct job_function *function = find_function(job, profile_text(profile, name));
+
+        spread_add(&function->time[kind].self, job->ranks.count, tallies[name].self);
+        spread_add(&function->time[kind].total, job->ranks.count, tallies[name].total);
+    }
+    free(tallies);
+}
+
+/* Within a run, phases are grouped by their benchmark names, and so they are across runs. */
+static void tally_phase(struct job *job, const struct phase_group *group)
+{
+    const uint32_t id = intern_text(&job->phase_names, group->benchmark);
+    struct job_phase *phase = ARRAY_AT(job->phases, id);
+
+    if (!phase->ranks++)
+        phase->name = run_copy_text(job->merged, group->name);
+    spread_add(&phase->elapsed, job->ranks.count, group->time);
+    spread_add(&phase->cpu, job->ranks.count, group->cpu);
+    spread_add(&phase->gpu, job->ranks.count, group->gpu);
+    spread_add(&phase->allocated, job->ranks.count, group->bytes);
+}
+
+static void tally_warning(struct job *job, int number, const char *text)
+{
+    struct buffer key = {0};
+    uint32_t id;
+
+    for (const char *at = text; *at; at++)
+        if (!isdigit((unsigned char)*at))
+            buffer_add_byte(&key, *at);
+    if (job->warnings.count < MOST_WARNINGS)
+        intern_text(&job->warning_keys, buffer_text(&key));
+    if (intern_find(&job->warning_keys, buffer_text(&key), key.size, &id)) {
+        struct job_warning *warning = ARRAY_AT(job->warnings, id);
+
+        if (!warning->text)
+            warning->text = run_copy_text(job->merged, text);
+        if (!warning->ranks.count || warning->ranks.items[warning->ranks.count - 1] != number)
+            ARRAY_PUSH(warning->ranks, number);
+    }
+    buffer_free(&key);
+}
+
+void job_tally(struct job *job, int number, const struct run *run)
+{
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    struct job_rank rank = {
+        .number = number,
+        .host = run_copy_text(job->merged, run->facts.host),
+        .refusal = run_copy_text(job->merged, run->engine.refusal),
+        .engine = run_engine(run),
+        .has_cpu = cpu,
+        .sees_kernel = run->engine.sees_kernel,
+        .is_finished = run->is_finished,
+        .end = run->end,
+        .elapsed = run->duration - run->start,
+        .cpu = cpu ? profile_total(cpu, TIME_COLUMN) : 0,
+        .gpu = run->gpu.time,
+        .heap_peak = run->heap.peak.bytes,
+    };
+
+    ARRAY_EACH (process, run->processes)
+        rank.resident = MAX(rank.resident, process->resident.highest);
+    for (enum run_profile kind = RUN_CPU; kind <= RUN_WALL; kind++)
+        if (run->profiles[kind])
+            tally_functions(job, run->profiles[kind], kind);
+    ARRAY_EACH (group, run->phase_groups)
+        tally_phase(job, group);
+    ARRAY_EACH (warning, run->warnings)
+        tally_warning(job, number, *warning);
+    spread_add(&job->elapsed, job->ranks.count, rank.elapsed);
+    spread_add(&job->cpu, job->ranks.count, rank.cpu);
+    spread_add(&job->gpu, job->ranks.count, rank.gpu);
+    spread_add(&job->heap_peak, job->ranks.count, rank.heap_peak);
+    spread_add(&job->resident, job->ranks.count, rank.resident);
+    ARRAY_PUSH(job->ranks, rank);
+}
+
+void job_tally_finish(struct job *job)
+{
+    ARRAY_EACH (function, job->functions)
+        for (size_t kind = 0; kind < COUNT(function->time); kind++) {
+            spread_finish(&function->time[kind].self, job->ranks.count);
+            spread_finish(&function->time[kind].total, job->ranks.count);
+        }
+    ARRAY_EACH (phase, job->phases) {
+        spread_finish(&phase->elapsed, job->ranks.count);
+        spread_finish(&phase->cpu, job->ranks.count);
+        spread_finish(&phase->gpu, job->ranks.count);
+        spread_finish(&phase->allocated, job->ranks.count);
+    }
+}

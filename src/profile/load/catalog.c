@@ -1,0 +1,146 @@
+/* The recording's definitions, by id. */
+#include "profile/load/loader.h"
+
+static void store(struct loader *loader, const struct record *record, const void *body, size_t size)
+{
+    void *known = (void *)catalog_find(loader, record->type, record->id);
+
+    if (known)
+        memcpy(known, body, size);
+    else if (record->id)
+        id_map_put(&loader->definitions[record->type], (uint64_t)record->id,
+                   (uintptr_t)arena_copy(&loader->arena, body, size));
+}
+
+const void *catalog_find(const struct loader *loader, enum record_type type, int64_t id)
+{
+    return (void *)(uintptr_t)id_map_get(&loader->definitions[type], (uint64_t)id);
+}
+
+struct run_process *catalog_process(struct loader *loader, int64_t id)
+{
+    struct run *run = loader->run;
+
+    if (!map_get(&loader->processes, (uint64_t)id)) {
+        ARRAY_PUSH(run->processes, (struct run_process){.name = ""});
+        map_put(&loader->processes, (uint64_t)id, run->processes.count);
+    }
+    return &run->processes.items[map_get(&loader->processes, (uint64_t)id) - 1];
+}
+
+static size_t process_index(struct loader *loader, int64_t id)
+{
+    const struct run_process *process = catalog_process(loader, id);
+
+    return (size_t)(process - loader->run->processes.items);
+}
+
+static struct run_thread *find_thread(struct loader *loader, int64_t id, int64_t process)
+{
+    struct run *run = loader->run;
+
+    if (!map_get(&loader->threads, (uint64_t)id)) {
+        const size_t owner = process_index(loader, process);
+
+        ARRAY_PUSH(run->threads, (struct run_thread){owner, ""});
+        map_put(&loader->threads, (uint64_t)id, run->threads.count);
+    }
+    return &run->threads.items[map_get(&loader->threads, (uint64_t)id) - 1];
+}
+
+struct run_thread *catalog_thread(struct loader *loader, int64_t id)
+{
+    return find_thread(loader, id, 0);
+}
+
+struct run_module *catalog_leaf_module(struct loader *loader, int64_t stack)
+{
+    const struct stack_record *node = catalog_find(loader, RECORD_STACK, stack);
+    const struct frame_record *frame =
+        node ? catalog_find(loader, RECORD_FRAME, node->frame) : NULL;
+    const uint64_t found = frame ? map_get(&loader->modules, (uint64_t)frame->module) : 0;
+
+    return found ? &loader->run->modules.items[found - 1] : NULL;
+}
+
+static void define_process(struct loader *loader, const struct process_record *record)
+{
+    struct run_process *process = catalog_process(loader, record->id);
+
+    if (strcmp(process->name, record->name) != 0)
+        process->name = run_copy_text(loader->run, record->name);
+    process->pid = record->pid;
+    process->began = is_amount(record->began) ? record->began : 0;
+    process->engines = (unsigned)record->engines & ((1U << ENGINE_LIMIT) - 2);
+    process->heap_visible = record->heap_visible;
+    process->is_go = record->is_go;
+}
+
+static void define_thread(struct loader *loader, const struct thread_record *record)
+{
+    struct run_thread *thread = find_thread(loader, record->id, record->process);
+
+    thread->name = run_copy_text(loader->run, record->name);
+    thread->tid = record->tid;
+    thread->goroutine = MAX(record->goroutine, -LOADER_LIMIT);
+}
+
+static void define_module(struct loader *loader, const struct record *record)
+{
+    struct run *run = loader->run;
+    struct module_record module = record->module;
+
+    module.path = run_copy_text(run, module.path);
+    module.build_id = run_copy_text(run, module.build_id);
+    store(loader, record, &module, sizeof module);
+    if (!map_get(&loader->modules, (uint64_t)module.id))
+        map_put(&loader->modules, (uint64_t)module.id, run->modules.count + 1);
+    *ARRAY_AT(run->modules, map_get(&loader->modules, (uint64_t)module.id) - 1) =
+        (struct run_module){module.path, module.quality};
+}
+
+void catalog_define(struct loader *loader, const struct record *record)
+{
+    struct run *run = loader->run;
+    struct function_record function = record->function;
+    struct label_record label = record->label;
+    struct site_record site = record->site;
+
+    switch (record->type) {
+    case RECORD_PROCESS:
+        define_process(loader, &record->process);
+        break;
+    case RECORD_THREAD:
+        define_thread(loader, &record->thread);
+        break;
+    case RECORD_MODULE:
+        define_module(loader, record);
+        break;
+    case RECORD_FUNCTION:
+        function.name = run_copy_text(run, function.name);
+        function.system_name = run_copy_text(run, function.system_name);
+        function.file = run_copy_text(run, function.file);
+        store(loader, record, &function, sizeof function);
+        break;
+    case RECORD_LABEL:
+        label.key = run_copy_text(run, label.key);
+        label.value = run_copy_text(run, label.value);
+        store(loader, record, &label, sizeof label);
+        break;
+    case RECORD_LINE:
+        store(loader, record, &record->line, sizeof record->line);
+        break;
+    case RECORD_FRAME:
+        store(loader, record, &record->frame, sizeof record->frame);
+        break;
+    case RECORD_STACK:
+        store(loader, record, &record->stack, sizeof record->stack);
+        break;
+    case RECORD_SITE:
+        site.phase_name = *site.phase_name ? run_copy_text(run, site.phase_name) : NULL;
+        store(loader, record, &site, sizeof site);
+        break;
+    default:
+        break;
+    }
+}

@@ -1,0 +1,357 @@
+/* Replays the heap records into the profiles at the end, at the peak and at each phase's end, and
+ * finds the code that holds, churns or steadily gathers memory. */
+#include "profile/load/loader.h"
+
+#include "base/clock.h"
+
+/* Growth is judged over equal slices of the process's life. A likely leak grows in nearly all of
+ * them, in none by much of the whole, and is still there at the end. */
+enum { SLICES = 10, FEWEST_GROWING_SLICES = 8, SMALLEST_LEAK = 16 << 10 };
+#define SHORTEST_LIFE_JUDGED (500 * MILLISECOND)
+
+struct site {
+    const struct site_record *where;
+    size_t process, finding;
+    int64_t live_objects, objects;
+    struct estimate live, allocated;
+};
+
+struct growth {
+    size_t finding;
+    int64_t by_slice[SLICES];
+};
+
+struct heap_loader {
+    ARRAY(struct site) sites;
+    struct map site_indexes, stack_findings, growth_indexes; /* to index + 1 */
+    struct intern_table finding_keys;
+    ARRAY(struct growth) growths;
+    struct builder timeline; /* by site, until the samples are known */
+    size_t totals_seen, totals_replayed, peak_total;
+    int64_t open_ordinal;
+    struct timeline_level level;
+};
+
+static struct heap_loader *heap_of(struct loader *loader)
+{
+    if (!loader->heap)
+        loader->heap = NEW(struct heap_loader);
+    return loader->heap;
+}
+
+void heap_survey(struct loader *loader, const struct record *record)
+{
+    struct heap_loader *heap = heap_of(loader);
+    struct run *run = loader->run;
+
+    heap->totals_seen++;
+    if (is_amount(record->heap_total.bytes) && record->heap_total.bytes > run->heap.peak.bytes) {
+        run->heap.peak.bytes = record->heap_total.bytes;
+        run->heap.peak_time = record->time;
+        heap->peak_total = heap->totals_seen;
+    }
+}
+
+static size_t find_finding(struct loader *loader, int64_t stack)
+{
+    struct heap_loader *heap = loader->heap;
+    struct run *run = loader->run;
+
+    if (!map_get(&heap->stack_findings, (uint64_t)stack)) {
+        const struct culprit culprit = culprit_of(loader, stack);
+        char *key = xasprintf("%s\n%s\n%u", culprit.function, culprit.caller, culprit.line);
+        const uint32_t index = intern_text(&heap->finding_keys, key);
+
+        if (index == run->heap.findings.count)
+            ARRAY_PUSH(run->heap.findings, (struct heap_finding){culprit});
+        map_put(&heap->stack_findings, (uint64_t)stack, index + 1);
+        free(key);
+    }
+    return map_get(&heap->stack_findings, (uint64_t)stack) - 1;
+}
+
+static struct site *find_site(struct loader *loader, int64_t id)
+{
+    static const struct site_record unknown;
+    struct heap_loader *heap = loader->heap;
+
+    if (!map_get(&heap->site_indexes, (uint64_t)id)) {
+        const struct site_record *defined = catalog_find(loader, RECORD_SITE, id);
+        const struct site_record *where = defined ? defined : &unknown;
+        const struct site site = {where, catalog_thread(loader, where->thread)->process,
+                                  find_finding(loader, where->stack)};
+
+        ARRAY_PUSH(heap->sites, site);
+        map_put(&heap->site_indexes, (uint64_t)id, heap->sites.count);
+    }
+    return &heap->sites.items[map_get(&heap->site_indexes, (uint64_t)id) - 1];
+}
+
+static void add_estimate(struct estimate *sum, struct estimate part)
+{
+    add_amount(&sum->bytes, part.bytes);
+    sum->variance += part.variance;
+}
+
+static struct estimate estimate_of(int64_t bytes, int64_t error)
+{
+    return (struct estimate){bytes, (double)error * (double)error};
+}
+
+static void note_growth(struct loader *loader, const struct site *site, int64_t change,
+                        int64_t time)
+{
+    struct heap_loader *heap = loader->heap;
+    const struct run_process *process = &loader->run->processes.items[site->process];
+    const int64_t life = process->ended - process->began;
+    const uint64_t key = pair_key((uint32_t)site->process, (uint32_t)site->finding);
+
+    if (!change || life < SHORTEST_LIFE_JUDGED)
+        return;
+    if (!map_get(&heap->growth_indexes, key)) {
+        ARRAY_PUSH(heap->growths, (struct growth){site->finding});
+        map_put(&heap->growth_indexes, key, heap->growths.count);
+    }
+
+    int64_t *slice =
+        &heap->growths.items[map_get(&heap->growth_indexes, key) - 1]
+             .by_slice[MIN(MAX(time - process->began, 0) / (life / SLICES + 1), SLICES - 1)];
+
+    *slice = MAX(MIN(*slice + change, LOADER_LIMIT / SLICES), -LOADER_LIMIT / SLICES);
+}
+
+static void change_site(struct loader *loader, const struct record *record)
+{
+    const struct heap_record *change = &record->heap;
+    struct run *run = loader->run;
+
+    if (!is_amount(change->live_objects) || !is_amount(change->live_bytes) ||
+        !is_amount(change->objects) || !is_amount(change->bytes) ||
+        !is_amount(change->brief_objects) || !is_amount(change->samples))
+        return;
+
+    struct site *site = find_site(loader, change->site);
+    struct heap_finding *finding = &run->heap.findings.items[site->finding];
+    const struct estimate added = estimate_of(change->bytes, change->error);
+
+    /* The state with which a range opens did not come about within it. */
+    const bool is_inherited = run->start && record->time <= run->start;
+
+    if (!is_inherited)
+        note_growth(loader, site, change->live_bytes - site->live.bytes, record->time);
+    site->live = estimate_of(change->live_bytes, change->live_error);
+    site->live_objects = change->live_objects;
+    add_estimate(&site->allocated, added);
+    add_estimate(&finding->allocated, added);
+    add_estimate(&run->heap.allocated, added);
+    add_amount(&site->objects, change->objects);
+    add_amount(&finding->objects, change->objects);
+    add_amount(&finding->brief_objects, change->brief_objects);
+    add_amount(&run->heap.objects, change->objects);
+    add_amount(&run->heap.samples, change->samples);
+    builder_add_to_timeline(loader, &loader->heap->timeline, RUN_HEAP,
+                            (struct timeline_entry){(uint32_t)(site - loader->heap->sites.items),
+                                                    timeline_bucket(run, record->time),
+                                                    is_inherited ? 0 : change->bytes});
+}
+
+static int64_t whole_objects(int64_t scaled)
+{
+    return (scaled + OBJECT_SCALE / 2) / OBJECT_SCALE;
+}
+
+static const struct run_phase *phase_of(const struct loader *loader, int64_t ordinal)
+{
+    const uint64_t found = map_get(&loader->phase_by_ordinal, (uint64_t)ordinal);
+
+    return found ? &loader->run->phases.items[found - 1] : NULL;
+}
+
+/* Its marker may lie before the range, while others of that name lie within. */
+static const struct run_phase *phase_of_site(const struct loader *loader, const struct site *site)
+{
+    const char *name = site->where->phase_name;
+    uint32_t index;
+
+    return name && intern_find(&loader->phase_names, name, strlen(name), &index)
+               ? &loader->known_phase_names.items[index]
+               : phase_of(loader, site->where->phase);
+}
+
+static void begin_profile(struct loader *loader, struct builder *builder)
+{
+    builder_begin(loader, builder);
+
+    struct profile *profile = builder->profile;
+
+    profile_add_type(profile, "alloc_objects", "count");
+    profile_add_type(profile, "alloc_space", "bytes");
+    profile_add_type(profile, "inuse_objects", "count");
+    profile_add_type(profile, "inuse_space", "bytes");
+    profile->period_type =
+        (struct value_type){profile_string(profile, "space"), profile_string(profile, "bytes")};
+    profile->period = loader->run->facts.heap_rate ? loader->run->facts.heap_rate : 512 << 10;
+}
+
+static uint32_t add_site(struct loader *loader, struct builder *builder, const struct site *site,
+                         bool with_allocated, bool with_live)
+{
+    const struct run_phase *phase = phase_of_site(loader, site);
+    /* At the peak, the record of what was allocated can lag behind that of what is live. */
+    const int64_t objects = MAX(site->objects, site->live_objects),
+                  bytes = MAX(site->allocated.bytes, site->live.bytes);
+    const int64_t size = objects
+                             ? (int64_t)MIN((double)bytes * OBJECT_SCALE / (double)objects + 0.5,
+                                            (double)LOADER_LIMIT)
+                             : 0;
+    /* In a range, much may be live that was not allocated. */
+    const bool is_all = loader->run->range.is_cumulative;
+    const int64_t values[HEAP_COLUMNS] = {
+        with_allocated * whole_objects(is_all ? objects : site->objects),
+        with_allocated * (is_all ? bytes : site->allocated.bytes),
+        with_live * whole_objects(site->live_objects), with_live * site->live.bytes};
+    const uint32_t sample = builder_sample(
+        loader, builder,
+        &(struct sample_key){site->where->thread, site->where->stack, site->where->labels,
+                             phase ? phase->name : site->where->phase_name,
+                             .block_size = size ? size : -1});
+
+    if (!is_amount(builder->total + MAX(objects, bytes)))
+        return sample;
+    builder->total += MAX(objects, bytes);
+    for (size_t column = 0; column < HEAP_COLUMNS; column++)
+        builder->profile->samples.items[sample].values[column] += values[column];
+    return sample;
+}
+
+/* What the live processes hold now. With a group, the allocation columns are that group's alone. */
+static struct profile *snapshot(struct loader *loader, const struct phase_group *group)
+{
+    struct run *run = loader->run;
+    struct builder builder;
+
+    begin_profile(loader, &builder);
+    ARRAY_EACH (site, loader->heap->sites) {
+        const struct run_phase *phase = phase_of_site(loader, site);
+        const bool is_live = site->live_objects && !run->processes.items[site->process].has_ended;
+        const bool is_counted =
+            group ? phase && &run->phase_groups.items[phase->group] == group : is_live;
+
+        if (is_live || is_counted)
+            add_site(loader, &builder, site, is_counted, is_live);
+    }
+    return builder_end(&builder);
+}
+
+static void take_peak(struct loader *loader)
+{
+    struct run *run = loader->run;
+
+    run->profiles[RUN_PEAK] = snapshot(loader, NULL);
+    ARRAY_EACH (site, loader->heap->sites)
+        if (!run->processes.items[site->process].has_ended) {
+            add_estimate(&run->heap.findings.items[site->finding].at_peak, site->live);
+            run->heap.peak.variance += site->live.variance;
+        }
+}
+
+static void end_phase(struct loader *loader)
+{
+    const int64_t ordinal = loader->heap->open_ordinal;
+    const struct run_phase *phase = phase_of(loader, ordinal);
+    struct phase_group *group = phase ? &loader->run->phase_groups.items[phase->group] : NULL;
+
+    if (group && group->has_files && !group->heap &&
+        loader->group_last_ordinals.items[phase->group] == ordinal)
+        group->heap = snapshot(loader, group);
+}
+
+void heap_replay(struct loader *loader, const struct record *record)
+{
+    struct run *run = loader->run;
+    struct heap_loader *heap = heap_of(loader);
+
+    if (record->type == RECORD_PROCESS_END)
+        catalog_process(loader, record->process_end.process)->has_ended = true;
+    if (!(run->facts.profiles & PROFILE_HEAP))
+        return;
+    if (record->type == RECORD_HEAP) {
+        change_site(loader, record);
+    } else if (record->type == RECORD_HEAP_TOTAL) {
+        if (is_amount(record->heap_total.bytes))
+            timeline_set_level(run, run->timeline.heap, &heap->level, record->heap_total.bytes,
+                               record->time);
+        if (++heap->totals_replayed == heap->peak_total)
+            take_peak(loader);
+    } else if (record->type == RECORD_PHASE && record->phase.ordinal > heap->open_ordinal) {
+        end_phase(loader);
+        heap->open_ordinal = record->phase.ordinal;
+    }
+}
+
+static bool is_steady(const struct growth *growth)
+{
+    int64_t total = 0, gained = 0, largest = 0, growing = 0;
+
+    for (size_t i = 0; i < SLICES; i++) {
+        total += growth->by_slice[i];
+        gained += MAX(growth->by_slice[i], 0);
+        largest = MAX(largest, growth->by_slice[i]);
+    }
+    for (size_t i = 0; i < SLICES; i++)
+        growing += growth->by_slice[i] > total / (SLICES * 10);
+    return total >= SMALLEST_LEAK && growing >= FEWEST_GROWING_SLICES && largest <= total / 2 &&
+           total >= gained / 10 * 9;
+}
+
+static void take_end(struct loader *loader)
+{
+    struct heap_loader *heap = loader->heap;
+    struct run *run = loader->run;
+    uint32_t *samples = xcalloc(heap->sites.count, sizeof *samples);
+    struct builder builder;
+
+    begin_profile(loader, &builder);
+    ARRAY_EACH (site, heap->sites) {
+        if (run->range.has_only_living && run->processes.items[site->process].has_ended) {
+            site->live = (struct estimate){0};
+            site->live_objects = 0;
+        }
+        samples[site - heap->sites.items] = add_site(loader, &builder, site, true, true);
+        add_estimate(&run->heap.findings.items[site->finding].at_end, site->live);
+        add_estimate(&run->processes.items[site->process].heap_at_end, site->live);
+    }
+    run->profiles[RUN_HEAP] = builder_end(&builder);
+    ARRAY_EACH (entry, run->timeline.entries[RUN_HEAP])
+        entry->sample = samples[entry->sample];
+    free(samples);
+    ARRAY_EACH (growth, heap->growths)
+        run->heap.findings.items[growth->finding].grew_steadily |= is_steady(growth);
+    ARRAY_EACH (finding, run->heap.findings) {
+        finding->objects = whole_objects(finding->objects);
+        finding->brief_objects = whole_objects(finding->brief_objects);
+    }
+    run->heap.objects = whole_objects(run->heap.objects);
+}
+
+void heap_end(struct loader *loader)
+{
+    struct heap_loader *heap = heap_of(loader);
+    struct run *run = loader->run;
+
+    if (run->facts.profiles & PROFILE_HEAP) {
+        end_phase(loader);
+        if (!run->profiles[RUN_PEAK])
+            take_peak(loader);
+        timeline_set_level(run, run->timeline.heap, &heap->level, heap->level.value, run->duration);
+        take_end(loader);
+    }
+    builder_end(&heap->timeline);
+    ARRAY_FREE(heap->sites);
+    ARRAY_FREE(heap->growths);
+    map_free(&heap->site_indexes);
+    map_free(&heap->stack_findings);
+    map_free(&heap->growth_indexes);
+    intern_free(&heap->finding_keys);
+    free(heap);
+}

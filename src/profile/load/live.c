@@ -1,0 +1,89 @@
+#include "profile/load/live.h"
+
+#include "profile/filter.h"
+#include "profile/merge.h"
+
+#include <pthread.h>
+
+static unsigned profile_bit(enum run_profile kind)
+{
+    return kind == RUN_CPU    ? PROFILE_CPU
+           : kind == RUN_WALL ? PROFILE_WALL
+           : kind == RUN_GPU  ? PROFILE_GPU
+                              : PROFILE_HEAP;
+}
+
+/* Scrapers subtract one cumulative profile from the next, matching samples by stack and labels. */
+static struct profile *with_steady_labels(const struct profile *heap)
+{
+    static const char *const unsteady[] = {"thread", "tid", "bytes", "pid", "goroutine"};
+    struct merge merge = {unsteady, COUNT(unsteady)};
+
+    merge_add(&merge, heap, NULL);
+    return merge.sum;
+}
+
+struct profile *live_profile(struct tap *tap, enum run_profile kind, struct range range,
+                             int64_t patience, struct error *error)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    struct profile *profile = NULL;
+
+    range.skipped_profiles = ~profile_bit(kind);
+
+    struct reader *reader = tap_read(tap, &range, patience, error);
+
+    if (!reader)
+        return NULL;
+    pthread_mutex_lock(&turn);
+
+    struct run *run = run_read(reader, NULL);
+
+    if (!run || !run->profiles[kind]) {
+        error_set(error, "that kind of profile is not being recorded");
+    } else if (kind == RUN_HEAP) {
+        profile = with_steady_labels(run->profiles[kind]);
+    } else {
+        profile = run->profiles[kind];
+        run->profiles[kind] = NULL;
+    }
+    if (run)
+        run_free(run);
+    pthread_mutex_unlock(&turn);
+    return profile;
+}
+
+static bool has_value(const struct profile *profile, const struct sample *sample, void *unused)
+{
+    (void)unused;
+    for (size_t column = 0; column < profile->type_count; column++)
+        if (sample->values[column])
+            return true;
+    return false;
+}
+
+struct profile *live_without_zeros(struct profile *profile)
+{
+    struct profile *rest = profile_filter(profile, has_value, NULL);
+
+    profile_free(profile);
+    return rest;
+}
+
+struct profile *live_difference(struct profile *later, struct profile *earlier)
+{
+    struct merge merge = {.sum = later};
+    const int64_t end = later->time + later->duration;
+
+    ARRAY_EACH (sample, earlier->samples)
+        for (size_t column = 0; column < earlier->type_count; column++)
+            sample->values[column] = -sample->values[column];
+    merge_add(&merge, earlier, NULL);
+
+    struct profile *difference = live_without_zeros(later);
+
+    difference->time = earlier->time + earlier->duration;
+    difference->duration = end - difference->time;
+    profile_free(earlier);
+    return difference;
+}

@@ -1,0 +1,175 @@
+/* The CPU and wall profiles of a run. */
+#include "profile/load/loader.h"
+
+#include "profile/hot_functions.h"
+
+/* Samples can outweigh the kernel's account: by chance, where a timer's first hits stand for short
+ * threads, and where a hypervisor steals time. Beyond this the profile is scaled to fit. */
+#define TOLERATED_EXCESS 1.005
+
+static void begin_profile(struct loader *loader, struct builder *builder, const char *type,
+                          int64_t period)
+{
+    builder_begin(loader, builder);
+
+    struct profile *profile = builder->profile;
+
+    profile_add_type(profile, "samples", "count");
+    profile_add_type(profile, type, "nanoseconds");
+    profile->period_type = profile->types[TIME_COLUMN];
+    profile->period = period;
+}
+
+void time_begin(struct loader *loader)
+{
+    const struct run *run = loader->run;
+    const double charged = (double)(run->end.user + run->end.system);
+
+    loader->cpu_scale = charged > 0 && (double)loader->cpu_total > charged * TOLERATED_EXCESS
+                            ? charged / (double)loader->cpu_total
+                            : 1;
+    if (run->facts.profiles & PROFILE_CPU)
+        begin_profile(loader, &loader->cpu, "cpu", run->facts.cpu_period);
+    if (run->facts.profiles & PROFILE_WALL)
+        begin_profile(loader, &loader->wall, "wall", run->facts.wall_period);
+}
+
+static void note_last_stack(struct run *run, uint32_t sample, int64_t time)
+{
+    size_t replaced = 0;
+
+    while (replaced < run->last_stack_count && run->last_stacks[replaced].sample != sample)
+        replaced++;
+    if (replaced == run->last_stack_count && replaced < RUN_LAST_STACKS)
+        run->last_stack_count++;
+    memmove(&run->last_stacks[1], &run->last_stacks[0],
+            MIN(replaced, RUN_LAST_STACKS - 1) * sizeof run->last_stacks[0]);
+    run->last_stacks[0].sample = sample;
+    run->last_stacks[0].time = time;
+}
+
+static void tell_observer(struct loader *loader, int64_t thread, struct run_span span)
+{
+    struct run *run = loader->run;
+
+    if (run->observer) {
+        span.thread = catalog_thread(loader, thread);
+        run->observer->span(run->observer, run, &span);
+    }
+}
+
+void time_add_cpu(struct loader *loader, const struct record *record)
+{
+    struct run *run = loader->run;
+    const struct cpu_record *cpu = &record->cpu;
+    struct builder *builder = &loader->cpu;
+
+    if (!is_amount(cpu->weight) || !is_amount(builder->total + cpu->weight))
+        return;
+
+    const int64_t weight = (int64_t)((double)cpu->weight * loader->cpu_scale);
+    struct run_phase *phase = phase_at(run, record->time, &(int64_t){0});
+    const uint32_t sample = builder_sample(
+        loader, builder,
+        &(struct sample_key){cpu->thread, cpu->stack, cpu->labels, phase ? phase->name : NULL,
+                             "mode", cpu->in_kernel ? "kernel" : NULL});
+    const size_t owner = catalog_thread(loader, cpu->thread)->process;
+    struct run_module *module = catalog_leaf_module(loader, cpu->stack);
+
+    builder->total += cpu->weight;
+    builder->profile->samples.items[sample].values[SAMPLES_COLUMN] += cpu->samples != 0;
+    builder->profile->samples.items[sample].values[TIME_COLUMN] += weight;
+    builder_add_to_timeline(
+        loader, builder, RUN_CPU,
+        (struct timeline_entry){sample, timeline_bucket(run, record->time), weight});
+    tell_observer(loader, cpu->thread,
+                  (struct run_span){RUN_CPU, builder->profile, sample, NULL, record->time - weight,
+                                    record->time});
+    run->processes.items[owner].cpu += weight;
+    if (phase)
+        phase->cpu += weight;
+    if (module) {
+        module->self_time += weight;
+        if (run->processes.items[owner].pid == run->processes.items[0].pid)
+            note_last_stack(run, sample, record->time);
+    }
+}
+
+void time_add_wall(struct loader *loader, const struct record *record)
+{
+    struct run *run = loader->run;
+    const struct wall_record *wall = &record->wall;
+    struct builder *builder = &loader->wall;
+    const enum thread_state state = (uint64_t)wall->state < STATE_LIMIT ? wall->state : STATE_OTHER;
+    const enum descriptor_kind descriptor =
+        (uint64_t)wall->descriptor < DESCRIPTOR_LIMIT ? wall->descriptor : DESCRIPTOR_OTHER;
+    const int64_t total = wall->total ? wall->total : wall->duration;
+
+    if (!is_amount(wall->duration) || !is_amount(total) || !is_amount(builder->total + total))
+        return;
+    builder->total += total;
+    catalog_thread(loader, wall->thread)->wall[state] += total;
+    /* A span is cut where the phase or the timeline's bucket changes. */
+    for (int64_t from = record->time - wall->duration, until; from < record->time; from = until) {
+        const struct run_phase *phase = phase_at(run, from, &until);
+        const uint32_t bucket = timeline_bucket(run, from);
+        const uint32_t sample = builder_sample(
+            loader, builder,
+            &(struct sample_key){wall->thread, wall->stack, wall->labels,
+                                 phase ? phase->name : NULL, "state", thread_state_name(state),
+                                 descriptor_kind_name(descriptor)});
+
+        until = MIN(until, record->time);
+        if (bucket < TIMELINE_BUCKETS - 1)
+            until = MIN(until, run->start + (bucket + 1) * run->timeline.bucket_length);
+
+        const int64_t share = (int64_t)((__int128_t)(until - from) * total / wall->duration);
+
+        builder->profile->samples.items[sample].values[TIME_COLUMN] += share;
+        builder_add_to_timeline(loader, builder, RUN_WALL,
+                                (struct timeline_entry){sample, bucket, share});
+        tell_observer(loader, wall->thread,
+                      (struct run_span){RUN_WALL, builder->profile, sample, NULL, from, until});
+    }
+}
+
+static const char *outermost_name(const struct profile *profile, uint32_t location)
+{
+    return profile_text(profile, location_function(profile, location));
+}
+
+static void judge_quality(struct run *run, const struct profile *profile)
+{
+    bool *is_named = xcalloc(profile->locations.count, sizeof *is_named);
+
+    for (uint32_t i = 0; i < profile->locations.count; i++)
+        is_named[i] = !strstr(outermost_name(profile, i), "+0x");
+    ARRAY_EACH (sample, profile->samples) {
+        const char *root = outermost_name(profile, sample->stack[sample->depth - 1]);
+        const int64_t weight = sample->values[TIME_COLUMN];
+
+        if (is_admission(root) && strcmp(root, FRAME_TRUNCATED) != 0)
+            continue;
+        run->quality.with_stack += weight;
+        run->quality.complete += is_admission(root) ? 0 : weight;
+        for (uint32_t i = 0; i < sample->depth - is_admission(root); i++) {
+            run->quality.frames += (double)weight;
+            run->quality.named_frames += is_named[sample->stack[i]] ? (double)weight : 0;
+        }
+    }
+    free(is_named);
+}
+
+void time_end(struct loader *loader)
+{
+    struct run *run = loader->run;
+    struct profile *cpu = run->profiles[RUN_CPU] = builder_end(&loader->cpu);
+    struct profile *wall = run->profiles[RUN_WALL] = builder_end(&loader->wall);
+
+    if (wall)
+        ARRAY_EACH (sample, wall->samples)
+            sample->values[SAMPLES_COLUMN] =
+                (sample->values[TIME_COLUMN] + wall->period / 2) / wall->period;
+    if (cpu || wall)
+        judge_quality(run, cpu ? cpu : wall);
+}

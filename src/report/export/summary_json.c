@@ -1,0 +1,287 @@
+/* summary.json; docs/outputs.md lists its keys. Released keys keep their names and meanings. */
+#include "report/text/summary.h"
+
+#include "base/text/json.h"
+#include "report/gpu_report.h"
+
+#include <math.h>
+
+enum { SUMMARY_VERSION = 1, MOST_ROWS = 20, MOST_LISTED = 1000 };
+
+static void add_place(struct json *json, const char *file, uint32_t line)
+{
+    json_string(json, "file", *file ? file : NULL);
+    json_integer(json, "line", line);
+}
+
+static void add_ending(struct json *json, const struct run *run)
+{
+    static const char *const kinds[ENDING_LIMIT] = {"ended", "exit", "signal", "out_of_memory",
+                                                    "running"};
+    const bool is_known = run->is_finished && (uint64_t)run->end.ending < ENDING_LIMIT;
+
+    json_open_object(json, "ending");
+    json_string(json, "kind", is_known ? kinds[run->end.ending] : "unknown");
+    if (is_known && run->end.ending == ENDING_EXIT)
+        json_integer(json, "status", run->end.status);
+    if (is_known && (run->end.ending == ENDING_SIGNAL || run->end.ending == ENDING_OUT_OF_MEMORY))
+        json_integer(json, "signal", run->end.status);
+    json_string(json, "text", describe_ending(run));
+    json_close(json);
+}
+
+static void add_cpu(struct json *json, const struct findings *findings)
+{
+    const struct run *run = findings->run;
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    frame_list frames = {0};
+
+    json_open_object(json, "cpu");
+    json_integer(json, "total_ns", findings->cpu.total);
+    json_integer(json, "samples", profile_total(cpu, SAMPLES_COLUMN));
+    json_number(json, "complete_stacks",
+                (double)run->quality.complete / (double)run->quality.with_stack);
+    json_number(json, "named_frames", run->quality.named_frames / run->quality.frames);
+    json_open_array(json, "functions");
+    for (size_t i = 0; i < MIN(MOST_ROWS, findings->cpu.rows.count); i++) {
+        const struct hot_function *row = &findings->cpu.rows.items[i];
+
+        json_open_object(json, NULL);
+        json_string(json, "name", profile_text(cpu, row->name));
+        json_string(json, "mostly_in", row->inlined ? profile_text(cpu, row->inlined) : NULL);
+        json_integer(json, "self_ns", row->self);
+        json_integer(json, "total_ns", row->total);
+        add_place(json, profile_text(cpu, row->file), row->line);
+        json_close(json);
+    }
+    json_close(json);
+    json_open_array(json, "last_stacks");
+    for (size_t i = 0; i < run->last_stack_count; i++) {
+        sample_frames(cpu, &cpu->samples.items[run->last_stacks[i].sample], &frames);
+        json_open_array(json, NULL);
+        for (size_t depth = 0; depth < MIN(MOST_ROWS, frames.count); depth++)
+            json_string(json, NULL, profile_text(cpu, frames.items[depth].name));
+        json_close(json);
+    }
+    json_close(json);
+    json_close(json);
+    ARRAY_FREE(frames);
+}
+
+static void add_thread_group(struct json *json, const char *key, const struct thread_group *group)
+{
+    json_open_object(json, key);
+    json_string(json, "name", group->name);
+    json_integer(json, group->are_goroutines ? "goroutines" : "threads", (int64_t)group->count);
+    json_integer(json, "total_ns", group->total);
+    json_open_object(json, "states_ns");
+    for (enum thread_state state = 0; state < STATE_LIMIT; state++)
+        json_integer(json, thread_state_name(state), group->states[state]);
+    json_close(json);
+    json_close(json);
+}
+
+static void add_wall(struct json *json, const struct waits *waits)
+{
+    json_open_object(json, "wall");
+    add_thread_group(json, "main_thread", &waits->main);
+    json_string(json, "main_program", waits->main_program);
+    json_open_array(json, "waits");
+    for (size_t i = 0; i < MIN(MOST_ROWS, waits->main_waits.count); i++) {
+        const struct top_wait *wait = &waits->main_waits.items[i];
+
+        json_open_object(json, NULL);
+        json_integer(json, "total_ns", wait->time);
+        json_string(json, "state", wait->state);
+        json_string(json, "descriptor", *wait->descriptor ? wait->descriptor : NULL);
+        json_open_array(json, "calls");
+        for (size_t depth = 0; depth < WAIT_CHAIN && wait->chain[depth]; depth++)
+            json_string(json, NULL, wait->chain[depth]);
+        json_close(json);
+        add_place(json, wait->file, wait->line);
+        json_close(json);
+    }
+    json_close(json);
+    json_open_array(json, "other_threads");
+    for (size_t i = 0; i < MIN(MOST_ROWS, waits->others.count); i++)
+        add_thread_group(json, NULL, &waits->others.items[i]);
+    json_close(json);
+    add_thread_group(json, "idle_threads", &waits->idle);
+    if (waits->idle_goroutines.count)
+        add_thread_group(json, "idle_goroutines", &waits->idle_goroutines);
+    json_close(json);
+}
+
+static void add_estimate(struct json *json, const char *key, struct estimate estimate)
+{
+    json_open_object(json, key);
+    json_integer(json, "bytes", estimate.bytes);
+    json_number(json, "standard_error", round(sqrt(estimate.variance)));
+    json_close(json);
+}
+
+static void add_culprit(struct json *json, const struct culprit *culprit)
+{
+    json_string(json, "function", culprit->function);
+    json_string(json, "caller", *culprit->caller ? culprit->caller : NULL);
+    add_place(json, culprit->file, culprit->line);
+}
+
+static void add_ranking(struct json *json, const char *key, const heap_ranking *ranking)
+{
+    json_open_array(json, key);
+    for (size_t i = 0; i < MIN(MOST_ROWS, ranking->count); i++) {
+        const struct heap_finding *finding = ranking->items[i];
+
+        json_open_object(json, NULL);
+        add_culprit(json, &finding->culprit);
+        add_estimate(json, "at_peak", finding->at_peak);
+        add_estimate(json, "at_end", finding->at_end);
+        add_estimate(json, "allocated", finding->allocated);
+        json_integer(json, "blocks", finding->objects);
+        json_integer(json, "short_lived_blocks", finding->brief_objects);
+        json_close(json);
+    }
+    json_close(json);
+}
+
+static void add_heap(struct json *json, const struct findings *findings)
+{
+    const struct run *run = findings->run;
+
+    json_open_object(json, "heap");
+    json_integer(json, "samples", run->heap.samples);
+    add_estimate(json, "peak", run->heap.peak);
+    json_integer(json, "peak_at_ns", run->heap.peak_time);
+    add_estimate(json, "allocated", run->heap.allocated);
+    json_integer(json, "blocks", run->heap.objects);
+    add_ranking(json, "peak_holders", &findings->at_peak);
+    add_ranking(json, "end_holders", &findings->at_end);
+    add_ranking(json, "likely_leaks", &findings->leaks);
+    add_ranking(json, "churn", &findings->churners);
+    json_close(json);
+}
+
+static void add_resident(struct json *json, const struct run_process *process)
+{
+    const struct resident_parts parts = resident_parts_of(process);
+
+    json_open_object(json, "resident");
+    json_integer(json, "bytes", parts.total);
+    json_integer(json, "highest_bytes", process->resident.highest);
+    json_integer(json, "heap_bytes", parts.heap);
+    json_integer(json, "own_mapping_bytes", parts.mapped);
+    json_integer(json, "file_bytes", parts.files);
+    json_integer(json, "other_bytes", parts.rest);
+    json_open_array(json, "own_mappings");
+    for (size_t i = 0; i < MIN(MOST_ROWS, process->mappings.count); i++) {
+        json_open_object(json, NULL);
+        add_culprit(json, &process->mappings.items[i].culprit);
+        json_integer(json, "mapped_bytes", process->mappings.items[i].size);
+        json_integer(json, "resident_bytes", process->mappings.items[i].resident);
+        json_close(json);
+    }
+    json_close(json);
+    json_close(json);
+}
+
+static void add_process(struct json *json, const struct run *run, const struct run_process *process)
+{
+    json_open_object(json, NULL);
+    json_string(json, "name", process->name);
+    json_integer(json, "pid", process->pid);
+    json_open_array(json, "engines");
+    for (enum engine_kind engine = ENGINE_PERF; engine < ENGINE_LIMIT; engine++)
+        if (process->engines & 1U << engine)
+            json_string(json, NULL, engine_name(engine));
+    json_close(json);
+    json_integer(json, "cpu_ns", process->cpu);
+    if (run->profiles[RUN_HEAP] && process->heap_visible)
+        add_estimate(json, "heap_at_end", process->heap_at_end);
+    if (resident_parts_of(process).total)
+        add_resident(json, process);
+    json_close(json);
+}
+
+static void add_phase(struct json *json, const struct findings *findings, size_t index)
+{
+    const struct phase_group *group = &findings->run->phase_groups.items[index];
+
+    json_open_object(json, NULL);
+    json_string(json, "name", group->name);
+    json_string(json, "benchmark", group->benchmark);
+    json_integer(json, "count", group->count);
+    json_integer(json, "elapsed_ns", group->time);
+    if (findings->run->profiles[RUN_CPU]) {
+        json_integer(json, "cpu_ns", group->cpu);
+        json_string(json, "hottest",
+                    *findings->hottest_in_phase[index] ? findings->hottest_in_phase[index] : NULL);
+    }
+    if (findings->run->profiles[RUN_GPU])
+        json_integer(json, "gpu_ns", group->gpu);
+    if (findings->run->profiles[RUN_HEAP]) {
+        json_integer(json, "allocated_bytes", group->bytes);
+        json_integer(json, "blocks", group->objects);
+        json_integer(json, "live_bytes", group->live);
+        json_integer(json, "peak_bytes", group->peak);
+    }
+    json_close(json);
+}
+
+static void add_texts(struct json *json, const char *key, const char *const *texts, size_t count)
+{
+    json_open_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_string(json, NULL, texts[i]);
+    json_close(json);
+}
+
+void summary_json(const struct findings *findings, const file_names *files, struct buffer *out)
+{
+    const struct run *run = findings->run;
+    struct json json = {.out = out, .indented = true};
+
+    json_open_object(&json, NULL);
+    json_integer(&json, "version", SUMMARY_VERSION);
+    json_string(&json, "command", run->facts.command);
+    json_string(&json, "host", run->facts.host);
+    if (*run->facts.job) {
+        json_string(&json, "job", run->facts.job);
+        json_integer(&json, "rank", run->facts.rank);
+    }
+    json_integer(&json, "started_unix_ns", run->facts.started);
+    json_string(&json, "engine", engine_name(run_engine(run)));
+    if (*run->engine.refusal)
+        json_string(&json, "why_not_perf", run->engine.refusal);
+    add_ending(&json, run);
+    json_integer(&json, "elapsed_ns", run->duration);
+    if (run_is_partial(run)) {
+        json_open_object(&json, "range");
+        json_integer(&json, "from_ns", run->start);
+        json_integer(&json, "to_ns", run->duration);
+        json_close(&json);
+    }
+    json_integer(&json, "user_ns", run->end.user);
+    json_integer(&json, "system_ns", run->end.system);
+    add_texts(&json, "warnings", run->warnings.items, run->warnings.count);
+    if (run->profiles[RUN_CPU])
+        add_cpu(&json, findings);
+    if (run->profiles[RUN_WALL])
+        add_wall(&json, &findings->waits);
+    if (run->profiles[RUN_HEAP])
+        add_heap(&json, findings);
+    if (run->profiles[RUN_GPU])
+        json_add_gpu(&json, run);
+    json_add_events(&json, run);
+    json_open_array(&json, "phases");
+    for (size_t i = 0; i < MIN(MOST_LISTED, run->phase_groups.count); i++)
+        add_phase(&json, findings, i);
+    json_close(&json);
+    json_integer(&json, "process_count", (int64_t)run->processes.count);
+    json_open_array(&json, "processes");
+    for (size_t i = 0; i < MIN(MOST_LISTED, run->processes.count); i++)
+        add_process(&json, run, &run->processes.items[i]);
+    json_close(&json);
+    add_texts(&json, "files", files->items, files->count);
+    json_close(&json);
+}

@@ -1,0 +1,13 @@
+/* report.html: one file that needs no network.
+ *
+ * The page is the files of web/page, joined, around one gzipped payload in base64. The payload is
+ * summary.json, a NUL, a JSON object with the strings and source text, a NUL, and tables of varints
+ * that web/page/data.mjs reads in the order in which page.c writes them. */
+#ifndef VIGIL_REPORT_PAGE_PAGE_H
+#define VIGIL_REPORT_PAGE_PAGE_H
+
+#include "analysis/findings.h"
+
+void page_write(const struct findings *findings, bool with_source, struct buffer *out);
+
+#endif

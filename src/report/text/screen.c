@@ -1,0 +1,116 @@
+#include "report/text/screen.h"
+
+#include "base/file.h"
+#include "base/text/escape.h"
+
+enum { MARGIN = 8, WIDEST_PARAGRAPH = 120, SHORTEST_NAME = 14 };
+
+void screen_say(struct screen *screen, const char *style, const char *heading, const char *format,
+                ...)
+{
+    const size_t width = MIN(screen->terminal->width, WIDEST_PARAGRAPH);
+    struct buffer raw = {0}, safe = {0};
+    size_t column = MARGIN;
+    va_list args;
+    char *rest;
+
+    va_start(args, format);
+    buffer_vprintf(&raw, format, args);
+    va_end(args);
+    text_add_terminal(&safe, buffer_text(&raw));
+    buffer_printf(screen->out, "%s%-*s%s", style, MARGIN - 1, heading,
+                  *style ? screen->terminal->reset : "");
+    for (char *word = strtok_r(buffer_text(&safe), " ", &rest); word;
+         word = strtok_r(NULL, " ", &rest)) {
+        /* Only a terminal wraps badly; elsewhere a whole line is easier to search. */
+        if (screen->terminal->interactive && column > MARGIN &&
+            column + text_width(word) >= width) {
+            buffer_printf(screen->out, "\n%*s", MARGIN - 1, "");
+            column = MARGIN;
+        }
+        buffer_printf(screen->out, " %s", word);
+        column += text_width(word) + 1;
+    }
+    buffer_add_byte(screen->out, '\n');
+    buffer_free(&raw);
+    buffer_free(&safe);
+}
+
+struct table *screen_begin_table(const struct screen *screen, struct screen_table *storage,
+                                 const char *layout)
+{
+    storage->terminal = *screen->terminal;
+    storage->terminal.width -= MARGIN;
+    storage->terminal.interactive = true;
+    storage->table = (struct table){&storage->terminal, layout};
+    return &storage->table;
+}
+
+void screen_end_table(struct screen *screen, struct screen_table *storage)
+{
+    struct buffer rows = {0};
+    char *rest;
+
+    table_finish(&storage->table, &rows);
+    for (char *row = strtok_r(buffer_text(&rows), "\n", &rest); row;
+         row = strtok_r(NULL, "\n", &rest))
+        buffer_printf(screen->out, "%*s%s\n", MARGIN, "", row);
+    buffer_free(&rows);
+}
+
+void screen_add_place(struct table *table, const char *file, uint32_t line)
+{
+    if (*file && line)
+        table_add(table, table->terminal->dim, "%s:%u", path_last_part(file), line);
+    else
+        table_add(table, table->terminal->dim, "%s", path_last_part(file));
+}
+
+void screen_add_chain(struct table *table, const char *const *names, size_t count)
+{
+    const size_t room = table->terminal->width * 3 / 5;
+    struct buffer chain = {0};
+    size_t used = 0;
+
+    for (size_t i = 0;
+         i < count && names[i] && *names[i] && (i == 0 || used + SHORTEST_NAME <= room); i++) {
+        if (i > 0)
+            buffer_add_text(&chain, " < ");
+        used +=
+            3 + text_add_short_name(&chain, names[i],
+                                    MAX(MIN(room * 2 / 3, room - MIN(used, room)), SHORTEST_NAME));
+    }
+    table_add(table, "", "%s", buffer_text(&chain));
+    buffer_free(&chain);
+}
+
+static void add_shell_word(struct buffer *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+-=:,@%";
+    const bool is_quoted = word[strspn(word, plain)] != '\0';
+    struct buffer quoted = {0};
+
+    buffer_printf(&quoted, "%s%s", is_quoted ? "'" : "", *word == '-' ? "./" : "");
+    for (; *word; word++)
+        if (*word == '\'')
+            buffer_add_text(&quoted, "'\\''");
+        else
+            buffer_add_byte(&quoted, *word);
+    buffer_add_text(&quoted, is_quoted ? "'" : "");
+    text_add_terminal(out, buffer_text(&quoted));
+    buffer_free(&quoted);
+}
+
+void screen_add_command(struct screen *screen, bool is_first, const char *command, const char *path)
+{
+    const struct terminal *terminal = screen->terminal;
+
+    if (is_first)
+        buffer_printf(screen->out, "%sNext%s    ", terminal->bold, terminal->reset);
+    else
+        buffer_add_text(screen->out, "     or ");
+    buffer_printf(screen->out, "%s%s ", terminal->cyan, command);
+    add_shell_word(screen->out, path);
+    buffer_printf(screen->out, "%s\n", terminal->reset);
+}

@@ -1,0 +1,42 @@
+/* The pieces from which the summary's sections are put together. */
+#ifndef VIGIL_REPORT_TEXT_SCREEN_H
+#define VIGIL_REPORT_TEXT_SCREEN_H
+
+#include "analysis/findings.h"
+#include "report/text/table.h"
+
+struct screen {
+    const struct findings *findings;
+    const struct run *run;
+    const struct terminal *terminal;
+    struct buffer *out;
+};
+
+/* A paragraph with its heading in the margin. The text may hold any bytes, and is wrapped. */
+__attribute__((format(printf, 4, 5))) void screen_say(struct screen *screen, const char *style,
+                                                      const char *heading, const char *format, ...);
+
+/* A line to paste: the command, and the path quoted for a shell. */
+void screen_add_command(struct screen *screen, bool is_first, const char *command,
+                        const char *path);
+
+/* A table that is indented like a paragraph, and always fits the width. */
+struct screen_table {
+    struct terminal terminal;
+    struct table table;
+};
+
+struct table *screen_begin_table(const struct screen *screen, struct screen_table *storage,
+                                 const char *layout);
+void screen_end_table(struct screen *screen, struct screen_table *storage);
+/* A cell with file:line, or an empty one. */
+void screen_add_place(struct table *table, const char *file, uint32_t line);
+/* A cell with "callee < caller < ...", each name shortened on its own. The list ends at NULL or "".
+ */
+void screen_add_chain(struct table *table, const char *const *names, size_t count);
+
+/* summary_wall.c, summary_heap.c */
+void screen_add_wall(struct screen *screen);
+void screen_add_heap(struct screen *screen);
+
+#endif

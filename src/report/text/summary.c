@@ -1,0 +1,279 @@
+/* The summary's frame, and its CPU and phase sections. */
+#include "report/text/summary.h"
+
+#include "base/text/escape.h"
+#include "base/text/units.h"
+#include "report/gpu_report.h"
+
+#include <signal.h>
+
+enum {
+    ROWS_ALONE = 10,
+    ROWS_AMONG_OTHERS = 6,
+    PHASE_ROWS = 8,
+    WARNING_ROWS = 6,
+    CRASH_FRAMES = 5,
+    SHORTEST_INLINED_NAME = 12
+};
+
+static void add_ending(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const bool is_bad = run->end.ending == ENDING_SIGNAL || run->end.ending == ENDING_OUT_OF_MEMORY;
+    char *times = run->is_finished
+                      ? xasprintf(" (%s user, %s system)", format_duration(run->end.user).text,
+                                  format_duration(run->end.system).text)
+                      : xstrdup("");
+
+    if (run->range.to != RANGE_OPEN_END)
+        screen_say(screen, screen->terminal->bold, "Vigil", "%s from %s to %s of its run",
+                   run->facts.program, format_duration(run->start).text,
+                   format_duration(run->duration).text);
+    else
+        screen_say(screen, is_bad ? screen->terminal->red : screen->terminal->bold, "Vigil",
+                   "%s %s after %s%s", run->facts.program, describe_ending(run),
+                   format_duration(run->duration).text, times);
+    free(times);
+}
+
+static bool has_crashed(const struct run *run)
+{
+    const int64_t signal = run->end.status;
+
+    return run->end.ending == ENDING_OUT_OF_MEMORY ||
+           (run->end.ending == ENDING_SIGNAL && signal != SIGINT && signal != SIGTERM &&
+            signal != SIGPIPE && signal != SIGHUP);
+}
+
+static void add_last_stacks(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "rnp");
+    frame_list frames = {0};
+
+    screen_say(screen, screen->terminal->red, "Last",
+               "stacks sampled before the end, which need not be where it failed");
+    for (size_t i = 0; i < run->last_stack_count; i++) {
+        const char *names[CRASH_FRAMES] = {0};
+
+        sample_frames(cpu, &cpu->samples.items[run->last_stacks[i].sample], &frames);
+        for (size_t depth = 0; depth < MIN(frames.count, CRASH_FRAMES); depth++)
+            names[depth] = profile_text(cpu, frames.items[depth].name);
+        table_add(table, "", "-%s", format_duration(run->duration - run->last_stacks[i].time).text);
+        screen_add_chain(table, names, CRASH_FRAMES);
+        screen_add_place(table, profile_text(cpu, frames.items[0].file), frames.items[0].line);
+    }
+    screen_end_table(screen, &storage);
+    ARRAY_FREE(frames);
+}
+
+static const char *describe_engine(const struct run *run)
+{
+    switch (run_engine(run)) {
+    case ENGINE_PERF:
+        return run->engine.sees_kernel ? "perf engine"
+                                       : "perf engine, which sees no kernel stacks here";
+    case ENGINE_TIMER:
+        return "timer engine, which misses process start and exit";
+    case ENGINE_PTRACE:
+        return "ptrace engine, which misses short threads";
+    default:
+        return "unknown engine";
+    }
+}
+
+static void add_function_name(struct table *table, const char *name, const char *inlined)
+{
+    const size_t room = table->terminal->width * 9 / 20;
+    struct buffer text = {0};
+    const size_t used = text_add_short_name(&text, name, room) + strlen(" (inlined )");
+
+    if (*inlined && used + MIN(strlen(inlined), SHORTEST_INLINED_NAME) <= room) {
+        buffer_add_text(&text, " (inlined ");
+        text_add_short_name(&text, inlined, room - used);
+        buffer_add_byte(&text, ')');
+    }
+    table_add(table, is_admission(name) ? table->terminal->yellow : "", "%s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void add_cpu(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    const struct hot_functions *hotspots = &screen->findings->cpu;
+    const size_t rows =
+        run->profiles[RUN_WALL] || run->profiles[RUN_HEAP] ? ROWS_AMONG_OTHERS : ROWS_ALONE;
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "rsrsnp");
+
+    if (!run->quality.with_stack) {
+        screen_say(screen, screen->terminal->bold, "CPU", "%s and no stacks (%s)",
+                   format_duration(hotspots->total).text, describe_engine(run));
+        return;
+    }
+    screen_say(screen, screen->terminal->bold, "CPU",
+               "%s in %s (%s); %s of stacks complete, %s of frames named",
+               format_duration(hotspots->total).text,
+               format_samples(profile_total(cpu, SAMPLES_COLUMN)).text, describe_engine(run),
+               format_percent((double)run->quality.complete, (double)run->quality.with_stack).text,
+               format_percent(run->quality.named_frames, run->quality.frames).text);
+    table_add_headings(table, (const char *[]){"self", "", "total", "", "function", ""});
+    for (size_t i = 0; i < MIN(rows, hotspots->rows.count) &&
+                       hotspots->rows.items[i].self > hotspots->total / 1000;
+         i++) {
+        const struct hot_function *row = &hotspots->rows.items[i];
+        const char *name = profile_text(cpu, row->name);
+
+        table_add(table, "", "%s", format_duration(row->self).text);
+        table_add(table, screen->terminal->dim, "%s",
+                  format_percent((double)row->self, (double)hotspots->total).text);
+        table_add(table, "", "%s", format_duration(row->total).text);
+        table_add(table, screen->terminal->dim, "%s",
+                  format_percent((double)row->total, (double)hotspots->total).text);
+        add_function_name(table, name, profile_text(cpu, row->inlined));
+        screen_add_place(table, profile_text(cpu, row->file), row->line);
+    }
+    screen_end_table(screen, &storage);
+}
+
+/* The longest phases, in the order in which they first ran. */
+static bool is_shown(const struct run *run, const struct phase_group *group)
+{
+    size_t longer = 0;
+
+    for (size_t i = 0; group->has_files && i < run->phase_groups.count; i++) {
+        const struct phase_group *other = &run->phase_groups.items[i];
+
+        longer += other->time > group->time || (other->time == group->time && other < group);
+    }
+    return group->has_files && longer < PHASE_ROWS;
+}
+
+static void add_phases(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const bool has_heap = run->profiles[RUN_HEAP];
+    const bool has_gpu = run->profiles[RUN_GPU];
+    const char *headings[TABLE_MAX_COLUMNS] = {"phase", "time", "cpu", "gpu"};
+    static const char *const layouts[2][2] = {{"prrn", "prrrn"}, {"prrrrrrn", "prrrrrrrn"}};
+    static const char *const last_headings[] = {"allocated", "blocks", "live", "peak", "hottest"};
+    const size_t skipped = has_heap ? 0 : COUNT(last_headings) - 1;
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, layouts[has_heap][has_gpu]);
+
+    screen_say(screen, screen->terminal->bold, "Phases", "%s, under %s %s%s",
+               format_count((int64_t)run->phases.count).text,
+               format_count((int64_t)run->phase_groups.count).text,
+               run->phase_groups.count == 1 ? "name" : "names",
+               run->phase_groups.count > PHASE_ROWS
+                   ? "; these are the longest, and phases.txt has them all"
+                   : "");
+    for (size_t i = skipped; i < COUNT(last_headings); i++)
+        headings[3 + has_gpu + i - skipped] = last_headings[i];
+    table_add_headings(table, headings);
+    ARRAY_EACH (group, run->phase_groups) {
+        if (!is_shown(run, group))
+            continue;
+        if (group->count > 1)
+            table_add(table, "", "%s x%lld", group->name, (long long)group->count);
+        else
+            table_add(table, "", "%s", group->name);
+        table_add(table, "", "%s", format_duration(group->time).text);
+        table_add(table, "", "%s", run->profiles[RUN_CPU] ? format_duration(group->cpu).text : "-");
+        if (has_gpu)
+            table_add(table, "", "%s", format_duration(group->gpu).text);
+        if (has_heap) {
+            table_add(table, "", "%s", format_bytes(group->bytes).text);
+            table_add(table, "", "%s", format_count(group->objects).text);
+            table_add(table, "", "%s", format_bytes(group->live).text);
+            table_add(table, "", "%s", format_bytes(group->peak).text);
+        }
+        table_add(table, "", "%s",
+                  screen->findings->hottest_in_phase[group - run->phase_groups.items]);
+    }
+    screen_end_table(screen, &storage);
+}
+
+static void add_warnings(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const size_t shown =
+        run->warnings.count > WARNING_ROWS ? WARNING_ROWS - 1 : run->warnings.count;
+
+    for (size_t i = 0; i < shown; i++)
+        screen_say(screen, screen->terminal->yellow, "Warning", "%s", run->warnings.items[i]);
+    if (shown < run->warnings.count)
+        screen_say(screen, screen->terminal->yellow, "Warning", "summary.json has %zu more.",
+                   run->warnings.count - shown);
+}
+
+/* The profile that best explains the run. */
+static const char *next_command(const struct run *run)
+{
+    const struct profile *cpu = run->profiles[RUN_CPU];
+    const bool mostly_waited =
+        !cpu || profile_total(cpu, TIME_COLUMN) < (run->duration - run->start) / 2;
+
+    if (run->gpu.calls)
+        return "vigil top --gpu";
+    if (run->profiles[RUN_HEAP] &&
+        (run->end.ending == ENDING_OUT_OF_MEMORY || (!cpu && !run->profiles[RUN_WALL])))
+        return "vigil top --peak";
+    return mostly_waited && run->profiles[RUN_WALL] ? "vigil top --wall" : "vigil top";
+}
+
+static void add_page_offer(struct screen *screen, const char *folder)
+{
+    char *path = xasprintf("%s/report.html", folder);
+
+    screen_add_command(screen, false, "xdg-open", path);
+    free(path);
+}
+
+static void add_files(struct screen *screen, const char *folder, const file_names *files)
+{
+    struct buffer names = {0};
+    size_t pictures = 0;
+
+    /* One flame graph stands for the pictures. */
+    ARRAY_EACH (file, *files)
+        if (!text_ends_with(*file, ".svg") || pictures++ == 0)
+            buffer_printf(&names, " %s", *file);
+    if (pictures > 1)
+        buffer_printf(&names, " and %zu more %s", pictures - 1,
+                      pictures == 2 ? "picture" : "pictures");
+    screen_say(screen, screen->terminal->bold, "Files", "%s/:%s", folder, buffer_text(&names));
+    buffer_free(&names);
+    screen_add_command(screen, true, next_command(screen->run), folder);
+    ARRAY_EACH (file, *files)
+        if (strcmp(*file, "report.html") == 0)
+            add_page_offer(screen, folder);
+}
+
+void summary_text(const struct findings *findings, const char *folder, const file_names *files,
+                  const struct terminal *terminal, struct buffer *out)
+{
+    const struct run *run = findings->run;
+    struct screen screen = {findings, run, terminal, out};
+
+    add_ending(&screen);
+    if (has_crashed(run) && run->last_stack_count)
+        add_last_stacks(&screen);
+    if (run->profiles[RUN_CPU])
+        add_cpu(&screen);
+    if (run->profiles[RUN_WALL])
+        screen_add_wall(&screen);
+    if (run->profiles[RUN_HEAP])
+        screen_add_heap(&screen);
+    if (run->profiles[RUN_GPU])
+        screen_add_gpu(&screen);
+    screen_add_events(&screen);
+    if (run->phases.count)
+        add_phases(&screen);
+    add_warnings(&screen);
+    if (files->count)
+        add_files(&screen, folder, files);
+}

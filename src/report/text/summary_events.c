@@ -1,0 +1,68 @@
+/* What the summary says of each --event. */
+#include "report/gpu_report.h"
+
+#include "base/text/units.h"
+
+enum { SCREEN_ROWS = 5, JSON_ROWS = 20 };
+
+static void add_event(struct screen *screen, enum event_kind event, const struct profile *profile)
+{
+    struct hot_functions hot = {0};
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "rsnp");
+
+    hot_functions_find(profile, TIME_COLUMN, &hot);
+    screen_say(screen, screen->terminal->bold, "Event", "%s %s in %s", format_count(hot.total).text,
+               event_name(event), format_samples(profile_total(profile, SAMPLES_COLUMN)).text);
+    for (size_t i = 0; i < MIN(SCREEN_ROWS, hot.rows.count); i++) {
+        const struct hot_function *row = &hot.rows.items[i];
+        const char *name = profile_text(profile, row->name);
+
+        table_add(table, "", "%s", format_count(row->self).text);
+        table_add(table, screen->terminal->dim, "%s",
+                  format_percent((double)row->self, (double)hot.total).text);
+        table_add(table, is_admission(name) ? screen->terminal->yellow : "", "%s", name);
+        screen_add_place(table, profile_text(profile, row->file), row->line);
+    }
+    screen_end_table(screen, &storage);
+    ARRAY_FREE(hot.rows);
+}
+
+void screen_add_events(struct screen *screen)
+{
+    for (enum event_kind event = 0; event < EVENT_LIMIT; event++)
+        if (screen->run->profiles[RUN_FIRST_EVENT + event])
+            add_event(screen, event, screen->run->profiles[RUN_FIRST_EVENT + event]);
+}
+
+static void json_add_event(struct json *json, enum event_kind event, const struct profile *profile)
+{
+    struct hot_functions hot = {0};
+
+    hot_functions_find(profile, TIME_COLUMN, &hot);
+    json_open_object(json, event_name(event));
+    json_integer(json, "total", hot.total);
+    json_integer(json, "samples", profile_total(profile, SAMPLES_COLUMN));
+    json_open_array(json, "functions");
+    for (size_t i = 0; i < MIN(JSON_ROWS, hot.rows.count); i++) {
+        json_open_object(json, NULL);
+        json_string(json, "name", profile_text(profile, hot.rows.items[i].name));
+        json_integer(json, "self", hot.rows.items[i].self);
+        json_integer(json, "total", hot.rows.items[i].total);
+        json_close(json);
+    }
+    json_close(json);
+    json_close(json);
+    ARRAY_FREE(hot.rows);
+}
+
+void json_add_events(struct json *json, const struct run *run)
+{
+    if (!(run->facts.profiles & PROFILE_EVENTS))
+        return;
+    json_open_object(json, "events");
+    for (enum event_kind event = 0; event < EVENT_LIMIT; event++)
+        if (run->profiles[RUN_FIRST_EVENT + event])
+            json_add_event(json, event, run->profiles[RUN_FIRST_EVENT + event]);
+    json_close(json);
+}

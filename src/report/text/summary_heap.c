@@ -1,0 +1,171 @@
+/* The summary's heap and resident-memory sections. */
+#include "report/text/screen.h"
+
+#include "base/text/units.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { PEAK_ROWS = 3, OTHER_ROWS = 2, HOLDERS_NAMED = 3, SMALLEST_PART = 20 };
+
+/* With a 95% interval, unless that is too narrow to matter. */
+static struct amount format_estimate(struct estimate estimate)
+{
+    const double percent =
+        estimate.bytes ? 196 * sqrt(estimate.variance) / (double)estimate.bytes : 0;
+    struct amount amount = format_bytes(estimate.bytes);
+    const size_t length = strlen(amount.text);
+
+    if (percent >= 0.5)
+        snprintf(amount.text + length, sizeof amount.text - length, " \u00b1%.0f%%",
+                 MIN(percent, 100));
+    return amount;
+}
+
+/* One or two samples of small blocks say nothing about their site. */
+static bool is_telling(struct estimate estimate, int64_t smallest)
+{
+    return estimate.bytes >= smallest && 2 * sqrt(estimate.variance) < (double)estimate.bytes;
+}
+
+static void add_row(struct table *table, const char *style, const char *kind, const char *amount,
+                    const struct culprit *culprit)
+{
+    table_add(table, style, "%s", kind);
+    table_add(table, "", "%s", amount);
+    screen_add_chain(table, (const char *[]){culprit->function, culprit->caller}, 2);
+    screen_add_place(table, culprit->file, culprit->line);
+}
+
+static void add_findings(struct screen *screen)
+{
+    const struct findings *findings = screen->findings;
+    const struct run *run = screen->run;
+    const int64_t smallest = run->heap.peak.bytes / SMALLEST_PART;
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+    const char *dim = screen->terminal->dim;
+
+    for (size_t i = 0; i < MIN(PEAK_ROWS, findings->at_peak.count); i++)
+        if (is_telling(findings->at_peak.items[i]->at_peak, i ? smallest : 0))
+            add_row(table, dim, "at the peak",
+                    format_estimate(findings->at_peak.items[i]->at_peak).text,
+                    &findings->at_peak.items[i]->culprit);
+    /* What was live in several processes at different times has no meaningful sum. */
+    if (findings->holders.count == 1 && findings->at_end.count &&
+        is_telling(findings->at_end.items[0]->at_end, smallest) &&
+        (!findings->at_peak.count || findings->at_end.items[0] != findings->at_peak.items[0]))
+        add_row(table, dim, "at the end", format_estimate(findings->at_end.items[0]->at_end).text,
+                &findings->at_end.items[0]->culprit);
+    for (size_t i = 0; i < MIN(OTHER_ROWS, findings->leaks.count); i++)
+        add_row(table, screen->terminal->yellow, "likely leak",
+                format_estimate(findings->leaks.items[i]->at_end).text,
+                &findings->leaks.items[i]->culprit);
+    for (size_t i = 0; i < MIN(OTHER_ROWS, findings->churners.count); i++) {
+        const struct heap_finding *churner = findings->churners.items[i];
+        char *amount = xasprintf("%s blocks", format_count(churner->brief_objects).text);
+
+        if (churner->brief_objects >= run->heap.objects / SMALLEST_PART)
+            add_row(table, dim, "short-lived", amount, &churner->culprit);
+        free(amount);
+    }
+    screen_end_table(screen, &storage);
+}
+
+static void add_totals(struct screen *screen, const char *title)
+{
+    const struct findings *findings = screen->findings;
+    const struct run *run = screen->run;
+    struct buffer live = {0};
+
+    for (size_t i = 0; i < MIN(HOLDERS_NAMED, findings->holders.count); i++) {
+        const struct run_process *holder = findings->holders.items[i];
+
+        buffer_printf(&live, "%s%s", i ? ", " : "", format_estimate(holder->heap_at_end).text);
+        if (findings->holders.count > 1)
+            buffer_printf(&live, " in %s", holder->name);
+    }
+    if (findings->holders.count > HOLDERS_NAMED)
+        buffer_printf(&live, ", less in %zu more", findings->holders.count - HOLDERS_NAMED);
+    screen_say(screen, screen->terminal->bold, title,
+               "peak %s at %s; %s allocated in %s%s %s; live at the end: %s",
+               format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
+               format_estimate(run->heap.allocated).text, run->facts.heap_rate == 1 ? "" : "about ",
+               format_count(run->heap.objects).text, run->heap.objects == 1 ? "block" : "blocks",
+               live.size ? buffer_text(&live) : "nothing");
+    buffer_free(&live);
+}
+
+static void add_resident(struct screen *screen, const struct run_process *process)
+{
+    const struct resident_parts parts = resident_parts_of(process);
+    const int64_t highest = MAX(process->resident.highest, screen->run->end.peak_resident);
+    struct buffer text = {0};
+
+    if (screen->run->processes.count > 1)
+        buffer_printf(&text, " in %s", process->name);
+    buffer_add_text(&text, ":");
+    if (process->heap_visible)
+        buffer_printf(&text, process->is_go ? " C heap %s," : " heap %s,",
+                      format_bytes(parts.heap).text);
+    if (parts.mapped)
+        buffer_printf(&text, " %sown mappings %s,", process->is_go ? "Go's heap and " : "",
+                      format_bytes(parts.mapped).text);
+    buffer_printf(&text, " files %s, %s %s", format_bytes(parts.files).text,
+                  process->is_go && !parts.mapped ? "Go's heap and the rest"
+                  : process->heap_visible         ? "the rest"
+                                                  : "heap and the rest",
+                  format_bytes(parts.rest).text);
+    if (process->heap_visible && !process->is_go && parts.rest > parts.total / 3 &&
+        parts.rest > 16 << 20)
+        buffer_add_text(
+            &text,
+            " (stacks, globals, the allocator's free space, allocations that bypass malloc)");
+    else if (process->heap_visible && MIN(process->resident.shared, parts.rest) > parts.total / 10)
+        buffer_printf(&text, " (%s of it shared, as Vigil's own buffer is)",
+                      format_bytes(MIN(process->resident.shared, parts.rest)).text);
+    if (parts.untouched_heap > process->resident.heap / 4)
+        buffer_printf(&text, "; %s more heap was never touched",
+                      format_bytes(parts.untouched_heap).text);
+    if (highest > parts.total + parts.total / 5 + (3 << 20))
+        buffer_printf(&text, "; it reached %s between readings", format_bytes(highest).text);
+    screen_say(screen, screen->terminal->bold, "Memory", "%s resident%s",
+               format_bytes(parts.total).text, buffer_text(&text));
+    buffer_free(&text);
+
+    struct screen_table storage;
+    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+
+    for (size_t i = 0; i < MIN(OTHER_ROWS, process->mappings.count); i++) {
+        const struct run_mapping *mapping = &process->mappings.items[i];
+
+        if (mapping->resident >= parts.total / SMALLEST_PART)
+            add_row(table, screen->terminal->dim, "own mapping",
+                    format_bytes(mapping->resident).text, &mapping->culprit);
+    }
+    screen_end_table(screen, &storage);
+}
+
+void screen_add_heap(struct screen *screen)
+{
+    bool any_visible = false, any_go = false;
+
+    ARRAY_EACH (process, screen->run->processes) {
+        any_visible |= process->heap_visible;
+        any_go |= process->is_go;
+    }
+    if (any_go)
+        screen_say(screen, screen->terminal->bold, "Heap", "%s",
+                   screen->run->heap.samples
+                       ? "Go does not use malloc, so these figures leave out what Go allocated"
+                       : "not visible, because Go does not use malloc");
+    if (screen->run->heap.samples) {
+        add_totals(screen, any_go ? "" : "Heap");
+        add_findings(screen);
+    } else if (!any_go) {
+        screen_say(screen, screen->terminal->bold, "Heap", "%s",
+                   any_visible ? "no call of malloc was sampled" : "not visible");
+    }
+    if (screen->findings->largest)
+        add_resident(screen, screen->findings->largest);
+}
