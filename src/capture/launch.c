@@ -116,7 +116,8 @@ static void add_agent(struct capture *capture, const char *program, text_list *v
 }
 
 __attribute__((noreturn)) static void become_command(const struct launch *launch, int socket,
-                                                     char **environment, const struct relay *relay,
+                                                     char **environment,
+                                                     const struct forwarding *forwarding,
                                                      const struct inheritance *inheritance)
 {
     char go;
@@ -126,15 +127,16 @@ __attribute__((noreturn)) static void become_command(const struct launch *launch
     setrlimit(RLIMIT_NOFILE, &inheritance->files);
     setrlimit(RLIMIT_FSIZE, &inheritance->file_size);
     setrlimit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
-    relay_restore_signals(relay);
+    forwarding_restore_signals(forwarding);
     /* With a slash in the name, this only adds the shell for a script that has no #! line. */
     execvpe(launch->program, launch->arguments, environment);
     send(socket, &errno, sizeof errno, MSG_NOSIGNAL);
     _exit(EXIT_CANNOT_RUN);
 }
 
-bool launch_prepare(struct launch *launch, struct capture *capture, const struct relay *relay,
-                    const struct inheritance *inheritance, struct error *error)
+bool launch_prepare(struct launch *launch, struct capture *capture,
+                    const struct forwarding *forwarding, const struct inheritance *inheritance,
+                    struct error *error)
 {
     text_list variables = {0};
     int ends[2];
@@ -149,7 +151,7 @@ bool launch_prepare(struct launch *launch, struct capture *capture, const struct
     ARRAY_PUSH(variables, NULL);
     if ((launch->pid = fork()) == 0) {
         close(ends[0]);
-        become_command(launch, ends[1], variables.items, relay, inheritance);
+        become_command(launch, ends[1], variables.items, forwarding, inheritance);
     }
     if (launch->pid < 0)
         error_set(error, "cannot start %s: %s", launch->program, strerror(errno));

@@ -25,8 +25,9 @@ struct launch {
 };
 
 /* Forks the command's process, which waits for launch_release. */
-bool launch_prepare(struct launch *launch, struct capture *capture, const struct relay *relay,
-                    const struct inheritance *inheritance, struct error *error);
+bool launch_prepare(struct launch *launch, struct capture *capture,
+                    const struct forwarding *forwarding, const struct inheritance *inheritance,
+                    struct error *error);
 /* Returns 0 after the exec, or its errno. Vigil then lets go of the descriptors that it passed on.
  */
 int launch_release(struct launch *launch, struct inheritance *inheritance);

@@ -52,7 +52,7 @@ struct recorder *recorder_new(const struct capture_options *options, const struc
     struct timespec tick = timespec_of(4 * MILLISECOND);
 
     inheritance_take(&recorder->inheritance);
-    relay_open(&recorder->relay);
+    forwarding_open(&recorder->forwarding);
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     *capture = (struct capture){
         .options = *options,
@@ -103,7 +103,7 @@ void recorder_free(struct recorder *recorder)
         channel_close(capture->channel);
     counters_close(capture->counters);
     gpu_delete(capture->gpu);
-    relay_close(&recorder->relay);
+    forwarding_close(&recorder->forwarding);
     stacks_free(capture->stacks);
     heap_delete(capture->heap);
     markers_delete(capture->markers);
@@ -132,9 +132,9 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
 
     /* Orphans stay descendants, so that they can be waited for, read and accounted. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    relay_start_witness(&recorder->relay);
+    forwarding_start_witness(&recorder->forwarding);
     discovery_note_strangers(&recorder->rounds.discovery);
-    if (!launch_prepare(&launch, capture, &recorder->relay, &recorder->inheritance, error))
+    if (!launch_prepare(&launch, capture, &recorder->forwarding, &recorder->inheritance, error))
         return EXIT_VIGIL_FAILED;
 
     struct process *root = process_begin(capture, launch.pid, NULL, false, capture->origin);

@@ -36,10 +36,10 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error);
 /* After attaching: gives the shared memory to the program at the other end of `socket`. */
 bool recorder_hand_over(struct recorder *recorder, int socket);
 
-/* What other threads may use, from after the launch or attach until recorder_free. The tap gives
- * its last mark in recorder_finish. */
+/* What other threads may use, from after the launch or attach until recorder_free. The live reader
+ * gives its last mark in recorder_finish. */
 struct recorder_access {
-    struct tap *tap;
+    struct live_reader *live_reader;
     struct heap_watches *heap_watches;
     pid_t root;             /* the process that was launched or attached to */
     struct request_key key; /* zero without an agent */

@@ -91,7 +91,7 @@ static void make_visits_due(struct capture *capture, struct rounds *rounds)
     rounds->visit = 0;
 }
 
-static void answer_tap(struct capture *capture, struct rounds *rounds, int64_t now)
+static void answer_live_readers(struct capture *capture, struct rounds *rounds, int64_t now)
 {
     const int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
@@ -101,11 +101,11 @@ static void answer_tap(struct capture *capture, struct rounds *rounds, int64_t n
 
 int64_t round_run(struct capture *capture, struct rounds *rounds)
 {
-    struct tap *tap = writer_tap(capture->writer);
-    const bool wants_mark = clock_now() >= rounds->mark && tap_take_question(tap);
+    struct live_reader *live_reader = writer_live_reader(capture->writer);
+    const bool wants_mark = clock_now() >= rounds->mark && live_reader_take_question(live_reader);
     const int64_t now = clock_now();
 
-    capture->stop_requested |= tap_wants_stop(tap);
+    capture->stop_requested |= live_reader_wants_stop(live_reader);
     if (wants_mark && capture_wants(capture, PROFILE_WALL))
         make_visits_due(capture, rounds);
     round_handle_events(capture, rounds, now);
@@ -117,7 +117,7 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
         }
     }
     if (now >= rounds->trace)
-        rounds->trace = tracer_interrupt(capture, now);
+        rounds->trace = ptrace_interrupt(capture, now);
     if (capture_wants(capture, PROFILE_CPU))
         accounts_poll(capture, now);
     if (now >= rounds->memory && capture_wants(capture, PROFILE_HEAP))
@@ -125,7 +125,7 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
     if (now >= rounds->names && namer_wake(stacks_namer(capture->stacks)))
         rounds->names = now + MIN((now - capture->origin) / 4, LONGEST_NAMING_INTERVAL);
     if (wants_mark)
-        answer_tap(capture, rounds, now);
+        answer_live_readers(capture, rounds, now);
     if (now >= rounds->flush) {
         namer_collect(stacks_namer(capture->stacks), 0);
         writer_flush(capture->writer);

@@ -26,17 +26,18 @@ static void wake_recorder(void)
 
 struct recorder_access segments_share(struct capture *capture)
 {
-    struct tap *tap = writer_tap(capture->writer);
+    struct live_reader *live_reader = writer_live_reader(capture->writer);
 
-    tap_begin(tap, capture->origin, wake_recorder);
-    return (struct recorder_access){tap, heap_watches(capture->heap), (pid_t)capture->tree->root,
-                                    capture->channel ? channel_request_key(capture->channel)
-                                                     : (struct request_key){0}};
+    live_reader_begin(live_reader, capture->origin, wake_recorder);
+    return (struct recorder_access){
+        live_reader, heap_watches(capture->heap), (pid_t)capture->tree->root,
+        capture->channel ? channel_request_key(capture->channel) : (struct request_key){0}};
 }
 
 static int64_t wanted_size(const struct capture *capture)
 {
-    const int64_t size = tap_is_in_use(writer_tap(capture->writer)) ? SIZE_WHILE_READ : USUAL_SIZE;
+    const int64_t size =
+        live_reader_is_in_use(writer_live_reader(capture->writer)) ? SIZE_WHILE_READ : USUAL_SIZE;
 
     return capture->options.keep.size ? MIN(size, capture->options.keep.size / PARTS_KEPT) : size;
 }
@@ -83,7 +84,8 @@ void segments_tend(struct capture *capture)
     /* The open segment grows until the next flush. */
     const int64_t room = size + wanted_size(capture);
 
-    tap_drop_segments(writer_tap(capture->writer), keep, now - capture->origin, room);
+    live_reader_drop_segments(writer_live_reader(capture->writer), keep, now - capture->origin,
+                              room);
     if (keep.size && size > keep.size / 2 && !capture->options.is_on_demand)
         capture_warn(capture, "keep",
                      "The recording outgrew --keep %s: one segment, with the live heap and the "
@@ -105,7 +107,7 @@ void segments_mark(struct capture *capture, int64_t now, bool is_last)
 
     const struct segment_state segment = writer_segment(capture->writer);
 
-    tap_answer(writer_tap(capture->writer),
-               &(struct mark){now - capture->origin, segment.number, segment.size, unnamed,
-                              writer_failure(capture->writer), is_last});
+    live_reader_answer(writer_live_reader(capture->writer),
+                       &(struct mark){now - capture->origin, segment.number, segment.size, unnamed,
+                                      writer_failure(capture->writer), is_last});
 }

@@ -28,7 +28,7 @@ static sigset_t only(int signal)
     return set;
 }
 
-void relay_open(struct relay *relay)
+void forwarding_open(struct forwarding *forwarding)
 {
     sigset_t all;
 
@@ -36,26 +36,27 @@ void relay_open(struct relay *relay)
     sigfillset(&all);
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
-    *relay = (struct relay){.witness_socket = -1};
-    sigprocmask(SIG_SETMASK, &all, &relay->inherited_mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &relay->inherited_child_action);
-    relay->fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    *forwarding = (struct forwarding){.witness_socket = -1};
+    sigprocmask(SIG_SETMASK, &all, &forwarding->inherited_mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL},
+              &forwarding->inherited_child_action);
+    forwarding->fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-void relay_close(struct relay *relay)
+void forwarding_close(struct forwarding *forwarding)
 {
-    if (relay->witness > 0) {
-        kill(relay->witness, SIGKILL);
-        waitpid(relay->witness, NULL, 0);
-        close(relay->witness_socket);
+    if (forwarding->witness > 0) {
+        kill(forwarding->witness, SIGKILL);
+        waitpid(forwarding->witness, NULL, 0);
+        close(forwarding->witness_socket);
     }
-    close(relay->fd);
+    close(forwarding->fd);
 }
 
-void relay_restore_signals(const struct relay *relay)
+void forwarding_restore_signals(const struct forwarding *forwarding)
 {
-    sigaction(SIGCHLD, &relay->inherited_child_action, NULL);
-    sigprocmask(SIG_SETMASK, &relay->inherited_mask, NULL);
+    sigaction(SIGCHLD, &forwarding->inherited_child_action, NULL);
+    sigprocmask(SIG_SETMASK, &forwarding->inherited_mask, NULL);
 }
 
 /* Under another name, so that `pkill vigil` does not pass for a signal to the group. */
@@ -87,39 +88,39 @@ __attribute__((noreturn)) static void be_witness(int socket)
     _exit(0);
 }
 
-void relay_start_witness(struct relay *relay)
+void forwarding_start_witness(struct forwarding *forwarding)
 {
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-    if ((relay->witness = fork()) == 0) {
+    if ((forwarding->witness = fork()) == 0) {
         close(ends[0]);
         be_witness(ends[1]);
     }
     close(ends[1]);
-    relay->witness_socket = ends[0];
+    forwarding->witness_socket = ends[0];
 }
 
-static bool went_to_group(const struct relay *relay, const struct signalfd_siginfo *info)
+static bool went_to_group(const struct forwarding *forwarding, const struct signalfd_siginfo *info)
 {
     const unsigned char signal = (unsigned char)info->ssi_signo;
-    struct pollfd answer = {relay->witness_socket, POLLIN};
+    struct pollfd answer = {forwarding->witness_socket, POLLIN};
     bool got_it = info->ssi_code == SI_KERNEL; /* the terminal's, if the witness cannot say */
     char late;
 
-    while (recv(relay->witness_socket, &late, 1, MSG_DONTWAIT) == 1)
+    while (recv(forwarding->witness_socket, &late, 1, MSG_DONTWAIT) == 1)
         continue;
-    if (relay->witness > 0 &&
-        send(relay->witness_socket, &signal, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1 &&
+    if (forwarding->witness > 0 &&
+        send(forwarding->witness_socket, &signal, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1 &&
         poll(&answer, 1, WITNESS_ANSWER_MS) == 1)
-        recv(relay->witness_socket, &got_it, 1, MSG_DONTWAIT);
+        recv(forwarding->witness_socket, &got_it, 1, MSG_DONTWAIT);
     return got_it;
 }
 
-bool relay_next(struct relay *relay, struct signalfd_siginfo *info)
+bool forwarding_next(struct forwarding *forwarding, struct signalfd_siginfo *info)
 {
-    while (read(relay->fd, info, sizeof *info) == sizeof *info) {
+    while (read(forwarding->fd, info, sizeof *info) == sizeof *info) {
         const int signal = (int)info->ssi_signo;
         const bool is_self_made = info->ssi_code <= 0 && (pid_t)info->ssi_pid == getpid();
         const bool is_from_clock =
@@ -136,14 +137,15 @@ static bool is_job_control_stop(int signal)
     return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
-void relay_pass_on(struct relay *relay, const struct signalfd_siginfo *info, pid_t command)
+void forwarding_pass_on(struct forwarding *forwarding, const struct signalfd_siginfo *info,
+                        pid_t command)
 {
     const int signal = (int)info->ssi_signo;
     const bool is_from_command = info->ssi_code <= 0 && (pid_t)info->ssi_pid == command;
 
     if (is_job_control_stop(signal) || signal == SIGCONT)
-        relay->was_told_to_stop = signal != SIGCONT;
-    if (went_to_group(relay, info)) {
+        forwarding->was_told_to_stop = signal != SIGCONT;
+    if (went_to_group(forwarding, info)) {
         const sigset_t twin = only(signal);
 
         if (getpgid(command) == getpgrp() || is_from_command) {
@@ -167,10 +169,10 @@ bool is_request_to_end(int signal)
     return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
-bool relay_should_stop(struct relay *relay, int signal)
+bool forwarding_should_stop(struct forwarding *forwarding, int signal)
 {
-    if (relay->was_told_to_stop || !is_job_control_stop(signal))
-        return relay->was_told_to_stop;
+    if (forwarding->was_told_to_stop || !is_job_control_stop(signal))
+        return forwarding->was_told_to_stop;
 
     /* An editor reads Ctrl-Z as a key, and then stops only itself. */
     const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -181,7 +183,7 @@ bool relay_should_stop(struct relay *relay, int signal)
     return is_foreground;
 }
 
-void relay_stop(int signal)
+void forwarding_stop(int signal)
 {
     const sigset_t set = only(signal);
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/signalfd.h>
 
-struct relay {
+struct forwarding {
     int fd;
     sigset_t inherited_mask;
     struct sigaction inherited_child_action;
@@ -16,21 +16,22 @@ struct relay {
     bool was_told_to_stop;
 };
 
-void relay_open(struct relay *relay);
-void relay_close(struct relay *relay);
+void forwarding_open(struct forwarding *forwarding);
+void forwarding_close(struct forwarding *forwarding);
 /* In the command's process, before the exec. */
-void relay_restore_signals(const struct relay *relay);
+void forwarding_restore_signals(const struct forwarding *forwarding);
 /* Needed before relay_pass_on. It forks, and so comes before any thread. */
-void relay_start_witness(struct relay *relay);
+void forwarding_start_witness(struct forwarding *forwarding);
 
 /* False if no signal is waiting. Those that concern only Vigil itself are left out. */
-bool relay_next(struct relay *relay, struct signalfd_siginfo *info);
-void relay_pass_on(struct relay *relay, const struct signalfd_siginfo *info, pid_t command);
+bool forwarding_next(struct forwarding *forwarding, struct signalfd_siginfo *info);
+void forwarding_pass_on(struct forwarding *forwarding, const struct signalfd_siginfo *info,
+                        pid_t command);
 bool is_request_to_end(int signal);
 
 /* Whether a shell is waiting to see Vigil stop, now that the command has stopped by `signal`. */
-bool relay_should_stop(struct relay *relay, int signal);
+bool forwarding_should_stop(struct forwarding *forwarding, int signal);
 /* Returns once Vigil is continued. */
-void relay_stop(int signal);
+void forwarding_stop(int signal);
 
 #endif

@@ -48,8 +48,8 @@ static void reap(struct recorder *recorder, pid_t pid)
     }
     if (wait4(pid, &status, __WALL | WNOHANG, &used) != pid)
         return;
-    if (pid == recorder->relay.witness)
-        recorder->relay.witness = 0;
+    if (pid == recorder->forwarding.witness)
+        recorder->forwarding.witness = 0;
     if (!map_remove(&recorder->rounds.discovery.strangers, (uint64_t)pid) &&
         (is_child || pid == recorder->command)) {
         recorder->end.user += nanoseconds(used.ru_utime);
@@ -64,29 +64,29 @@ static void pass_on_signals(struct recorder *recorder)
 {
     struct signalfd_siginfo info;
 
-    while (relay_next(&recorder->relay, &info)) {
+    while (forwarding_next(&recorder->forwarding, &info)) {
         if (info.ssi_signo == SIGCHLD && info.ssi_code > 0)
             continue;
         if (recorder->command)
-            relay_pass_on(&recorder->relay, &info, recorder->command);
+            forwarding_pass_on(&recorder->forwarding, &info, recorder->command);
         else if (is_request_to_end((int)info.ssi_signo))
             recorder->was_interrupted = true;
         else if (info.ssi_signo == SIGTSTP)
-            relay_stop(SIGTSTP);
+            forwarding_stop(SIGTSTP);
     }
 }
 
 static void follow_stop(struct recorder *recorder, int signal)
 {
     pass_on_signals(recorder);
-    if (!relay_should_stop(&recorder->relay, signal))
+    if (!forwarding_should_stop(&recorder->forwarding, signal))
         return;
     if (recorder->is_recording) {
         round_visit_all(&recorder->capture, &recorder->rounds);
         writer_flush(recorder->capture.writer);
     }
-    relay_stop(signal);
-    recorder->relay.was_told_to_stop = false;
+    forwarding_stop(signal);
+    recorder->forwarding.was_told_to_stop = false;
     if (recorder->is_recording)
         poller_assume_unchanged(&recorder->capture, clock_now());
 }
@@ -103,7 +103,7 @@ void supervisor_tend_children(struct recorder *recorder)
                  !info.si_pid)
             continue;
         else if (info.si_code == CLD_TRAPPED)
-            tracer_handle_stop(recorder->is_recording ? &recorder->capture : NULL, info.si_pid,
+            ptrace_handle_stop(recorder->is_recording ? &recorder->capture : NULL, info.si_pid,
                                info.si_status);
         else if (info.si_pid == recorder->command)
             follow_stop(recorder, info.si_status);
@@ -116,7 +116,7 @@ void supervisor_wait(struct recorder *recorder, int64_t deadline)
     struct channel *channel = recorder->is_recording ? capture->channel : NULL;
     const struct timespec timeout = timespec_of(MAX(deadline - clock_now(), 0));
     struct pollfd fds[] = {
-        {recorder->relay.fd, POLLIN},
+        {recorder->forwarding.fd, POLLIN},
         {channel ? channel_doorbell_fd(channel) : -1, POLLIN},
         {channel ? channel_listening_fd(channel) : -1, POLLIN},
         {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},

@@ -11,7 +11,7 @@ struct recorder {
     struct tree tree;
     struct accounts accounts;
     struct rounds rounds;
-    struct relay relay;
+    struct forwarding forwarding;
     struct inheritance inheritance;
     char *program;
     pid_t command; /* 0 if it is not Vigil's child, or no longer */

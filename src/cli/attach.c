@@ -12,7 +12,7 @@ static int attach(int argc, char **argv)
     struct session session = {0};
     int64_t pid = 0;
 
-    shed_preload(argv);
+    restart_without_preload(argv);
 
     const int first = run_options_parse(argc, argv, false, &session.options);
 

@@ -1,5 +1,5 @@
-/* The recorder that vigil_start runs: `vigil accompany PID DIR OPTIONS`, with a socket to the
- * program. It is no part of the interface, and changes with the library. */
+/* The recorder that vigil_start runs: `vigil library-recorder PID DIR OPTIONS`, with a socket to
+ * the program. It is no part of the interface, and changes with the library. */
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "cli/commands.h"
@@ -109,14 +109,14 @@ static void prepare_to_serve(struct run_options *options)
     options->capture.keep.size = ON_DEMAND_KEEP;
 }
 
-static int accompany(int argc, char **argv)
+static int record_for_library(int argc, char **argv)
 {
     struct session session = {0};
     int64_t pid;
     char go;
 
     if (argc != 4 || !parse_count(argv[1], &pid) || recv(LIBRARY_SOCKET_FD, &go, 1, 0) != 1) {
-        print_error("accompany is for vigil_start alone; use `vigil attach`");
+        print_error("library-recorder is for vigil_start alone; use `vigil attach`");
         return EXIT_VIGIL_FAILED;
     }
     leave_the_programs_belongings();
@@ -159,4 +159,5 @@ static int accompany(int argc, char **argv)
     return 0;
 }
 
-const struct command accompany_command = {"accompany", NULL, "For vigil_start alone.\n", accompany};
+const struct command library_recorder_command = {"library-recorder", NULL,
+                                                 "For vigil_start alone.\n", record_for_library};

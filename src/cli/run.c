@@ -90,7 +90,7 @@ static int run(int argc, char **argv)
 {
     struct session session = {0};
 
-    shed_preload(argv);
+    restart_without_preload(argv);
 
     const int first = run_options_parse(argc, argv, true, &session.options);
 

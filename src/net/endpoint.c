@@ -41,7 +41,7 @@ struct endpoint {
     int socket;
     char *url, *token;
     struct http_server *server;
-    struct tap *tap;
+    struct live_reader *live_reader;
     unsigned profiles;
     pid_t root;
 };
@@ -84,36 +84,41 @@ __attribute__((format(printf, 3, 4))) static void refuse(struct http_response *r
 }
 
 /* Ends early with the recording. False if the client has left. */
-static bool wait_until(struct tap *tap, const struct http_request *request, int64_t time)
+static bool wait_until(struct live_reader *live_reader, const struct http_request *request,
+                       int64_t time)
 {
-    while (tap_now(tap) < time &&
-           tap_wait_until(tap, MIN(time, tap_now(tap) + CLIENT_CHECK_INTERVAL)))
+    while (live_reader_now(live_reader) < time &&
+           live_reader_wait_until(live_reader,
+                                  MIN(time, live_reader_now(live_reader) + CLIENT_CHECK_INTERVAL)))
         if (http_client_has_left(request))
             return false;
     return true;
 }
 
-static struct profile *load_heap(struct tap *tap, struct error *error)
+static struct profile *load_heap(struct live_reader *live_reader, struct error *error)
 {
     struct hold hold;
 
-    tap_hold(tap, &hold);
+    live_reader_hold(live_reader, &hold);
 
-    const int64_t now = tap_mark(tap, 0).time;
-    struct profile *heap = live_profile(
-        tap, RUN_HEAP, (struct range){now, now, .is_cumulative = true, .has_only_living = true},
-        NAME_PATIENCE, error);
+    const int64_t now = live_reader_mark(live_reader, 0).time;
+    struct profile *heap =
+        live_profile(live_reader, RUN_HEAP,
+                     (struct range){now, now, .is_cumulative = true, .has_only_living = true},
+                     NAME_PATIENCE, error);
 
-    tap_release(tap, &hold);
+    live_reader_release(live_reader, &hold);
     return heap;
 }
 
-static struct profile *load_heap_change(struct tap *tap, const struct http_request *request,
-                                        int64_t seconds, struct error *error)
+static struct profile *load_heap_change(struct live_reader *live_reader,
+                                        const struct http_request *request, int64_t seconds,
+                                        struct error *error)
 {
-    const int64_t end = tap_now(tap) + seconds * SECOND;
-    struct profile *earlier = load_heap(tap, error);
-    struct profile *later = earlier && wait_until(tap, request, end) ? load_heap(tap, error) : NULL;
+    const int64_t end = live_reader_now(live_reader) + seconds * SECOND;
+    struct profile *earlier = load_heap(live_reader, error);
+    struct profile *later =
+        earlier && wait_until(live_reader, request, end) ? load_heap(live_reader, error) : NULL;
 
     if (!later) {
         if (earlier)
@@ -127,24 +132,25 @@ static struct profile *load_heap_change(struct tap *tap, const struct http_reque
     return change;
 }
 
-static struct profile *load_time(struct tap *tap, const struct http_request *request,
-                                 enum run_profile kind, int64_t seconds, struct error *error)
+static struct profile *load_time(struct live_reader *live_reader,
+                                 const struct http_request *request, enum run_profile kind,
+                                 int64_t seconds, struct error *error)
 {
     struct profile *profile = NULL;
     struct hold hold;
 
-    tap_hold(tap, &hold);
+    live_reader_hold(live_reader, &hold);
 
     const int64_t end = hold.time + seconds * SECOND;
 
-    if (wait_until(tap, request, end)) {
-        const int64_t reached = tap_mark(tap, 0).time;
+    if (wait_until(live_reader, request, end)) {
+        const int64_t reached = live_reader_mark(live_reader, 0).time;
 
-        profile =
-            live_profile(tap, kind, (struct range){MIN(hold.time, reached), MIN(end, reached)},
-                         NAME_PATIENCE, error);
+        profile = live_profile(live_reader, kind,
+                               (struct range){MIN(hold.time, reached), MIN(end, reached)},
+                               NAME_PATIENCE, error);
     }
-    tap_release(tap, &hold);
+    live_reader_release(live_reader, &hold);
     return profile;
 }
 
@@ -167,10 +173,10 @@ static void serve_profile(const struct endpoint *endpoint, const struct page *pa
     if (has_seconds && is_text)
         return refuse(response, 400, "seconds and debug cannot be used together");
 
-    struct profile *profile = !is_heap
-                                  ? load_time(endpoint->tap, request, page->kind, seconds, &error)
-                              : seconds ? load_heap_change(endpoint->tap, request, seconds, &error)
-                                        : load_heap(endpoint->tap, &error);
+    struct profile *profile =
+        !is_heap  ? load_time(endpoint->live_reader, request, page->kind, seconds, &error)
+        : seconds ? load_heap_change(endpoint->live_reader, request, seconds, &error)
+                  : load_heap(endpoint->live_reader, &error);
 
     if (!profile)
         return refuse(response, 500, "No profile: %s", error.text);
@@ -290,15 +296,15 @@ const char *endpoint_url(const struct endpoint *endpoint)
     return endpoint->url;
 }
 
-bool endpoint_start(struct endpoint *endpoint, struct tap *tap, unsigned profiles, pid_t root,
-                    struct error *error)
+bool endpoint_start(struct endpoint *endpoint, struct live_reader *live_reader, unsigned profiles,
+                    pid_t root, struct error *error)
 {
     struct hold hold;
 
     /* From now on the recorder keeps the totals of processes that end. */
-    tap_hold(tap, &hold);
-    tap_release(tap, &hold);
-    endpoint->tap = tap;
+    live_reader_hold(live_reader, &hold);
+    live_reader_release(live_reader, &hold);
+    endpoint->live_reader = live_reader;
     endpoint->profiles = profiles;
     endpoint->root = root;
     return (endpoint->server = http_server_start(endpoint->socket, handle, endpoint, error));

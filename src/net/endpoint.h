@@ -15,9 +15,9 @@ struct endpoint *endpoint_open(const char *address, struct error *error);
 const char *endpoint_url(const struct endpoint *endpoint);
 
 /* `profiles` has the PROFILE_ bits of what is recorded, and `root` is the first process. */
-bool endpoint_start(struct endpoint *endpoint, struct tap *tap, unsigned profiles, pid_t root,
-                    struct error *error);
-/* If it was started, only after the tap's last mark. Waiting clients get what there is. */
+bool endpoint_start(struct endpoint *endpoint, struct live_reader *live_reader, unsigned profiles,
+                    pid_t root, struct error *error);
+/* If it was started, only after the live reader's last mark. Waiting clients get what there is. */
 void endpoint_close(struct endpoint *endpoint);
 
 #endif

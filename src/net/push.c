@@ -29,7 +29,7 @@ struct push {
     int64_t interval;
     struct outbox *outbox;
 
-    struct tap *tap;
+    struct live_reader *live_reader;
     struct hold hold; /* at the start of the open interval */
     unsigned profiles;
     pthread_t thread;
@@ -86,7 +86,7 @@ static bool check_labels(const struct push_options *options, struct error *error
         const size_t length = strcspn(label, "=");
         struct buffer key = {0};
 
-        ingest_add_key(&key, label);
+        pyroscope_add_key(&key, label);
 
         const bool is_sound =
             length && label[length] && label[length + 1] && memcmp(key.bytes, label, length) == 0 &&
@@ -113,14 +113,14 @@ static void name_series(struct push *push, const struct push_options *options,
 {
     struct buffer label = {0};
 
-    ingest_add_name(&push->series, options->name   ? options->name
-                                   : *run->program ? run->program
-                                                   : "program");
+    pyroscope_add_name(&push->series, options->name   ? options->name
+                                      : *run->program ? run->program
+                                                      : "program");
     buffer_add_byte(&push->series, '{');
     for (size_t i = 0; i < options->label_count; i++)
         add_label(push, options->labels[i]);
     buffer_add_text(&label, "host=");
-    ingest_add_name(&label, run->host);
+    pyroscope_add_name(&label, run->host);
     /* A rank's samples have that label already. */
     if (*run->host && !run->rank_count && !has_key(options, options->label_count, "host="))
         add_label(push, buffer_text(&label));
@@ -201,10 +201,11 @@ static void send_profile(struct push *push, const struct profile *profile)
 {
     const int64_t from = profile->time / SECOND;
     struct buffer url = {0}, body = {0};
-    const size_t weight = ingest_encode(profile, INGEST_MOST_LABELS - push->label_count, &body);
+    const size_t weight =
+        pyroscope_encode(profile, PYROSCOPE_MOST_LABELS - push->label_count, &body);
 
     buffer_printf(&url, "%s?name=", push->url);
-    ingest_add_escaped(&url, buffer_text(&push->series));
+    pyroscope_add_escaped(&url, buffer_text(&push->series));
     buffer_printf(&url, "&from=%lld&until=%lld&format=pprof&spyName=vigil", (long long)from,
                   (long long)MAX((profile->time + profile->duration) / SECOND, from + 1));
     outbox_put(push->outbox, buffer_text(&url), body, weight);
@@ -219,8 +220,8 @@ static void send_interval(struct push *push, int64_t end)
         if (!(push->profiles & kinds[i].bit))
             continue;
 
-        struct profile *profile =
-            live_profile(push->tap, kinds[i].kind, range, i ? 0 : NAME_PATIENCE, &push->why_unread);
+        struct profile *profile = live_profile(push->live_reader, kinds[i].kind, range,
+                                               i ? 0 : NAME_PATIENCE, &push->why_unread);
 
         if (!profile) {
             push->unread++;
@@ -231,7 +232,7 @@ static void send_interval(struct push *push, int64_t end)
             send_profile(push, profile);
         profile_free(profile);
     }
-    tap_move_hold(push->tap, &push->hold, end);
+    live_reader_move_hold(push->live_reader, &push->hold, end);
 }
 
 static void *work(void *context)
@@ -240,8 +241,8 @@ static void *work(void *context)
 
     pthread_setname_np(pthread_self(), "vigil-push");
     for (struct mark mark = {0}; !mark.is_last;) {
-        tap_wait_until(push->tap, push->hold.time + push->interval);
-        mark = tap_mark(push->tap, 0);
+        live_reader_wait_until(push->live_reader, push->hold.time + push->interval);
+        mark = live_reader_mark(push->live_reader, 0);
         if (mark.is_last)
             outbox_silence(push->outbox);
         send_interval(push, mark.time);
@@ -249,16 +250,17 @@ static void *work(void *context)
     return NULL;
 }
 
-bool push_start(struct push *push, struct tap *tap, unsigned profiles, struct error *error)
+bool push_start(struct push *push, struct live_reader *live_reader, unsigned profiles,
+                struct error *error)
 {
-    push->tap = tap;
+    push->live_reader = live_reader;
     push->profiles = profiles;
-    tap_hold(tap, &push->hold);
-    tap_move_hold(tap, &push->hold, 0);
+    live_reader_hold(live_reader, &push->hold);
+    live_reader_move_hold(live_reader, &push->hold, 0);
     push->has_thread =
         outbox_start(push->outbox) && pthread_create(&push->thread, NULL, work, push) == 0;
     if (!push->has_thread)
-        tap_release(tap, &push->hold);
+        live_reader_release(live_reader, &push->hold);
     return push->has_thread || FAIL(error, "no thread could be started to push (ulimit -u)");
 }
 
@@ -266,7 +268,7 @@ char *push_close(struct push *push)
 {
     if (push->has_thread) {
         pthread_join(push->thread, NULL);
-        tap_release(push->tap, &push->hold);
+        live_reader_release(push->live_reader, &push->hold);
     }
 
     const struct outbox_tally tally = outbox_close(push->outbox);

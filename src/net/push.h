@@ -20,10 +20,11 @@ struct push_options {
 struct push *push_open(const struct push_options *options, const struct run_record *run,
                        void (*warn)(const char *text), struct error *error);
 /* `profiles` has the PROFILE_ bits of what is recorded. */
-bool push_start(struct push *push, struct tap *tap, unsigned profiles, struct error *error);
+bool push_start(struct push *push, struct live_reader *live_reader, unsigned profiles,
+                struct error *error);
 
-/* If it was started, only after the tap's last mark: it then sends the last interval. Returns a
- * sentence on what did not arrive, which the caller frees; or NULL. */
+/* If it was started, only after the live reader's last mark: it then sends the last interval.
+ * Returns a sentence on what did not arrive, which the caller frees; or NULL. */
 char *push_close(struct push *push);
 
 #endif

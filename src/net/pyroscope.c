@@ -13,17 +13,17 @@ static void add_only(struct buffer *out, const char *text, const char *allowed)
         buffer_add_byte(out, strchr(allowed, *text) ? *text : '_');
 }
 
-void ingest_add_name(struct buffer *out, const char *name)
+void pyroscope_add_name(struct buffer *out, const char *name)
 {
     add_only(out, name, LETTERS "-/");
 }
 
-void ingest_add_key(struct buffer *out, const char *key)
+void pyroscope_add_key(struct buffer *out, const char *key)
 {
     add_only(out, key, LETTERS);
 }
 
-void ingest_add_escaped(struct buffer *out, const char *text)
+void pyroscope_add_escaped(struct buffer *out, const char *text)
 {
     for (; *text; text++)
         buffer_printf(out, strchr(LETTERS "-", *text) ? "%c" : "%%%02X", (uint8_t)*text);
@@ -43,7 +43,7 @@ static uint32_t fitting_depth(const struct profile *profile, const struct sample
 
     for (size_t frames = 0; depth < sample->depth; depth++)
         if ((frames += profile->locations.items[sample->stack[depth]].line_count) >=
-            INGEST_MOST_FRAMES)
+            PYROSCOPE_MOST_FRAMES)
             break;
     return depth;
 }
@@ -51,7 +51,7 @@ static uint32_t fitting_depth(const struct profile *profile, const struct sample
 static struct profile *with_fewer_labels(const struct profile *profile, size_t label_room)
 {
     struct profile_copier copier = {profile, profile_empty_like(profile)};
-    struct label labels[INGEST_MOST_LABELS];
+    struct label labels[PYROSCOPE_MOST_LABELS];
 
     ARRAY_EACH (sample, profile->samples) {
         uint32_t count = 0;
@@ -100,9 +100,9 @@ static struct ranked *rank(const struct profile *profile)
 static void copy_fitted(struct profile_copier *copier, struct profile *source,
                         const struct sample *sample)
 {
-    uint32_t stack[INGEST_MOST_FRAMES];
-    struct label labels[INGEST_MOST_LABELS];
-    uint32_t depth = MIN(fitting_depth(source, sample), INGEST_MOST_FRAMES - 1);
+    uint32_t stack[PYROSCOPE_MOST_FRAMES];
+    struct label labels[PYROSCOPE_MOST_LABELS];
+    uint32_t depth = MIN(fitting_depth(source, sample), PYROSCOPE_MOST_FRAMES - 1);
     struct buffer key = {0};
 
     memcpy(stack, sample->stack, depth * sizeof *stack);
@@ -110,7 +110,7 @@ static void copy_fitted(struct profile_copier *copier, struct profile *source,
         stack[depth++] = profile_add_named_location(source, FRAME_TRUNCATED);
     for (uint32_t i = 0; i < sample->label_count; i++) {
         key.size = 0;
-        ingest_add_key(&key, profile_text(source, sample->labels[i].key));
+        pyroscope_add_key(&key, profile_text(source, sample->labels[i].key));
         labels[i] =
             (struct label){profile_string(source, buffer_text(&key)), sample->labels[i].text};
     }
@@ -143,7 +143,7 @@ static size_t unpacked_size(const struct buffer *gzipped)
     return last[0] | last[1] << 8 | last[2] << 16 | (size_t)last[3] << 24;
 }
 
-size_t ingest_encode(const struct profile *profile, size_t label_room, struct buffer *out)
+size_t pyroscope_encode(const struct profile *profile, size_t label_room, struct buffer *out)
 {
     struct profile *source = with_fewer_labels(profile, label_room);
     struct ranked *ranks = rank(source);
@@ -151,11 +151,11 @@ size_t ingest_encode(const struct profile *profile, size_t label_room, struct bu
 
     /* The command line is no business of the server's. */
     source->comments.count = 0;
-    for (size_t count = MIN(source->samples.count, INGEST_MOST_SAMPLES - 1);;
+    for (size_t count = MIN(source->samples.count, PYROSCOPE_MOST_SAMPLES - 1);;
          count = count * 2 / 3) {
         out->size = start;
         encode_heaviest(source, ranks, count, out);
-        if (unpacked_size(out) <= INGEST_MOST_BYTES || !count)
+        if (unpacked_size(out) <= PYROSCOPE_MOST_BYTES || !count)
             break;
     }
     free(ranks);

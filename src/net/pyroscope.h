@@ -6,23 +6,23 @@
 #include "profile/profile.h"
 
 enum {
-    INGEST_MOST_BYTES = 4 << 20, /* unpacked */
-    INGEST_MOST_SAMPLES = 16000,
-    INGEST_MOST_FRAMES = 1000,
+    PYROSCOPE_MOST_BYTES = 4 << 20, /* unpacked */
+    PYROSCOPE_MOST_SAMPLES = 16000,
+    PYROSCOPE_MOST_FRAMES = 1000,
     /* A series has up to 30 labels: the push's, the sample's, and up to 8 of the server's own. */
-    INGEST_MOST_LABELS = 22,
+    PYROSCOPE_MOST_LABELS = 22,
 };
 
 /* Adds a name or a label's key with '_' for each byte that it may not hold. */
-void ingest_add_name(struct buffer *out, const char *name);
-void ingest_add_key(struct buffer *out, const char *key);
+void pyroscope_add_name(struct buffer *out, const char *name);
+void pyroscope_add_key(struct buffer *out, const char *key);
 /* Adds it as a value in a URL's query. */
-void ingest_add_escaped(struct buffer *out, const char *text);
+void pyroscope_add_escaped(struct buffer *out, const char *text);
 
 /* Adds the gzipped profile to `out`, and returns its size unpacked. Totals are kept: samples for
  * which there is no room are added up as "[other]", smallest first. A stack that is too deep loses
  * its outer frames. Labels that would make a series for each thread or block size are dropped, and
  * so are those beyond `label_room`. */
-size_t ingest_encode(const struct profile *profile, size_t label_room, struct buffer *out);
+size_t pyroscope_encode(const struct profile *profile, size_t label_room, struct buffer *out);
 
 #endif

@@ -20,7 +20,7 @@ struct segment {
     size_t size; /* once it is closed */
 };
 
-struct tap {
+struct live_reader {
     char *folder;
     int64_t origin;
     void (*wake)(void);
@@ -35,82 +35,85 @@ struct tap {
     struct mark mark;
 };
 
-struct tap *tap_new(const char *folder)
+struct live_reader *live_reader_new(const char *folder)
 {
-    struct tap *tap = NEW(struct tap);
+    struct live_reader *live_reader = NEW(struct live_reader);
 
-    tap->folder = folder ? xstrdup(folder) : NULL;
-    pthread_mutex_init(&tap->lock, NULL);
-    pthread_cond_init(&tap->answered, NULL);
-    return tap;
+    live_reader->folder = folder ? xstrdup(folder) : NULL;
+    pthread_mutex_init(&live_reader->lock, NULL);
+    pthread_cond_init(&live_reader->answered, NULL);
+    return live_reader;
 }
 
-void tap_free(struct tap *tap)
+void live_reader_free(struct live_reader *live_reader)
 {
-    ARRAY_EACH (segment, tap->segments)
+    ARRAY_EACH (segment, live_reader->segments)
         if (segment->fd >= 0)
             close(segment->fd);
-    ARRAY_FREE(tap->segments);
-    free(tap->folder);
-    free(tap);
+    ARRAY_FREE(live_reader->segments);
+    free(live_reader->folder);
+    free(live_reader);
 }
 
-void tap_begin(struct tap *tap, int64_t origin, void (*wake)(void))
+void live_reader_begin(struct live_reader *live_reader, int64_t origin, void (*wake)(void))
 {
-    tap->origin = origin;
-    tap->wake = wake;
+    live_reader->origin = origin;
+    live_reader->wake = wake;
 }
 
-int64_t tap_now(struct tap *tap)
+int64_t live_reader_now(struct live_reader *live_reader)
 {
-    return clock_now() - tap->origin;
+    return clock_now() - live_reader->origin;
 }
 
-void tap_add_segment(struct tap *tap, uint32_t number, int fd, int64_t start, size_t previous_size)
+void live_reader_add_segment(struct live_reader *live_reader, uint32_t number, int fd,
+                             int64_t start, size_t previous_size)
 {
-    const struct segment segment = {number, tap->folder ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0),
-                                    start};
+    const struct segment segment = {
+        number, live_reader->folder ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0), start};
 
-    pthread_mutex_lock(&tap->lock);
-    if (tap->segments.count) {
-        tap->segments.items[tap->segments.count - 1].size = previous_size;
-        tap->closed_size += (int64_t)previous_size;
+    pthread_mutex_lock(&live_reader->lock);
+    if (live_reader->segments.count) {
+        live_reader->segments.items[live_reader->segments.count - 1].size = previous_size;
+        live_reader->closed_size += (int64_t)previous_size;
     }
-    ARRAY_PUSH(tap->segments, segment);
-    pthread_mutex_unlock(&tap->lock);
+    ARRAY_PUSH(live_reader->segments, segment);
+    pthread_mutex_unlock(&live_reader->lock);
 }
 
-static bool is_oldest_spare(const struct tap *tap, struct keep keep, int64_t now, int64_t room)
+static bool is_oldest_spare(const struct live_reader *live_reader, struct keep keep, int64_t now,
+                            int64_t room)
 {
-    if (tap->segments.count <= 2)
+    if (live_reader->segments.count <= 2)
         return false;
 
-    const int64_t end = tap->segments.items[1].start;
+    const int64_t end = live_reader->segments.items[1].start;
 
-    for (const struct hold *hold = tap->holds; hold; hold = hold->next)
+    for (const struct hold *hold = live_reader->holds; hold; hold = hold->next)
         if (hold->time < end)
             return false;
     return (keep.duration && end <= now - keep.duration) ||
-           (keep.size && tap->closed_size + room > keep.size);
+           (keep.size && live_reader->closed_size + room > keep.size);
 }
 
-int64_t tap_drop_segments(struct tap *tap, struct keep keep, int64_t now, int64_t room)
+int64_t live_reader_drop_segments(struct live_reader *live_reader, struct keep keep, int64_t now,
+                                  int64_t room)
 {
     for (;;) {
         struct segment oldest = {0};
 
-        pthread_mutex_lock(&tap->lock);
-        if (is_oldest_spare(tap, keep, now, room)) {
-            oldest = tap->segments.items[0];
-            tap->closed_size -= (int64_t)oldest.size;
-            memmove(tap->segments.items, tap->segments.items + 1,
-                    --tap->segments.count * sizeof oldest);
+        pthread_mutex_lock(&live_reader->lock);
+        if (is_oldest_spare(live_reader, keep, now, room)) {
+            oldest = live_reader->segments.items[0];
+            live_reader->closed_size -= (int64_t)oldest.size;
+            memmove(live_reader->segments.items, live_reader->segments.items + 1,
+                    --live_reader->segments.count * sizeof oldest);
         }
-        pthread_mutex_unlock(&tap->lock);
+        pthread_mutex_unlock(&live_reader->lock);
         if (!oldest.number)
-            return tap->closed_size;
-        if (tap->folder) {
-            char *path = segment_path(tap->folder, oldest.number);
+            return live_reader->closed_size;
+        if (live_reader->folder) {
+            char *path = segment_path(live_reader->folder, oldest.number);
 
             unlink(path);
             free(path);
@@ -120,133 +123,136 @@ int64_t tap_drop_segments(struct tap *tap, struct keep keep, int64_t now, int64_
     }
 }
 
-bool tap_is_in_use(const struct tap *tap)
+bool live_reader_is_in_use(const struct live_reader *live_reader)
 {
-    return tap->is_in_use;
+    return live_reader->is_in_use;
 }
 
-bool tap_wants_stop(const struct tap *tap)
+bool live_reader_wants_stop(const struct live_reader *live_reader)
 {
-    return tap->wants_stop;
+    return live_reader->wants_stop;
 }
 
-void tap_request_stop(struct tap *tap)
+void live_reader_request_stop(struct live_reader *live_reader)
 {
-    tap->wants_stop = true;
-    tap->wake();
+    live_reader->wants_stop = true;
+    live_reader->wake();
 }
 
-bool tap_take_question(struct tap *tap)
+bool live_reader_take_question(struct live_reader *live_reader)
 {
-    if (!tap->is_asked)
+    if (!live_reader->is_asked)
         return false;
-    pthread_mutex_lock(&tap->lock);
-    tap->is_asked = false;
-    tap->questions_taken++;
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_lock(&live_reader->lock);
+    live_reader->is_asked = false;
+    live_reader->questions_taken++;
+    pthread_mutex_unlock(&live_reader->lock);
     return true;
 }
 
-void tap_answer(struct tap *tap, const struct mark *mark)
+void live_reader_answer(struct live_reader *live_reader, const struct mark *mark)
 {
-    pthread_mutex_lock(&tap->lock);
-    tap->mark = *mark;
-    tap->questions_answered = tap->questions_taken;
-    pthread_cond_broadcast(&tap->answered);
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_lock(&live_reader->lock);
+    live_reader->mark = *mark;
+    live_reader->questions_answered = live_reader->questions_taken;
+    pthread_cond_broadcast(&live_reader->answered);
+    pthread_mutex_unlock(&live_reader->lock);
 }
 
-static struct mark ask(struct tap *tap)
+static struct mark ask(struct live_reader *live_reader)
 {
-    pthread_mutex_lock(&tap->lock);
+    pthread_mutex_lock(&live_reader->lock);
 
     /* A question that the recorder has already taken is older than this one. */
-    const uint64_t question = tap->questions_taken + 1;
+    const uint64_t question = live_reader->questions_taken + 1;
 
-    tap->is_asked = tap->is_in_use = true;
-    if (!tap->mark.is_last)
-        tap->wake();
-    while (tap->questions_answered < question && !tap->mark.is_last)
-        pthread_cond_wait(&tap->answered, &tap->lock);
+    live_reader->is_asked = live_reader->is_in_use = true;
+    if (!live_reader->mark.is_last)
+        live_reader->wake();
+    while (live_reader->questions_answered < question && !live_reader->mark.is_last)
+        pthread_cond_wait(&live_reader->answered, &live_reader->lock);
 
-    const struct mark mark = tap->mark;
+    const struct mark mark = live_reader->mark;
 
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_unlock(&live_reader->lock);
     return mark;
 }
 
-bool tap_wait_until(struct tap *tap, int64_t time)
+bool live_reader_wait_until(struct live_reader *live_reader, int64_t time)
 {
-    const struct timespec deadline = timespec_of(tap->origin + time);
+    const struct timespec deadline = timespec_of(live_reader->origin + time);
 
-    pthread_mutex_lock(&tap->lock);
-    while (!tap->mark.is_last && tap_now(tap) < time)
-        pthread_cond_clockwait(&tap->answered, &tap->lock, CLOCK_MONOTONIC, &deadline);
+    pthread_mutex_lock(&live_reader->lock);
+    while (!live_reader->mark.is_last && live_reader_now(live_reader) < time)
+        pthread_cond_clockwait(&live_reader->answered, &live_reader->lock, CLOCK_MONOTONIC,
+                               &deadline);
 
-    const bool goes_on = !tap->mark.is_last;
+    const bool goes_on = !live_reader->mark.is_last;
 
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_unlock(&live_reader->lock);
     return goes_on;
 }
 
-struct mark tap_mark(struct tap *tap, int64_t patience)
+struct mark live_reader_mark(struct live_reader *live_reader, int64_t patience)
 {
-    const int64_t deadline = tap_now(tap) + patience;
-    struct mark mark = ask(tap);
+    const int64_t deadline = live_reader_now(live_reader) + patience;
+    struct mark mark = ask(live_reader);
 
     for (int64_t pause = FIRST_NAME_PAUSE; mark.unnamed && !mark.is_last && mark.time < deadline;
          pause = MIN(2 * pause, LONGEST_NAME_PAUSE)) {
-        tap_wait_until(tap, mark.time + pause);
-        mark = ask(tap);
+        live_reader_wait_until(live_reader, mark.time + pause);
+        mark = ask(live_reader);
     }
     return mark;
 }
 
-void tap_hold(struct tap *tap, struct hold *hold)
+void live_reader_hold(struct live_reader *live_reader, struct hold *hold)
 {
-    pthread_mutex_lock(&tap->lock);
-    *hold = (struct hold){tap->mark.is_last ? tap->mark.time : tap_now(tap), tap->holds};
-    tap->holds = hold;
-    tap->is_in_use = true;
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_lock(&live_reader->lock);
+    *hold = (struct hold){live_reader->mark.is_last ? live_reader->mark.time
+                                                    : live_reader_now(live_reader),
+                          live_reader->holds};
+    live_reader->holds = hold;
+    live_reader->is_in_use = true;
+    pthread_mutex_unlock(&live_reader->lock);
 }
 
-void tap_move_hold(struct tap *tap, struct hold *hold, int64_t time)
+void live_reader_move_hold(struct live_reader *live_reader, struct hold *hold, int64_t time)
 {
-    pthread_mutex_lock(&tap->lock);
+    pthread_mutex_lock(&live_reader->lock);
     hold->time = time;
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_unlock(&live_reader->lock);
 }
 
-void tap_release(struct tap *tap, struct hold *hold)
+void live_reader_release(struct live_reader *live_reader, struct hold *hold)
 {
-    pthread_mutex_lock(&tap->lock);
-    for (struct hold **link = &tap->holds; *link; link = &(*link)->next)
+    pthread_mutex_lock(&live_reader->lock);
+    for (struct hold **link = &live_reader->holds; *link; link = &(*link)->next)
         if (*link == hold) {
             *link = hold->next;
             break;
         }
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_unlock(&live_reader->lock);
 }
 
-bool tap_has_moved_on(struct tap *tap, int64_t time)
+bool live_reader_has_moved_on(struct live_reader *live_reader, int64_t time)
 {
-    pthread_mutex_lock(&tap->lock);
+    pthread_mutex_lock(&live_reader->lock);
 
-    const bool has =
-        tap->segments.count && tap->segments.items[tap->segments.count - 1].start > time;
+    const bool has = live_reader->segments.count &&
+                     live_reader->segments.items[live_reader->segments.count - 1].start > time;
 
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_unlock(&live_reader->lock);
     return has;
 }
 
-static bool add_to_reader(const struct tap *tap, struct reader *reader,
+static bool add_to_reader(const struct live_reader *live_reader, struct reader *reader,
                           const struct segment *segment, struct error *error)
 {
-    if (!tap->folder)
+    if (!live_reader->folder)
         return reader_add_descriptor(reader, segment->fd, segment->size, "a segment", error);
 
-    char *path = segment_path(tap->folder, segment->number);
+    char *path = segment_path(live_reader->folder, segment->number);
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     const bool added = reader_add_descriptor(reader, fd, segment->size, path, error);
 
@@ -256,16 +262,16 @@ static bool add_to_reader(const struct tap *tap, struct reader *reader,
     return added;
 }
 
-struct reader *tap_read(struct tap *tap, const struct range *range, int64_t patience,
-                        struct error *error)
+struct reader *live_reader_read(struct live_reader *live_reader, const struct range *range,
+                                int64_t patience, struct error *error)
 {
-    pthread_mutex_lock(&tap->lock);
+    pthread_mutex_lock(&live_reader->lock);
 
-    struct mark mark = tap->mark;
+    struct mark mark = live_reader->mark;
 
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_unlock(&live_reader->lock);
     if (mark.time < range->to || mark.unnamed || mark.failure)
-        mark = tap_mark(tap, patience);
+        mark = live_reader_mark(live_reader, patience);
     if (mark.failure) {
         error_set(error, "the recording cannot be written: %s", strerror(mark.failure));
         return NULL;
@@ -273,9 +279,9 @@ struct reader *tap_read(struct tap *tap, const struct range *range, int64_t pati
 
     ARRAY(struct segment) wanted = {0};
 
-    pthread_mutex_lock(&tap->lock);
-    for (size_t i = tap->segments.count; i-- > 0;) {
-        struct segment segment = tap->segments.items[i];
+    pthread_mutex_lock(&live_reader->lock);
+    for (size_t i = live_reader->segments.count; i-- > 0;) {
+        struct segment segment = live_reader->segments.items[i];
 
         segment.size = segment.number == mark.segment ? mark.size : segment.size;
         if (segment.number <= mark.segment)
@@ -283,12 +289,12 @@ struct reader *tap_read(struct tap *tap, const struct range *range, int64_t pati
         if (wanted.count && segment.start <= range->from)
             break;
     }
-    pthread_mutex_unlock(&tap->lock);
+    pthread_mutex_unlock(&live_reader->lock);
 
     struct reader *reader = reader_new(range);
 
     for (size_t i = wanted.count; reader && i-- > 0;)
-        if (!add_to_reader(tap, reader, &wanted.items[i], error)) {
+        if (!add_to_reader(live_reader, reader, &wanted.items[i], error)) {
             reader_close(reader);
             reader = NULL;
         }

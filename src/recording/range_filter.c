@@ -25,7 +25,7 @@ struct held {
     bool has_all_mappings;
 };
 
-struct cut {
+struct range_filter {
     struct range range;
     size_t segments;
     int64_t segment_start, horizon, chosen_process;
@@ -45,27 +45,27 @@ struct cut {
     size_t queue_read;
 };
 
-struct cut *cut_new(const struct range *range)
+struct range_filter *range_filter_new(const struct range *range)
 {
-    struct cut *cut = NEW(struct cut);
+    struct range_filter *filter = NEW(struct range_filter);
 
-    cut->range = *range;
-    cut->horizon = INT64_MAX;
-    return cut;
+    filter->range = *range;
+    filter->horizon = INT64_MAX;
+    return filter;
 }
 
-void cut_free(struct cut *cut)
+void range_filter_free(struct range_filter *filter)
 {
-    ARRAY_EACH (process, cut->processes)
+    ARRAY_EACH (process, filter->processes)
         ARRAY_FREE((*process)->mappings);
     for (size_t type = 0; type < RECORD_TYPE_LIMIT; type++)
-        map_free(&cut->held[type]);
-    map_free(&cut->unnamed_frames);
-    ARRAY_FREE(cut->sites);
-    ARRAY_FREE(cut->processes);
-    arena_free(&cut->arena);
-    buffer_free(&cut->queue);
-    free(cut);
+        map_free(&filter->held[type]);
+    map_free(&filter->unnamed_frames);
+    ARRAY_FREE(filter->sites);
+    ARRAY_FREE(filter->processes);
+    arena_free(&filter->arena);
+    buffer_free(&filter->queue);
+    free(filter);
 }
 
 static int64_t sum(int64_t a, int64_t b)
@@ -73,122 +73,122 @@ static int64_t sum(int64_t a, int64_t b)
     return MAX(MIN(a, LARGEST), -LARGEST) + MAX(MIN(b, LARGEST), -LARGEST);
 }
 
-static int64_t within(const struct cut *cut, int64_t time)
+static int64_t within(const struct range_filter *filter, int64_t time)
 {
-    return MIN(MAX(time, cut->range.from), cut->range.to);
+    return MIN(MAX(time, filter->range.from), filter->range.to);
 }
 
-static bool is_before(const struct cut *cut, int64_t time)
+static bool is_before(const struct range_filter *filter, int64_t time)
 {
-    return cut->range.from > 0 && time <= cut->range.from;
+    return filter->range.from > 0 && time <= filter->range.from;
 }
 
-static void put(struct cut *cut, struct record record)
+static void put(struct range_filter *filter, struct record record)
 {
-    record.time = within(cut, record.time);
-    record_encode(&record, &(int64_t){0}, &cut->queue);
+    record.time = within(filter, record.time);
+    record_encode(&record, &(int64_t){0}, &filter->queue);
 }
 
-bool cut_next(struct cut *cut, struct record *record)
+bool range_filter_next(struct range_filter *filter, struct record *record)
 {
-    if (cut->queue_read == cut->queue.size) {
-        cut->queue_read = cut->queue.size = 0;
+    if (filter->queue_read == filter->queue.size) {
+        filter->queue_read = filter->queue.size = 0;
         return false;
     }
 
-    struct cursor in =
-        cursor_over(cut->queue.bytes + cut->queue_read, cut->queue.size - cut->queue_read);
+    struct cursor in = cursor_over(filter->queue.bytes + filter->queue_read,
+                                   filter->queue.size - filter->queue_read);
 
     record_decode(&in, &(int64_t){0}, record);
-    cut->queue_read = cut->queue.size - cursor_left(&in);
+    filter->queue_read = filter->queue.size - cursor_left(&in);
     return true;
 }
 
-static struct held *find(struct cut *cut, enum record_type type, int64_t id)
+static struct held *find(struct range_filter *filter, enum record_type type, int64_t id)
 {
-    struct held *held = map_get_pointer(&cut->held[type], (uint64_t)id);
+    struct held *held = map_get_pointer(&filter->held[type], (uint64_t)id);
 
     if (held)
         return held;
-    held = arena_copy(&cut->arena, &(struct held){{type, .id = id}}, sizeof *held);
-    map_put_pointer(&cut->held[type], (uint64_t)id, held);
+    held = arena_copy(&filter->arena, &(struct held){{type, .id = id}}, sizeof *held);
+    map_put_pointer(&filter->held[type], (uint64_t)id, held);
     if (type == RECORD_SITE)
-        ARRAY_PUSH(cut->sites, held);
+        ARRAY_PUSH(filter->sites, held);
     if (type == RECORD_PROCESS)
-        ARRAY_PUSH(cut->processes, held);
+        ARRAY_PUSH(filter->processes, held);
     return held;
 }
 
-static void let_out(struct cut *cut, struct held *held)
+static void let_out(struct range_filter *filter, struct held *held)
 {
     if (!held->is_out)
-        put(cut, held->definition);
+        put(filter, held->definition);
     held->is_out = true;
 }
 
-static struct held *process_of_thread(struct cut *cut, int64_t thread)
+static struct held *process_of_thread(struct range_filter *filter, int64_t thread)
 {
-    return find(cut, RECORD_PROCESS, find(cut, RECORD_THREAD, thread)->owner);
+    return find(filter, RECORD_PROCESS, find(filter, RECORD_THREAD, thread)->owner);
 }
 
 /* These say whether records about it are wanted, and if so let its definition out. */
-static bool admit_process(struct cut *cut, int64_t id)
+static bool admit_process(struct range_filter *filter, int64_t id)
 {
-    if (cut->range.pid && id != cut->chosen_process)
+    if (filter->range.pid && id != filter->chosen_process)
         return false;
-    let_out(cut, find(cut, RECORD_PROCESS, id));
+    let_out(filter, find(filter, RECORD_PROCESS, id));
     return true;
 }
 
-static bool admit_thread(struct cut *cut, int64_t id)
+static bool admit_thread(struct range_filter *filter, int64_t id)
 {
-    struct held *thread = find(cut, RECORD_THREAD, id);
+    struct held *thread = find(filter, RECORD_THREAD, id);
 
-    if (!admit_process(cut, thread->owner))
+    if (!admit_process(filter, thread->owner))
         return false;
-    let_out(cut, thread);
+    let_out(filter, thread);
     return true;
 }
 
-static const char *keep_text(struct cut *cut, const char *text)
+static const char *keep_text(struct range_filter *filter, const char *text)
 {
-    return arena_copy(&cut->arena, text, strlen(text));
+    return arena_copy(&filter->arena, text, strlen(text));
 }
 
 /* Returns whether its earlier definition is out, so that this one must follow. */
-static bool hold(struct cut *cut, struct record *record)
+static bool hold(struct range_filter *filter, struct record *record)
 {
-    struct held *held = find(cut, record->type, record->id);
+    struct held *held = find(filter, record->type, record->id);
 
     if (record->type == RECORD_THREAD) {
-        record->thread.name = keep_text(cut, record->thread.name);
+        record->thread.name = keep_text(filter, record->thread.name);
         record->thread.tid = MAX(record->thread.tid, 0);
         held->owner = record->thread.process;
     } else {
         struct process_record *process = &record->process;
 
-        if (process->pid == cut->range.pid && process->began <= cut->range.pid_time)
-            cut->chosen_process = MAX(cut->chosen_process, process->id);
+        if (process->pid == filter->range.pid && process->began <= filter->range.pid_time)
+            filter->chosen_process = MAX(filter->chosen_process, process->id);
         held->has_ended |= process->pid == ID_OF_THE_ENDED;
-        process->name = keep_text(cut, process->name);
+        process->name = keep_text(filter, process->name);
         process->pid = MAX(process->pid, 0);
-        process->began = within(cut, process->began);
+        process->began = within(filter, process->began);
         /* The command is defined first, and stays so. */
-        held->is_out |= cut->processes.count == 1 && !cut->range.pid;
+        held->is_out |= filter->processes.count == 1 && !filter->range.pid;
     }
     held->definition = *record;
     return held->is_out;
 }
 
-static void gather_heap(struct cut *cut, const struct heap_record *change)
+static void gather_heap(struct range_filter *filter, const struct heap_record *change)
 {
-    struct heap_record *site = &find(cut, RECORD_SITE, change->site)->heap;
+    struct heap_record *site = &find(filter, RECORD_SITE, change->site)->heap;
 
     site->site = change->site;
     site->live_objects = change->live_objects;
     site->live_bytes = change->live_bytes;
     site->live_error = change->live_error;
-    if (!cut->range.is_cumulative)
+    if (!filter->range.is_cumulative)
         return;
     site->objects = sum(site->objects, change->objects);
     site->bytes = sum(site->bytes, change->bytes);
@@ -197,23 +197,24 @@ static void gather_heap(struct cut *cut, const struct heap_record *change)
     site->samples = sum(site->samples, change->samples);
 }
 
-static void keep_marker(struct cut *cut, const struct phase_record *marker)
+static void keep_marker(struct range_filter *filter, const struct phase_record *marker)
 {
-    cut->marker = *marker;
-    cut->marker.name = strncpy(cut->marker_name, marker->name, sizeof cut->marker_name - 1);
+    filter->marker = *marker;
+    filter->marker.name =
+        strncpy(filter->marker_name, marker->name, sizeof filter->marker_name - 1);
 }
 
-static void gather(struct cut *cut, const struct record *record)
+static void gather(struct range_filter *filter, const struct record *record)
 {
     if (record->type == RECORD_HEAP) {
-        gather_heap(cut, &record->heap);
+        gather_heap(filter, &record->heap);
     } else if (record->type == RECORD_HEAP_TOTAL) {
-        cut->heap_total = record->heap_total.bytes;
+        filter->heap_total = record->heap_total.bytes;
     } else if (record->type == RECORD_PHASE) {
-        keep_marker(cut, &record->phase);
+        keep_marker(filter, &record->phase);
     } else {
         /* The other kinds of state begin with their process. */
-        struct held *process = find(cut, RECORD_PROCESS, record->id);
+        struct held *process = find(filter, RECORD_PROCESS, record->id);
 
         process->has_ended |= record->type == RECORD_PROCESS_END;
         if (record->type == RECORD_MAPPED && process->has_all_mappings)
@@ -226,178 +227,180 @@ static void gather(struct cut *cut, const struct record *record)
     }
 }
 
-static void begin(struct cut *cut)
+static void begin(struct range_filter *filter)
 {
-    cut->has_begun = true;
-    ARRAY_EACH (each, cut->sites) {
+    filter->has_begun = true;
+    ARRAY_EACH (each, filter->sites) {
         struct heap_record site = (*each)->heap;
 
-        if (!cut->range.pid && process_of_thread(cut, (*each)->owner)->has_ended)
+        if (!filter->range.pid && process_of_thread(filter, (*each)->owner)->has_ended)
             site.live_objects = site.live_bytes = site.live_error = 0;
-        if ((site.live_objects || site.objects) && admit_thread(cut, (*each)->owner))
-            put(cut, (struct record){RECORD_HEAP, .heap = site});
+        if ((site.live_objects || site.objects) && admit_thread(filter, (*each)->owner))
+            put(filter, (struct record){RECORD_HEAP, .heap = site});
     }
-    ARRAY_EACH (each, cut->processes) {
+    ARRAY_EACH (each, filter->processes) {
         const struct held *process = *each;
 
         if (process->has_ended && process->is_out)
-            put(cut, (struct record){RECORD_PROCESS_END, .id = process->definition.id});
+            put(filter, (struct record){RECORD_PROCESS_END, .id = process->definition.id});
         if (process->has_ended || !process->resident.process ||
-            !admit_process(cut, process->definition.id))
+            !admit_process(filter, process->definition.id))
             continue;
         ARRAY_EACH (mapped, process->mappings)
-            put(cut, (struct record){RECORD_MAPPED, .mapped = *mapped});
-        put(cut, (struct record){RECORD_RESIDENT, .resident = process->resident});
+            put(filter, (struct record){RECORD_MAPPED, .mapped = *mapped});
+        put(filter, (struct record){RECORD_RESIDENT, .resident = process->resident});
     }
-    if (cut->heap_total)
-        put(cut, (struct record){RECORD_HEAP_TOTAL, .heap_total = {cut->heap_total}});
-    cut->sampled.peak = cut->heap_total;
-    cut->is_phase_cut = *cut->marker_name;
-    if (cut->is_phase_cut)
-        put(cut, (struct record){RECORD_PHASE, .phase = cut->marker});
+    if (filter->heap_total)
+        put(filter, (struct record){RECORD_HEAP_TOTAL, .heap_total = {filter->heap_total}});
+    filter->sampled.peak = filter->heap_total;
+    filter->is_phase_cut = *filter->marker_name;
+    if (filter->is_phase_cut)
+        put(filter, (struct record){RECORD_PHASE, .phase = filter->marker});
 }
 
 /* What the next marker would say, if the samples since the last one were exact. */
-static struct phase_record sampled_marker(const struct cut *cut)
+static struct phase_record sampled_marker(const struct range_filter *filter)
 {
-    return (struct phase_record){sum(cut->marker.ordinal, 1),
-                                 sum(cut->marker.objects, cut->sampled.objects / OBJECT_SCALE),
-                                 sum(cut->marker.bytes, cut->sampled.bytes),
-                                 cut->heap_total,
-                                 cut->sampled.peak,
-                                 ""};
+    return (struct phase_record){
+        sum(filter->marker.ordinal, 1),
+        sum(filter->marker.objects, filter->sampled.objects / OBJECT_SCALE),
+        sum(filter->marker.bytes, filter->sampled.bytes),
+        filter->heap_total,
+        filter->sampled.peak,
+        ""};
 }
 
-static bool take_marker(struct cut *cut, struct phase_record *marker)
+static bool take_marker(struct range_filter *filter, struct phase_record *marker)
 {
-    if (marker->ordinal <= cut->marker.ordinal)
+    if (marker->ordinal <= filter->marker.ordinal)
         return false;
-    if (cut->is_phase_cut) {
-        const struct phase_record sampled = sampled_marker(cut);
+    if (filter->is_phase_cut) {
+        const struct phase_record sampled = sampled_marker(filter);
 
-        cut->shift.objects = sampled.objects - sum(marker->objects, 0);
-        cut->shift.bytes = sampled.bytes - sum(marker->bytes, 0);
+        filter->shift.objects = sampled.objects - sum(marker->objects, 0);
+        filter->shift.bytes = sampled.bytes - sum(marker->bytes, 0);
         marker->peak = MIN(marker->peak, sampled.peak);
     }
-    marker->objects = sum(marker->objects, cut->shift.objects);
-    marker->bytes = sum(marker->bytes, cut->shift.bytes);
-    keep_marker(cut, marker);
-    cut->is_phase_cut = false;
-    cut->sampled = (struct phase_record){.peak = cut->heap_total};
+    marker->objects = sum(marker->objects, filter->shift.objects);
+    marker->bytes = sum(marker->bytes, filter->shift.bytes);
+    keep_marker(filter, marker);
+    filter->is_phase_cut = false;
+    filter->sampled = (struct phase_record){.peak = filter->heap_total};
     return true;
 }
 
-static bool take_state(struct cut *cut, struct record *record)
+static bool take_state(struct range_filter *filter, struct record *record)
 {
-    if (record->time > cut->range.to)
+    if (record->time > filter->range.to)
         return false;
-    if (!cut->has_begun && is_before(cut, record->time)) {
-        gather(cut, record);
+    if (!filter->has_begun && is_before(filter, record->time)) {
+        gather(filter, record);
         return false;
     }
-    if (!cut->has_begun)
-        begin(cut);
+    if (!filter->has_begun)
+        begin(filter);
     switch (record->type) {
     case RECORD_HEAP:
-        cut->sampled.objects = sum(cut->sampled.objects, record->heap.objects);
-        cut->sampled.bytes = sum(cut->sampled.bytes, record->heap.bytes);
-        return admit_thread(cut, find(cut, RECORD_SITE, record->heap.site)->owner);
+        filter->sampled.objects = sum(filter->sampled.objects, record->heap.objects);
+        filter->sampled.bytes = sum(filter->sampled.bytes, record->heap.bytes);
+        return admit_thread(filter, find(filter, RECORD_SITE, record->heap.site)->owner);
     case RECORD_HEAP_TOTAL:
-        cut->heap_total = record->heap_total.bytes;
-        cut->sampled.peak = MAX(cut->sampled.peak, cut->heap_total);
+        filter->heap_total = record->heap_total.bytes;
+        filter->sampled.peak = MAX(filter->sampled.peak, filter->heap_total);
         return true;
     case RECORD_PHASE:
-        return take_marker(cut, &record->phase);
+        return take_marker(filter, &record->phase);
     default:
-        return admit_process(cut, record->id);
+        return admit_process(filter, record->id);
     }
 }
 
-static bool take_sample(struct cut *cut, const struct record *record, unsigned profile,
+static bool take_sample(struct range_filter *filter, const struct record *record, unsigned profile,
                         int64_t thread)
 {
-    return !(cut->range.skipped_profiles & profile) && !is_before(cut, record->time) &&
-           record->time <= cut->range.to && admit_thread(cut, thread);
+    return !(filter->range.skipped_profiles & profile) && !is_before(filter, record->time) &&
+           record->time <= filter->range.to && admit_thread(filter, thread);
 }
 
-static bool take_wait(struct cut *cut, struct record *record)
+static bool take_wait(struct range_filter *filter, struct record *record)
 {
-    const int64_t start = within(cut, record->time - MIN(MAX(record->wall.duration, 0), LARGEST));
+    const int64_t start =
+        within(filter, record->time - MIN(MAX(record->wall.duration, 0), LARGEST));
 
-    record->time = within(cut, record->time);
+    record->time = within(filter, record->time);
     record->wall.duration = record->time - start;
-    return record->wall.duration && take_sample(cut, record, PROFILE_WALL, record->wall.thread);
+    return record->wall.duration && take_sample(filter, record, PROFILE_WALL, record->wall.thread);
 }
 
-static bool take_in_range(struct cut *cut, struct record *record)
+static bool take_in_range(struct range_filter *filter, struct record *record)
 {
     switch (record->type) {
     case RECORD_PROCESS:
     case RECORD_THREAD:
-        return hold(cut, record);
+        return hold(filter, record);
     case RECORD_SITE:
     case RECORD_GPU_SITE:
-        find(cut, record->type, record->id)->owner =
+        find(filter, record->type, record->id)->owner =
             record->type == RECORD_SITE ? record->site.thread : record->gpu_site.thread;
         return true;
     case RECORD_GPU_STREAM:
-        return admit_process(cut, record->gpu_stream.process);
+        return admit_process(filter, record->gpu_stream.process);
     case RECORD_FRAME:
         if (record->frame.line)
-            map_remove(&cut->unnamed_frames, (uint64_t)record->id);
+            map_remove(&filter->unnamed_frames, (uint64_t)record->id);
         else
-            map_put(&cut->unnamed_frames, (uint64_t)record->id, 1);
+            map_put(&filter->unnamed_frames, (uint64_t)record->id, 1);
         return true;
     case RECORD_CPU:
-        return take_sample(cut, record, PROFILE_CPU, record->cpu.thread);
+        return take_sample(filter, record, PROFILE_CPU, record->cpu.thread);
     case RECORD_EVENT:
-        return take_sample(cut, record, 0, record->event.thread);
+        return take_sample(filter, record, 0, record->event.thread);
     case RECORD_GPU:
-        return take_sample(cut, record, PROFILE_GPU,
-                           find(cut, RECORD_GPU_SITE, record->gpu.site)->owner);
+        return take_sample(filter, record, PROFILE_GPU,
+                           find(filter, RECORD_GPU_SITE, record->gpu.site)->owner);
     case RECORD_WALL:
-        return take_wait(cut, record);
+        return take_wait(filter, record);
     case RECORD_HEAP:
     case RECORD_HEAP_TOTAL:
     case RECORD_RESIDENT:
     case RECORD_MAPPED:
-        return !(cut->range.skipped_profiles & PROFILE_HEAP) && take_state(cut, record);
+        return !(filter->range.skipped_profiles & PROFILE_HEAP) && take_state(filter, record);
     case RECORD_PHASE:
     case RECORD_PROCESS_END:
-        return take_state(cut, record);
+        return take_state(filter, record);
     case RECORD_WARNING:
     case RECORD_END:
-        return record->time <= cut->range.to;
+        return record->time <= filter->range.to;
     default:
         return true;
     }
 }
 
 /* A name can be found long after its sample. */
-static bool take_late_name(struct cut *cut, const struct record *record)
+static bool take_late_name(struct range_filter *filter, const struct record *record)
 {
     if (record->type == RECORD_FRAME)
-        return record->frame.line && map_remove(&cut->unnamed_frames, (uint64_t)record->id);
+        return record->frame.line && map_remove(&filter->unnamed_frames, (uint64_t)record->id);
     return record->type == RECORD_LINE || record->type == RECORD_FUNCTION ||
            record->type == RECORD_MODULE;
 }
 
-static void open_segment(struct cut *cut, int64_t start)
+static void open_segment(struct range_filter *filter, int64_t start)
 {
-    struct range *range = &cut->range;
+    struct range *range = &filter->range;
 
-    cut->segment_start = start;
-    if (cut->segments++)
+    filter->segment_start = start;
+    if (filter->segments++)
         return;
     range->from = MIN(MAX(range->from, start), range->to);
-    cut->is_whole =
+    filter->is_whole =
         !range->from && range->to == RANGE_OPEN_END && !range->pid && !range->skipped_profiles;
 }
 
 /* Of what a segment repeats, only the live heap is kept, to make good any damage before it. */
-static bool is_news(const struct cut *cut, struct record *record)
+static bool is_news(const struct range_filter *filter, struct record *record)
 {
-    const bool is_repeating = cut->segments > 1;
+    const bool is_repeating = filter->segments > 1;
 
     switch (record->type) {
     case RECORD_HEAP_STATE:
@@ -407,63 +410,64 @@ static bool is_news(const struct cut *cut, struct record *record)
                                                 record->heap.live_bytes, record->heap.live_error};
         return !is_repeating || record->heap.live_objects;
     case RECORD_WARNING:
-        return !is_repeating || record->time > cut->segment_start;
+        return !is_repeating || record->time > filter->segment_start;
     case RECORD_PROCESS:
-        return !cut->is_whole || record->process.pid != ID_OF_THE_ENDED;
+        return !filter->is_whole || record->process.pid != ID_OF_THE_ENDED;
     case RECORD_THREAD:
-        return !cut->is_whole || record->thread.tid != ID_OF_THE_ENDED;
+        return !filter->is_whole || record->thread.tid != ID_OF_THE_ENDED;
     default:
         return true;
     }
 }
 
-bool cut_take(struct cut *cut, struct record *record)
+bool range_filter_take(struct range_filter *filter, struct record *record)
 {
     if (record->time < 0 || record->time >= LARGEST)
         return false;
     /* The first chunk may be damaged. */
-    if (record->type == RECORD_RUN || !cut->segments)
-        open_segment(cut, record->type == RECORD_RUN ? record->time : 0);
+    if (record->type == RECORD_RUN || !filter->segments)
+        open_segment(filter, record->type == RECORD_RUN ? record->time : 0);
     if (record->type == RECORD_RUN) {
-        record->run.profiles &= ~(int64_t)cut->range.skipped_profiles;
-        record->time = cut->range.from;
+        record->run.profiles &= ~(int64_t)filter->range.skipped_profiles;
+        record->time = filter->range.from;
     }
-    if (!is_news(cut, record))
+    if (!is_news(filter, record))
         return false;
-    if (cut->is_whole)
+    if (filter->is_whole)
         return true;
     /* Counted from the first later record, because the recorder may have stood still. */
-    if (record->time > cut->range.to && cut->horizon == INT64_MAX)
-        cut->horizon = record->time + LONGEST_DELAY;
-    cut->is_past_horizon |= record->time > cut->horizon;
-    if (!(cut->is_past_horizon ? take_late_name(cut, record) : take_in_range(cut, record)))
+    if (record->time > filter->range.to && filter->horizon == INT64_MAX)
+        filter->horizon = record->time + LONGEST_DELAY;
+    filter->is_past_horizon |= record->time > filter->horizon;
+    if (!(filter->is_past_horizon ? take_late_name(filter, record) : take_in_range(filter, record)))
         return false;
-    record->time = within(cut, record->time);
-    if (!cut->queue.size)
+    record->time = within(filter, record->time);
+    if (!filter->queue.size)
         return true;
-    put(cut, *record);
+    put(filter, *record);
     return false;
 }
 
-const struct range *cut_range(const struct cut *cut)
+const struct range *range_filter_range(const struct range_filter *filter)
 {
-    return &cut->range;
+    return &filter->range;
 }
 
-bool cut_has_enough(const struct cut *cut)
+bool range_filter_has_enough(const struct range_filter *filter)
 {
-    return cut->is_past_horizon && !cut->unnamed_frames.count;
+    return filter->is_past_horizon && !filter->unnamed_frames.count;
 }
 
-bool cut_end(struct cut *cut)
+bool range_filter_end(struct range_filter *filter)
 {
-    if (cut->has_ended || cut->is_whole)
+    if (filter->has_ended || filter->is_whole)
         return false;
-    cut->has_ended = true;
-    if (!cut->has_begun)
-        begin(cut);
+    filter->has_ended = true;
+    if (!filter->has_begun)
+        begin(filter);
     /* It also gives the range its length. */
-    if (cut->range.to != RANGE_OPEN_END && cut->segments)
-        put(cut, (struct record){RECORD_PHASE, cut->range.to, .phase = sampled_marker(cut)});
+    if (filter->range.to != RANGE_OPEN_END && filter->segments)
+        put(filter,
+            (struct record){RECORD_PHASE, filter->range.to, .phase = sampled_marker(filter)});
     return true;
 }

@@ -7,20 +7,20 @@
 #include "recording/range.h"
 #include "recording/record.h"
 
-struct cut *cut_new(const struct range *range);
-void cut_free(struct cut *cut);
+struct range_filter *range_filter_new(const struct range *range);
+void range_filter_free(struct range_filter *filter);
 
 /* Takes the next record, and may change it. True if it is also the next to come out; otherwise
  * whatever is due waits in cut_next. */
-bool cut_take(struct cut *cut, struct record *record);
+bool range_filter_take(struct range_filter *filter, struct record *record);
 /* The texts are valid until the next call of any of these. */
-bool cut_next(struct cut *cut, struct record *record);
+bool range_filter_next(struct range_filter *filter, struct record *record);
 
 /* The range, with its start moved up to that of the first segment. */
-const struct range *cut_range(const struct cut *cut);
+const struct range *range_filter_range(const struct range_filter *filter);
 /* Whether later records can change nothing. */
-bool cut_has_enough(const struct cut *cut);
+bool range_filter_has_enough(const struct range_filter *filter);
 /* After the last record. False if it was called before. */
-bool cut_end(struct cut *cut);
+bool range_filter_end(struct range_filter *filter);
 
 #endif

@@ -32,7 +32,7 @@ struct reader {
     struct buffer unpacked;
     struct chunk_codec codec;
     struct range range;
-    struct cut *cut;
+    struct range_filter *filter;
 };
 
 static int is_segment(const struct dirent *entry)
@@ -70,7 +70,7 @@ struct reader *reader_new(const struct range *range)
     struct reader *reader = NEW(struct reader);
 
     reader->range = *range;
-    reader->cut = cut_new(range);
+    reader->filter = range_filter_new(range);
     return reader;
 }
 
@@ -182,7 +182,7 @@ struct reader *reader_open(const char *folder, const struct buffer *unwritten, s
 void reader_close(struct reader *reader)
 {
     unmap_segments(reader);
-    cut_free(reader->cut);
+    range_filter_free(reader->filter);
     buffer_free(&reader->unpacked);
     chunk_codec_free(&reader->codec);
     free(reader);
@@ -223,11 +223,11 @@ static bool next_stored(struct reader *reader, struct record *record)
 
 bool reader_next(struct reader *reader, struct record *record)
 {
-    while (!cut_next(reader->cut, record)) {
-        if (!cut_has_enough(reader->cut) && next_stored(reader, record)) {
-            if (cut_take(reader->cut, record))
+    while (!range_filter_next(reader->filter, record)) {
+        if (!range_filter_has_enough(reader->filter) && next_stored(reader, record)) {
+            if (range_filter_take(reader->filter, record))
                 return true;
-        } else if (!cut_end(reader->cut)) {
+        } else if (!range_filter_end(reader->filter)) {
             return false;
         }
     }
@@ -236,7 +236,7 @@ bool reader_next(struct reader *reader, struct record *record)
 
 const struct range *reader_range(const struct reader *reader)
 {
-    return cut_range(reader->cut);
+    return range_filter_range(reader->filter);
 }
 
 bool reader_extent(const char *folder, struct extent *extent, struct error *error)
@@ -265,8 +265,8 @@ bool reader_extent(const char *folder, struct extent *extent, struct error *erro
 
 void reader_rewind(struct reader *reader)
 {
-    cut_free(reader->cut);
-    reader->cut = cut_new(&reader->range);
+    range_filter_free(reader->filter);
+    reader->filter = range_filter_new(&reader->range);
     reader->next_segment = reader->damage = 0;
     reader->chunks = reader->records = (struct cursor){0};
 }

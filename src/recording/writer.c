@@ -22,7 +22,7 @@ struct definition {
 struct writer {
     char *folder;
     int fd, failure;
-    struct tap *tap;
+    struct live_reader *live_reader;
     struct segment_state segment;
     size_t previous_size;
     struct buffer standing; /* the records that each segment repeats */
@@ -149,8 +149,8 @@ static bool open_segment(struct writer *writer)
     writer->failure = opened ? 0 : errno;
     writer->segment.size = sizeof header;
     if (opened) {
-        tap_add_segment(writer->tap, writer->segment.number, writer->fd, writer->segment.start,
-                        writer->previous_size);
+        live_reader_add_segment(writer->live_reader, writer->segment.number, writer->fd,
+                                writer->segment.start, writer->previous_size);
     } else if (writer->fd >= 0) {
         close(writer->fd);
         if (path)
@@ -243,7 +243,7 @@ struct writer *writer_open(const char *folder, const struct run_record *run, str
     struct writer *writer = NEW(struct writer);
 
     writer->folder = folder ? xstrdup(folder) : NULL;
-    writer->tap = tap_new(folder);
+    writer->live_reader = live_reader_new(folder);
     writer->fd = -1;
     writer->segment.number = 1;
     store(writer, &first, RUN_ID, writer->segment.number);
@@ -270,7 +270,7 @@ void writer_close(struct writer *writer)
     buffer_free(&writer->unwritten);
     buffer_free(&writer->scratch);
     buffer_free(&writer->standing);
-    tap_free(writer->tap);
+    live_reader_free(writer->live_reader);
     chunk_codec_free(&writer->codec);
     free(writer->folder);
     free(writer);
@@ -281,9 +281,9 @@ struct segment_state writer_segment(const struct writer *writer)
     return writer->segment;
 }
 
-struct tap *writer_tap(const struct writer *writer)
+struct live_reader *writer_live_reader(const struct writer *writer)
 {
-    return writer->tap;
+    return writer->live_reader;
 }
 
 int writer_failure(const struct writer *writer)

@@ -9,7 +9,7 @@
 struct writer;
 
 /* Creates `folder` and its first segment. A full disk is no failure here: see writer_failure.
- * With no folder, the recording stays in memory and can be read only through the tap. */
+ * With no folder, the recording stays in memory and can be read only through its live reader. */
 struct writer *writer_open(const char *folder, const struct run_record *run, struct error *error);
 void writer_close(struct writer *writer);
 
@@ -42,7 +42,7 @@ struct segment_state writer_segment(const struct writer *writer);
 bool writer_next_segment(struct writer *writer, int64_t time);
 void writer_end_opening(struct writer *writer);
 
-struct tap *writer_tap(const struct writer *writer);
+struct live_reader *writer_live_reader(const struct writer *writer);
 
 /* Chunks that cannot be written wait in memory, up to a limit, and are tried again at each flush.
  * These give the errno that holds them up (or 0) and the chunks themselves. */

@@ -95,20 +95,20 @@ static void read_as_messages(const uint8_t *data, size_t size)
                                             .cpu_hz = 499, .wall_hz = 99};
     const struct run_record facts = {.mode = STARTED_BY_LIBRARY, .program = "fuzz"};
     struct recorder *recorder = recorder_new(&options, &facts, NULL, NULL);
-    struct tap *tap = segments_share(&recorder->capture).tap;
+    struct live_reader *live_reader = segments_share(&recorder->capture).live_reader;
     struct hold hold;
 
     /* libFuzzer finds hangs with a signal. */
-    relay_restore_signals(&recorder->relay);
-    tap_hold(tap, &hold);
+    forwarding_restore_signals(&recorder->forwarding);
+    live_reader_hold(live_reader, &hold);
     send_messages(&recorder->capture, cursor_over(data, size));
     recorder_finish(recorder, ignore_progress);
 
-    struct run *run = run_read(tap_read(tap, &WHOLE_RANGE, 0, NULL), NULL);
+    struct run *run = run_read(live_reader_read(live_reader, &WHOLE_RANGE, 0, NULL), NULL);
 
     REQUIRE(run && run->is_finished && !run->damaged_bytes);
     run_free(run);
-    tap_release(tap, &hold);
+    live_reader_release(live_reader, &hold);
     recorder_free(recorder);
 }
 

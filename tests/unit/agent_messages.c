@@ -27,7 +27,7 @@ static void a_process_cannot_be_forked_from_the_one_that_it_replaces(void **stat
     struct capture *capture = &recorder->capture;
 
     (void)state;
-    relay_restore_signals(&recorder->relay);
+    forwarding_restore_signals(&recorder->forwarding);
     say_hello(capture, 1, 0);
     say_hello(capture, 2, 1);
     assert_int_equal(capture->tree->processes.count, 1);

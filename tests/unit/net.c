@@ -40,20 +40,20 @@ static void check_fit(int64_t samples, uint32_t depth, bool loses_samples)
 {
     struct profile *profile = make_profile(samples, depth);
     struct buffer packed = {0}, plain = {0};
-    const size_t size = ingest_encode(profile, LABEL_ROOM, &packed);
+    const size_t size = pyroscope_encode(profile, LABEL_ROOM, &packed);
     struct profile *sent = pprof_decode(packed.bytes, packed.size, NULL);
 
     assert_true(gzip_expand(packed.bytes, packed.size, &plain, NULL));
     assert_int_equal(size, plain.size);
-    assert_in_range(size, 1, INGEST_MOST_BYTES);
-    assert_in_range(sent->samples.count, 1, INGEST_MOST_SAMPLES);
+    assert_in_range(size, 1, PYROSCOPE_MOST_BYTES);
+    assert_in_range(sent->samples.count, 1, PYROSCOPE_MOST_SAMPLES);
     assert_int_equal((int64_t)sent->samples.count < samples, loses_samples);
     assert_int_equal(profile_total(sent, 0), profile_total(profile, 0));
 
     const struct sample *heaviest = &sent->samples.items[0];
 
     assert_int_equal(heaviest->values[0], samples);
-    assert_int_equal(heaviest->depth, MIN(depth, INGEST_MOST_FRAMES));
+    assert_int_equal(heaviest->depth, MIN(depth, PYROSCOPE_MOST_FRAMES));
     assert_int_equal(heaviest->label_count, LABEL_ROOM);
     assert_null(sample_label(sent, heaviest, "tid"));
     assert_non_null(sample_label(sent, heaviest, "key_1"));

@@ -1,4 +1,4 @@
-/* Ranges of made-up recordings, read from disk and through the tap. */
+/* Ranges of made-up recordings, read from disk and while they are written. */
 #include "base/clock.h"
 #include "profile/load/live.h"
 #include "recording/chunk.h"
@@ -75,8 +75,9 @@ static struct writer *write_recording(const char *where)
     writer_define(writer, &(struct record){RECORD_LINE, .line = {0, 1}});
     writer_define(writer, &(struct record){RECORD_FRAME, .frame = {1, .line = 1}});
     writer_flush(writer);
-    tap_answer(writer_tap(writer), &(struct mark){STEP_COUNT * STEP, SEGMENTS,
-                                                  writer_segment(writer).size, .is_last = true});
+    live_reader_answer(
+        writer_live_reader(writer),
+        &(struct mark){STEP_COUNT * STEP, SEGMENTS, writer_segment(writer).size, .is_last = true});
     return writer;
 }
 
@@ -145,19 +146,19 @@ static void a_range_reads_no_earlier_segment(void **state)
 static void dropping_spares_what_is_held_and_keeps_the_totals(void **state)
 {
     struct writer *writer = write_recording(folder);
-    struct tap *tap = writer_tap(writer);
+    struct live_reader *live_reader = writer_live_reader(writer);
     const struct keep keep = {.duration = 35 * STEP};
     struct hold hold;
 
     (void)state;
-    tap_hold(tap, &hold);
-    tap_move_hold(tap, &hold, 45 * STEP);
-    tap_drop_segments(tap, keep, STEP_COUNT * STEP, 0);
+    live_reader_hold(live_reader, &hold);
+    live_reader_move_hold(live_reader, &hold, 45 * STEP);
+    live_reader_drop_segments(live_reader, keep, STEP_COUNT * STEP, 0);
     check(run_load(folder, NULL, NULL), 40, STEP_COUNT, true);
-    tap_release(tap, &hold);
-    tap_drop_segments(tap, keep, STEP_COUNT * STEP, 0);
+    live_reader_release(live_reader, &hold);
+    live_reader_drop_segments(live_reader, keep, STEP_COUNT * STEP, 0);
     check(run_load(folder, NULL, NULL), 80, STEP_COUNT, true);
-    tap_drop_segments(tap, (struct keep){.size = 1}, STEP_COUNT * STEP, 0);
+    live_reader_drop_segments(live_reader, (struct keep){.size = 1}, STEP_COUNT * STEP, 0);
     check(run_load(folder, NULL, NULL), 100, STEP_COUNT, true);
     writer_close(writer);
 }
@@ -165,10 +166,10 @@ static void dropping_spares_what_is_held_and_keeps_the_totals(void **state)
 static void a_recording_in_memory_gives_differences(void **state)
 {
     struct writer *writer = write_recording(NULL);
-    struct tap *tap = writer_tap(writer);
+    struct live_reader *live_reader = writer_live_reader(writer);
     struct profile *change = live_difference(
-        live_profile(tap, RUN_HEAP, (struct range){90 * STEP, 90 * STEP, true}, 0, NULL),
-        live_profile(tap, RUN_HEAP, (struct range){33 * STEP, 33 * STEP, true}, 0, NULL));
+        live_profile(live_reader, RUN_HEAP, (struct range){90 * STEP, 90 * STEP, true}, 0, NULL),
+        live_profile(live_reader, RUN_HEAP, (struct range){33 * STEP, 33 * STEP, true}, 0, NULL));
 
     (void)state;
     assert_int_equal(change->duration, 57 * STEP);

@@ -136,8 +136,8 @@ int recorder_launch(const char *folder, const char *options, struct handover *an
     }
     snprintf(pid, sizeof pid, "%d", getpid());
     memcpy(launch.arguments,
-           (const char *[]){"vigil", "accompany", pid, folder ? folder : "", options ? options : "",
-                            NULL},
+           (const char *[]){"vigil", "library-recorder", pid, folder ? folder : "",
+                            options ? options : "", NULL},
            6 * sizeof(char *));
     launch.socket = ends[1];
     find_program();

@@ -337,7 +337,7 @@ void heap_leave(struct capture *capture, struct process *process, int64_t time)
 static bool is_read_from_later_segments(const struct capture *capture)
 {
     return capture->options.keep.duration || capture->options.keep.size ||
-           tap_is_in_use(writer_tap(capture->writer));
+           live_reader_is_in_use(writer_live_reader(capture->writer));
 }
 
 void heap_forget(struct capture *capture, struct process *process, int64_t time)

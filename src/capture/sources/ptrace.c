@@ -35,7 +35,7 @@ static void interrupt(struct capture *capture, struct thread *thread, int64_t no
     }
 }
 
-int64_t tracer_interrupt(struct capture *capture, int64_t now)
+int64_t ptrace_interrupt(struct capture *capture, int64_t now)
 {
     const int64_t period = MAX(capture->cpu_period, SHORTEST_PERIOD);
     const struct tree *tree = capture->tree;
@@ -75,7 +75,7 @@ static void sample(struct capture *capture, struct thread *thread,
                                  MIN(weight, heaviest), ENGINE_PTRACE});
 }
 
-void tracer_handle_stop(struct capture *capture, pid_t tid, int stop)
+void ptrace_handle_stop(struct capture *capture, pid_t tid, int stop)
 {
     struct thread *thread = capture ? tree_thread(capture->tree, tid) : NULL;
     const bool is_event = stop >> 8 == PTRACE_EVENT_STOP;

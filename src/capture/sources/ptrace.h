@@ -7,9 +7,9 @@
 
 /* Asks each traced thread that is running to stop. Returns when to call again, or INT64_MAX if
  * none is traced. */
-int64_t tracer_interrupt(struct capture *capture, int64_t now);
+int64_t ptrace_interrupt(struct capture *capture, int64_t now);
 /* Samples a thread in a ptrace stop, and lets it go. `stop` is waitid's si_status. `capture` may be
  * NULL. */
-void tracer_handle_stop(struct capture *capture, pid_t tid, int stop);
+void ptrace_handle_stop(struct capture *capture, pid_t tid, int stop);
 
 #endif

@@ -25,19 +25,19 @@ void services_start(struct services *services, const struct run_options *options
         options->capture.profiles & (access.key.secret ? ~0U : ~(unsigned)PROFILE_HEAP);
     struct error error;
 
-    services->desk = order_desk_open(&access, &options->capture);
+    services->requests = request_server_open(&access, &options->capture);
     if (services->endpoint &&
-        !endpoint_start(services->endpoint, access.tap, profiles, access.root, &error))
+        !endpoint_start(services->endpoint, access.live_reader, profiles, access.root, &error))
         warn(error.text);
     else if (services->endpoint && !options->is_quiet)
         print_note("serving profiles at %s", endpoint_url(services->endpoint));
-    if (services->push && !push_start(services->push, access.tap, profiles, &error))
+    if (services->push && !push_start(services->push, access.live_reader, profiles, &error))
         warn(error.text);
 }
 
 char *services_close(struct services *services)
 {
-    order_desk_close(services->desk);
+    request_server_close(services->requests);
     if (services->endpoint)
         endpoint_close(services->endpoint);
 

@@ -1,5 +1,5 @@
 /* Whatever takes profiles from a recording while it runs: --listen, --push and the gperftools
- * library's orders. */
+ * library's requests. */
 #ifndef VIGIL_CLI_SESSION_SERVICES_H
 #define VIGIL_CLI_SESSION_SERVICES_H
 
@@ -9,7 +9,7 @@
 struct services {
     struct endpoint *endpoint;
     struct push *push;
-    struct order_desk *desk;
+    struct request_server *requests;
 };
 
 /* After recorder_new, and before the program starts. Leaves errno on failure. */

@@ -25,7 +25,7 @@ static void remove_gperftools_marks(void)
     }
 }
 
-void shed_preload(char **argv)
+void restart_without_preload(char **argv)
 {
     char **variable = environ;
 

@@ -4,7 +4,7 @@
 
 /* If Vigil was started with LD_PRELOAD, starts it again without, and does not return. `argv` is the
  * command's, as main hands it on. */
-void shed_preload(char **argv);
+void restart_without_preload(char **argv);
 
 /* The environment as the user gave it. It is never freed. */
 char **original_environment(void);

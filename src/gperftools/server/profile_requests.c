@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #define NAME_PATIENCE (20 * SECOND)
-/* A request may have waited while the desk was busy. */
+/* A request may have waited while the server was busy. */
 #define LONGEST_QUEUEING (30 * SECOND)
 
 enum { MOST_GROUPS = 1024, MEGABYTE_BITS = 20 };
@@ -29,15 +29,15 @@ struct identity {
 
 /* A recorder that runs as root must not write where its caller could not. These calls change only
  * this thread. */
-static void act_as_owner(const struct order *order, struct identity *own)
+static void act_as_owner(const struct profile_request *wanted, struct identity *own)
 {
-    own->is_borrowed = geteuid() == 0 && order->owner.uid != 0;
+    own->is_borrowed = geteuid() == 0 && wanted->owner.uid != 0;
     if (!own->is_borrowed)
         return;
     own->group_count = MAX(getgroups(MOST_GROUPS, own->groups), 0);
     syscall(SYS_setgroups, 0, NULL);
-    setfsgid(order->owner.gid);
-    setfsuid(order->owner.uid);
+    setfsgid(wanted->owner.gid);
+    setfsuid(wanted->owner.uid);
 }
 
 static void act_as_self(const struct identity *own)
@@ -56,15 +56,15 @@ static void fail(struct outcome *outcome, const struct error *error)
 }
 
 /* Returns the file's size, or 0. */
-static size_t save(const struct order *order, const struct profile *profile, const char *path,
-                   struct outcome *outcome)
+static size_t save(const struct profile_request *wanted, const struct profile *profile,
+                   const char *path, struct outcome *outcome)
 {
     struct buffer bytes = {0};
     struct identity own;
     struct error error;
 
     pprof_encode(profile, &bytes);
-    act_as_owner(order, &own);
+    act_as_owner(wanted, &own);
 
     const size_t size = file_write(path, bytes.bytes, bytes.size, &error) ? bytes.size : 0;
 
@@ -75,13 +75,13 @@ static size_t save(const struct order *order, const struct profile *profile, con
     return size;
 }
 
-static void remove_old_dumps(const struct order *order)
+static void remove_old_dumps(const struct profile_request *wanted)
 {
-    const char *prefix = path_last_part(order->request.path);
-    char *folder = xasprintf("%.*s", (int)(prefix - order->request.path), order->request.path);
+    const char *prefix = path_last_part(wanted->request.path);
+    char *folder = xasprintf("%.*s", (int)(prefix - wanted->request.path), wanted->request.path);
     struct identity own;
 
-    act_as_owner(order, &own);
+    act_as_owner(wanted, &own);
 
     DIR *listing = opendir(folder);
 
@@ -101,80 +101,81 @@ static void remove_old_dumps(const struct order *order)
     free(folder);
 }
 
-static struct profile *load(const struct order *order, enum run_profile kind, int64_t to,
+static struct profile *load(const struct profile_request *wanted, enum run_profile kind, int64_t to,
                             struct outcome *outcome)
 {
-    const struct range range = {MIN(order->hold.time, to), to, .is_cumulative = true,
-                                .pid = order->owner.pid, .pid_time = order->start};
+    const struct range range = {MIN(wanted->hold.time, to), to, .is_cumulative = true,
+                                .pid = wanted->owner.pid, .pid_time = wanted->start};
     struct error error;
-    struct profile *profile = live_profile(order->recorder.tap, kind, range, NAME_PATIENCE, &error);
+    struct profile *profile =
+        live_profile(wanted->recorder.live_reader, kind, range, NAME_PATIENCE, &error);
 
     if (!profile)
         fail(outcome, &error);
     return profile;
 }
 
-static int64_t mark_now(const struct order *order)
+static int64_t mark_now(const struct profile_request *wanted)
 {
-    return tap_mark(order->recorder.tap, 0).time;
+    return live_reader_mark(wanted->recorder.live_reader, 0).time;
 }
 
-static void begin_heap(struct order *order)
+static void begin_heap(struct profile_request *wanted)
 {
     struct outcome outcome = {0};
 
-    order->dumps = MIN(MAX(order->request.dumps, 0), INT32_MAX);
-    if (order->request.flags & REQUEST_REMOVE_OLD)
-        remove_old_dumps(order);
-    if (!(order->request.flags & REQUEST_FROM_BIRTH))
-        order->heap_at_start = load(order, RUN_HEAP, mark_now(order), &outcome);
+    wanted->dumps = MIN(MAX(wanted->request.dumps, 0), INT32_MAX);
+    if (wanted->request.flags & REQUEST_REMOVE_OLD)
+        remove_old_dumps(wanted);
+    if (!(wanted->request.flags & REQUEST_FROM_BIRTH))
+        wanted->heap_at_start = load(wanted, RUN_HEAP, mark_now(wanted), &outcome);
     buffer_free(&outcome.text);
-    order->watch = (struct heap_watch){order->owner.pid, order->start};
-    memcpy(order->watch.steps, order->request.steps, sizeof order->watch.steps);
-    heap_watch_add(order->recorder.heap_watches, &order->watch);
+    wanted->watch = (struct heap_watch){wanted->owner.pid, wanted->start};
+    memcpy(wanted->watch.steps, wanted->request.steps, sizeof wanted->watch.steps);
+    heap_watch_add(wanted->recorder.heap_watches, &wanted->watch);
 }
 
-struct order *order_open(const struct recorder_access *recorder, struct ucred owner,
-                         const struct request *request)
+struct profile_request *profile_request_open(const struct recorder_access *recorder,
+                                             struct ucred owner, const struct request *request)
 {
-    struct order *order = NEW(struct order);
+    struct profile_request *wanted = NEW(struct profile_request);
     const int64_t now = clock_now();
     const bool is_recent = request->time <= now && request->time > now - LONGEST_QUEUEING;
 
-    order->kind = request->type == REQUEST_STAND_BY     ? ORDER_STAND_BY
-                  : request->type == REQUEST_START_HEAP ? ORDER_HEAP
-                                                        : ORDER_TIME;
-    order->owner = owner;
-    order->process_fd = (int)syscall(SYS_pidfd_open, owner.pid, 0);
-    order->request = *request;
-    order->recorder = *recorder;
-    if (order->kind == ORDER_STAND_BY)
-        return order;
-    tap_hold(recorder->tap, &order->hold);
-    order->start = MAX(order->hold.time - (is_recent ? now - request->time : 0), 0);
-    tap_move_hold(recorder->tap, &order->hold, order->start);
-    if (order->kind == ORDER_HEAP)
-        begin_heap(order);
-    return order;
+    wanted->kind = request->type == REQUEST_STAND_BY     ? REQUESTED_STAND_BY
+                   : request->type == REQUEST_START_HEAP ? REQUESTED_HEAP
+                                                         : REQUESTED_TIME;
+    wanted->owner = owner;
+    wanted->process_fd = (int)syscall(SYS_pidfd_open, owner.pid, 0);
+    wanted->request = *request;
+    wanted->recorder = *recorder;
+    if (wanted->kind == REQUESTED_STAND_BY)
+        return wanted;
+    live_reader_hold(recorder->live_reader, &wanted->hold);
+    wanted->start = MAX(wanted->hold.time - (is_recent ? now - request->time : 0), 0);
+    live_reader_move_hold(recorder->live_reader, &wanted->hold, wanted->start);
+    if (wanted->kind == REQUESTED_HEAP)
+        begin_heap(wanted);
+    return wanted;
 }
 
-void order_free(struct order *order)
+void profile_request_free(struct profile_request *wanted)
 {
-    heap_watch_remove(order->recorder.heap_watches, &order->watch);
-    tap_release(order->recorder.tap, &order->hold);
-    if (order->process_fd >= 0)
-        close(order->process_fd);
-    if (order->earlier.sum)
-        profile_free(order->earlier.sum);
-    if (order->heap_at_start)
-        profile_free(order->heap_at_start);
-    free(order);
+    heap_watch_remove(wanted->recorder.heap_watches, &wanted->watch);
+    live_reader_release(wanted->recorder.live_reader, &wanted->hold);
+    if (wanted->process_fd >= 0)
+        close(wanted->process_fd);
+    if (wanted->earlier.sum)
+        profile_free(wanted->earlier.sum);
+    if (wanted->heap_at_start)
+        profile_free(wanted->heap_at_start);
+    free(wanted);
 }
 
-bool order_is_orphaned(const struct order *order)
+bool profile_request_is_orphaned(const struct profile_request *wanted)
 {
-    return order->process_fd >= 0 ? poll(&(struct pollfd){order->process_fd, POLLIN}, 1, 0) == 1
-                                  : kill(order->owner.pid, 0) != 0 && errno == ESRCH;
+    return wanted->process_fd >= 0 ? poll(&(struct pollfd){wanted->process_fd, POLLIN}, 1, 0) == 1
+                                   : kill(wanted->owner.pid, 0) != 0 && errno == ESRCH;
 }
 
 void outcome_print(struct outcome *outcome)
@@ -186,29 +187,29 @@ void outcome_print(struct outcome *outcome)
     buffer_free(&outcome->text);
 }
 
-void order_count_samples(struct order *order, struct outcome *outcome)
+void profile_request_count_samples(struct profile_request *wanted, struct outcome *outcome)
 {
-    const int64_t now = mark_now(order);
+    const int64_t now = mark_now(wanted);
     struct profile *recent =
-        load(order, order->request.type == REQUEST_START_WALL ? RUN_WALL : RUN_CPU, now, outcome);
+        load(wanted, wanted->request.type == REQUEST_START_WALL ? RUN_WALL : RUN_CPU, now, outcome);
 
     if (!recent)
         return;
     /* The pieces add up to the whole of what was ordered. */
     recent->comments.count = MIN(recent->comments.count, 1);
-    merge_add(&order->earlier, recent, NULL);
+    merge_add(&wanted->earlier, recent, NULL);
     profile_free(recent);
-    tap_move_hold(order->recorder.tap, &order->hold, now);
-    outcome->count = profile_total(order->earlier.sum, SAMPLES_COLUMN);
+    live_reader_move_hold(wanted->recorder.live_reader, &wanted->hold, now);
+    outcome->count = profile_total(wanted->earlier.sum, SAMPLES_COLUMN);
 }
 
-void order_write_time(struct order *order, struct outcome *outcome)
+void profile_request_write_time(struct profile_request *wanted, struct outcome *outcome)
 {
-    order_count_samples(order, outcome);
-    if (outcome->error || (!outcome->count && (order->request.flags & REQUEST_ONLY_IF_USED)))
+    profile_request_count_samples(wanted, outcome);
+    if (outcome->error || (!outcome->count && (wanted->request.flags & REQUEST_ONLY_IF_USED)))
         return;
 
-    const size_t size = save(order, order->earlier.sum, order->request.path, outcome);
+    const size_t size = save(wanted, wanted->earlier.sum, wanted->request.path, outcome);
 
     if (size)
         buffer_printf(&outcome->text, "PROFILE: interrupts/evictions/bytes = %lld/0/%zu",
@@ -235,9 +236,10 @@ static void leave_out_earlier_blocks(struct profile *heap, struct profile *at_st
         }
 }
 
-static struct profile *load_heap(struct order *order, int64_t time, struct outcome *outcome)
+static struct profile *load_heap(struct profile_request *wanted, int64_t time,
+                                 struct outcome *outcome)
 {
-    struct profile *heap = load(order, RUN_HEAP, time, outcome);
+    struct profile *heap = load(wanted, RUN_HEAP, time, outcome);
 
     if (!heap)
         return NULL;
@@ -245,22 +247,23 @@ static struct profile *load_heap(struct order *order, int64_t time, struct outco
     const int64_t end = heap->time + heap->duration;
 
     heap->comments.count = MIN(heap->comments.count, 1);
-    if (order->heap_at_start)
-        leave_out_earlier_blocks(heap, order->heap_at_start);
+    if (wanted->heap_at_start)
+        leave_out_earlier_blocks(heap, wanted->heap_at_start);
     heap = live_without_zeros(heap);
-    heap->duration = MAX(time - order->start, 0);
+    heap->duration = MAX(time - wanted->start, 0);
     heap->time = end - heap->duration;
     return heap;
 }
 
-static void dump(struct order *order, int64_t time, const char *reason, struct outcome *outcome)
+static void dump(struct profile_request *wanted, int64_t time, const char *reason,
+                 struct outcome *outcome)
 {
-    struct profile *heap = load_heap(order, time, outcome);
+    struct profile *heap = load_heap(wanted, time, outcome);
 
-    if (heap && (heap->samples.count || !(order->request.flags & REQUEST_ONLY_IF_USED))) {
-        char *path = xasprintf("%s.%04lld.heap", order->request.path, (long long)++order->dumps);
+    if (heap && (heap->samples.count || !(wanted->request.flags & REQUEST_ONLY_IF_USED))) {
+        char *path = xasprintf("%s.%04lld.heap", wanted->request.path, (long long)++wanted->dumps);
 
-        if (save(order, heap, path, outcome))
+        if (save(wanted, heap, path, outcome))
             buffer_printf(&outcome->text, "Dumping heap profile to %s (%s%s%lld MB in use)", path,
                           reason, *reason ? ", " : "",
                           (long long)profile_total(heap, INUSE_SPACE) >> MEGABYTE_BITS);
@@ -268,10 +271,10 @@ static void dump(struct order *order, int64_t time, const char *reason, struct o
     }
     if (heap)
         profile_free(heap);
-    outcome->count = order->dumps;
+    outcome->count = wanted->dumps;
 }
 
-static void dump_crossings(struct order *order)
+static void dump_crossings(struct profile_request *wanted)
 {
     static const char *const reasons[HEAP_MEASURES] = {
         "allocation interval", "deallocation interval", "in-use interval", "time interval"};
@@ -279,28 +282,29 @@ static void dump_crossings(struct order *order)
 
     /* Not for ever, if they come faster than they can be written. */
     for (size_t i = 0; i < MOST_WAITING_CROSSINGS &&
-                       heap_watch_take(order->recorder.heap_watches, &order->watch, &crossing);
+                       heap_watch_take(wanted->recorder.heap_watches, &wanted->watch, &crossing);
          i++) {
         struct outcome outcome = {0};
 
-        dump(order, crossing.time, reasons[crossing.measure], &outcome);
+        dump(wanted, crossing.time, reasons[crossing.measure], &outcome);
         outcome_print(&outcome);
     }
 }
 
-void order_dump_heap(struct order *order, const char *reason, struct outcome *outcome)
+void profile_request_dump_heap(struct profile_request *wanted, const char *reason,
+                               struct outcome *outcome)
 {
-    const int64_t now = mark_now(order);
+    const int64_t now = mark_now(wanted);
 
-    dump_crossings(order);
+    dump_crossings(wanted);
     if (reason)
-        dump(order, now, reason, outcome);
-    outcome->count = order->dumps;
+        dump(wanted, now, reason, outcome);
+    outcome->count = wanted->dumps;
 }
 
-void order_print_heap(struct order *order, struct outcome *outcome)
+void profile_request_print_heap(struct profile_request *wanted, struct outcome *outcome)
 {
-    struct profile *heap = load_heap(order, mark_now(order), outcome);
+    struct profile *heap = load_heap(wanted, mark_now(wanted), outcome);
 
     if (heap) {
         legacy_print_heap(heap, &outcome->text);
@@ -308,23 +312,24 @@ void order_print_heap(struct order *order, struct outcome *outcome)
     }
 }
 
-void order_tend(struct order *order)
+void profile_request_tend(struct profile_request *wanted)
 {
     struct outcome outcome = {0};
 
-    if (order->kind == ORDER_HEAP)
-        dump_crossings(order);
-    if (order->kind == ORDER_STAND_BY || !tap_has_moved_on(order->recorder.tap, order->hold.time))
+    if (wanted->kind == REQUESTED_HEAP)
+        dump_crossings(wanted);
+    if (wanted->kind == REQUESTED_STAND_BY ||
+        !live_reader_has_moved_on(wanted->recorder.live_reader, wanted->hold.time))
         return;
-    if (order->kind == ORDER_TIME) {
-        order_write_time(order, &outcome);
+    if (wanted->kind == REQUESTED_TIME) {
+        profile_request_write_time(wanted, &outcome);
     } else {
-        const int64_t now = mark_now(order);
+        const int64_t now = mark_now(wanted);
 
-        dump_crossings(order);
+        dump_crossings(wanted);
         /* A later segment would no longer know a process that has ended. */
-        if (!order_is_orphaned(order))
-            tap_move_hold(order->recorder.tap, &order->hold, now);
+        if (!profile_request_is_orphaned(wanted))
+            live_reader_move_hold(wanted->recorder.live_reader, &wanted->hold, now);
     }
     buffer_free(&outcome.text);
 }

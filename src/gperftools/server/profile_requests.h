@@ -1,5 +1,5 @@
-/* The profiles that processes have ordered through the gperftools library, each of one process and
- * one kind. All of it runs on the order desk's thread. */
+/* The profiles that processes have asked for through the gperftools library, each of one process
+ * and one kind. All of it runs on the request server's thread. */
 #ifndef VIGIL_GPERFTOOLS_SERVER_PROFILE_REQUESTS_H
 #define VIGIL_GPERFTOOLS_SERVER_PROFILE_REQUESTS_H
 
@@ -8,10 +8,10 @@
 #include "profile/merge.h"
 #include "wire/requests.h"
 
-enum order_kind { ORDER_STAND_BY, ORDER_TIME, ORDER_HEAP };
+enum profile_request_kind { REQUESTED_STAND_BY, REQUESTED_TIME, REQUESTED_HEAP };
 
-struct order {
-    enum order_kind kind;
+struct profile_request {
+    enum profile_request_kind kind;
     struct ucred owner;
     int process_fd; /* -1 on kernels without pidfd_open */
     struct request request;
@@ -32,19 +32,20 @@ struct outcome {
     struct buffer text;
 };
 
-struct order *order_open(const struct recorder_access *recorder, struct ucred owner,
-                         const struct request *request);
-void order_free(struct order *order);
-bool order_is_orphaned(const struct order *order);
+struct profile_request *profile_request_open(const struct recorder_access *recorder,
+                                             struct ucred owner, const struct request *request);
+void profile_request_free(struct profile_request *wanted);
+bool profile_request_is_orphaned(const struct profile_request *wanted);
 
 /* Writes the dumps that are due, and lets go of old segments. */
-void order_tend(struct order *order);
+void profile_request_tend(struct profile_request *wanted);
 
-/* Each brings the order up to now. */
-void order_count_samples(struct order *order, struct outcome *outcome);
-void order_write_time(struct order *order, struct outcome *outcome);
-void order_dump_heap(struct order *order, const char *reason, struct outcome *outcome);
-void order_print_heap(struct order *order, struct outcome *outcome);
+/* Each brings the profile up to now. */
+void profile_request_count_samples(struct profile_request *wanted, struct outcome *outcome);
+void profile_request_write_time(struct profile_request *wanted, struct outcome *outcome);
+void profile_request_dump_heap(struct profile_request *wanted, const char *reason,
+                               struct outcome *outcome);
+void profile_request_print_heap(struct profile_request *wanted, struct outcome *outcome);
 
 /* For an outcome that no process waits for: prints its text, and frees it. */
 void outcome_print(struct outcome *outcome);

@@ -14,46 +14,48 @@
 /* A program that starts and stops in a loop keeps one recorder. */
 #define LINGER SECOND
 
-enum { TENDING_INTERVAL_MS = 50, MOST_ORDERS = 10000 };
+enum { TENDING_INTERVAL_MS = 50, MOST_PROFILES = 10000 };
 
-struct order_desk {
+struct request_server {
     struct recorder_access recorder;
     struct capture_options options;
     pid_t first; /* the process that started a recorder on demand, until it has ended */
     int socket, closing;
     pthread_t thread;
-    ARRAY(struct order *) orders;
+    ARRAY(struct profile_request *) wanted;
     int64_t last_busy;
 };
 
-static struct order **find_order(struct order_desk *desk, pid_t pid, enum order_kind kind)
+static struct profile_request **find_wanted(struct request_server *server, pid_t pid,
+                                            enum profile_request_kind kind)
 {
-    ARRAY_EACH (order, desk->orders)
-        if ((*order)->owner.pid == pid && (*order)->kind == kind)
-            return order;
+    ARRAY_EACH (wanted, server->wanted)
+        if ((*wanted)->owner.pid == pid && (*wanted)->kind == kind)
+            return wanted;
     return NULL;
 }
 
-static void remove_order(struct order_desk *desk, struct order **order)
+static void remove_wanted(struct request_server *server, struct profile_request **wanted)
 {
-    order_free(*order);
-    *order = desk->orders.items[--desk->orders.count];
+    profile_request_free(*wanted);
+    *wanted = server->wanted.items[--server->wanted.count];
 }
 
 /* For a process that can no longer ask. */
-static void settle(struct order_desk *desk, struct order **order, const char *reason)
+static void settle(struct request_server *server, struct profile_request **wanted,
+                   const char *reason)
 {
     struct outcome outcome = {0};
 
-    if ((*order)->kind == ORDER_TIME)
-        order_write_time(*order, &outcome);
-    else if ((*order)->kind == ORDER_HEAP)
-        order_dump_heap(*order, reason, &outcome);
+    if ((*wanted)->kind == REQUESTED_TIME)
+        profile_request_write_time(*wanted, &outcome);
+    else if ((*wanted)->kind == REQUESTED_HEAP)
+        profile_request_dump_heap(*wanted, reason, &outcome);
     outcome_print(&outcome);
-    remove_order(desk, order);
+    remove_wanted(server, wanted);
 }
 
-static const char *refusal(const struct order_desk *desk, struct ucred peer,
+static const char *refusal(const struct request_server *server, struct ucred peer,
                            const struct request *request)
 {
     const unsigned needed = request->type == REQUEST_START_CPU    ? PROFILE_CPU
@@ -61,7 +63,7 @@ static const char *refusal(const struct order_desk *desk, struct ucred peer,
                             : request->type == REQUEST_START_HEAP ? PROFILE_HEAP
                                                                   : 0;
 
-    if (needed & ~desk->options.profiles)
+    if (needed & ~server->options.profiles)
         return needed == PROFILE_CPU    ? "the recording that it is part of lacks --cpu"
                : needed == PROFILE_WALL ? "the recording that it is part of lacks --wall"
                                         : "the recording that it is part of lacks --heap";
@@ -69,13 +71,13 @@ static const char *refusal(const struct order_desk *desk, struct ucred peer,
         return "the recorder belongs to another user";
     if (needed && *request->path != '/')
         return "its path is not absolute";
-    return desk->orders.count >= MOST_ORDERS ? "too many processes are being profiled" : NULL;
+    return server->wanted.count >= MOST_PROFILES ? "too many processes are being profiled" : NULL;
 }
 
-static void start(struct order_desk *desk, struct ucred peer, const struct request *request,
+static void start(struct request_server *server, struct ucred peer, const struct request *request,
                   struct outcome *outcome)
 {
-    const char *why = refusal(desk, peer, request);
+    const char *why = refusal(server, peer, request);
 
     if (why) {
         outcome->error = ENOTSUP;
@@ -83,45 +85,45 @@ static void start(struct order_desk *desk, struct ucred peer, const struct reque
         return;
     }
 
-    struct order *order = order_open(&desk->recorder, peer, request);
-    struct order **before_exec = find_order(desk, peer.pid, order->kind);
+    struct profile_request *wanted = profile_request_open(&server->recorder, peer, request);
+    struct profile_request **before_exec = find_wanted(server, peer.pid, wanted->kind);
 
     if (before_exec && (((*before_exec)->request.flags & REQUEST_ONLY_IF_USED) ||
                         strcmp((*before_exec)->request.path, request->path) == 0))
-        remove_order(desk, before_exec);
+        remove_wanted(server, before_exec);
     else if (before_exec)
-        settle(desk, before_exec, "exec");
-    ARRAY_PUSH(desk->orders, order);
+        settle(server, before_exec, "exec");
+    ARRAY_PUSH(server->wanted, wanted);
 }
 
-static void carry_out(struct order_desk *desk, struct ucred peer, const struct request *request,
-                      struct outcome *outcome)
+static void carry_out(struct request_server *server, struct ucred peer,
+                      const struct request *request, struct outcome *outcome)
 {
     const enum request_type type = request->type;
-    struct order **order =
-        find_order(desk, peer.pid, type > REQUEST_START_HEAP ? ORDER_HEAP : ORDER_TIME);
+    struct profile_request **wanted =
+        find_wanted(server, peer.pid, type > REQUEST_START_HEAP ? REQUESTED_HEAP : REQUESTED_TIME);
 
     if (type <= REQUEST_START_WALL || type == REQUEST_START_HEAP)
-        start(desk, peer, request, outcome);
-    else if (!order)
+        start(server, peer, request, outcome);
+    else if (!wanted)
         outcome->error = ENOENT;
     else if (type == REQUEST_COUNT_CPU)
-        order_count_samples(*order, outcome);
+        profile_request_count_samples(*wanted, outcome);
     else if (type == REQUEST_FLUSH_CPU || type == REQUEST_STOP_CPU)
-        order_write_time(*order, outcome);
+        profile_request_write_time(*wanted, outcome);
     else if (type == REQUEST_PRINT_HEAP)
-        order_print_heap(*order, outcome);
+        profile_request_print_heap(*wanted, outcome);
     else
-        order_dump_heap(*order,
-                        type == REQUEST_DUMP_HEAP || *request->reason ? request->reason : NULL,
-                        outcome);
+        profile_request_dump_heap(
+            *wanted, type == REQUEST_DUMP_HEAP || *request->reason ? request->reason : NULL,
+            outcome);
     if (type == REQUEST_FLUSH_CPU && !outcome->error)
         outcome->text.size = 0;
-    if (order && (type == REQUEST_STOP_CPU || type == REQUEST_STOP_HEAP))
-        remove_order(desk, order);
+    if (wanted && (type == REQUEST_STOP_CPU || type == REQUEST_STOP_HEAP))
+        remove_wanted(server, wanted);
 }
 
-static void serve(struct order_desk *desk, int fd)
+static void serve(struct request_server *server, int fd)
 {
     const struct timeval patience = {.tv_sec = 1};
     struct outcome outcome = {0};
@@ -133,11 +135,11 @@ static void serve(struct order_desk *desk, int fd)
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 ||
         (geteuid() != 0 && peer.uid != geteuid() && peer.uid != 0) ||
         recv(fd, &request, sizeof request, MSG_WAITALL) != sizeof request ||
-        request.key.secret != desk->recorder.key.secret || peer.pid <= 0 ||
+        request.key.secret != server->recorder.key.secret || peer.pid <= 0 ||
         request.type < REQUEST_STAND_BY || request.type > REQUEST_STOP_HEAP)
         return;
     request.reason[sizeof request.reason - 1] = request.path[sizeof request.path - 1] = '\0';
-    carry_out(desk, peer, &request, &outcome);
+    carry_out(server, peer, &request, &outcome);
 
     const struct answer answer = {outcome.error, (uint32_t)outcome.text.size, outcome.count};
 
@@ -146,15 +148,15 @@ static void serve(struct order_desk *desk, int fd)
     buffer_free(&outcome.text);
 }
 
-static bool serve_next(struct order_desk *desk)
+static bool serve_next(struct request_server *server)
 {
-    const int fd = accept4(desk->socket, NULL, NULL, SOCK_CLOEXEC);
+    const int fd = accept4(server->socket, NULL, NULL, SOCK_CLOEXEC);
 
     if (fd < 0)
         return false;
-    serve(desk, fd);
+    serve(server, fd);
     close(fd);
-    desk->last_busy = clock_now();
+    server->last_busy = clock_now();
     return true;
 }
 
@@ -170,79 +172,80 @@ static void let_go_of_standard_error(void)
 }
 
 /* Returns whether the recorder is still needed. */
-static bool tend(struct order_desk *desk)
+static bool tend(struct request_server *server)
 {
-    const bool has_first_ended = desk->first && kill(desk->first, 0) != 0 && errno == ESRCH;
+    const bool has_first_ended = server->first && kill(server->first, 0) != 0 && errno == ESRCH;
 
-    for (size_t i = desk->orders.count; i-- > 0;)
-        if (order_is_orphaned(desk->orders.items[i]))
-            settle(desk, &desk->orders.items[i], "Exiting");
+    for (size_t i = server->wanted.count; i-- > 0;)
+        if (profile_request_is_orphaned(server->wanted.items[i]))
+            settle(server, &server->wanted.items[i], "Exiting");
         else
-            order_tend(desk->orders.items[i]);
-    if (desk->orders.count)
-        desk->last_busy = clock_now();
+            profile_request_tend(server->wanted.items[i]);
+    if (server->wanted.count)
+        server->last_busy = clock_now();
     if (has_first_ended) {
         let_go_of_standard_error();
-        desk->first = 0;
+        server->first = 0;
     }
-    return !desk->options.is_on_demand || clock_now() < desk->last_busy + LINGER;
+    return !server->options.is_on_demand || clock_now() < server->last_busy + LINGER;
 }
 
 static void *work(void *context)
 {
-    struct order_desk *desk = context;
-    struct pollfd fds[] = {{desk->socket, POLLIN}, {desk->closing, POLLIN}};
+    struct request_server *server = context;
+    struct pollfd fds[] = {{server->socket, POLLIN}, {server->closing, POLLIN}};
 
-    pthread_setname_np(pthread_self(), "vigil-orders");
-    while (!fds[1].revents && tend(desk)) {
+    pthread_setname_np(pthread_self(), "vigil-requests");
+    while (!fds[1].revents && tend(server)) {
         poll(fds, COUNT(fds),
-             desk->orders.count || desk->options.is_on_demand ? TENDING_INTERVAL_MS : -1);
-        if (fds[0].revents && !serve_next(desk))
+             server->wanted.count || server->options.is_on_demand ? TENDING_INTERVAL_MS : -1);
+        if (fds[0].revents && !serve_next(server))
             poll(&fds[1], 1, TENDING_INTERVAL_MS);
     }
     /* Whoever comes from now on starts a recorder of its own. */
-    close(desk->socket);
+    close(server->socket);
     if (!fds[1].revents)
-        tap_request_stop(desk->recorder.tap);
-    while (desk->orders.count)
-        settle(desk, desk->orders.items, "Exiting");
+        live_reader_request_stop(server->recorder.live_reader);
+    while (server->wanted.count)
+        settle(server, server->wanted.items, "Exiting");
     return NULL;
 }
 
-struct order_desk *order_desk_open(const struct recorder_access *recorder,
-                                   const struct capture_options *options)
+struct request_server *request_server_open(const struct recorder_access *recorder,
+                                           const struct capture_options *options)
 {
     struct sockaddr_un address;
 
     if (!recorder->key.secret)
         return NULL;
 
-    struct order_desk *desk = NEW(struct order_desk);
+    struct request_server *server = NEW(struct request_server);
     const socklen_t length = request_address(&recorder->key, &address);
 
-    *desk = (struct order_desk){*recorder,
+    *server =
+        (struct request_server){*recorder,
                                 *options,
                                 options->is_on_demand ? recorder->root : 0,
                                 socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
                                 eventfd(0, EFD_CLOEXEC),
                                 .last_busy = clock_now()};
-    if (desk->closing >= 0 && bind(desk->socket, (struct sockaddr *)&address, length) == 0 &&
-        listen(desk->socket, SOMAXCONN) == 0 &&
-        pthread_create(&desk->thread, NULL, work, desk) == 0)
-        return desk;
-    close(desk->socket);
-    close(desk->closing);
-    free(desk);
+    if (server->closing >= 0 && bind(server->socket, (struct sockaddr *)&address, length) == 0 &&
+        listen(server->socket, SOMAXCONN) == 0 &&
+        pthread_create(&server->thread, NULL, work, server) == 0)
+        return server;
+    close(server->socket);
+    close(server->closing);
+    free(server);
     return NULL;
 }
 
-void order_desk_close(struct order_desk *desk)
+void request_server_close(struct request_server *server)
 {
-    if (!desk)
+    if (!server)
         return;
-    eventfd_write(desk->closing, 1);
-    pthread_join(desk->thread, NULL);
-    close(desk->closing);
-    ARRAY_FREE(desk->orders);
-    free(desk);
+    eventfd_write(server->closing, 1);
+    pthread_join(server->thread, NULL);
+    close(server->closing);
+    ARRAY_FREE(server->wanted);
+    free(server);
 }

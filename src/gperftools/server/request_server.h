@@ -7,9 +7,9 @@
 
 /* NULL if there is no agent, socket or thread. A recorder that is on demand is stopped once nobody
  * needs it. */
-struct order_desk *order_desk_open(const struct recorder_access *recorder,
-                                   const struct capture_options *options);
+struct request_server *request_server_open(const struct recorder_access *recorder,
+                                           const struct capture_options *options);
 /* After recorder_finish. Writes the profiles that are still open. */
-void order_desk_close(struct order_desk *desk);
+void request_server_close(struct request_server *server);
 
 #endif

@@ -23,15 +23,15 @@ static struct profile *with_steady_labels(const struct profile *heap)
     return merge.sum;
 }
 
-struct profile *live_profile(struct tap *tap, enum run_profile kind, struct range range,
-                             int64_t patience, struct error *error)
+struct profile *live_profile(struct live_reader *live_reader, enum run_profile kind,
+                             struct range range, int64_t patience, struct error *error)
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     struct profile *profile = NULL;
 
     range.skipped_profiles = ~profile_bit(kind);
 
-    struct reader *reader = tap_read(tap, &range, patience, error);
+    struct reader *reader = live_reader_read(live_reader, &range, patience, error);
 
     if (!reader)
         return NULL;

@@ -12,8 +12,8 @@
  *
  * The samples of a heap profile have no labels that could change from one profile to the next
  * (thread, tid, pid, bytes). */
-struct profile *live_profile(struct tap *tap, enum run_profile kind, struct range range,
-                             int64_t patience, struct error *error);
+struct profile *live_profile(struct live_reader *live_reader, enum run_profile kind,
+                             struct range range, int64_t patience, struct error *error);
 
 /* Frees `profile`, and returns it without the samples whose values are all zero. */
 struct profile *live_without_zeros(struct profile *profile);
