@@ -32,6 +32,7 @@ find_library(ZYDIS Zydis REQUIRED)
 # Everything outside the profiled program, less the commands.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS
      src/base/*.c src/wire/*.c src/unwind/*.c src/symbols/*.c src/recording/*.c
+     src/arch/${CMAKE_SYSTEM_PROCESSOR}/*.c src/runtime/*.c
      src/capture/*.c src/profile/*.c src/analysis/*.c src/report/*.c src/net/*.c)
 add_library(core STATIC ${CORE_SOURCES})
 target_link_libraries(core PUBLIC PkgConfig::DEPS ${IBERTY} Threads::Threads m ${CMAKE_DL_LIBS})

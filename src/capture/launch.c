@@ -1,7 +1,7 @@
 #include "capture/launch.h"
 
 #include "capture/sources/channel.h"
-#include "symbols/go_runtime.h"
+#include "runtime/go/layout.h"
 #include "wire/preload.h"
 
 #include <dirent.h>

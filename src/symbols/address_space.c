@@ -2,8 +2,8 @@
  * module at that address, in the module's own addresses. */
 #include "symbols/address_space.h"
 
+#include "runtime/jit/perf_map.h"
 #include "symbols/elf/locate.h"
-#include "symbols/jit_map.h"
 #include "symbols/module_private.h"
 #include "symbols/module_rules.h"
 

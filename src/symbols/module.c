@@ -3,11 +3,11 @@
  * another file; only writing in place can change it, and the image's fingerprint shows that. */
 #include "symbols/module_private.h"
 
+#include "runtime/go/table.h"
+#include "runtime/jit/perf_map.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/guard.h"
 #include "symbols/elf/locate.h"
-#include "symbols/go_table.h"
-#include "symbols/jit_map.h"
 
 #include <limits.h>
 #include <unistd.h>

@@ -3,6 +3,8 @@
 #include "symbols/names.h"
 
 #include "base/file.h"
+#include "runtime/go/table.h"
+#include "runtime/jit/perf_map.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/cfi.h"
 #include "symbols/dwarf/debug_data.h"
@@ -10,8 +12,6 @@
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/symbol_table.h"
-#include "symbols/go_table.h"
-#include "symbols/jit_map.h"
 #include "unwind/code.h"
 
 #include <inttypes.h>

@@ -2,10 +2,10 @@
 #ifndef VIGIL_SYMBOLS_RULES_PRIVATE_H
 #define VIGIL_SYMBOLS_RULES_PRIVATE_H
 
+#include "runtime/go/table.h"
 #include "symbols/dwarf/debug_data.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/symbol_table.h"
-#include "symbols/go_table.h"
 #include "symbols/module_rules.h"
 #include "unwind/code.h"
 

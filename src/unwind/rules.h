@@ -9,7 +9,7 @@
 #ifndef VIGIL_UNWIND_RULES_H
 #define VIGIL_UNWIND_RULES_H
 
-#include "unwind/registers.h"
+#include "arch/x86_64/registers.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -4,7 +4,7 @@
 #ifndef VIGIL_UNWIND_UNWIND_H
 #define VIGIL_UNWIND_UNWIND_H
 
-#include "unwind/registers.h"
+#include "arch/x86_64/registers.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 /* Go's pc tables. The input is a whole segment, since a real Go program is too large to mutate. */
 #include "fuzz.h"
 
-#include "symbols/go_table.h"
+#include "runtime/go/table.h"
 
 enum { BASE = 0x1000, CODE_SIZE = 96 };
 

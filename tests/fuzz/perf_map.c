@@ -1,7 +1,7 @@
 /* A JIT compiler's map, which arrives in two parts. */
 #include "fuzz.h"
 
-#include "symbols/jit_map.h"
+#include "runtime/jit/perf_map.h"
 
 #include <fcntl.h>
 

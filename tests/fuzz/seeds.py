@@ -69,7 +69,7 @@ def perf_maps():
 
 
 def go_segment(magic, rest):
-    """One function of 64 bytes with an inlined call, laid out as go_table.c describes."""
+    """One function of 64 bytes with an inlined call, laid out as runtime/go/table.c describes."""
     names, units, files, values, functions, module = 64, 96, 104, 112, 128, 256
     runs = bytes([0, 2, 4, 32, 60, 0, 2, 64, 0])
     function = struct.pack("<9I", 0, 1, 0, 0, 1, 6, 1, 3, 0) + bytes(rest) + bytes([0, 0, 0, 8])

@@ -5,9 +5,9 @@
 #include "capture/accounts/wall.h"
 
 #include "capture/accounts/cpu.h"
-#include "capture/goroutines.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
+#include "runtime/go/goroutines.h"
 
 /* A long wait is written in pieces, so that the disk is never far behind. */
 #define LONGEST_SPAN (400 * MILLISECOND)

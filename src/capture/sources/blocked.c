@@ -2,12 +2,12 @@
  * sleeps on, and believed only if the thread can be shown not to have moved meanwhile. */
 #include "capture/sources/blocked.h"
 
+#include "arch/machine.h"
 #include "capture/accounts/wall.h"
-#include "capture/goroutines.h"
-#include "capture/machine.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
+#include "runtime/go/goroutines.h"
 
 #include <errno.h>
 #include <fcntl.h>

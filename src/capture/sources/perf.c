@@ -1,8 +1,8 @@
 /* An event that children inherit needs a ring for each CPU, and each sample takes 64 KiB of it. */
 #include "capture/sources/perf.h"
 
+#include "arch/machine.h"
 #include "capture/accounts/cpu.h"
-#include "capture/machine.h"
 
 #include <errno.h>
 #include <sched.h>

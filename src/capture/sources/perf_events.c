@@ -1,8 +1,8 @@
 /* What each of perf's events means for the tree and the accounts. */
 #include "capture/sources/perf.h"
 
+#include "arch/machine.h"
 #include "capture/accounts/cpu.h"
-#include "capture/machine.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
 

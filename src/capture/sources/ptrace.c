@@ -1,7 +1,7 @@
 #include "capture/sources/ptrace.h"
 
+#include "arch/machine.h"
 #include "capture/accounts/cpu.h"
-#include "capture/machine.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"

@@ -2,10 +2,10 @@
 
 #include "capture/accounts/cpu.h"
 #include "capture/accounts/wall.h"
-#include "capture/goroutines.h"
 #include "capture/sources/blocked.h"
 #include "capture/sources/engines.h"
 #include "capture/tasks/discovery.h"
+#include "runtime/go/goroutines.h"
 
 #include <errno.h>
 

@@ -5,9 +5,9 @@
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
 #include "capture/accounts/wall.h"
-#include "capture/goroutines.h"
 #include "capture/sources/channel.h"
 #include "capture/tasks/markers.h"
+#include "runtime/go/goroutines.h"
 
 #include <stdio.h>
 #include <unistd.h>

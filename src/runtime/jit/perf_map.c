@@ -1,7 +1,7 @@
 /* The file only grows, so it is read onward from where the last reading stopped. It has no times:
  * where an address is used twice, a sample gets the function that had been announced when the
  * sample was unwound. Entries are chained by page, newest first. */
-#include "symbols/jit_map.h"
+#include "runtime/jit/perf_map.h"
 
 #include "base/clock.h"
 #include "base/file.h"

@@ -1,8 +1,8 @@
 /* The records of one process's goroutines. Each of the first ones is recorded as if it were a
  * thread. The rest share a record with the others of their family, and their waits are summed, so
  * that neither the recorder nor the recording grows with the number of goroutines. */
-#ifndef VIGIL_CAPTURE_GO_LEDGER_H
-#define VIGIL_CAPTURE_GO_LEDGER_H
+#ifndef VIGIL_RUNTIME_GO_LEDGER_H
+#define VIGIL_RUNTIME_GO_LEDGER_H
 
 #include "capture/sources/blocked.h"
 

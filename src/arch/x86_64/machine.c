@@ -1,4 +1,4 @@
-#include "capture/machine.h"
+#include "arch/machine.h"
 
 #include "base/alloc.h"
 

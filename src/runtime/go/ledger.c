@@ -1,4 +1,4 @@
-#include "capture/go_ledger.h"
+#include "runtime/go/ledger.h"
 
 #include "base/text/escape.h"
 #include "capture/tasks/markers.h"

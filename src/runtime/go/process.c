@@ -1,4 +1,4 @@
-#include "capture/go_process.h"
+#include "runtime/go/process.h"
 
 #include "base/text/escape.h"
 #include "capture/stacks/stacks.h"

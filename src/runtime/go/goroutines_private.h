@@ -1,10 +1,10 @@
 /* What goroutines.c, which follows parked goroutines, shares with goroutine_owner.c. */
-#ifndef VIGIL_CAPTURE_GOROUTINES_PRIVATE_H
-#define VIGIL_CAPTURE_GOROUTINES_PRIVATE_H
+#ifndef VIGIL_RUNTIME_GO_GOROUTINES_PRIVATE_H
+#define VIGIL_RUNTIME_GO_GOROUTINES_PRIVATE_H
 
-#include "capture/go_ledger.h"
-#include "capture/go_process.h"
-#include "capture/goroutines.h"
+#include "runtime/go/goroutines.h"
+#include "runtime/go/ledger.h"
+#include "runtime/go/process.h"
 
 /* One g of the runtime's list, and the latest goroutine that used it. */
 struct goroutine {

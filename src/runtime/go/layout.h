@@ -1,6 +1,6 @@
 /* Where a Go program's runtime keeps its goroutines. Only for the unwinding thread. */
-#ifndef VIGIL_SYMBOLS_GO_RUNTIME_H
-#define VIGIL_SYMBOLS_GO_RUNTIME_H
+#ifndef VIGIL_RUNTIME_GO_LAYOUT_H
+#define VIGIL_RUNTIME_GO_LAYOUT_H
 
 #include "symbols/module.h"
 

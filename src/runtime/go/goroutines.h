@@ -1,7 +1,7 @@
 /* Wall time by goroutine; docs/go.md explains how. A goroutine that is on a thread gets that
  * thread's time, from wall.c. The rest of its life goes to the waits in which it is seen here. */
-#ifndef VIGIL_CAPTURE_GOROUTINES_H
-#define VIGIL_CAPTURE_GOROUTINES_H
+#ifndef VIGIL_RUNTIME_GO_GOROUTINES_H
+#define VIGIL_RUNTIME_GO_GOROUTINES_H
 
 #include "capture/sources/blocked.h"
 

@@ -1,10 +1,10 @@
 /* Go's linker puts the runtime's variables, and every type, in units that are called "runtime". */
-#include "symbols/go_runtime.h"
+#include "runtime/go/layout.h"
 
+#include "runtime/go/table.h"
 #include "symbols/dwarf/debug_data.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/guard.h"
-#include "symbols/go_table.h"
 
 #include <dwarf.h>
 #include <stdio.h>

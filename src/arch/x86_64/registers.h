@@ -1,6 +1,6 @@
 /* x86-64 registers, by their DWARF numbers. */
-#ifndef VIGIL_UNWIND_REGISTERS_H
-#define VIGIL_UNWIND_REGISTERS_H
+#ifndef VIGIL_ARCH_X86_64_REGISTERS_H
+#define VIGIL_ARCH_X86_64_REGISTERS_H
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
  * sample itself is asked first: its g register, and then the place of its stack. Then come the
  * thread's present goroutine, and one that is alone in its family. Any of them must have begun in
  * the function at the root of the stack. If none did, the family gets the time. */
-#include "capture/goroutines_private.h"
+#include "runtime/go/goroutines_private.h"
 
 #include "capture/stacks/stacks.h"
 

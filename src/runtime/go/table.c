@@ -1,7 +1,7 @@
 /* The layouts are those of pcHeader, moduledata, _func and inlinedCall in Go's runtime. For each
  * function there are run-length tables from PC to a value: the frame's size, the file, the line,
  * and the index of the innermost inlined call. */
-#include "symbols/go_table.h"
+#include "runtime/go/table.h"
 
 #include "base/buffer.h"
 #include "unwind/code.h"

@@ -1,7 +1,7 @@
 /* The tables that every Go program carries for its own tracebacks, stripped or not. Go 1.18 and
  * later. */
-#ifndef VIGIL_SYMBOLS_GO_TABLE_H
-#define VIGIL_SYMBOLS_GO_TABLE_H
+#ifndef VIGIL_RUNTIME_GO_TABLE_H
+#define VIGIL_RUNTIME_GO_TABLE_H
 
 #include "symbols/elf/image.h"
 #include "symbols/names.h"

@@ -1,6 +1,6 @@
 /* Each look adds the time since the last to a goroutine's balance, and threads take from it what
  * they give to that goroutine. What remains was spent parked, and goes to the waits seen. */
-#include "capture/goroutines_private.h"
+#include "runtime/go/goroutines_private.h"
 
 #include "capture/stacks/stacks.h"
 

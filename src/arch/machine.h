@@ -1,9 +1,9 @@
 /* What capture needs to know of the processor and its system calls. */
-#ifndef VIGIL_CAPTURE_MACHINE_H
-#define VIGIL_CAPTURE_MACHINE_H
+#ifndef VIGIL_ARCH_MACHINE_H
+#define VIGIL_ARCH_MACHINE_H
 
+#include "arch/x86_64/registers.h"
 #include "recording/record.h"
-#include "unwind/registers.h"
 
 #include <sys/types.h>
 

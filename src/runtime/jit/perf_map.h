@@ -1,7 +1,7 @@
 /* The names that a JIT compiler writes to /tmp/perf-PID.map, as lines of "START SIZE name". Any
  * thread may use a map. */
-#ifndef VIGIL_SYMBOLS_JIT_MAP_H
-#define VIGIL_SYMBOLS_JIT_MAP_H
+#ifndef VIGIL_RUNTIME_JIT_PERF_MAP_H
+#define VIGIL_RUNTIME_JIT_PERF_MAP_H
 
 #include "base/buffer.h"
 #include "unwind/rules.h"

@@ -1,9 +1,9 @@
 /* Reads the Go runtime's structures out of a process that runs on. Nothing read is trusted. */
-#ifndef VIGIL_CAPTURE_GO_PROCESS_H
-#define VIGIL_CAPTURE_GO_PROCESS_H
+#ifndef VIGIL_RUNTIME_GO_PROCESS_H
+#define VIGIL_RUNTIME_GO_PROCESS_H
 
 #include "capture/tasks/tree.h"
-#include "symbols/go_runtime.h"
+#include "runtime/go/layout.h"
 
 enum { GO_BATCH = 256, GO_MOST_REASONS = 256 };
 
