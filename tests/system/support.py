@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from build_cache import kept
 from pprof_file import Profile
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -33,6 +34,11 @@ VIGIL = SCRATCH / "bin/vigil"
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 _serial = itertools.count()
 
+# Graphviz takes a third of a short run's time. In this environment it fails at once.
+(SCRATCH / "no-graphs").mkdir()
+(SCRATCH / "no-graphs/dot").symlink_to(shutil.which("false"))
+NO_GRAPHS = {"PATH": f"{SCRATCH}/no-graphs:{os.environ['PATH']}"}
+
 
 def fresh(suffix=""):
     """A path that nothing uses yet."""
@@ -45,6 +51,7 @@ class Result:
     out: str
     err: str
     folder: Path = None
+    has_graphs: bool = True
 
     def profile(self, name="cpu.pprof"):
         return Profile(self.folder / name)
@@ -55,7 +62,11 @@ class Result:
 
     @property
     def warnings(self):
-        return "\n".join(self.summary["warnings"])
+        return "\n".join(
+            warning
+            for warning in self.summary["warnings"]
+            if self.has_graphs or not warning.startswith("Call graphs are missing")
+        )
 
 
 def _default_signals():
@@ -93,11 +104,34 @@ def run(*command, status=0, **how):
     return finish(start(*command, **how), status)
 
 
-def record(*command, options="", under=(), **how):
-    folder = fresh()
-    result = run(*under, VIGIL, "run", "-o", folder, *options.split(), "--", *command, **how)
-    result.folder = folder
+def record(*command, options="", under=(), graphs=False, env=None, **how):
+    """Runs `command` under Vigil. Call graphs are laid out only if `graphs` asks for them."""
+    folder, env = fresh(), {**({} if graphs else NO_GRAPHS), **(env or {})}
+    words = [*under, VIGIL, "run", "-o", folder, *options.split(), "--", *command]
+    result = run(*words, env=env, **how)
+    result.folder, result.has_graphs = folder, graphs
     return result
+
+
+def compiled(name, *command, env=None):
+    """The file `name`, which a compiler's `command` makes when its path is put after `-o`.
+    It is kept in the build folder until a file that the command names, or a header, changes."""
+    words, place = [str(word) for word in command], fresh()
+
+    def make(folder):
+        at = words.index("-o")
+        run(*words[: at + 1], folder / name, *words[at + 1 :], env=env)
+
+    if any(str(SCRATCH) in word for word in words):  # It would be of no use to another process.
+        place.mkdir()
+        make(place)
+    else:
+        named = [Path(word) for word in words[1:] if word.startswith("/") and os.path.isfile(word)]
+        headers = sorted([*WORKLOADS.rglob("*.h"), *(ROOT / "include").rglob("*.h")])
+        shutil.copytree(
+            kept(BUILD / "workloads", [*words, name, env], named + headers, make), place
+        )
+    return place / name
 
 
 @functools.cache
@@ -105,10 +139,16 @@ def build(source, *flags, compiler="cc"):
     """Compiles tests/workloads/SOURCE (.c if it has no suffix), once for each set of flags."""
     path = WORKLOADS / source
     path = path if path.suffix else path.with_suffix(".c")
-    program = fresh() / path.stem
-    program.parent.mkdir()
-    run(compiler, "-O2", "-g", "-pthread", f"-I{ROOT}/include", path, "-o", program, *flags)
-    return program
+    usual = ["-O2", "-g", "-pthread", f"-I{ROOT}/include"]
+    return compiled(path.stem, compiler, *usual, path, "-o", *flags)
+
+
+@functools.cache
+def build_go(*sources, flags=(), go="go", cgo=False):
+    """Compiles files of tests/workloads/go: statically, or with `cgo` dynamically."""
+    paths = [WORKLOADS / "go" / source for source in sources]
+    env = {"CGO_ENABLED": str(int(cgo)), "CC": "cc", "GOTOOLCHAIN": "local"}
+    return compiled(paths[0].stem, go, "build", *flags, "-o", *paths, env=env)
 
 
 def wait_until(condition):
@@ -135,8 +175,7 @@ LIBRARY = (f"-L{SCRATCH}/lib", f"-Wl,-rpath,{SCRATCH}/lib", "-Wl,--as-needed", "
 @functools.cache
 def perf_works():
     """Many hosts refuse perf events to everyone but root, or to root too."""
-    probe = run(VIGIL, "run", "-q", "-o", fresh(), "--engine", "perf", "true", status=None)
-    return probe.status == 0
+    return record("true", options="--cpu --engine perf", status=None).status == 0
 
 
 def engine_option(engine):

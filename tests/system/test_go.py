@@ -1,6 +1,5 @@
 """Go programs: wall time by goroutine, every engine, signals, memory and phases."""
 
-import functools
 import os
 import re
 import signal
@@ -15,6 +14,7 @@ from support import (
     WORKLOADS,
     Result,
     build,
+    build_go,
     engine_option,
     finish,
     fresh,
@@ -40,14 +40,8 @@ STATES = {
 }
 
 
-@functools.cache
 def waits(go, *flags, cgo=False):
-    """Static, or with `cgo` linked dynamically."""
-    program = fresh()
-    sources = [WORKLOADS / "go/waits.go", *[WORKLOADS / "go/waits_in_c.go"] * cgo]
-    env = {"CGO_ENABLED": str(int(cgo)), "CC": "cc", "GOTOOLCHAIN": "local"}
-    run(go, "build", *flags, "-o", program, *sources, env=env)
-    return program
+    return build_go("waits.go", *["waits_in_c.go"] * cgo, flags=flags, go=go, cgo=cgo)
 
 
 def record_with(engine, go, *arguments, cgo=False):

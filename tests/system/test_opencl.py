@@ -31,7 +31,7 @@ def from_within(mode):
 
 
 def test_kernels_lie_under_the_code_that_launched_them():
-    result = record(build("gpu/kernels", "-lOpenCL"), options="--gpu")
+    result = record(build("gpu/kernels", "-lOpenCL"), options="--gpu", graphs=True)
     gpu = result.profile("gpu.pprof")
     assert calls(result) == {"stir": 20, "scale": 5, "memcpyDtoH": 1}
     assert gpu.types == ["calls", "gpu"] and result.warnings == ""

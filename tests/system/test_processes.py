@@ -12,6 +12,7 @@ from support import (
     IS_ROOT,
     MIB,
     MS,
+    NO_GRAPHS,
     NOBODY,
     SCRATCH,
     VIGIL,
@@ -168,9 +169,10 @@ def test_the_environment_has_only_the_two_variables_added():
     def variables(result):
         return set(result.out.split("\0"))
 
-    added = variables(record("env", "-0")) - variables(run("env", "-0"))
+    alone = variables(run("env", "-0", env=NO_GRAPHS))
+    added = variables(record("env", "-0")) - alone
     assert sorted(v.split("=")[0] for v in added) == ["LD_PRELOAD", "VIGIL_SESSION"]
-    assert variables(record("env", "-0", options="--no-agent")) == variables(run("env", "-0"))
+    assert variables(record("env", "-0", options="--no-agent")) == alone
 
 
 @pytest.mark.parametrize("given", [[], ["A=1"], ["LD_PRELOAD="], ["LD_PRELOAD=libm.so.6", "B=2"]])

@@ -44,7 +44,7 @@ print(len(got))
 
 @pytest.mark.parametrize("engine", ["perf", "timer", "ptrace"])
 def test_time_goes_to_the_functions_that_spent_it(engine):
-    result = record(build("split"), options=f"--cpu {engine_option(engine)}")
+    result = record(build("split"), options=f"--cpu {engine_option(engine)}", graphs=True)
     profile = result.profile()
     assert profile.total("heavy", "driver", "main") == near(1200 * MS, 0.08)
     assert profile.total("light_inlined", "light", "driver", "main") == near(400 * MS, 0.15)
@@ -91,7 +91,7 @@ def test_a_real_stripped_program_has_complete_stacks():
 def test_the_files_outlive_the_binary_and_can_be_made_again():
     program = fresh()
     shutil.copy(build("split"), program)
-    folder = record(program).folder
+    folder = record(program, graphs=True).folder
     program.unlink()
     assert "heavy" in run("go", "tool", "pprof", "-top", "-cum", folder / "cpu.pprof").out
     ElementTree.parse(folder / "cpu.flame.svg")
@@ -287,7 +287,7 @@ def test_names_stay_text():
     program = fresh() / 'a<b>&"\x1b[31m\n;'
     program.parent.mkdir()
     shutil.copy(build("unruly"), program)
-    result = record(program, "work")
+    result = record(program, "work", graphs=True)
     assert "\x1b" not in result.err
     assert result.profile().total("work", process=program.name) > 0
     for picture in result.folder.glob("*.svg"):

@@ -1,11 +1,10 @@
 """Stacks of real programs are complete, in C, Go and JIT code."""
 
-import functools
 import os
 import shutil
 
 import pytest
-from support import WORKLOADS, build, engine_option, fresh, record, run
+from support import WORKLOADS, build, build_go, compiled, engine_option, fresh, record
 
 ENTRIES = ("__libc_start_main", "start_thread", "_dl_start", "_dl_init")
 GO_COMPILERS = sorted(
@@ -52,13 +51,8 @@ def test_stripped_programs_without_frame_pointers_reach_their_entry(command):
     assert share(samples, lambda s: any(f.startswith(ENTRIES) for f in s.stack[-4:])) >= 0.97
 
 
-@functools.cache
 def go_program(go, *flags, cgo=False):
-    program = fresh()
-    sources = [WORKLOADS / "go/stacks.go", *[WORKLOADS / "go/foreign.go"] * cgo]
-    env = {"CGO_ENABLED": str(int(cgo)), "CC": "cc", "GOTOOLCHAIN": "local"}
-    run(go, "build", *flags, "-o", program, *sources, env=env)
-    return program
+    return build_go("stacks.go", *["foreign.go"] * cgo, flags=flags, go=go, cgo=cgo)
 
 
 @pytest.mark.parametrize("flags", ["-ldflags=", "-ldflags=-s -w", "-buildmode=pie"])
@@ -120,8 +114,7 @@ def test_a_frame_larger_than_the_copy_keeps_its_callers():
 def test_rust_stacks_are_complete(engine):
     if not shutil.which("rustc"):
         pytest.skip("rustc is not installed")
-    program = fresh()
-    run("rustc", "-O", "-g", WORKLOADS / "ordinary.rs", "-o", program)
+    program = compiled("ordinary", "rustc", "-O", "-g", WORKLOADS / "ordinary.rs", "-o")
     samples = with_stacks(record(program, options=f"--cpu {engine_option(engine)}").profile())
     assert share(samples, is_whole) >= 0.995
     assert share(samples, lambda s: any(f.startswith(ENTRIES) for f in s.stack[-4:])) >= 0.99
