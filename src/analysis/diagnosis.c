@@ -73,8 +73,9 @@ static bool diagnose_thinness(struct run *run, const struct profile *cpu)
                          samples < FEWEST_USEFUL_SAMPLES;
 
     if (used < elapsed / 10 && elapsed >= SHORTEST_WAIT_NOTED)
-        run_warn(run, "%s used %s of CPU in %s: it was waiting%s. %s", run->facts.program,
+        run_warn(run, "%s used %s of CPU in %s%s: it was waiting%s. %s", run->facts.program,
                  format_duration(used).text, format_duration(elapsed).text,
+                 is_thin ? ", which gave too few samples to rank functions" : "",
                  runnable_time(run) > elapsed / 2 ? ", much of it for a CPU on a busy machine" : "",
                  run->profiles[RUN_WALL] ? "The wall profile shows for what."
                                          : "Add --wall to see for what.");

@@ -134,7 +134,7 @@ def test_a_program_that_deletes_the_folder_still_gets_its_profile():
 def test_a_thin_profile_explains_itself():
     assert "too few" in record("true").warnings
     waiting = record("sleep", "0.5").warnings
-    assert "it was waiting" in waiting and "wall profile" in waiting
+    assert "it was waiting" in waiting and "wall profile" in waiting and "too few" in waiting
     assert "--wall" in record("sleep", "0.5", options="--cpu").warnings
     assert "stripped" in record(build("unruly", "-s"), "work").warnings
     assert "-g" in record(build("unruly", "-g0"), "work").warnings

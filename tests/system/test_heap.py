@@ -107,6 +107,13 @@ def test_a_child_counts_only_its_own_blocks_and_ended_ones_leave_the_peak():
     )
 
 
+def test_a_child_that_is_found_before_its_fork_is_read_has_its_stacks():
+    # While a process has no agent, such as this static one, /proc is scanned all the time.
+    script = f"{build('blocks')} brief_forks | {build('timed', '-static')} cat"
+    result = record("sh", "-c", script, options=EXACT)
+    assert result.profile("mem.pprof").total("in_child", "main") == 1000 * 16 * MIB
+
+
 @pytest.mark.parametrize(("options", "slack"), [("--heap --heap-rate 4096", 0.05), (EXACT, 0)])
 def test_addresses_reused_across_threads_leave_nothing_behind(options, slack):
     profile = record(build("blocks"), "trade", options=options).profile("mem.pprof")

@@ -97,6 +97,18 @@ static void mode_forks(void)
     }
 }
 
+/* Children too brief to be read through /proc keep 16 MiB each. */
+static void mode_brief_forks(void)
+{
+    for (int i = 0; i < 1000; i++) {
+        if (fork() == 0) {
+            in_child();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 /* Threads free each other's blocks, so addresses are reused at once. Nothing stays live. */
 static NAMED void *trade(void *unused)
 {
@@ -229,9 +241,16 @@ static NAMED void make_caption(void)
 }
 
 static const struct mode modes[] = {
-    {"caption", make_caption}, {"family", mode_family}, {"mixed_sizes", mixed_sizes},
-    {"forks", mode_forks},     {"trade", mode_trade},   {"leak", mode_leak},
-    {"pool", mode_pool},       {"gorge", gorge},        {"depths", mode_depths},
+    {"caption", make_caption},
+    {"family", mode_family},
+    {"mixed_sizes", mixed_sizes},
+    {"forks", mode_forks},
+    {"brief_forks", mode_brief_forks},
+    {"trade", mode_trade},
+    {"leak", mode_leak},
+    {"pool", mode_pool},
+    {"gorge", gorge},
+    {"depths", mode_depths},
 };
 
 int main(int argc, char **argv)

@@ -68,14 +68,28 @@ void process_share_sight(struct capture *capture, struct process *process,
     process_redefine(capture, process);
 }
 
+static void inherit_space(struct process *process, const struct process *parent)
+{
+    if (process->space)
+        address_space_free(process->space);
+    process->space = address_space_copy(parent->space, process->pid);
+    process->space_is_known = parent->space_is_known;
+    process->stack_start = parent->stack_start;
+}
+
 struct process *process_begin(struct capture *capture, pid_t pid, const struct process *parent,
                               bool is_fork, int64_t time)
 {
     struct tree *tree = capture->tree;
     struct process *process = tree_process(tree, pid);
 
-    if (process)
+    if (process) {
+        /* A scan of /proc can find a child before the news of its fork is read. It may be gone
+         * when its own maps are first needed. */
+        if (parent && is_fork && !process->space_is_known)
+            inherit_space(process, parent);
         return process;
+    }
     process = NEW(struct process);
     process->pid = pid;
     process->index = tree->processes.count;
@@ -83,9 +97,7 @@ struct process *process_begin(struct capture *capture, pid_t pid, const struct p
     map_put_pointer(&tree->by_pid, (uint64_t)pid, process);
     if (parent && is_fork) {
         memcpy(process->name, parent->name, sizeof process->name);
-        process->space = address_space_copy(parent->space, pid);
-        process->space_is_known = parent->space_is_known;
-        process->stack_start = parent->stack_start;
+        inherit_space(process, parent);
     } else {
         process->space = address_space_new(capture->modules);
     }
