@@ -33,8 +33,8 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     "bom": CLEAN.encode("utf-8-sig"),
     "powershell": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16be without a bom": CLEAN.encode("utf-16-be"),
-    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-16be": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    "utf-16 with half a pair": f"# \ud800{'x' * 40_000}\n{CLEAN}".encode("utf-16", "surrogatepass"),
     "comments": f"\n# run 7\n// again 8\n\n{CLEAN}\n\n".encode(),
     "tabs": CLEAN.replace(" 3", "\t3").replace("\n", " \n  ").encode(),
     "no last line end": CLEAN.strip().encode(),
@@ -48,6 +48,13 @@ SAVED = {
 def test_folded_stacks_as_people_save_them(form):
     result = run(VIGIL, "convert", "--to", "folded", file_with(SAVED[form]))
     assert (result.out, result.err) == (CLEAN, "")
+
+
+def test_another_encoding_loses_accents_and_no_counts():
+    saved = CLEAN.replace(" 30", "\xa030").encode("cp1252")
+    assert run(VIGIL, "convert", "--to", "folded", file_with(saved)).out == CLEAN.replace(
+        "é", "\ufffd"
+    )
 
 
 @pytest.mark.parametrize(

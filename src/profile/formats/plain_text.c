@@ -3,62 +3,28 @@
 #include "base/array.h"
 #include "base/text/escape.h"
 
-#include <errno.h>
 #include <iconv.h>
 
-enum { SNIFFED = 4096, END_OF_FILE_MARK = 0x1a };
+enum { SNIFFED = 4096, END_OF_FILE_MARK = 0x1a, BYTE_ORDER_MARK = 0xfeff, NO_BREAK_SPACE = 0xa0 };
 
-/* NULL for UTF-8, damaged or not. */
-static const char *encoding_of(const char *bytes, size_t size)
+/* UTF-16 and UTF-32 are known by their byte order marks. Anything else is taken as UTF-8. */
+static void recode(const char *bytes, size_t size, struct buffer *out)
 {
-    size_t zeros[2] = {0}, sniffed = MIN(size, SNIFFED);
-    bool high_bytes = false;
-
-    if (size >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0)
-        return "UTF-32LE";
-    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-        return *bytes == '\xff' ? "UTF-16LE" : "UTF-16BE";
-    for (size_t i = 0; i < sniffed; i++)
-        zeros[i % 2] += !bytes[i];
-    for (int odd = 0; odd < 2; odd++)
-        if (zeros[odd] > sniffed / 3 && zeros[!odd] <= sniffed / 50)
-            return odd ? "UTF-16LE" : "UTF-16BE";
-    for (const char *at = bytes; at < bytes + size;) {
-        const char *first = at;
-
-        if ((int8_t)*at >= 0) {
-            at++;
-            continue;
-        }
-        utf8_next(&at, bytes + size);
-        if (at > first + 1)
-            return NULL;
-        high_bytes = true;
-    }
-    return high_bytes ? "WINDOWS-1252" : NULL;
-}
-
-static void recode(const char *encoding, const char *bytes, size_t size, struct buffer *out)
-{
-    iconv_t recoder = encoding ? iconv_open("UTF-8", encoding) : (iconv_t)-1;
-
-    if (recoder == (iconv_t)-1) {
+    if (size < 4 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0)) {
         buffer_add(out, bytes, size);
         return;
     }
-    for (char *from = (char *)bytes; size;) {
-        size_t room = SNIFFED * 16;
-        char *to = buffer_reserve(out, room);
-        const bool bad = iconv(recoder, &from, &size, &to, &room) == (size_t)-1 && errno != E2BIG;
-        const size_t skipped = MIN(size, *encoding == 'U' ? 2U : 1U);
 
-        out->size = (size_t)(to - out->bytes);
-        if (bad) {
-            utf8_add(out, REPLACEMENT_CHARACTER);
-            from += skipped;
-            size -= skipped;
-        }
+    iconv_t recoder = iconv_open("UTF-8//IGNORE", bytes[2] || bytes[3] ? "UTF-16" : "UTF-32");
+    size_t room = 2 * size;
+    char *from = (char *)bytes, *to = buffer_reserve(out, room);
+
+    /* It may return early after a character that it left out. */
+    for (size_t before = 0; size != before;) {
+        before = size;
+        iconv(recoder, &from, &size, &to, &room);
     }
+    out->size = (size_t)(to - out->bytes);
     iconv_close(recoder);
 }
 
@@ -75,7 +41,7 @@ bool plain_text_decode(const char *bytes, size_t size, struct buffer *out)
 {
     size_t kept = 0;
 
-    recode(encoding_of(bytes, size), bytes, size, out);
+    recode(bytes, size, out);
     while (out->size &&
            (!out->bytes[out->size - 1] || out->bytes[out->size - 1] == END_OF_FILE_MARK))
         out->size--;
@@ -84,18 +50,19 @@ bool plain_text_decode(const char *bytes, size_t size, struct buffer *out)
 
     if (!out->size || looks_binary(text, out->size))
         return false;
-    for (const char *at = text; *at;) {
-        if (*at == '\r') {
+    for (const char *at = text, *end = text + out->size; at < end;) {
+        const char *first = at;
+        const uint32_t character = utf8_next(&at, end);
+
+        if (character == '\r') {
             at += strspn(at, "\r");
             at += *at == '\n';
             text[kept++] = '\n';
-        } else if (*at == '\xef' && text_starts_with(at, "\ufeff")) {
-            at += strlen("\ufeff");
-        } else if (*at == '\xc2' && text_starts_with(at, "\u00a0")) {
-            at += strlen("\u00a0");
+        } else if (character == NO_BREAK_SPACE || (uint8_t)*first == NO_BREAK_SPACE) {
             text[kept++] = ' ';
-        } else {
-            text[kept++] = *at++;
+        } else if (character != BYTE_ORDER_MARK) {
+            while (first < at)
+                text[kept++] = *first++;
         }
     }
     out->size = kept;
