@@ -1,8 +1,8 @@
 #include "analysis/waits.h"
 
-#include "base/file.h"
 #include "base/intern.h"
 #include "base/text/escape.h"
+#include "profile/code_kind.h"
 
 #include <stdio.h>
 
@@ -86,28 +86,6 @@ static void group_threads(const struct run *run, struct waits *waits)
     intern_free(&names);
 }
 
-static bool is_system_code(const struct profile *profile, const struct frame *frame)
-{
-    static const char *const libraries[] = {"libc.so", "libc-", "libpthread", "libstdc++",
-                                            "libc++",  "ld-",   "libvigil"};
-    static const char *const functions[] = {
-        "sys_",   "std::",    "<std::",   "core::",   "<core::",   "__",    "pthread_",
-        "futex_", "runtime.", "syscall.", "runtime/", "internal/", "sync.", "time.",
-        "os.",    "os/",      "net.",     "io.",      "bufio."};
-    const uint32_t mapping = profile->locations.items[frame->location].mapping;
-    const char *file =
-        mapping == PROFILE_NO_MAPPING
-            ? ""
-            : path_last_part(profile_text(profile, profile->mappings.items[mapping].file));
-    bool found = false;
-
-    for (size_t i = 0; i < COUNT(libraries); i++)
-        found |= text_starts_with(file, libraries[i]);
-    for (size_t i = 0; i < COUNT(functions); i++)
-        found |= text_starts_with(profile_text(profile, frame->name), functions[i]);
-    return found;
-}
-
 static const char *label_text(const struct profile *profile, const struct sample *sample,
                               const char *key)
 {
@@ -125,7 +103,7 @@ static struct top_wait describe(const struct profile *profile, const struct samp
 
     /* In a static program, only its name gives libc's wrapper away. */
     while (caller < frames->count &&
-           (is_system_code(profile, &frames->items[caller]) ||
+           (frame_code_kind(profile, &frames->items[caller]) != CODE_OWN ||
             text_ends_with(profile_text(profile, frames->items[0].name),
                            profile_text(profile, frames->items[caller].name))))
         caller++;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "profile/code_kind.h"
 
 #include <stdio.h>
 
@@ -155,7 +156,8 @@ static uint32_t make_location(struct loader *loader, struct builder *builder, in
 
         if (!function)
             lines[location.line_count++] = unnamed_line(profile, module, frame->address);
-        else if (!without_wrappers || location.line_count || !is_allocator_wrapper(function->name))
+        else if (!without_wrappers || location.line_count ||
+                 code_kind_of(function->name, "", "") != CODE_ALLOCATOR)
             lines[location.line_count++] =
                 (struct line){find_function(builder, function), (uint32_t)line->line};
     }

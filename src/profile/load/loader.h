@@ -138,6 +138,5 @@ void resident_end(struct loader *loader, struct resident_loader *resident);
 
 /* culprit.c */
 struct culprit culprit_of(struct loader *loader, int64_t stack);
-bool is_allocator_wrapper(const char *function);
 
 #endif

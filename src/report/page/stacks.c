@@ -3,6 +3,7 @@
  * changes. */
 #include "report/page/parts.h"
 
+#include "profile/code_kind.h"
 #include "report/svg/flame_tree.h"
 
 enum { MOST_LABELS = 32 };
@@ -64,11 +65,12 @@ static struct frame_range frames_of(struct packer *packer, uint32_t index)
     *range = (struct frame_range){(uint32_t)packer->frames.count, location->line_count};
     for (uint32_t i = location->line_count; i--;) {
         const struct function *function = &profile->functions.items[location->lines[i].function];
-        const bool is_runtime =
-            frame_in_runtime(profile, &(struct frame){function->name, .location = index});
-        const uint32_t flags =
-            (i + 1 < location->line_count ? PAGE_INLINED : 0) | (is_runtime ? PAGE_RUNTIME : 0) |
-            (is_admission(profile_text(profile, function->name)) ? PAGE_ADMISSION : 0);
+        const enum code_kind kind = frame_code_kind(
+            profile, &(struct frame){function->name, function->file, .location = index});
+        const uint32_t flags = (i + 1 < location->line_count ? PAGE_INLINED : 0) |
+                               (kind == CODE_UNSEEN ? PAGE_ADMISSION
+                                : kind == CODE_OWN  ? 0
+                                                    : PAGE_RUNTIME);
         const struct page_frame frame = {string_of(packer, function->name),
                                          string_of(packer, function->file), location->lines[i].line,
                                          flags};

@@ -2,8 +2,7 @@
  * node is never wider than its parent, so pruning by width leaves a tree. */
 #include "report/svg/flame_tree.h"
 
-#include "base/text/escape.h"
-#include "profile/regroup.h"
+#include "profile/code_kind.h"
 #include "profile/selection.h"
 
 enum { DEEPEST = 2048, BUDGET_BYTES = 3000000, BYTES_A_NODE = 44, BYTES_A_STATE_NODE = 80 };
@@ -20,25 +19,6 @@ static size_t state_of(const struct profile *profile, const struct sample *sampl
            !(label && strcmp(profile_text(profile, label->text), state_names[state]) == 0))
         state++;
     return state;
-}
-
-/* The libraries that nearly every program has. Any other is as much the program as its executable.
- */
-bool frame_in_runtime(const struct profile *profile, const struct frame *frame)
-{
-    static const char *const runtime[] = {"libc.so",   "libc-",  "libm.so",  "libm-", "libpthread",
-                                          "libstdc++", "libc++", "libgcc_s", "ld-",   "[vdso]"};
-    /* These are compiled into the program. */
-    static const char *const scopes[] = {"std::", "__gnu_cxx::", "core::", "alloc::", "runtime."};
-    const char *module = module_name(profile, profile->locations.items[frame->location].mapping);
-
-    for (size_t i = 0; i < COUNT(scopes); i++)
-        if (text_starts_with(profile_text(profile, frame->name), scopes[i]))
-            return true;
-    for (size_t i = 0; i < COUNT(runtime); i++)
-        if (text_starts_with(module, runtime[i]))
-            return true;
-    return false;
 }
 
 /* Otherwise the `main` of one program would be taken for that of another. A name in parentheses is
@@ -115,7 +95,7 @@ static void add_profile(struct flame_tree *tree, struct map *children,
 
             node = child_of(tree, children, node, names[frame->name]);
             if (node == count)
-                tree->nodes.items[node].in_runtime = frame_in_runtime(profile, frame);
+                tree->nodes.items[node].in_runtime = frame_code_kind(profile, frame) != CODE_OWN;
         }
         *(before ? &tree->nodes.items[node].self_before : &tree->nodes.items[node].self) += value;
         if (options->by_state && !before)
@@ -165,7 +145,7 @@ static void prune(struct flame_tree *tree)
             tree->shown.items[kept++] = *index;
             bytes += node_bytes;
             if (counted_at[node->name] != least)
-                bytes += MIN(length, FLAME_NAME_COLUMNS) + MIN(length, FLAME_BARE_COLUMNS);
+                bytes += MIN(length, FLAME_NAME_COLUMNS);
             counted_at[node->name] = least;
         }
         tree->shown.count = kept;
