@@ -20,7 +20,6 @@ export default [
       "prefer-const": "error",
     },
   },
-  { files: ["src/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
   { files: ["tests/workloads/*.js"], languageOptions: { globals: globals.node } },
   { files: ["**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

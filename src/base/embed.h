@@ -1,5 +1,5 @@
-/* EMBED(name, "report/web/file") defines `const char name[]`: that file's text and a NUL. Use it
- * in a file named src/report/NAME_assets.c, which the build ties to the embedded files. */
+/* EMBED(name, "page/main.js") defines `const char name[]`: the text of a file that the build made
+ * from src/report/web, and a NUL. Use it in a file under src/report named NAME_assets.c. */
 #ifndef VIGIL_BASE_EMBED_H
 #define VIGIL_BASE_EMBED_H
 

@@ -111,7 +111,7 @@ test("the page of a run in phases", async (t) => {
     await clickHere(page);
     await page.mouse.move(
       1200,
-      ((await page.locator("#flame").boundingBox())?.y ?? 0) + path.length * 20 - 10,
+      ((await page.locator("#flame").boundingBox())?.y ?? 0) + path.length * 19 - 10,
     );
     assert.equal((await tip(page)).title, "solve");
     await press(page, "Reset zoom");

@@ -117,11 +117,11 @@ export const tip = async (page) => ({
  * @param {string} name
  */
 export async function hoverFrame(page, name) {
-  const { x, y } = (await page.locator("#flame-canvas").boundingBox()) ?? { x: 0, y: 0 };
+  const { x, y } = (await page.locator("#frames").boundingBox()) ?? { x: 0, y: 0 };
   const names = [];
   while (names.at(-1) !== name) {
     assert.ok(names.length < 20, `${name} is not among ${names}`);
-    await page.mouse.move(x + 5, y + names.length * 20 + 10);
+    await page.mouse.move(x + 5, y + names.length * 19 + 10);
     names.push((await tip(page)).title);
   }
   return names;

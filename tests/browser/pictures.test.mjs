@@ -101,7 +101,7 @@ test("pictures in a browser", async (t) => {
   await t.test("a tooltip gives total and self", () =>
     visit(browser, flame, async (page) => {
       await frame(page, "lex").hover();
-      assert.equal(await tooltip(page), "lex|total|3,000|30.0%|self|3,000|30.0%");
+      assert.equal(await tooltip(page), "lex|Total|3,000|30.0%|Self|3,000|30.0%");
       await page.mouse.move(500, 600);
       assert.ok(await page.isHidden("#tip"));
     }),
@@ -113,7 +113,7 @@ test("pictures in a browser", async (t) => {
       assert.equal(await widthOf(page, "gone"), SPAN / 5);
       assert.equal(await frame(page, "gone").getAttribute("class"), "less3");
       await frame(page, "a").hover();
-      assert.equal(await tooltip(page), "a|before|100|after|300|change|+200|+200%");
+      assert.equal(await tooltip(page), "a|Before|100|After|300|Change|+200|+200%");
     }),
   );
 

@@ -85,14 +85,6 @@ static void add_data(const struct findings *findings, bool with_source, struct b
     buffer_free(&packed);
 }
 
-/* The modules become one by losing their imports, so their top-level names must all differ. */
-static void add_module(const char *text, struct buffer *out)
-{
-    for (const char *found; (found = strstr(text, "\nimport ")); text = strchrnul(found, ';') + 1)
-        buffer_add(out, text, (size_t)(found - text));
-    buffer_add_text(out, text);
-}
-
 /* Adds the template up to its next {{slot}}, and steps past that. */
 static void add_up_to_slot(const char **template, struct buffer *out)
 {
@@ -109,12 +101,10 @@ void page_write(const struct findings *findings, bool with_source, struct buffer
     add_up_to_slot(&template, out);
     text_add_xml(out, findings->run->facts.program);
     add_up_to_slot(&template, out);
-    for (const char *const *style = page_styles; *style; style++)
-        buffer_add_text(out, *style);
+    buffer_add_text(out, page_style);
     add_up_to_slot(&template, out);
     add_data(findings, with_source, out);
     add_up_to_slot(&template, out);
-    for (const char *const *script = page_scripts; *script; script++)
-        add_module(*script, out);
+    buffer_add_text(out, page_script);
     buffer_add_text(out, template);
 }

@@ -41,8 +41,7 @@ void page_add_timeline(const struct run *run, struct intern_table *strings, stru
 /* source.c */
 void page_add_sources(const struct run *run, const struct page_stacks *stacks, struct json *json);
 
-/* page_assets.c. The scripts are modules in the order of their imports, and end with NULL. */
-extern const char page_html[];
-extern const char *const page_styles[], *const page_scripts[];
+/* page_assets.c */
+extern const char page_html[], page_style[], page_script[];
 
 #endif

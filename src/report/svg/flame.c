@@ -1,6 +1,6 @@
 /* The file holds the graph twice: drawn, for viewers that run no script, down to frames a pixel
- * wide; and as data, with the narrow frames too, from which web/flame.js draws each zoomed view.
- * The root is at the top, where the file opens, however deep the stacks are. */
+ * wide; and as data, with the narrow frames too, from which web/svg/flame.mjs draws each zoomed
+ * view. The root is at the top, where the file opens, however deep the stacks are. */
 #include "report/svg/flame.h"
 
 #include "base/text/escape.h"
@@ -116,7 +116,7 @@ static void add_legend(const struct flame *flame)
     } else {
         picture_add_key(flame->svg, &x, unit_bytes(flame->unit) ? "heap1" : "own1", "program");
         if (runtime)
-            picture_add_key(flame->svg, &x, "lib1", "language runtime");
+            picture_add_key(flame->svg, &x, "lib1", "system");
     }
     if (mixed)
         picture_add_key(flame->svg, &x, "sleep mixed", "pale: mixed");
@@ -188,26 +188,21 @@ static void add_frames(const struct flame *flame, double least)
     ARRAY_FREE(next_start);
 }
 
-static void add_name_list(struct json *json, const char *key, const struct intern_table *names,
-                          bool bare)
+static void add_name_list(struct json *json, const char *key, const struct intern_table *names)
 {
-    struct buffer whole = {0}, fitted = {0};
+    struct buffer fitted = {0};
 
     json_open_array(json, key);
     ARRAY_EACH (name, names->entries) {
-        whole.size = fitted.size = 0;
-        (bare ? text_add_bare_name : buffer_add_text)(&whole, name->bytes);
-        if (!bare || whole.size != name->size)
-            text_add_short_name(&fitted, buffer_text(&whole),
-                                bare ? FLAME_BARE_COLUMNS : FLAME_NAME_COLUMNS);
+        fitted.size = 0;
+        text_add_short_name(&fitted, name->bytes, FLAME_NAME_COLUMNS);
         json_string(json, NULL, buffer_text(&fitted));
     }
     json_close(json);
-    buffer_free(&whole);
     buffer_free(&fitted);
 }
 
-/* web/flame.js describes this data as `FlameData`. */
+/* web/svg/flame.mjs describes this data as `FlameData`. */
 static void add_data(const struct flame *flame)
 {
     const struct flame_tree *tree = &flame->tree;
@@ -245,9 +240,8 @@ static void add_data(const struct flame *flame)
         json_close(&json);
     }
     json_close(&json);
-    add_name_list(&json, "names", &names, false);
-    add_name_list(&json, "bare", &names, true);
-    add_name_list(&json, "kinds", &kinds, false);
+    add_name_list(&json, "names", &names);
+    add_name_list(&json, "kinds", &kinds);
     json_close(&json);
     buffer_add_text(flame->svg, "]]></script>\n");
     intern_free(&names);

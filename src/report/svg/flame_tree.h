@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "report/svg/flame.h"
 
-enum { STATE_COUNT = 9, FLAME_NAME_COLUMNS = 400, FLAME_BARE_COLUMNS = 120 };
+enum { STATE_COUNT = 9, FLAME_NAME_COLUMNS = 400 };
 
 /* The values of the `state` label. Any other counts as the last. */
 extern const char *const state_names[STATE_COUNT];
@@ -37,7 +37,6 @@ void flame_tree_build(const struct profile *profile, const struct flame_options 
                       struct flame_tree *tree);
 void flame_tree_free(struct flame_tree *tree);
 
-bool frame_in_runtime(const struct profile *profile, const struct frame *frame);
 bool has_several_programs(const struct profile *profile);
 
 #endif

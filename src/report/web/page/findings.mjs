@@ -1,8 +1,8 @@
 // The view that the page opens on: the warnings, the totals, and what stands out in each profile.
 import { frames, header, processCount, strings, summary } from "./data.mjs";
-import { byId, choiceRow, fill, make, makeTable } from "./dom.mjs";
+import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
 import { CARD_ROWS, card, formatEstimate, wholeRunCards } from "./findings_cards.mjs";
-import { counted, formatShare, formatTime } from "./format.mjs";
+import { counted, formatShare, formatTime } from "../shared/format.mjs";
 import { costCell, nameCell, placeOfFunction } from "./function_table.mjs";
 import { metrics } from "./metrics.mjs";
 import { isFiltered, select } from "./selection.mjs";

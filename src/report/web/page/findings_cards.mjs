@@ -1,20 +1,20 @@
 // The cards of the findings view, made from summary.json. Each row leads to its evidence.
 import { header, summary } from "./data.mjs";
-import { choiceRow, make, makeTable } from "./dom.mjs";
+import { choiceRow, make, makeTable } from "../shared/dom.mjs";
 import {
-  bareName,
   counted,
   formatBytes,
   formatCount,
   formatPlace,
   formatShare,
   formatTime,
-} from "./format.mjs";
+} from "../shared/format.mjs";
+import { fitName } from "../shared/names.mjs";
 import { costCell, nameCell } from "./function_table.mjs";
 import { legendKey } from "./palette.mjs";
 import { update } from "./state.mjs";
 
-/** @typedef {import("./dom.mjs").Child} Child */
+/** @typedef {import("../shared/dom.mjs").Child} Child */
 
 export const CARD_ROWS = 6;
 const LIST_ROWS = 10;
@@ -40,7 +40,7 @@ const placeCell = ({ file, line }) => make("td.place", {}, formatPlace(file, lin
 
 /** @param {(string | null)[]} names a function, then its callers */
 function chainCell(names) {
-  const [first, ...callers] = names.flatMap((name) => (name ? bareName(name) : []));
+  const [first, ...callers] = names.flatMap((name) => (name ? fitName(name, 48) : []));
   const rest = make("span.faint", {}, callers.map((name) => ` ← ${name}`).join(""));
   return make("td.name", { title: names.filter(Boolean).join(" ← ") }, first, rest);
 }
@@ -91,7 +91,7 @@ function cpuCard(cpu) {
     .map((/** @type {any} */ row) => {
       const name = nameCell(row.name);
       if (row.mostly_in)
-        name.append(make("span.faint", {}, ` (inlined ${bareName(row.mostly_in)})`));
+        name.append(make("span.faint", {}, ` (inlined ${fitName(row.mostly_in, 48)})`));
       const show = showWholeRun({ view: "functions", metric: "cpu", fn: row.name });
       const costs = [costCell(row.self_ns, scale), costCell(row.total_ns, scale)];
       return choiceRow(`cpu ${row.name}`, show, ...costs, name, placeCell(row));

@@ -1,7 +1,9 @@
 // The boxes of a flame graph. A box gathers the nodes that have the same names on their path, and
 // finds its children only when asked, so the cost follows what is on screen.
+import { formatPlace, formatShare } from "../shared/format.mjs";
+import { ADMISSION, INLINED, PROGRAM, RUNTIME } from "./data.mjs";
 import { frames, labelOf, labelSets, strings, tree } from "./data.mjs";
-import { THREAD_STATES } from "./palette.mjs";
+import { THREAD_STATES, legendKey, shadeOf } from "./palette.mjs";
 import { perSelection } from "./selection.mjs";
 import { weighNodes, weightsOf } from "./stacks.mjs";
 
@@ -14,6 +16,12 @@ const stateWeightsOf = perSelection((selection) => {
     .filter((name) => states.includes(name))
     .map((name) => ({ name, ...weighNodes(selection, (i) => states[labels[i]] === name) }));
 });
+
+/** A box that spends less than this in its main state is drawn pale. */
+const PURE_STATE = 0.8;
+
+/** @param {Selection} selection */
+export const ownColour = ({ metric }) => (metric.countName === "Blocks" ? "heap" : "own");
 
 export class FlameBox {
   value = 0;
@@ -47,6 +55,34 @@ export class FlameBox {
 
   get frame() {
     return this.parent ? frames[tree.frame[this.nodes[0]]] : undefined;
+  }
+
+  get kind() {
+    const {
+      frame,
+      states: [main],
+    } = this;
+    if (!frame || frame.flags & PROGRAM) return "root";
+    if (frame.flags & ADMISSION) return "unseen";
+    if (main) return main.value < this.value * PURE_STATE ? `${main.name} mixed` : main.name;
+    return (frame.flags & RUNTIME ? "lib" : ownColour(this.selection)) + shadeOf(this.text, 4);
+  }
+
+  get figure() {
+    return formatShare(this.value, this.selection.total);
+  }
+
+  get facts() {
+    const { format, total } = this.selection;
+    const amounts = (/** @type {number} */ value) => [format(value), formatShare(value, total)];
+    const { frame, self, states } = this;
+    const place = frame && formatPlace(strings[frame.file], 0);
+    return [
+      ["Total", ...amounts(this.value)],
+      ...(self ? [["Self", ...amounts(self)]] : []),
+      ...states.map(({ name, value }) => [legendKey(name, name), ...amounts(value)]),
+      ...(place ? [[frame.flags & INLINED ? "Inlined from" : "File", place]] : []),
+    ];
   }
 
   /** What its own function spent, not its callees. */

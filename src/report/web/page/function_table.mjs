@@ -1,9 +1,10 @@
 // The sortable table of functions, which the functions view and the source view share.
 import { ADMISSION, INLINED, frames, strings } from "./data.mjs";
-import { choiceRow, emptyNote, fill, make } from "./dom.mjs";
-import { bareName, counted, formatPlace, formatShare } from "./format.mjs";
-import { functionsOf } from "./stacks.mjs";
-import { searchMatcher, state, update } from "./state.mjs";
+import { choiceRow, emptyNote, fill, make } from "../shared/dom.mjs";
+import { counted, formatPlace, formatShare } from "../shared/format.mjs";
+import { fitName } from "../shared/names.mjs";
+import { functionsFound, functionsOf } from "./stacks.mjs";
+import { state, update } from "./state.mjs";
 
 /** @typedef {import("./stacks.mjs").FunctionCost} FunctionCost */
 /** @typedef {import("./selection.mjs").Selection} Selection */
@@ -29,8 +30,8 @@ const ORDERS = new Map([
  * @param {Selection} selection
  */
 export function listedFunctions(selection) {
-  const matches = searchMatcher();
-  const costs = functionsOf(selection).filter(({ name }) => matches(strings[name]));
+  const found = functionsFound(state.search);
+  const costs = functionsOf(selection).filter(({ name }) => found[name]);
   costs.sort(ORDERS.get(state.sort.replace("-", "")) ?? (() => 0));
   return state.sort.startsWith("-") ? costs.reverse() : costs;
 }
@@ -57,7 +58,7 @@ export function costCell(value, { total, format }) {
 export function nameCell(name, flags = 0) {
   const note = flags & INLINED && make("small.tag", {}, "inlined");
   const tag = flags & ADMISSION ? "td.name.admission" : "td.name";
-  return make(tag, { title: name }, name.length > 70 ? bareName(name) : name, note || null);
+  return make(tag, { title: name }, fitName(name, 70), note || null);
 }
 
 /** @param {string} title */

@@ -1,7 +1,7 @@
 // The functions view: the table, and beside it one function's callers and callees.
 import { strings } from "./data.mjs";
-import { byId, choiceRow, fill, make, makeTable } from "./dom.mjs";
-import { formatCount, formatShare } from "./format.mjs";
+import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
+import { formatCount, formatShare } from "../shared/format.mjs";
 import {
   chosenFunction,
   costCell,

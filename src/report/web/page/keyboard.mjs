@@ -1,5 +1,5 @@
 // The keys that work anywhere, and those of tables. index.html lists them for the reader.
-import { byId } from "./dom.mjs";
+import { byId } from "../shared/dom.mjs";
 import { invertFlame } from "./flame.mjs";
 import { metrics } from "./metrics.mjs";
 import { VIEWS, state, update } from "./state.mjs";

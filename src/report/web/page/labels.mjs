@@ -1,11 +1,12 @@
 // The breakdown view: the metric by phase, process, thread and every other label. Choosing a value
 // filters the other views; its own list stays whole, so that another can be chosen.
 import { labelOf, labelSets, strings } from "./data.mjs";
-import { byId, choiceRow, emptyNote, fill, make, makeTable } from "./dom.mjs";
-import { formatCount } from "./format.mjs";
+import { byId, choiceRow, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
+import { formatCount } from "../shared/format.mjs";
+import { findNames } from "../shared/names.mjs";
 import { costCell, nameCell } from "./function_table.mjs";
 import { select } from "./selection.mjs";
-import { searchMatcher, state, toggleFilter } from "./state.mjs";
+import { state, toggleFilter } from "./state.mjs";
 
 const MOST_VALUES = 100;
 /** In this order, after the user's own. */
@@ -59,8 +60,11 @@ function labelCard(chosen, key) {
     const text = valueOfSet[selection.metric.profile.labels[sample]];
     if (value) sums.set(text, (sums.get(text) ?? 0) + value);
   });
-  const matches = searchMatcher();
-  const found = [...sums].filter(([value]) => matches(labelText(key, value)));
+  const matches = findNames(
+    [...sums.keys()].map((value) => labelText(key, value)),
+    state.search,
+  );
+  const found = [...sums].filter((_, i) => matches[i]);
   if (!found.some(([value]) => value)) return [];
   found.sort((a, b) => b[1] - a[1]);
   const rows = found.slice(0, MOST_VALUES).map(([value, sum]) => {

@@ -1,7 +1,7 @@
 // The timeline's lanes: a thread's states or a GPU stream's work, by bucket. A lane is summed
 // only while it is in sight, so ten thousand cost no more than ten.
 import { labelOf, labelSets, profiles, timeline } from "./data.mjs";
-import { addTo } from "./dom.mjs";
+import { addTo } from "../shared/dom.mjs";
 import { passingSets } from "./selection.mjs";
 import { state } from "./state.mjs";
 

@@ -1,5 +1,5 @@
 // Draws the page from the state, again whenever that changes.
-import { byId, fill } from "./dom.mjs";
+import { byId, fill } from "../shared/dom.mjs";
 import { drawFindings } from "./findings.mjs";
 import { connectFlame, drawFlame } from "./flame.mjs";
 import { drawFunctions } from "./functions.mjs";
@@ -11,7 +11,7 @@ import { drawSource } from "./source.mjs";
 import { VIEWS, followState, state } from "./state.mjs";
 import { connectTimeline, drawTimeline } from "./timeline.mjs";
 import { connectToolbar, drawToolbar } from "./toolbar.mjs";
-import { hideTip } from "./tooltip.mjs";
+import { hideTip } from "../shared/tooltip.mjs";
 
 /** @type {Record<string, (selection: import("./selection.mjs").Selection) => void>} */
 const PAINTERS = {

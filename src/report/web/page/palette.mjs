@@ -1,5 +1,5 @@
 // Canvases take their colours and fonts from theme.css.
-import { make } from "./dom.mjs";
+import { make } from "../shared/dom.mjs";
 
 /** The values of the `state` label, and what they mean. */
 export const THREAD_STATES = new Map([

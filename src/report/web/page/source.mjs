@@ -1,6 +1,6 @@
 // The source view: one function's lines, each with its cost.
 import { frames, header, strings } from "./data.mjs";
-import { addTo, byId, emptyNote, fill, make, makeTable } from "./dom.mjs";
+import { addTo, byId, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { chosenFunction, costCell, drawFunctionTable, listedFunctions } from "./function_table.mjs";
 import { functionHeading } from "./functions.mjs";
 import { linesOf } from "./stacks.mjs";

@@ -1,5 +1,6 @@
 // Sums over the tree of stacks. A sample counts once for a function, a call or a line, however
 // often its stack repeats it.
+import { findNames } from "../shared/names.mjs";
 import { PROGRAM, frames, strings, tree } from "./data.mjs";
 import { perSelection } from "./selection.mjs";
 
@@ -28,6 +29,19 @@ export const weightsOf = perSelection(weighNodes);
 
 /** @param {number} node */
 export const isFunction = (node) => node > 0 && !(frames[tree.frame[node]].flags & PROGRAM);
+
+const functionNames = [...new Set(frames.map(({ name, flags }) => (flags & PROGRAM ? 0 : name)))];
+
+/**
+ * For each string, whether it names a function that the search finds.
+ * @param {string} search
+ */
+export function functionsFound(search) {
+  const found = strings.map(() => !search);
+  const names = search ? functionNames.map((name) => strings[name]) : [];
+  findNames(names, search).forEach((isFound, i) => (found[functionNames[i]] = isFound));
+  return found;
+}
 
 /**
  * For each key below `limit`, the value of the samples that have a node with that key.

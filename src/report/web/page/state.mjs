@@ -85,16 +85,3 @@ export function chosenRange() {
 
 /** @param {number} bucket */
 export const bucketTime = (bucket) => timeline.start + bucket * timeline.bucketLength;
-
-/** Text matches anywhere, in either case; so does a regular expression. */
-export function searchMatcher() {
-  const text = state.search.toLowerCase();
-  /** @type {RegExp | undefined} */
-  let pattern;
-  try {
-    pattern = new RegExp(state.search, "i");
-  } catch {
-    // Such as "operator(", which is good text.
-  }
-  return (/** @type {string} */ name) => name.toLowerCase().includes(text) || !!pattern?.test(name);
-}

@@ -1,8 +1,8 @@
 // What surrounds the views: the heading, the tabs, the choice of metric, and the selection's chips.
 import { header, processCount, summary } from "./data.mjs";
-import { byId, fill, inputById, make } from "./dom.mjs";
+import { byId, fill, inputById, make } from "../shared/dom.mjs";
 import { wasKilled } from "./findings_cards.mjs";
-import { formatShare, formatTime } from "./format.mjs";
+import { formatShare, formatTime } from "../shared/format.mjs";
 import { labelText, labelTitle } from "./labels.mjs";
 import { labelApplies, metrics } from "./metrics.mjs";
 import { isFiltered } from "./selection.mjs";

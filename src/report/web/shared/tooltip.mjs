@@ -1,4 +1,4 @@
-// The one tooltip, which the canvases share.
+// The one tooltip.
 import { byId, fill, make, makeTable } from "./dom.mjs";
 
 /**

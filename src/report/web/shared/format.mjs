@@ -18,9 +18,11 @@ const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"].map((name, i) => [10
  * @param {[number, string][]} units
  */
 function scaled(value, units) {
-  const [size, name] = units.find(([unit]) => value / unit < 999.5) ?? units[units.length - 1];
-  const count = value / size;
-  return `${count.toFixed(size === 1 || count >= 99.95 ? 0 : count >= 9.995 ? 1 : 2)} ${name}`;
+  const [size, name] =
+    units.find(([unit]) => Math.abs(value) / unit < 999.5) ?? units[units.length - 1];
+  const count = Math.abs(value) / size;
+  const decimals = size === 1 || count >= 99.95 ? 0 : count >= 9.995 ? 1 : 2;
+  return `${(value / size).toFixed(decimals)} ${name}`;
 }
 
 /** @param {number} nanoseconds */
@@ -48,7 +50,8 @@ export function formatValue(value, unit) {
 export function formatShare(part, whole) {
   const percent = whole ? (100 * part) / whole : 0;
   if (!percent) return "0%";
-  return percent < 0.05 ? "<0.1%" : percent >= 99.95 ? "100%" : `${percent.toFixed(1)}%`;
+  const size = Math.abs(percent);
+  return size < 0.05 ? "<0.1%" : `${percent.toFixed(size < 99.95 ? 1 : 0)}%`;
 }
 
 /**
@@ -68,35 +71,6 @@ export function visible(text) {
     if (character === "\n") return "\\n";
     return code < 256 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16)}`;
   });
-}
-
-/**
- * A C++ or Rust name with <…> and (…) for its arguments.
- * @param {string} name
- */
-export function bareName(name) {
-  if (name.length < 40) return name;
-  let bare = "";
-  let depth = 0;
-  for (const token of name.match(/operator ?(?:[<>=-]+|\(\))|\(anonymous namespace\)|[^]/g) ?? []) {
-    if (token === ">" || token === ")") depth--;
-    if (depth === 0) bare += token;
-    if ((token === "<" || token === "(") && depth++ === 0) bare += "…";
-  }
-  return depth === 0 && !/^[<(]/.test(name) ? bare.replace("(…)", "()") : name;
-}
-
-/**
- * In at most `columns` characters. Outer scopes go before the end does.
- * @param {string} name
- * @param {number} columns
- */
-export function fitName(name, columns) {
-  let text = visible(name.length > columns ? bareName(name) : name);
-  for (let scope; text.length > columns && (scope = /^[^ ]+?::/.exec(text));) {
-    text = text.slice(scope[0].length);
-  }
-  return text.length > columns ? `${text.slice(0, Math.max(columns - 1, 0))}…` : text;
 }
 
 /**

@@ -21,13 +21,25 @@ export function fill(parent, ...children) {
  */
 export function make(tag, attributes = {}, ...children) {
   const [name, ...classes] = tag.split(".");
-  const element = document.createElement(name);
+  const element = document.createElementNS("http://www.w3.org/1999/xhtml", name);
   if (classes.length) element.className = classes.join(" ");
   for (const [key, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(key, value);
     else if (value !== undefined) element.setAttribute(key, visible(String(value)));
   }
   fill(element, ...children);
+  return element;
+}
+
+/**
+ * An element of SVG.
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ */
+export function makeShape(tag, attributes, text = "") {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, `${value}`);
+  element.textContent = text;
   return element;
 }
 

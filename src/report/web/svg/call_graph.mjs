@@ -1,0 +1,23 @@
+// Opens a wide call graph fitted to the window. A click shows that place at full size, and back.
+const svg = document.documentElement;
+const width = Number(svg.getAttribute("width"));
+let fitted = true;
+
+function resize() {
+  const wide = width > window.innerWidth;
+  svg.style.width = fitted && wide ? "100%" : "";
+  svg.style.height = fitted && wide ? "auto" : "";
+  svg.style.cursor = wide ? (fitted ? "zoom-in" : "zoom-out") : "";
+}
+
+svg.addEventListener("click", (event) => {
+  if (!window.getSelection()?.isCollapsed) return;
+  const before = svg.getBoundingClientRect().width;
+  const { pageX, pageY, clientX, clientY } = event;
+  fitted = !fitted;
+  resize();
+  const growth = svg.getBoundingClientRect().width / before;
+  window.scrollTo(pageX * growth - clientX, pageY * growth - clientY);
+});
+window.addEventListener("resize", resize);
+resize();
