@@ -227,9 +227,9 @@ function residentCard(processes) {
     });
   /** @type {[string, string, number][]} */
   const parts = [
-    ["heap0", "heap", resident.heap_bytes],
+    ["heap", "heap", resident.heap_bytes],
     ["child", "own mappings", resident.own_mapping_bytes],
-    ["lib0", "files", resident.file_bytes],
+    ["lib", "files", resident.file_bytes],
     ["unseen", largest.heap_at_end ? "the rest" : "heap and the rest", resident.other_bytes],
   ];
   return card(
