@@ -50,7 +50,7 @@ static void name_stack(void)
     uint64_t address;
 
     for (size_t i = 0; i < result.count; i++) {
-        struct module *module = address_space_find(space, result.addresses[i], &address);
+        struct module *module = address_space_find(space, result.frames[i].position, &address);
 
         module_names(module, address, &names);
     }

@@ -2,7 +2,7 @@
 #ifndef VIGIL_ARCH_MACHINE_H
 #define VIGIL_ARCH_MACHINE_H
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 #include "recording/record.h"
 
 #include <sys/types.h>

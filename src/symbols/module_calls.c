@@ -71,7 +71,8 @@ static bool may_be_tail_call(struct module *module, uint64_t address)
 {
     const struct rule rule = module_rule(module, address);
 
-    return rule.kind != RULE_PLAIN || (rule.cfa_register == REGISTER_SP && rule.cfa_offset == 8);
+    return rule.kind != RULE_PLAIN ||
+           (rule.cfa_register == REGISTER_SP && rule.cfa_offset == CALL_PUSHES);
 }
 
 static enum verdict leads_to(struct query *query, struct module *from, uint64_t entry, int jumps)

@@ -6,7 +6,7 @@
  * call proves little, and the end of the copy must be unchanged too. */
 #include "unwind/walk.h"
 
-enum { PAGE = 4096, WINDOW = 2 * PAGE, MAX_WINDOWS = 512, SAVED_AREA = 128, COMPARED = 2048 };
+enum { WINDOW = 2 * SMALLEST_PAGE, MAX_WINDOWS = 512, SAVED_AREA = 128, COMPARED = 2048 };
 
 static bool read_live(const struct walk *walk, uint64_t address, void *into, size_t size)
 {
@@ -23,20 +23,20 @@ static bool is_unchanged(const struct walk *walk, uint64_t address, size_t size)
 
 static bool frame_lasts(const struct walk *walk, size_t frame)
 {
-    const uint64_t *addresses = walk->result->addresses;
+    const struct stack_frame *frames = walk->result->frames;
     const uint64_t sp = walk->registers.value[REGISTER_SP];
 
     for (size_t i = 0; i < frame; i++)
-        if (addresses[i] == addresses[frame])
+        if (frames[i].position == frames[frame].position)
             return is_unchanged(walk, sp - COMPARED, COMPARED);
-    return walk->interrupted || is_unchanged(walk, sp - 8, 8);
+    return walk->interrupted || (CALL_PUSHES && is_unchanged(walk, sp - CALL_PUSHES, CALL_PUSHES));
 }
 
 /* Reads the part of the stack where the current frame has its return address. */
 static bool move_window(const struct walk *walk, uint8_t *bytes, struct stack_copy *window)
 {
     const struct rule rule =
-        *rule_at(walk->source, walk->result->addresses[walk->result->count - 1]);
+        *rule_at(walk->source, walk->result->frames[walk->result->count - 1].position);
     const uint64_t start =
         walk->registers.value[rule.cfa_register] + (uint64_t)rule.cfa_offset - SAVED_AREA;
 
@@ -75,7 +75,7 @@ enum unwind_end walk_beyond_copy(const struct walk *walk)
     enum unwind_end end = UNWIND_OUT_OF_BYTES;
 
     /* The last frame of the result is not the walk's if a chain of frame pointers added to it. */
-    if (result->addresses[frame] != walk->registers.value[REGISTER_PC] - !walk->interrupted ||
+    if (result->frames[frame].position != walk->registers.value[REGISTER_PC] - !walk->interrupted ||
         !frame_lasts(walk, frame))
         return end;
     later.stack = &window;

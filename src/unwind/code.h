@@ -41,10 +41,13 @@ struct instruction {
     enum effect effect;
     uint8_t to, from;
     int64_t amount;
-    uint32_t written;
+    uint64_t written;
 };
 
-/* For each architecture. */
+/* For each architecture, in src/arch. */
+
+/* For a frame that begins with the caller's frame pointer. Nothing else is known to be saved. */
+extern const struct rule frame_pointer_rule;
 
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 /* The call that ends at `address`, if the bytes before it can be read as one. */
@@ -52,12 +55,10 @@ bool code_call_before(const struct code *code, uint64_t address, struct instruct
 /* Rules for code that is known by its bytes: the return from a signal handler, and the bottom of
  * a makecontext stack. `address` is as the unwinder looks it up. */
 bool code_known_rule(const struct code *code, uint64_t address, struct rule *rule);
-/* For a function that has popped its return address into a register, as Go's vfork does. */
-struct rule code_go_vfork_rule(void);
-/* Whether the code after a call is that of a trampoline with one word of frame and no frame
- * pointer, as Python 3.12 makes them. */
+/* The rule for a trampoline that keeps no frame pointer, as Python 3.12 makes them, if this is the
+ * code after its call; else RULE_FRAME_POINTER. */
 enum { TRAMPOLINE_END_SIZE = 5 };
-bool code_ends_trampoline(const uint8_t bytes[TRAMPOLINE_END_SIZE]);
+struct rule code_trampoline_rule(const uint8_t bytes[TRAMPOLINE_END_SIZE]);
 /* The start of the PLT stub that holds `address`, in a table that starts at `code->address`. */
 uint64_t code_stub_start(const struct code *code, uint64_t address);
 

@@ -161,7 +161,7 @@ static bool rule_at_return(const struct machine *machine, int extra, struct rule
     if (!is_exact(sp) || stored_at(machine, sp) ||
         (same(sp, machine->sp_at_call) && machine->since_call > SHORT_TAIL))
         return false;
-    *rule = (struct rule){RULE_INFERRED, sp.base, .cfa_offset = sp.offset + 8};
+    *rule = (struct rule){RULE_INFERRED, sp.base, .cfa_offset = sp.offset + CALL_PUSHES};
     for (size_t i = 0; i < PRESERVED_COUNT; i++) {
         const struct value value = machine->registers[preserved_registers[i]];
 
@@ -205,9 +205,10 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
                 fork_at(&after_calls, &machine, machine.pc);
                 break;
             } else if (step.flow == FLOW_RETURN || step.flow == FLOW_JUMP) {
-                /* A jump through a fixed slot is a tail call. The binder takes two more words. */
+                /* A jump through a fixed slot is a tail call. The binder takes more words. */
                 found = (step.flow == FLOW_RETURN || step.slot) &&
-                        rule_at_return(&machine, step.slot && step.slot == resolver_slot ? 16 : 0,
+                        rule_at_return(&machine,
+                                       step.slot && step.slot == resolver_slot ? BINDER_PUSHES : 0,
                                        rule);
                 break;
             }
@@ -332,14 +333,15 @@ bool code_rule_by_entry(const struct code *function, uint64_t pc, struct rule *r
 
     if (!is_exact(machine.registers[base]) || !is_on_stack(machine.registers[base]))
         return false;
-    *rule = (struct rule){RULE_INFERRED, base, .cfa_offset = 8 - machine.registers[base].offset};
+    *rule = (struct rule){RULE_INFERRED, base,
+                          .cfa_offset = CALL_PUSHES - machine.registers[base].offset};
     for (size_t i = 0; i < PRESERVED_COUNT; i++) {
         const struct value original = {VALUE_SUM, preserved_registers[i]};
 
         rule->saved[i] = same(machine.registers[original.base], original) ? 0 : SAVED_LOST;
         for (size_t n = machine.store_count; n-- > 0;)
             if (same(machine.stores[n].content, original) && is_on_stack(machine.stores[n].place))
-                rule->saved[i] = slot_of(machine.stores[n].place.offset - 8);
+                rule->saved[i] = slot_of(machine.stores[n].place.offset - CALL_PUSHES);
     }
     return true;
 }

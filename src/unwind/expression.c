@@ -130,13 +130,14 @@ int step_general(struct walk *walk, const struct general_rule *rule)
     int outcome = evaluate(walk, &rule->cfa, 0, &cfa);
 
     if (rule->signal_frame) /* No call comes before a trampoline. */
-        walk->result->addresses[walk->result->count - 1] = own->value[REGISTER_PC];
+        walk->result->frames[walk->result->count - 1].position = own->value[REGISTER_PC];
     if (outcome == STEP_DONE && rule->cfa.is_address && !stack_read(walk->stack, cfa, &cfa))
         outcome = missing(walk, cfa);
     if (outcome == STEP_DONE)
         outcome = restore(walk, &rule->registers[REGISTER_PC], cfa, REGISTER_PC, &caller);
     if (outcome != STEP_DONE)
         return outcome;
+    caller.value[REGISTER_PC] = unsigned_address(caller.value[REGISTER_PC]);
     set_register(&caller, REGISTER_SP, cfa);
     for (unsigned number = 0; number < REGISTER_PC; number++)
         restore(walk, &rule->registers[number], cfa, number, &caller);

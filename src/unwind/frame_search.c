@@ -34,7 +34,8 @@ static bool is_signal_frame(const struct walk *walk, uint64_t address)
 
 enum verdict judge_link(const struct walk *walk, size_t caller)
 {
-    const uint64_t from = walk->result->addresses[caller], to = walk->result->addresses[caller - 1];
+    const uint64_t from = walk->result->frames[caller].position,
+                   to = walk->result->frames[caller - 1].position;
 
     if (is_signal_frame(walk, from) || is_signal_frame(walk, to) ||
         rule_at(walk->source, from - 1)->kind == RULE_PLANTED)
@@ -46,7 +47,7 @@ enum verdict judge_link(const struct walk *walk, size_t caller)
 static enum verdict judge_callers(const struct walk *walk, size_t frame, enum verdict first_call)
 {
     const struct unwind_source *source = walk->source;
-    const uint64_t *addresses = walk->result->addresses;
+    const struct stack_frame *frames = walk->result->frames;
     const size_t count = walk->result->count;
     enum verdict verdict = VERDICT_YES;
 
@@ -56,7 +57,8 @@ static enum verdict judge_callers(const struct walk *walk, size_t frame, enum ve
         if (call == VERDICT_NO)
             return VERDICT_NO;
         if (call != VERDICT_YES && first_call == VERDICT_MAYBE && i + STARTUP_FRAMES < count &&
-            source->ask->calls(source, addresses[i] + 1, addresses[frame]) >= VERDICT_MAYBE)
+            source->ask->calls(source, frames[i].position + 1, frames[frame].position) >=
+                VERDICT_MAYBE)
             verdict = VERDICT_MAYBE;
     }
     return verdict;
@@ -68,8 +70,8 @@ static bool is_recursive(const struct walk *walk, size_t frame)
     const struct unwound *result = walk->result;
 
     for (size_t i = frame + 2; i < result->count; i++)
-        if (walk->source->ask->calls(walk->source, result->addresses[i] + 1,
-                                     result->addresses[frame]) == VERDICT_YES)
+        if (walk->source->ask->calls(walk->source, result->frames[i].position + 1,
+                                     result->frames[frame].position) == VERDICT_YES)
             return true;
     return false;
 }
@@ -79,7 +81,7 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
     const struct unwind_source *source = walk->source;
     struct unwound *result = walk->result;
     const size_t frame = result->count - 1;
-    const uint64_t callee = result->addresses[frame], sp = walk->registers.value[REGISTER_SP];
+    const uint64_t callee = result->frames[frame].position, sp = walk->registers.value[REGISTER_SP];
     const struct distance size =
         source->ask->frame_size(source, walk->registers.value[REGISTER_PC], callee);
     enum unwind_end end = UNWIND_STUCK;

@@ -3,18 +3,12 @@
  * Go and JIT code keep frame pointers, so where their callers lie outside the copy (on another
  * stack, or too deep) the walk goes on by the chain of frame pointers. That chain comes from the
  * moment of the sample, or from a thread that has not moved since. */
+#include "unwind/code.h"
 #include "unwind/walk.h"
 
 /* A caller's frame pointer that is farther from the SP than this is taken to be on another stack.
  */
 enum { NEAR_FRAME = 2048 };
-
-static const struct rule by_frame_pointer = {
-    RULE_FRAME_POINTER,
-    REGISTER_FP,
-    {-2, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST},
-    {16},
-};
 
 static bool follows_call(const struct walk *walk, uint64_t address, uint64_t *target)
 {
@@ -43,9 +37,9 @@ static int step_to_a_call(struct walk *walk, const struct rule *rule)
 static bool place_in_chain(const struct walk *walk, uint64_t fp, size_t *index)
 {
     const struct stack_copy *stack = walk->stack;
-    uint64_t at = walk->leaf->value[REGISTER_FP], caller;
+    uint64_t at = walk->result->leaf.value[REGISTER_FP], caller;
 
-    if (!is_known(walk->leaf, REGISTER_FP))
+    if (!is_known(&walk->result->leaf, REGISTER_FP))
         return false;
     for (*index = 0; *index < stack->chain_count; ++*index) {
         if (at == fp)
@@ -57,11 +51,12 @@ static bool place_in_chain(const struct walk *walk, uint64_t fp, size_t *index)
     return false;
 }
 
-static bool add_frame(struct walk *walk, uint64_t address)
+static bool add_frame(struct walk *walk, uint64_t address, uint64_t sp)
 {
     if (walk->result->count == UNWIND_MAX_FRAMES)
         return false;
-    walk->result->addresses[walk->result->count++] = address;
+    walk->result->frames[walk->result->count++] =
+        (struct stack_frame){.position = address, .sp = sp};
     return true;
 }
 
@@ -101,11 +96,12 @@ static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, b
     struct link link = {fp, live};
 
     for (;; unlisted = false) {
+        const uint64_t at = link.fp;
         uint64_t caller = 0, target = 0;
 
-        walk->result->root_stack = link.fp;
         if (!next_caller(walk, &link, &caller))
             return UNWIND_OUT_OF_BYTES;
+        caller = unsigned_address(caller);
 
         const enum rule_kind kind = rule_at(walk->source, caller - 1)->kind;
 
@@ -113,8 +109,8 @@ static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, b
             return UNWIND_OUT_OF_BYTES;
         if (unlisted && follows_call(walk, caller, &target) && target &&
             rule_at(walk->source, target)->kind == RULE_GO)
-            add_frame(walk, target);
-        if (!add_frame(walk, caller - 1))
+            add_frame(walk, target, at);
+        if (!add_frame(walk, caller - 1, at + (uint64_t)frame_pointer_rule.cfa_offset))
             return UNWIND_TOO_DEEP;
         if (kind == RULE_OUTERMOST)
             return UNWIND_COMPLETE;
@@ -129,12 +125,13 @@ static enum unwind_end leave_the_copy(struct walk *walk, bool unlisted)
     if (!is_known(&walk->registers, REGISTER_FP))
         return UNWIND_OUT_OF_BYTES;
     return follow_chain(walk, walk->registers.value[REGISTER_FP],
-                        walk->stack->at_rest || !is_known(walk->leaf, REGISTER_FP), unlisted);
+                        walk->stack->at_rest || !is_known(&walk->result->leaf, REGISTER_FP),
+                        unlisted);
 }
 
 static int step_by_frame_pointer(struct walk *walk)
 {
-    const int outcome = step_plain(walk, &by_frame_pointer);
+    const int outcome = step_plain(walk, &frame_pointer_rule);
     const uint64_t caller = walk->registers.value[REGISTER_PC];
 
     if (outcome == UNWIND_OUT_OF_BYTES)
@@ -176,13 +173,14 @@ static int step_go_switch(struct walk *walk, const struct rule *rule)
 {
     const uint64_t cfa = walk->registers.value[REGISTER_SP] + (uint64_t)rule->cfa_offset;
     const uint64_t fp = walk->registers.value[REGISTER_FP];
-    const bool is_near = has_frame(rule) ? fp == cfa - 16 : fp - cfa < NEAR_FRAME;
+    const bool is_near = has_frame(rule) ? fp == cfa - (uint64_t)frame_pointer_rule.cfa_offset
+                                         : fp - cfa < NEAR_FRAME;
     const bool unmoved = (has_frame(rule) || walk->interrupted) &&
                          (is_near || !is_known(&walk->registers, REGISTER_FP));
 
     if (unmoved && step_to_a_call(walk, rule) == STEP_DONE)
         return STEP_DONE;
-    if (has_frame(rule) && step_to_a_call(walk, &by_frame_pointer) == STEP_DONE)
+    if (has_frame(rule) && step_to_a_call(walk, &frame_pointer_rule) == STEP_DONE)
         return STEP_DONE;
     return leave_the_copy(walk, !has_frame(rule));
 }
@@ -193,7 +191,8 @@ static bool still_calls_c(const struct walk *walk, uint64_t fp, size_t frame_cou
     uint64_t words[7];
     size_t frame = frame_count - 1;
 
-    while (frame > 0 && rule_at(walk->source, walk->result->addresses[frame])->kind >= RULE_GO)
+    while (frame > 0 &&
+           rule_at(walk->source, walk->result->frames[frame].position)->kind >= RULE_GO)
         frame--;
     if (!read_live(walk, fp - 4 * 8, words, sizeof words))
         return false;
@@ -201,8 +200,8 @@ static bool still_calls_c(const struct walk *walk, uint64_t fp, size_t frame_cou
         const enum rule_kind kind = rule_at(walk->source, words[i])->kind;
 
         if (kind != RULE_UNMAPPED && kind < RULE_GO &&
-            walk->source->ask->leads_to(walk->source, words[i], walk->result->addresses[frame]) !=
-                VERDICT_NO)
+            walk->source->ask->leads_to(walk->source, words[i],
+                                        walk->result->frames[frame].position) != VERDICT_NO)
             return true;
     }
     return false;
@@ -244,7 +243,7 @@ static int end_at_planted_frame(struct walk *walk)
 
     if (rule_at(walk->source, pc)->kind == RULE_UNMAPPED)
         return UNWIND_STUCK;
-    walk->result->addresses[walk->result->count - 1] = pc;
+    walk->result->frames[walk->result->count - 1].position = pc;
     return UNWIND_COMPLETE;
 }
 
@@ -257,8 +256,8 @@ static int step_by_inference(struct walk *walk, struct rule rule)
 
     if (rule.kind != RULE_INFERRED)
         rule = walk->source->ask->infer(walk->source, pc);
-    if (rule.kind == RULE_CLONE && is_known(registers, REGISTER_AX) &&
-        registers->value[REGISTER_AX] == 0)
+    if (rule.kind == RULE_CLONE && is_known(registers, REGISTER_RESULT) &&
+        registers->value[REGISTER_RESULT] == 0)
         return UNWIND_COMPLETE;
     if (rule.kind == RULE_NONE) {
         if (!has_jit && came_by_tables(walk, walk->result->count - 1) &&

@@ -3,13 +3,14 @@
  * A rule takes the registers of a frame to those of its caller. CFA is the canonical frame
  * address: the stack pointer before the call. Nearly every rule has the plain form
  *
- *     CFA = cfa_register + cfa_offset      caller's SP = CFA      caller's PC = *(CFA - 8)
+ *     CFA = cfa_register + cfa_offset                             caller's SP = CFA
+ *     caller's PC = *(CFA + return_offset(saved))
  *     caller's R = saved[R] ? *(CFA + 8 * saved[R]) : R           for each preserved register R
  */
 #ifndef VIGIL_UNWIND_RULES_H
 #define VIGIL_UNWIND_RULES_H
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 
 #include <stdbool.h>
 #include <stddef.h>

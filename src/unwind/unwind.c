@@ -7,12 +7,17 @@ __attribute__((always_inline)) static inline int take_plain_step(struct walk *wa
     struct registers *registers = &walk->registers;
     const uint64_t sp = registers->value[REGISTER_SP];
     const uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
-    uint32_t known = (registers->known & PRESERVED_MASK) | 1 << REGISTER_SP | 1 << REGISTER_PC;
+    const int64_t offset = return_offset(rule->saved);
+    uint64_t known = (registers->known & PRESERVED_MASK) | PC_AND_SP;
+    uint64_t caller = registers->value[REGISTER_RETURN];
 
-    if (!is_known(registers, rule->cfa_register) || cfa <= sp)
+    /* Only a function that has made no call can do without a frame. */
+    if (!is_known(registers, rule->cfa_register) ||
+        (offset ? cfa <= sp : cfa < sp || !walk->interrupted))
         return UNWIND_STUCK;
-    if (!stack_read(walk->stack, cfa - 8, &registers->value[REGISTER_PC]))
-        return missing(walk, cfa - 8);
+    if (offset && !stack_read(walk->stack, cfa + (uint64_t)offset, &caller))
+        return missing(walk, cfa + (uint64_t)offset);
+    registers->value[REGISTER_PC] = unsigned_address(caller);
 #pragma GCC unroll 6
     for (size_t i = 0; i < PRESERVED_COUNT; i++) {
         const unsigned number = preserved_registers[i];
@@ -24,9 +29,9 @@ __attribute__((always_inline)) static inline int take_plain_step(struct walk *wa
          * SP and may be outside the copy, but the register has its old value again. */
         if (rule->saved[i] != SAVED_LOST &&
             stack_read(walk->stack, slot, &registers->value[number]))
-            known |= 1U << number;
+            known |= REGISTER_BIT(number);
         else if (slot >= sp)
-            known &= ~(1U << number);
+            known &= ~REGISTER_BIT(number);
     }
     registers->value[REGISTER_SP] = cfa;
     registers->known = known;
@@ -54,7 +59,8 @@ bool came_by_tables(const struct walk *walk, size_t frame_count)
 {
     /* Not from the leaf, which may be halfway through a switch of stacks. */
     return !walk->on_trial && !walk->interrupted && frame_count > 1 &&
-           rule_at(walk->source, walk->result->addresses[frame_count - 1])->kind == RULE_PLAIN;
+           rule_at(walk->source, walk->result->frames[frame_count - 1].position)->kind ==
+               RULE_PLAIN;
 }
 
 enum unwind_end walk_frames(struct walk *walk)
@@ -71,7 +77,8 @@ enum unwind_end walk_frames(struct walk *walk)
                                                                                 : UNWIND_UNMAPPED;
         if (result->count == UNWIND_MAX_FRAMES)
             return UNWIND_TOO_DEEP;
-        result->addresses[result->count++] = address;
+        result->frames[result->count++] =
+            (struct stack_frame){.position = address, .sp = walk->registers.value[REGISTER_SP]};
         if (!is_known(&walk->registers, REGISTER_FP) && needs_frame_pointer(rule))
             return walk_without_frame_pointer(walk);
 
@@ -92,15 +99,12 @@ void unwind(const struct unwind_source *source, const struct registers *register
             const struct stack_copy *stack, struct unwound *result)
 {
     enum { MAX_TRIALS = 64 };
-    struct walk walk = {source, stack, registers, result, *registers, true, MAX_TRIALS};
+    struct walk walk = {source, stack, result, *registers, true, MAX_TRIALS};
 
-    walk.registers.known |= 1 << REGISTER_SP | 1 << REGISTER_PC;
-    result->count = result->root_stack = 0;
-    result->go_register =
-        is_known(registers, REGISTER_GOROUTINE) ? registers->value[REGISTER_GOROUTINE] : 0;
+    walk.registers.known |= PC_AND_SP;
+    result->count = 0;
+    result->leaf = *registers;
     result->end = walk_frames(&walk);
-    if (!result->root_stack)
-        result->root_stack = walk.registers.value[REGISTER_SP] - 1;
     if (result->end == UNWIND_OUT_OF_BYTES && stack->may_extend)
         result->end = walk_beyond_copy(&walk);
 }

@@ -1,10 +1,10 @@
-/* Turns registers and a copy of the stack into code addresses. It does no I/O of its own, and
+/* Turns registers and a copy of the stack into frames. It does no I/O of its own, and
  * trusts none of its input: the stack bytes may be arbitrary, and may change while they are read.
  */
 #ifndef VIGIL_UNWIND_UNWIND_H
 #define VIGIL_UNWIND_UNWIND_H
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -37,22 +37,30 @@ enum unwind_end {
     UNWIND_STUCK, /* No rule, or a frame that cannot be proved. */
 };
 
+enum frame_kind { MACHINE_FRAME, SOURCE_FRAME /* of an interpreter; its runtime adds it */ };
+
+struct stack_frame {
+    enum frame_kind kind;
+    /* A source frame's function, by its id in the recording, and its line. Machine code has only a
+     * position, which the process's mappings identify. That is a return address less one, so that
+     * it lies in the call; for the leaf, and a frame that a signal interrupted, it is exact. */
+    uint32_t code;
+    uint64_t position;
+    uint64_t sp; /* or a lower address in its stack, if a list of callers gave the frame */
+};
+
 struct unwound {
-    /* Leaf first, all within known code. A return address is given less one, so that it lies in
-     * the call; the leaf, and a frame that a signal interrupted, are exact. */
-    uint64_t addresses[UNWIND_MAX_FRAMES];
     size_t count;
     enum unwind_end end;
-    /* For telling goroutines apart: the leaf's g register or 0, and an address in the stack on
-     * which the walk ended. */
-    uint64_t go_register, root_stack;
+    struct registers leaf;
+    struct stack_frame frames[UNWIND_MAX_FRAMES]; /* leaf first, all within known code */
 };
 
 /* Where the rules for a process's code come from. */
 struct unwind_source;
 
 /* With only the PC and SP known, as for a blocked thread, the frame pointer is recovered where it
- * can be proved. Give any other registers that are known: vfork keeps its return address in DI. */
+ * can be proved. Give any other registers that are known: vfork keeps its return address in one. */
 void unwind(const struct unwind_source *source, const struct registers *registers,
             const struct stack_copy *stack, struct unwound *result);
 

@@ -10,7 +10,6 @@
 struct walk {
     const struct unwind_source *source;
     const struct stack_copy *stack;
-    const struct registers *leaf;
     struct unwound *result;
     struct registers registers; /* of the current frame */
     bool interrupted;           /* The PC is exact, not a return address. */
@@ -42,7 +41,7 @@ static inline bool is_known(const struct registers *registers, unsigned number)
 static inline void set_register(struct registers *registers, unsigned number, uint64_t value)
 {
     registers->value[number] = value;
-    registers->known |= 1U << number;
+    registers->known |= REGISTER_BIT(number);
 }
 
 /* Why a word at `address` could not be read. */

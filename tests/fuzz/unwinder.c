@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     unwind(address_space_rules(spaces[flags & 1]), &registers, &copy, &unwound);
     REQUIRE(unwound.count <= UNWIND_MAX_FRAMES && unwound.end <= UNWIND_STUCK);
     for (size_t i = 0; i < unwound.count; i++)
-        REQUIRE(address_space_find(spaces[flags & 1], unwound.addresses[i], &elf_address));
+        REQUIRE(address_space_find(spaces[flags & 1], unwound.frames[i].position, &elf_address));
     free(bytes);
     return 0;
 }

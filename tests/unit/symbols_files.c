@@ -77,7 +77,7 @@ static void a_deleted_library_is_read_from_memory(void **state)
         assert_int_equal(setresgid(0, 0, 0), 0);
     unwind_sample();
     assert_complete_with(" < outer < main");
-    assert_contains(names_at(t.unwound.addresses[0])->problem, "was deleted or replaced");
+    assert_contains(names_at(t.unwound.frames[0].position)->problem, "was deleted or replaced");
     assert_contains(t.names.frames[0].function, "lib.so+0x");
 }
 
@@ -139,7 +139,7 @@ static void a_file_changed_in_place_is_given_up(void **state)
         map_program();
         shell("%s", changes[i]);
         assert_int_equal(unwind_sample(), UNWIND_STUCK);
-        assert_int_equal(names_at(t.unwound.addresses[0])->quality, NAMES_UNREADABLE);
+        assert_int_equal(names_at(t.unwound.frames[0].position)->quality, NAMES_UNREADABLE);
         assert_contains(t.names.problem, "overwritten");
     }
 }

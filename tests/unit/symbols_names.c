@@ -17,7 +17,7 @@ static const struct names *leaf_names(const char *command)
 {
     forget_modules();
     sample_at_mark(command);
-    return names_at(t.unwound.addresses[0]);
+    return names_at(t.unwound.frames[0].position);
 }
 
 static void assert_all_is_known(void)
@@ -224,7 +224,7 @@ static void debuginfod_is_asked_only_when_it_is_named(void **state)
     forget_modules();
     module_set_hurry(t.modules);
     sample_at_mark("$T/named");
-    assert_false(names_at(t.unwound.addresses[0])->named);
+    assert_false(names_at(t.unwound.frames[0].position)->named);
     assert_all_is_known();
     kill(server, SIGKILL);
     waitpid(server, NULL, 0);

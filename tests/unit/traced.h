@@ -182,7 +182,7 @@ static inline const char *stack_text(void)
 {
     t.text.size = 0;
     for (size_t i = 0; i < t.unwound.count; i++) {
-        const struct names *names = names_at(t.unwound.addresses[i]);
+        const struct names *names = names_at(t.unwound.frames[i].position);
 
         for (size_t n = 0; n < names->count; n++)
             buffer_printf(&t.text, "%s%s", t.text.size ? " < " : "", names->frames[n].function);

@@ -49,7 +49,7 @@ static size_t check_every_instruction(pid_t thread, bool against_calls)
             fail_msg("ended by %d after %zu steps: %s", t.unwound.end, steps, stack_text());
         for (size_t i = 1; against_calls && i <= calls.count; i++)
             if (i >= t.unwound.count ||
-                t.unwound.addresses[i] + 1 != calls.items[calls.count - i].return_address)
+                t.unwound.frames[i].position + 1 != calls.items[calls.count - i].return_address)
                 fail_msg("frame %zu is wrong after %zu steps: %s", i, steps, stack_text());
         old_pc = pc, old_sp = sp, steps++;
     } while (!at_mark(thread) && resume(thread, PTRACE_SINGLESTEP, 0));
@@ -240,7 +240,8 @@ static void system_calls_unwind_from_the_pc_and_sp_alone(void **state)
             complete += unwind_sample() == UNWIND_COMPLETE;
             count++;
             assert_true(t.unwound.count <= truth.count);
-            assert_memory_equal(t.unwound.addresses, truth.addresses, t.unwound.count * 8);
+            assert_memory_equal(t.unwound.frames, truth.frames,
+                                t.unwound.count * sizeof *truth.frames);
         }
         print_message("%zu of %zu: %s\n", complete, count, commands[i]);
         assert_true(count > 10 && complete >= count * 9 / 10);
@@ -255,7 +256,7 @@ static uint64_t next_random(uint64_t *seed)
 /* Words that look like code and stack addresses take the unwinder much further than noise does. */
 static uint64_t plausible_word(uint64_t *seed, const struct unwound *real, uint64_t sp)
 {
-    const uint64_t code = real->addresses[next_random(seed) % real->count] + 1;
+    const uint64_t code = real->frames[next_random(seed) % real->count].position + 1;
 
     switch (next_random(seed) % 8) {
     case 0:
@@ -302,7 +303,8 @@ static void arbitrary_stacks_give_bounded_results_within_known_code(void **state
         assert_in_range(t.unwound.end, UNWIND_COMPLETE, UNWIND_STUCK);
         assert_in_range(t.unwound.count, 0, UNWIND_MAX_FRAMES);
         for (size_t i = 0; i < t.unwound.count; i++)
-            assert_non_null(address_space_find(t.space, t.unwound.addresses[i], &elf_address));
+            assert_non_null(
+                address_space_find(t.space, t.unwound.frames[i].position, &elf_address));
         ends[t.unwound.end]++;
         free(bytes);
     }

@@ -7,6 +7,13 @@
 
 enum { LONGEST_CALL = 7, DIRECT_CALL = 5, STUB_SIZE = 16, SHORT_STUB_SIZE = 8 };
 
+const struct rule frame_pointer_rule = {
+    RULE_FRAME_POINTER,
+    REGISTER_FP,
+    {-2, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST},
+    {16},
+};
+
 /* REGISTER_COUNT unless it is a whole general register. */
 static uint8_t number_of(ZydisRegister name)
 {
@@ -132,7 +139,7 @@ bool code_decode(const struct code *code, uint64_t address, struct instruction *
             out->slot = out->next + (uint64_t)operands[0].mem.disp.value;
     }
     if (out->flow == FLOW_CALL)
-        out->written = ~(uint32_t)(PRESERVED_MASK | 1 << REGISTER_SP);
+        out->written = ~(PRESERVED_MASK | REGISTER_BIT(REGISTER_SP));
     if (out->flow != FLOW_NEXT)
         return true;
     for (size_t i = 0; i < decoded.operand_count; i++)
@@ -207,19 +214,11 @@ bool code_known_rule(const struct code *code, uint64_t address, struct rule *rul
     return HAS_BYTES(code, next, "\x48\x89\xdc\x48\x8b\x3c\x24");
 }
 
-static const struct general_rule go_vfork = {
-    .cfa = {(const struct operation[]){{OP_REGISTER, REGISTER_SP}}, 1},
-    .registers[REGISTER_PC] = {(const struct operation[]){{OP_REGISTER, REGISTER_R12}}, 1},
-};
-
-struct rule code_go_vfork_rule(void)
+struct rule code_trampoline_rule(const uint8_t bytes[TRAMPOLINE_END_SIZE])
 {
-    return (struct rule){RULE_GENERAL, .general = &go_vfork};
-}
-
-bool code_ends_trampoline(const uint8_t bytes[TRAMPOLINE_END_SIZE])
-{
-    return memcmp(bytes, "\x48\x83\xc4\x08\xc3", TRAMPOLINE_END_SIZE) == 0; /* add $8,%rsp; ret */
+    return memcmp(bytes, "\x48\x83\xc4\x08\xc3", TRAMPOLINE_END_SIZE) == 0 /* add $8,%rsp; ret */
+               ? (struct rule){RULE_INFERRED, REGISTER_SP, .cfa_offset = 16}
+               : (struct rule){RULE_FRAME_POINTER};
 }
 
 uint64_t code_stub_start(const struct code *code, uint64_t address)

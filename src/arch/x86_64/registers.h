@@ -1,7 +1,8 @@
-/* x86-64 registers, by their DWARF numbers. */
+/* x86-64 registers, by their DWARF numbers, and its calling convention. */
 #ifndef VIGIL_ARCH_X86_64_REGISTERS_H
 #define VIGIL_ARCH_X86_64_REGISTERS_H
 
+#include <elf.h>
 #include <stdint.h>
 
 enum register_number {
@@ -25,7 +26,15 @@ enum register_number {
     REGISTER_COUNT
 };
 
-enum { REGISTER_GOROUTINE = REGISTER_R14 }; /* in Go code */
+enum {
+    REGISTER_RESULT = REGISTER_AX, /* of a system call */
+    REGISTER_RETURN = REGISTER_PC, /* the link register, where there is one */
+    CALL_PUSHES = 8,               /* in bytes, on the stack */
+    BINDER_PUSHES = 16,            /* what a PLT adds to that on the way to the lazy binder */
+    SMALLEST_PAGE = 4096,
+    NATIVE_ELF_MACHINE = EM_X86_64,
+    RELOCATION_BY_RESOLVER = R_X86_64_IRELATIVE,
+};
 
 /* The registers that a function gives back to its caller unchanged. */
 enum { PRESERVED_COUNT = 6, PRESERVED_FP = 0 };
@@ -36,9 +45,17 @@ enum {
                      1 << REGISTER_R14 | 1 << REGISTER_R15
 };
 
-struct registers {
-    uint64_t value[REGISTER_COUNT];
-    uint32_t known; /* Bit N is set if value[N] holds. The PC and SP always do. */
-};
+/* Where a plain rule has the return address, from the CFA; 0 if it is still in REGISTER_RETURN. */
+static inline int64_t return_offset(const int8_t saved[PRESERVED_COUNT])
+{
+    (void)saved;
+    return -CALL_PUSHES;
+}
+
+/* A saved return address without its signature, where a processor signs them. */
+static inline uint64_t unsigned_address(uint64_t saved)
+{
+    return saved;
+}
 
 #endif

@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 enum {
-    PAGE = 4096,
     WINDOW_PAGES = 512,
     MOST_WINDOWS = 128, /* A larger mapping is estimated from this many evenly spread windows. */
     MOST_REGIONS = 1 << 16,
     MEASURING_DUTY = 200,
 };
 
+#define PAGE getpagesize()
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 #define PAGE_IS_SHARED (UINT64_C(1) << 61)
 #define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56)

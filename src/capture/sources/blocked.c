@@ -25,8 +25,7 @@ struct call {
 
 static struct call parse_call(char *at)
 {
-    struct call call = {strtoll(at, &at, 10),
-                        .registers.known = 1 << REGISTER_SP | 1 << REGISTER_PC};
+    struct call call = {strtoll(at, &at, 10), .registers.known = PC_AND_SP};
 
     for (size_t i = 0; i < COUNT(call.arguments) && call.number >= 0; i++)
         call.arguments[i] = strtoull(at, &at, 16);

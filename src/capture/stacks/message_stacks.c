@@ -41,7 +41,7 @@ static int64_t unwind_message(struct capture *capture, struct process *process,
     const struct unwound *unwound = stacks_unwind(capture->stacks, process, &registers, &copy);
 
     while (skip < unwound->count &&
-           is_hidden(capture, process, message->head.type, unwound->addresses[skip]))
+           is_hidden(capture, process, message->head.type, unwound->frames[skip].position))
         skip++;
     return stacks_add(capture->stacks, process, unwound, skip);
 }
@@ -132,6 +132,6 @@ int64_t exact_block_stack(struct capture *capture, struct thread *thread,
             .head = message->head,
             .registers = {[REGISTER_PC] = origin.pc, [REGISTER_SP] = frame, [REGISTER_FP] = frame},
             .stack_address = frame,
-            .known_registers = 1 << REGISTER_PC | 1 << REGISTER_SP | 1 << REGISTER_FP,
+            .known_registers = PC_AND_SP | REGISTER_BIT(REGISTER_FP),
             .shadow = message->shadow});
 }

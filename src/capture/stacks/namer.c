@@ -129,14 +129,16 @@ static int64_t define_once(struct namer *namer, struct intern_table *table, stru
     return record->id;
 }
 
-static int64_t define_line(struct namer *namer, struct function_record function, int64_t line,
-                           int64_t outer)
+uint32_t namer_add_function(struct namer *namer, struct function_record function)
 {
-    const int64_t id = define_once(namer, &namer->functions,
-                                   &(struct record){RECORD_FUNCTION, .function = function});
+    return (uint32_t)define_once(namer, &namer->functions,
+                                 &(struct record){RECORD_FUNCTION, .function = function});
+}
 
+static int64_t define_line(struct namer *namer, uint32_t function, int64_t line, int64_t outer)
+{
     return define_once(namer, &namer->lines,
-                       &(struct record){RECORD_LINE, .line = {0, id, line, outer}});
+                       &(struct record){RECORD_LINE, .line = {0, function, line, outer}});
 }
 
 static int64_t define_module(struct namer *namer, const struct module *module, int64_t quality)
@@ -178,13 +180,12 @@ bool namer_wake(struct namer *namer)
     return true;
 }
 
-int64_t namer_add_named_frame(struct namer *namer, const char *name)
+int64_t namer_add_source_frame(struct namer *namer, uint32_t function, uint32_t line)
 {
-    const int64_t line =
-        define_line(namer, (struct function_record){.name = name, .system_name = name}, 0, 0);
+    const struct frame_record frame = {.line = define_line(namer, function, line, 0),
+                                       .named = true};
 
-    return writer_define(namer->capture->writer,
-                         &(struct record){RECORD_FRAME, .frame = {.line = line, .named = true}});
+    return writer_define(namer->capture->writer, &(struct record){RECORD_FRAME, .frame = frame});
 }
 
 static void record_answer(struct namer *namer, struct cursor *in)
@@ -202,7 +203,8 @@ static void record_answer(struct namer *namer, struct cursor *in)
         function.name = next_string(in);
         function.system_name = next_string(in);
         function.file = next_string(in);
-        frame.frame.line = define_line(namer, function, line, frame.frame.line);
+        frame.frame.line =
+            define_line(namer, namer_add_function(namer, function), line, frame.frame.line);
     }
     define_module(namer, answer.request.module, answer.quality);
     writer_define(namer->capture->writer, &frame);

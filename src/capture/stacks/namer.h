@@ -10,8 +10,10 @@ void namer_free(struct namer *namer);
 
 /* Defines a frame, which gets its name later. Returns its id. */
 int64_t namer_add_frame(struct namer *namer, struct module *module, uint64_t elf_address);
-/* Defines a frame that is only a name. */
-int64_t namer_add_named_frame(struct namer *namer, const char *name);
+/* Defines a function, unless an equal one is defined. Returns its id. */
+uint32_t namer_add_function(struct namer *namer, struct function_record function);
+/* Defines a frame that has no machine code. */
+int64_t namer_add_source_frame(struct namer *namer, uint32_t function, uint32_t line);
 
 /* Sets it to work on the frames added since, if there are any. A wake-up for each would cost more
  * than the names. */

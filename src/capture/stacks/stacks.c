@@ -12,10 +12,8 @@ enum { FIRST_READ = 16 << 10, LARGEST_READ = 4 << 20, MEMO_LIMIT = 1 << 18 };
 struct stacks {
     struct capture *capture;
     struct namer *namer;
-    struct map frames, nodes;
+    struct map frames, source_frames, nodes;
     struct map memo; /* whole stacks by hash, to save two lookups a frame */
-    struct intern_table names;
-    ARRAY(int64_t) named_frames;
     struct buffer bytes;
     struct unwound unwound;
     int64_t latest; /* its id, once it is added */
@@ -34,10 +32,9 @@ void stacks_free(struct stacks *stacks)
 {
     namer_free(stacks->namer);
     map_free(&stacks->frames);
+    map_free(&stacks->source_frames);
     map_free(&stacks->nodes);
     map_free(&stacks->memo);
-    intern_free(&stacks->names);
-    ARRAY_FREE(stacks->named_frames);
     buffer_free(&stacks->bytes);
     free(stacks);
 }
@@ -119,13 +116,22 @@ static int64_t add_node(struct stacks *stacks, int64_t caller, int64_t frame)
     return id;
 }
 
+static int64_t add_line(struct stacks *stacks, int64_t caller, uint32_t function, uint32_t line)
+{
+    int64_t frame = (int64_t)map_get(&stacks->source_frames, pair_key(function, line));
+
+    if (!frame) {
+        frame = namer_add_source_frame(stacks->namer, function, line);
+        map_put(&stacks->source_frames, pair_key(function, line), (uint64_t)frame);
+    }
+    return add_node(stacks, caller, frame);
+}
+
 int64_t stacks_add_name(struct stacks *stacks, int64_t caller, const char *name)
 {
-    const uint32_t index = intern_text(&stacks->names, name);
+    const struct function_record function = {.name = name, .system_name = name};
 
-    if (index == stacks->named_frames.count)
-        ARRAY_PUSH(stacks->named_frames, namer_add_named_frame(stacks->namer, name));
-    return add_node(stacks, caller, stacks->named_frames.items[index]);
+    return add_line(stacks, caller, namer_add_function(stacks->namer, function), 0);
 }
 
 static int64_t add_address(struct stacks *stacks, struct process *process, int64_t caller,
@@ -150,11 +156,16 @@ static int64_t add_address(struct stacks *stacks, struct process *process, int64
 int64_t stacks_add(struct stacks *stacks, struct process *process, const struct unwound *unwound,
                    size_t skip)
 {
+    const struct stack_frame *frames = unwound->frames;
     const bool is_cut = unwound->end != UNWIND_COMPLETE || skip >= unwound->count;
     uint64_t key = hash_mix(address_space_version(process->space) * 2 + is_cut);
 
-    for (size_t i = skip; i < unwound->count; i++)
-        key = hash_mix(key ^ unwound->addresses[i]);
+    /* The SP is left out: the same calls at another depth, or in another thread, are one stack. */
+    for (size_t i = skip; i < unwound->count; i++) {
+        if (frames[i].kind != MACHINE_FRAME)
+            key = hash_mix(key ^ pair_key(frames[i].kind, frames[i].code));
+        key = hash_mix(key ^ frames[i].position);
+    }
 
     int64_t id = (int64_t)map_get(&stacks->memo, key);
 
@@ -163,7 +174,9 @@ int64_t stacks_add(struct stacks *stacks, struct process *process, const struct 
     if (is_cut)
         id = stacks_add_name(stacks, 0, FRAME_TRUNCATED);
     for (size_t i = unwound->count; i-- > skip;)
-        id = add_address(stacks, process, id, unwound->addresses[i]);
+        id = frames[i].kind == MACHINE_FRAME
+                 ? add_address(stacks, process, id, frames[i].position)
+                 : add_line(stacks, id, frames[i].code, (uint32_t)frames[i].position);
     if (stacks->memo.count == MEMO_LIMIT)
         map_free(&stacks->memo);
     map_put(&stacks->memo, key, (uint64_t)id);

@@ -4,6 +4,7 @@
  * the function at the root of the stack. If none did, the family gets the time. */
 #include "runtime/go/goroutines_private.h"
 
+#include "arch/go.h"
 #include "capture/stacks/stacks.h"
 
 enum { MOST_SEARCHED = 4096 };
@@ -53,8 +54,10 @@ static struct goroutine *find(struct goroutines *set, struct thread *thread,
                               struct go_view *view)
 {
     /* C code may leave another goroutine's address in the register. */
-    const bool is_in_go = goroutines_family_at(set, unwound->addresses[0]);
-    const uint64_t g = is_in_go ? unwound->go_register : 0, stack = unwound->root_stack;
+    const bool has_g = goroutines_family_at(set, unwound->frames[0].position) &&
+                       unwound->leaf.known & REGISTER_BIT(go_convention.goroutine_register);
+    const uint64_t g = has_g ? unwound->leaf.value[go_convention.goroutine_register] : 0;
+    const uint64_t stack = unwound->frames[unwound->count - 1].sp - 1;
     struct goroutine *goroutine;
 
     if (!at_address(set, g))
@@ -77,8 +80,7 @@ static void join_stacks(struct goroutines *set, const struct goroutine *goroutin
 
     if (!outer || inner->count + outer->count > UNWIND_MAX_FRAMES)
         return;
-    memcpy(inner->addresses + inner->count, outer->addresses,
-           outer->count * sizeof *outer->addresses);
+    memcpy(inner->frames + inner->count, outer->frames, outer->count * sizeof *outer->frames);
     inner->count += outer->count;
     inner->end = outer->end;
     wait->stack = stacks_add(capture->stacks, set->go.process, inner, 0);
@@ -99,19 +101,23 @@ void goroutines_claim(struct capture *capture, struct thread *thread, struct wai
     if (!latest || !latest->count)
         return;
 
-    struct unwound unwound = *latest; /* Looking at a goroutine may unwind it. */
-    const uint64_t *root = &unwound.addresses[unwound.count - 1];
+    struct unwound unwound; /* Looking at a goroutine may unwind it. */
+
+    memcpy(&unwound, latest, offsetof(struct unwound, frames[latest->count]));
+
+    const struct stack_frame *root = &unwound.frames[unwound.count - 1];
     const bool is_whole = unwound.end == UNWIND_COMPLETE, is_blocked = wait->state != STATE_RUNNING;
-    const bool is_goroutine = is_whole && unwound.count > 1 && is_in(set, *root, "runtime.goexit");
-    struct go_family *family = is_goroutine ? goroutines_family_at(set, root[-1]) : NULL;
+    const bool is_goroutine =
+        is_whole && unwound.count > 1 && is_in(set, root->position, "runtime.goexit");
+    struct go_family *family = is_goroutine ? goroutines_family_at(set, root[-1].position) : NULL;
     struct go_view view;
 
-    if (!goroutines_family_at(set, *root))
+    if (!goroutines_family_at(set, root->position))
         return; /* a thread of C's */
 
     /* Growing a stack is the one task for which the runtime leaves a goroutine and comes back. */
     struct goroutine *goroutine =
-        is_goroutine || !is_whole || is_in(set, *root, "runtime.morestack")
+        is_goroutine || !is_whole || is_in(set, root->position, "runtime.morestack")
             ? find(set, thread, &unwound, family, &view)
             : NULL;
 
@@ -124,6 +130,6 @@ void goroutines_claim(struct capture *capture, struct thread *thread, struct wai
     else if (family)
         wait->owner.record = ledger_shared_record(&set->ledger, family);
     if (goroutine && is_blocked && !is_whole && view.is_in_call &&
-        is_in(set, *root, "runtime.asmcgocall"))
+        is_in(set, root->position, "runtime.asmcgocall"))
         join_stacks(set, goroutine, &view, &unwound, wait);
 }

@@ -187,7 +187,7 @@ static const struct unwound *read_stack(struct go_process *go, struct capture *c
         return NULL;
 
     const struct go_view before = decode(go, bytes), after = decode(go, bytes + g_size + size);
-    struct registers registers = {.known = 1 << REGISTER_SP | 1 << REGISTER_PC};
+    struct registers registers = {.known = PC_AND_SP};
 
     if (!is_same_place(before, view) || !is_same_place(after, view))
         return NULL;
@@ -204,10 +204,11 @@ static const struct unwound *read_stack(struct go_process *go, struct capture *c
 static bool hangs_together(const struct go_process *go, const struct unwound *unwound)
 {
     const struct unwind_source *source = address_space_rules(go->process->space);
-    const uint64_t *frames = unwound->addresses;
+    const struct stack_frame *frames = unwound->frames;
 
     for (size_t i = 1; i + 1 < unwound->count; i++)
-        if (source->ask->calls(source, frames[i] + 1, frames[i - 1]) == VERDICT_NO)
+        if (source->ask->calls(source, frames[i].position + 1, frames[i - 1].position) ==
+            VERDICT_NO)
             return false;
     return unwound->end == UNWIND_COMPLETE;
 }

@@ -3,8 +3,8 @@
  * and the index of the innermost inlined call. */
 #include "runtime/go/table.h"
 
+#include "arch/go.h"
 #include "base/buffer.h"
-#include "unwind/code.h"
 
 #define MAGIC_1_18 0xfffffff0U
 #define MAGIC_1_20 0xfffffff1U
@@ -49,7 +49,8 @@ static bool is_header(struct bytes bytes)
     const uint32_t magic = bytes_u32(bytes, 0);
 
     /* Then two zeros, the unit of PC steps, and the size of a pointer. */
-    return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && bytes_u32(bytes, 4) == 0x08010000;
+    return (magic == MAGIC_1_18 || magic == MAGIC_1_20) &&
+           bytes_u32(bytes, 4) == (8U << 24 | (uint32_t)go_convention.pc_step << 16);
 }
 
 bool image_is_go(const struct image *image)
@@ -180,7 +181,7 @@ static int32_t value_at(const struct go_table *table, const struct function *fun
         if (!zigzag && end != function->entry)
             break;
         value += -(zigzag & 1) ^ zigzag >> 1;
-        end += cursor_varint(&cursor);
+        end += cursor_varint(&cursor) * go_convention.pc_step;
         if (address < end)
             return (int32_t)value;
     }
@@ -244,7 +245,7 @@ static enum rule_kind kind_of(const char *name, uint8_t flags)
     };
 
     /* The program's entry, which jumps to runtime.rt0_go. */
-    if (strcmp(name, "_rt0_amd64") == 0 || strcmp(name, "_rt0_amd64_linux") == 0)
+    if (strcmp(name, go_convention.entries[0]) == 0 || strcmp(name, go_convention.entries[1]) == 0)
         return RULE_OUTERMOST;
     if (strcmp(name, "runtime.asyncPreempt") == 0)
         return RULE_GO_INJECTED;
@@ -262,18 +263,8 @@ bool go_table_rule(const struct go_table *table, uint64_t address, struct rule *
 
     if (!find_code(table, &address, &function))
         return false;
-
-    const int64_t size = field_at(table, &function, FUNCTION_FRAME_SIZES, address);
-
-    /* Go preserves only the frame pointer, which is the first word of any frame. */
-    *rule = (struct rule){
-        kind_of(name_of(table, &function), function.flags),
-        REGISTER_SP,
-        {size > 0 ? -2 : 0, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST, SAVED_LOST},
-        {size + 8},
-    };
-    if (size == -8)
-        *rule = code_go_vfork_rule();
+    *rule = go_frame_rule(kind_of(name_of(table, &function), function.flags),
+                          field_at(table, &function, FUNCTION_FRAME_SIZES, address));
     return true;
 }
 

@@ -47,7 +47,8 @@ struct jit_map {
     struct map pages; /* to the newest link's index + 1 */
     struct arena names;
     bool is_python;
-    bool last_was_trampoline; /* stands in once the process has ended */
+    uint8_t
+        after_call[TRAMPOLINE_END_SIZE]; /* The last read stands in once the process has ended. */
 };
 
 static const char *advice_for(const char *program)
@@ -269,12 +270,9 @@ const char *jit_map_problem(struct jit_map *map)
 
 struct rule jit_map_rule(struct jit_map *map, uint64_t address)
 {
-    uint8_t after[TRAMPOLINE_END_SIZE];
-
-    if (map->is_python && process_read(map->pid, address + 1, after, sizeof after))
-        map->last_was_trampoline = code_ends_trampoline(after);
-    return map->last_was_trampoline ? (struct rule){RULE_INFERRED, REGISTER_SP, .cfa_offset = 16}
-                                    : (struct rule){RULE_FRAME_POINTER};
+    if (map->is_python)
+        process_read(map->pid, address + 1, map->after_call, sizeof map->after_call);
+    return code_trampoline_rule(map->after_call);
 }
 
 void jit_map_close(struct jit_map *map)

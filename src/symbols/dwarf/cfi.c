@@ -116,7 +116,7 @@ static bool make_plain(Dwarf_Frame *frame, int pc_column, const Dwarf_Op *cfa, s
 
     locate(frame, REGISTER_SP, &sp);
     if (cfa_count != 1 || cfa->atom != DW_OP_bregx || cfa->number >= REGISTER_COUNT ||
-        !plain_slot(frame, pc_column, &pc_slot) || pc_slot != -1 ||
+        !plain_slot(frame, pc_column, &pc_slot) ||
         (sp.count && (sp.count != 2 || sp.ops[0].atom != DW_OP_call_frame_cfa ||
                       sp.ops[1].atom != DW_OP_stack_value)))
         return false;
@@ -124,7 +124,7 @@ static bool make_plain(Dwarf_Frame *frame, int pc_column, const Dwarf_Op *cfa, s
     for (size_t i = 0; i < PRESERVED_COUNT; i++)
         if (!plain_slot(frame, preserved_registers[i], &rule->saved[i]))
             return false;
-    return true;
+    return pc_slot * 8 == return_offset(rule->saved);
 }
 
 static struct rule reduce(Dwarf_Frame *frame, struct arena *arena)

@@ -105,7 +105,7 @@ static void draw_outline(struct outline *outline, const char *const *names, size
     outline->header = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,
-        .e_machine = EM_X86_64,
+        .e_machine = NATIVE_ELF_MACHINE,
         .e_version = EV_CURRENT,
         .e_shoff = offsetof(struct outline, sections),
         .e_ehsize = sizeof(Elf64_Ehdr),

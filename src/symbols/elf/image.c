@@ -103,7 +103,7 @@ static bool read_headers(struct image *image, uint64_t base)
         return false;
     }
     image->is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
-    image->is_native = image->is_64_bit && header.e_machine == EM_X86_64;
+    image->is_native = image->is_64_bit && header.e_machine == NATIVE_ELF_MACHINE;
     image->entry = header.e_entry;
     image->first_code = UINT64_MAX;
     elf_getphdrnum(elf, &count);

@@ -3,6 +3,7 @@
 #ifndef VIGIL_SYMBOLS_ELF_IMAGE_H
 #define VIGIL_SYMBOLS_ELF_IMAGE_H
 
+#include "arch/registers.h"
 #include "base/arena.h"
 #include "base/array.h"
 #include "symbols/module.h"

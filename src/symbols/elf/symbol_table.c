@@ -163,7 +163,7 @@ const char *image_import(const struct image *image, uint64_t slot, uint64_t *res
             if (!bytes_read(section->bytes, n * sizeof entry, &entry, sizeof entry) ||
                 entry.r_offset != slot)
                 continue;
-            if (ELF64_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE)
+            if (ELF64_R_TYPE(entry.r_info) == RELOCATION_BY_RESOLVER)
                 *resolver = (uint64_t)entry.r_addend;
             return table && read_symbol(image, table, ELF64_R_SYM(entry.r_info), &symbol)
                        ? name_of(strings_of(image, table), &symbol)
