@@ -2,8 +2,6 @@
 
 #include "base/intern.h"
 
-#include <stdio.h>
-
 enum { FEWEST_CHURNED = 10000 };
 
 #define LARGEST_FIRST(name, type, field)                                                    \
@@ -94,27 +92,6 @@ void findings_free(struct findings *findings)
     ARRAY_FREE(findings->churners);
     ARRAY_FREE(findings->holders);
     free((void *)findings->hottest_in_phase);
-}
-
-const char *describe_ending(const struct run *run)
-{
-    static char text[128];
-    const int status = (int)run->end.status;
-    const char *signal = sigabbrev_np(status);
-
-    if (!run->is_finished)
-        return "had not ended";
-    if (run->end.ending == ENDING_EXIT)
-        snprintf(text, sizeof text, "exited with status %d", status);
-    else if (run->end.ending == ENDING_SIGNAL && signal)
-        snprintf(text, sizeof text, "was killed by SIG%s (%s)", signal, sigdescr_np(status));
-    else if (run->end.ending == ENDING_SIGNAL)
-        snprintf(text, sizeof text, "was killed by signal %d", status);
-    else if (run->end.ending == ENDING_OUT_OF_MEMORY)
-        return "was killed by SIGKILL while the OOM killer was at work";
-    else
-        return run->end.ending == ENDING_LEFT_RUNNING ? "was still running" : "ended";
-    return text;
 }
 
 struct resident_parts resident_parts_of(const struct run_process *process)

@@ -22,9 +22,6 @@ struct findings {
 void findings_make(const struct run *run, struct findings *findings);
 void findings_free(struct findings *findings);
 
-/* Such as "exited with status 1". Valid until the next call. */
-const char *describe_ending(const struct run *run);
-
 /* The parts of a resident size. */
 struct resident_parts {
     int64_t total, heap, mapped, files, rest;

@@ -1,10 +1,14 @@
 /* vigil diff: the table of changes, their flame graph, and the gate for CI. */
 #include "profile/diff.h"
 
+#include "analysis/compare/comparable.h"
+#include "base/file.h"
 #include "base/text/json.h"
 #include "cli/files/input.h"
 #include "cli/files/output.h"
 #include "cli/messages.h"
+#include "profile/load/run.h"
+#include "profile/origin.h"
 #include "report/svg/flame.h"
 #include "report/text/table.h"
 
@@ -148,28 +152,53 @@ static void draw(const struct comparison *c)
     free(title);
 }
 
-static void compare(struct comparison *c)
+/* The profiles of Vigil 0.1 do not say how their run ended, but the recording beside them does. */
+static void recover_origin(struct input *input)
+{
+    char *path =
+        xasprintf("%.*srecording", (int)(path_last_part(input->path) - input->path), input->path);
+    struct run *run =
+        !origin_is_known(input->profile) && is_folder(path) ? run_load(path, NULL, NULL) : NULL;
+
+    for (size_t kind = 0; run && kind < RUN_PROFILE_LIMIT; kind++) {
+        const struct profile *twin = run->profiles[kind];
+
+        if (twin && twin->time == input->profile->time &&
+            twin->duration == input->profile->duration &&
+            profile_find_column(twin, input->type) >= 0)
+            origin_copy_notes(input->profile, twin);
+    }
+    if (run)
+        run_free(run);
+    free(path);
+}
+
+static struct diff_side side_of(const struct input *input)
+{
+    return (struct diff_side){input->profile, input->column, input->whole, input->had_samples};
+}
+
+static void compare(struct comparison *c, const struct selection *selection)
 {
     const struct input *old = &c->old, *new = &c->new;
+    const struct diff_side sides[2] = {side_of(old), side_of(new)};
     struct error error;
 
     if (strcmp(old->type, new->type) != 0)
         quit("%s measures %s and %s measures %s; compare one kind, which --heap or the like "
              "chooses in a folder, and --type in a file",
              old->path, old->type, new->path, new->type);
-    if (!diff_profiles(&(struct diff_side){old->profile, old->column, old->whole},
-                       &(struct diff_side){new->profile, new->column, new->whole}, &c->diff,
-                       &error))
+    if (!diff_profiles(&sides[0], &sides[1], &c->diff, &error))
         quit("cannot compare %s with %s: %s", old->path, new->path, error.text);
     diff_sort(&c->diff, c->by_total);
-    if (!c->limit_text)
+    recover_origin(&c->old);
+    recover_origin(&c->new);
+    if (runs_are_comparable(sides, (const char *[]){old->path, new->path}, &error) &&
+        selections_are_comparable(sides, &c->diff, selection, &error))
         return;
-
-    /* A benchmark that did not run, or a mistyped filter, must not pass for being fast. */
-    if (!new->profile->samples.count && !old->profile->samples.count)
-        quit("neither profile has a sample to judge by");
-    if (!new->whole && old->whole &&unit_nanoseconds(new->unit))
-        quit("%s has no samples to judge by; did its program run?", new->path);
+    if (c->limit_text)
+        quit("cannot compare: %s", error.text);
+    print_warning("%s", error.text);
 }
 
 static void read_arguments(int argc, char **argv, struct comparison *c,
@@ -212,7 +241,7 @@ static int run_diff(int argc, char **argv)
     read_arguments(argc, argv, &c, &options);
     input_open(argv[optind], &options, &c.old);
     input_open(argv[optind + 1], &options, &c.new);
-    compare(&c);
+    compare(&c, &options.selection);
 
     const bool regressed = c.limit_text && change_exceeds(&c.diff.total, c.limit);
 
@@ -235,7 +264,8 @@ const struct command diff_command = {
     "  -n, --rows N        how many rows (default 25; 0 shows all)\n"
     "  --sort self|total   which change gives the order (default self)\n"
     "  --json              every row, with exact values\n\n" INPUT_HELP
-    "\nExits 0, 1 for a regression, or 2 for an error.\n\nExamples:\n"
+    "\nExits 0, 1 for a regression, or 2 for an error or for runs that cannot be "
+    "compared.\n\nExamples:\n"
     "  vigil diff before after -o change.svg\n"
     "  vigil diff --fail-over 10% main/cpu.pprof vigil-out/latest\n"
     "  vigil diff --fail-over 5% --peak --focus load_index before after\n",

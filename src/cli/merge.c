@@ -35,7 +35,7 @@ static int run_merge(int argc, char **argv)
     }
 
     const enum output_format to = output_format_of(output, format);
-    struct merge merge = {dropped.items, dropped.count};
+    struct merge merge = {dropped.items, dropped.count, .counts_runs = true};
     struct error error;
     struct input input;
 

@@ -181,7 +181,7 @@ bool diff_profiles(const struct diff_side *before, const struct diff_side *after
     int64_t old_factor, new_factor;
     size_t kept = 0;
 
-    *diff = (struct diff){.before_column = before->column};
+    *diff = (struct diff){.before_column = before->column, .after_column = after->column};
     if (!units_agree(old_unit, new_unit, &old_factor, &new_factor))
         return FAIL(error, "one profile is in %s and the other in %s", old_unit, new_unit);
 

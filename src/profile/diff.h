@@ -8,7 +8,8 @@
 struct diff_side {
     const struct profile *profile;
     size_t column;
-    int64_t whole; /* the column's total before any filter */
+    int64_t whole;    /* the column's total before any filter */
+    bool had_samples; /* likewise, in any column */
 };
 
 struct change {
@@ -36,7 +37,7 @@ struct diff {
     const char *unit;
     /* The two profiles, with names and units that agree. They own the strings above. */
     struct profile *before, *after;
-    size_t before_column;
+    size_t before_column, after_column;
     struct evidence evidence[2]; /* private */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text/units.h"
 #include "profile/copy.h"
+#include "profile/origin.h"
 
 enum { MOST_COMMENTS = 100 };
 
@@ -90,14 +91,16 @@ static void add_header(struct profile *sum, const struct profile *profile)
     if (__builtin_add_overflow(sum->duration, profile->duration, &sum->duration))
         sum->duration = INT64_MAX;
     for (size_t i = 0; i < profile->comments.count && sum->comments.count < MOST_COMMENTS; i++) {
-        const string_id id = profile_string(sum, profile_text(profile, profile->comments.items[i]));
-        bool known = false;
+        const char *text = profile_text(profile, profile->comments.items[i]);
+        const string_id id = profile_string(sum, text);
+        bool known = is_origin_comment(text);
 
         ARRAY_EACH (comment, sum->comments)
             known |= *comment == id;
         if (!known)
             ARRAY_PUSH(sum->comments, id);
     }
+    origin_copy_notes(sum, profile);
 }
 
 static bool is_dropped(const struct merge *merge, const char *key)
@@ -148,6 +151,8 @@ bool merge_add(struct merge *merge, const struct profile *profile, struct error 
         merge->lost_types |= count < MAX(merge->sum->type_count, profile->type_count);
         reshape_sum(merge->sum, profile, columns, count);
         add_header(merge->sum, profile);
+        if (merge->counts_runs)
+            origin_set_runs(merge->sum, origin_runs(merge->sum) + origin_runs(profile));
     }
     add_samples(merge, profile, columns);
     return true;

@@ -204,6 +204,7 @@ static void load(const char *argument, const struct input_options *options, bool
     if (options->type)
         input->profile->default_type = input->profile->types[input->column].type;
     input->whole = profile_total(input->profile, input->column);
+    input->had_samples = input->profile->samples.count;
     /* Patterns match the names that top shows. */
     if (for_showing || options->selection.focus.count || options->selection.ignore.count)
         profile_name_addresses(input->profile);

@@ -46,6 +46,7 @@ struct input {
     size_t column;
     const char *type, *unit;
     int64_t whole;      /* the column's total before selecting */
+    bool had_samples;   /* likewise, in any column */
     int64_t written_at; /* in nanoseconds since 1970 */
     char *path;
 };

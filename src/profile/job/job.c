@@ -107,7 +107,7 @@ static void add_ranks(struct job *job, const char *folder, void (*progress)(cons
     char **names = name_jobs(folder, &found, &latest), step[64];
 
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)
-        merges[kind] = (struct merge){dropped, COUNT(dropped)};
+        merges[kind] = (struct merge){dropped, COUNT(dropped), .counts_runs = true};
     for (size_t i = 0; i < found.count; i++) {
         snprintf(step, sizeof step, "reading rank %zu of %zu", i + 1, found.count);
         if (progress)

@@ -139,4 +139,7 @@ void resident_end(struct loader *loader, struct resident_loader *resident);
 /* culprit.c */
 struct culprit culprit_of(struct loader *loader, int64_t stack);
 
+/* Tells each profile how the run ended; see profile/origin.h. */
+void note_origins(struct run *run);
+
 #endif

@@ -181,6 +181,7 @@ struct run *run_read(struct reader *reader, struct run_observer *observer)
     reader_rewind(reader);
     replay(&loader, reader);
     gpu_end(&loader, reader);
+    note_origins(run);
     free_loader(&loader);
     if (records)
         return run;

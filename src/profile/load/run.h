@@ -189,6 +189,9 @@ static inline bool run_is_partial(const struct run *run)
     return run->start > 0 || run->range.to != RANGE_OPEN_END;
 }
 
+/* Such as "exited with status 1". Valid until the next call. */
+const char *describe_ending(const struct run *run);
+
 const char *run_copy_text(struct run *run, const char *text);
 __attribute__((format(printf, 2, 3))) void run_warn(struct run *run, const char *format, ...);
 
