@@ -32,7 +32,7 @@ unit: all
 
 system: all
 	@scripts/need test
-	$(PYTHON) -m pytest -q -n $(JOBS) tests/system
+	$(PYTHON) -m pytest -q -n $(JOBS) --dist loadfile tests/system
 
 browser: all
 	@scripts/need test

@@ -42,7 +42,7 @@ def check_files(folder):
 
 def one_run(seed):
     dice = random.Random(seed)
-    mode, where = dice.choice([*ENDINGS, *HOSTILE]), dice.choice(HOSTS)
+    mode, where = dice.choice([*ENDINGS, *HOSTILE, "many_threads"]), dice.choice(HOSTS)
     victim, folder = dice.choice(["program", "recorder", "program", "recorder", "nobody"]), fresh()
     program = build("exits" if mode in ENDINGS else "hostile")
     try:

@@ -151,6 +151,16 @@ def build_go(*sources, flags=(), go="go", cgo=False):
     return compiled(paths[0].stem, go, "build", *flags, "-o", *paths, env=env)
 
 
+def short_split(*flags, **how):
+    """300 ms in heavy and 100 ms in light, for tests of something else than precision."""
+    return build("split", "-DROUNDS=1", *flags, **how)
+
+
+@functools.cache
+def output_alone(*command):
+    return run(*command).out
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -173,9 +183,16 @@ LIBRARY = (f"-L{SCRATCH}/lib", f"-Wl,-rpath,{SCRATCH}/lib", "-Wl,--as-needed", "
 
 
 @functools.cache
-def perf_works():
+def perf_works(where="plain"):
     """Many hosts refuse perf events to everyone but root, or to root too."""
-    return record("true", options="--cpu --engine perf", status=None).status == 0
+    return record("true", options="--cpu --engine perf", under=host(where), status=None).status == 0
+
+
+def known_gap(request, reason, applies=True):
+    """Vigil fails the rest of this test as yet. Once it passes, the test fails until this goes."""
+    request.applymarker(
+        pytest.mark.xfail(applies, reason=reason, raises=AssertionError, strict=True)
+    )
 
 
 def engine_option(engine):

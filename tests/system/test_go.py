@@ -19,6 +19,7 @@ from support import (
     finish,
     fresh,
     near,
+    output_alone,
     record,
     run,
     start,
@@ -195,7 +196,7 @@ def test_without_dwarf_it_falls_back_to_threads_and_says_so():
 @ENGINES
 @EACH_GO
 def test_preemption_os_signal_and_exec_work_as_without_vigil(go, engine):
-    alone = run(waits(go, cgo=engine == "timer"), "signals").out.splitlines()
+    alone = output_alone(waits(go, cgo=engine == "timer"), "signals").splitlines()
     result = record_with(engine, go, "signals")
     assert result.out.splitlines()[:2] == alone[:2]
     assert result.profile().total("main.endless") > 0

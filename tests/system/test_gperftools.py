@@ -4,7 +4,19 @@ import re
 
 import pytest
 from pprof_file import Profile
-from support import IS_ROOT, MIB, MS, NOBODY, SCRATCH, build, fresh, record, run, wait_until
+from support import (
+    IS_ROOT,
+    MIB,
+    MS,
+    NOBODY,
+    SCRATCH,
+    build,
+    fresh,
+    record,
+    run,
+    short_split,
+    wait_until,
+)
 
 LIB = SCRATCH / "lib"
 PRELOAD = {"LD_PRELOAD": str(LIB / "libvigil-gperftools.so")}
@@ -39,11 +51,11 @@ def allocated(path, *functions):
 def test_a_preloaded_library_writes_only_its_files(folder, engine):
     locked = [build("no_perf")] if engine == "timer" else []
     variables = [f"{name}={value}" for name, value in PRELOAD.items()]
-    result = run(*locked, "env", *variables, "CPUPROFILE=cpu", "HEAPPROFILE=heap", build("split"),
+    result = run(*locked, "env", *variables, "CPUPROFILE=cpu", "HEAPPROFILE=heap", short_split(),
                  cwd=folder, env={"TMPDIR": str(folder)})  # fmt: skip
     assert names(folder) == ["cpu", "heap.0001.heap"]
     profile = Profile(folder / "cpu")
-    assert profile.total("heavy") == pytest.approx(1200 * MS, rel=0.1)
+    assert profile.total("heavy") == pytest.approx(300 * MS, rel=0.1)
     assert profile.period == pytest.approx(10 * MS, rel=0.03)
     assert "PROFILE: interrupts/evictions/bytes" in result.err
     assert "heavy" in run("go", "tool", "pprof", "-top", folder / "cpu").out
@@ -51,10 +63,10 @@ def test_a_preloaded_library_writes_only_its_files(folder, engine):
 
 @pytest.mark.parametrize("theirs", ["-lprofiler", "-ltcmalloc_and_profiler"])
 def test_preloaded_over_gperftools_it_writes_under_the_same_names(folder, theirs):
-    program = build("split", "-Wl,--no-as-needed", theirs)
+    program = short_split("-Wl,--no-as-needed", theirs)
     run(program, cwd=folder, env={**PRELOAD, "CPUPROFILE": "cpu", "HEAPPROFILE": "heap"})
     assert names(folder) == ["cpu", "heap.0001.heap"]
-    assert Profile(folder / "cpu").total("heavy") == pytest.approx(1200 * MS, rel=0.1)
+    assert Profile(folder / "cpu").total("heavy") == pytest.approx(300 * MS, rel=0.1)
 
 
 def test_a_preloaded_library_sees_malloc(folder):

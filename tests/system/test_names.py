@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import MS, NOBODY, WORKLOADS, build, fresh, record, run
+from support import MS, NOBODY, WORKLOADS, build, fresh, record, run, short_split
 
 can_unshare = pytest.mark.skipif(
     subprocess.run(["unshare", "-rmpf", "true"], capture_output=True, check=False).returncode != 0,
@@ -20,12 +20,12 @@ def copy_of(program):
 
 
 def assert_split_is_named(profile):
-    assert profile.total("heavy", "driver", "main") == pytest.approx(1200 * MS, rel=0.1)
-    assert profile.total("light_inlined", "light", "main") == pytest.approx(400 * MS, rel=0.15)
+    assert profile.total("heavy", "driver", "main") == pytest.approx(300 * MS, rel=0.1)
+    assert profile.total("light_inlined", "light", "main") == pytest.approx(100 * MS, rel=0.15)
 
 
 def test_a_program_deleted_before_it_starts_is_named():
-    program = copy_of(build("split"))
+    program = copy_of(short_split())
     script = f"exec 3< {program}; rm {program}; exec /proc/self/fd/3"
     assert_split_is_named(record("sh", "-c", script, options="--cpu", under=NOBODY).profile())
 
@@ -33,13 +33,13 @@ def test_a_program_deleted_before_it_starts_is_named():
 @can_unshare
 def test_a_program_in_another_mount_namespace_is_named():
     decoy = copy_of(shutil.which("true"))
-    script = f"mount --bind {build('split')} {decoy} && {decoy}"
+    script = f"mount --bind {short_split()} {decoy} && {decoy}"
     assert_split_is_named(record("unshare", "-rm", "sh", "-c", script, options="--cpu").profile())
 
 
 def test_a_mismatched_debug_file_is_reported_and_not_used():
-    program = copy_of(build("split"))
-    shutil.copy(build("split", "-O1"), f"{program}.debug")
+    program = copy_of(short_split())
+    shutil.copy(short_split("-O1"), f"{program}.debug")
     run("objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program)
     result = record(program, options="--cpu")
     assert "another build" in result.warnings

@@ -25,6 +25,7 @@ from support import (
     near,
     record,
     run,
+    short_split,
     start,
     wait_until,
 )  # fmt: skip
@@ -53,11 +54,11 @@ def need_namespaces():
 def test_every_process_is_sampled_once(mode, engine):
     if mode == "pid_namespace":
         need_namespaces()
-    result = record(build("unruly"), mode, options=f"--heap-rate 65536 {engine_option(engine)}")
+    result = record(build("unruly"), mode, options=engine_option(engine))
     assert result.out == "ok\n" and "cannot be preloaded" not in result.err
-    assert result.profile().total("work", "main") == near(300 * MS, 0.3)
+    assert result.profile().total("work", "main") == near(300 * MS, 0.15)
     held = 64 * MIB * (2 if mode == "raw_fork" else 1)
-    assert result.profile("mem.pprof").total("hold_memory") == near(held, 0.2)
+    assert result.profile("mem.pprof").total("hold_memory") == near(held, 0.1)
 
 
 @needs_root
@@ -119,8 +120,8 @@ def test_a_long_system_call_is_counted_once_under_its_caller():
 
 def test_timers_place_the_time_of_short_children():
     result = record(build("unruly"), "short_children", options="--cpu --engine timer")
-    assert result.profile().total("work") == near(300 * MS, 0.5)
-    assert result.summary["process_count"] >= 601
+    assert result.profile().total("work") == near(750 * MS, 0.25)
+    assert result.summary["process_count"] > 1500
 
 
 @ENGINES
@@ -136,7 +137,7 @@ def test_libraries_that_take_turns_at_one_address_keep_their_names(engine):
         build("unruly"), "plugins", *libraries, options=f"--cpu {engine_option(engine)}"
     )
     for name in ("alpha", "omega"):
-        assert result.profile().total(name, "spin", "main") == near(200 * MS, 0.25)
+        assert result.profile().total(name, "spin", "main") == near(200 * MS, 0.15)
 
 
 def test_dlopen_keeps_its_search_path():
@@ -147,7 +148,7 @@ def test_dlopen_keeps_its_search_path():
 
 def test_children_of_the_shell_that_became_vigil_are_not_the_programs():
     folder = fresh()
-    run("sh", "-c", f"{build('narrow')} & sleep 3 & exec {VIGIL} run -o {folder} sleep 1")
+    run("sh", "-c", f"{build('narrow')} & sleep 1.5 & exec {VIGIL} run -o {folder} sleep 1")
     summary = Result(0, "", "", folder).summary
     assert summary["cpu"]["total_ns"] < 100 * MS and summary["process_count"] == 1
 
@@ -161,7 +162,7 @@ def test_a_static_program_after_an_exec_is_given_to_ptrace():
     result = record(
         build("no_perf", "-no-pie"), build("unruly", "-static"), "work", under=host("no-perf")
     )
-    assert result.profile().total("work", "main") == near(300 * MS, 0.3)
+    assert result.profile().total("work", "main") == near(300 * MS, 0.2)
     assert "ptrace" in result.warnings and "heap is not profiled" in result.warnings
 
 
@@ -196,13 +197,13 @@ def test_the_users_preload_reaches_the_program_but_not_vigil():
 @pytest.mark.parametrize("kind", ["address", "musl"])
 def test_the_agent_stays_out_where_it_would_do_harm(kind, through):
     if kind == "musl":
-        program = build("split", compiler="musl-gcc")
+        program = short_split(compiler="musl-gcc")
     else:
-        program = build("split", "-fsanitize=address")
+        program = short_split("-fsanitize=address")
     before = {"nothing": [], "env": ["env"], "static": ["env", build("timed", "-static")]}[through]
     result = record(*before, program, options="-q", env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert (result.out.split()[0], result.err) == ("ok", "")
-    assert result.profile().total("heavy") == near(1200 * MS, 0.1)
+    assert result.profile().total("heavy") == near(300 * MS, 0.1)
     assert "heap is not profiled" in result.warnings
 
 

@@ -1,5 +1,6 @@
 """vigil run as a command: what passes through it, its errors, its folder and its summary."""
 
+import functools
 import gzip
 import json
 import os
@@ -24,9 +25,12 @@ from support import (
     finish,
     fresh,
     host,
+    known_gap,
     near,
+    perf_works,
     record,
     run,
+    short_split,
     start,
     wait_until,
 )  # fmt: skip
@@ -46,38 +50,76 @@ print(len(got))
 def test_time_goes_to_the_functions_that_spent_it(engine):
     result = record(build("split"), options=f"--cpu {engine_option(engine)}", graphs=True)
     profile = result.profile()
-    assert profile.total("heavy", "driver", "main") == near(1200 * MS, 0.08)
-    assert profile.total("light_inlined", "light", "driver", "main") == near(400 * MS, 0.15)
+    assert profile.total("heavy", "driver", "main") == near(1200 * MS, 0.05)
+    assert profile.total("light_inlined", "light", "driver", "main") == near(400 * MS, 0.1)
     assert result.summary["engine"] == engine
     assert f"{engine} engine" in result.err
     assert re.search(r"heavy \(inlined burn\) +split\.c:7", result.err)
     assert len(result.err.splitlines()) <= 24
 
 
+@functools.cache
+def timed_job(job, where):
+    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=10000"]
+    command = copy if job == "kernel" else [build("unruly"), job]
+    return record(build("timed"), *command, options="--cpu", under=host(where))
+
+
+def is_kernel_hidden(where):
+    return perf_works(where) and not (IS_ROOT and where == "plain")
+
+
 @pytest.mark.parametrize("where", HOSTS)
 @pytest.mark.parametrize("job", ["kernel", "short_children", "crowd", "slow_exits"])
-def test_the_total_is_the_kernels(job, where):
-    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=20000"]
-    command = copy if job == "kernel" else [build("unruly"), job]
-    result = record(build("timed"), *command, options="--cpu", under=host(where))
+def test_what_has_no_stack_makes_up_the_kernels_total_and_is_explained(job, where):
+    result = timed_job(job, where)
     profile = result.profile()
     assert profile.total() == near(int(result.out.split()[-1]), 0.03)
-    if job == "kernel":
-        sees_kernel = result.summary["engine"] == "timer" or (IS_ROOT and where == "plain")
-        assert profile.total("read" if sees_kernel else "[kernel]") > 0.7 * profile.total()
-        assert sees_kernel or "--engine timer" in result.warnings
+    if profile.total("[unsampled]") > profile.total() / 5:
+        assert "[unsampled]" in result.warnings
+    if job == "kernel" and is_kernel_hidden(where):
+        assert "--engine timer" in result.warnings
+
+
+@pytest.mark.parametrize("where", HOSTS)
+def test_system_time_is_placed_under_its_caller(where, request):
+    profile = timed_job("kernel", where).profile()
+    known_gap(request, "perf hides the kernel from an ordinary user", is_kernel_hidden(where))
+    assert profile.total("read") + profile.total("write") > 0.9 * profile.total()
+
+
+@pytest.mark.parametrize("where", HOSTS)
+def test_the_work_of_short_children_is_placed(where, request):
+    profile = timed_job("short_children", where).profile()
+    known_gap(request, "perf misses what is shorter than its period", perf_works(where))
+    assert profile.total("work") == near(750 * MS, 0.25)
+
+
+@pytest.mark.parametrize("where", HOSTS)
+def test_the_work_of_a_crowd_of_threads_is_placed(where, request):
+    placed = timed_job("crowd", where).profile().total("work")
+    assert 600 * MS < placed < 1050 * MS
+    known_gap(request, "the end of each thread is unsampled")
+    assert placed > 950 * MS
+
+
+@pytest.mark.parametrize("where", HOSTS)
+def test_the_work_before_a_slow_exit_is_placed(where):
+    assert timed_job("slow_exits", where).profile().total("work") == near(300 * MS, 0.15)
 
 
 @pytest.mark.parametrize(
     "options", ["--engine timer --hz 5000", "--engine timer --hz 100", "--hz 10000"]
 )
 def test_weights_do_not_depend_on_the_rate(options):
-    profile = record(build("split"), options=f"--cpu {options}").profile()
-    assert profile.total("heavy") + profile.total("[lost]") * 3 // 4 == near(1200 * MS, 0.1)
+    # On one CPU, whatever holds up the recorder holds up the program too, so nothing is lost.
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    profile = record(short_split(), options=f"--cpu {options}", under=one_cpu).profile()
+    assert profile.total("heavy") == near(300 * MS, 0.1)
 
 
 def test_work_in_step_with_the_nominal_rate_is_not_favoured():
-    profile = record(build("unruly"), "rhythm", options="--cpu --hz 499").profile()
+    profile = record(build("unruly"), "rhythm", options="--cpu").profile()
     assert profile.total("work") / profile.total() == pytest.approx(0.25, abs=0.1)
 
 
@@ -90,7 +132,7 @@ def test_a_real_stripped_program_has_complete_stacks():
 
 def test_the_files_outlive_the_binary_and_can_be_made_again():
     program = fresh()
-    shutil.copy(build("split"), program)
+    shutil.copy(short_split(), program)
     folder = record(program, graphs=True).folder
     program.unlink()
     assert "heavy" in run("go", "tool", "pprof", "-top", "-cum", folder / "cpu.pprof").out

@@ -1,7 +1,20 @@
 """Never empty and never in the way: every ending and every kind of program, on every host."""
 
 import pytest
-from support import HOSTS, MIB, MS, NOBODY, build, host, near, record, run
+from support import (
+    HOSTS,
+    MIB,
+    MS,
+    NOBODY,
+    build,
+    host,
+    known_gap,
+    near,
+    output_alone,
+    perf_works,
+    record,
+    run,
+)
 
 ENDINGS = {
     "return": 7, "exit": 7, "_exit": 7, "syscall": 7, "quick_exit": 7, "thread_exit": 7,
@@ -21,7 +34,6 @@ HOSTILE = [
     "exec_child",
     "dlopen_loop",
     "small_stack",
-    "many_threads",
     "deep",
     "swapcontext",
     "unshare",
@@ -40,30 +52,25 @@ WITNESSES = [
     "masked_handler",
     "small_spawn",
 ]
-OPTIONS = "--heap-rate 65536"
+# These race with the samples, so they get more of them.
+RACES = ("eintr", "fork_storm", "dlopen_loop")
 
 
-def check_profiles(result, function, mode):
-    cpu = result.profile()
-    seen = cpu.total(function)
-    if mode == "many_threads":
-        # A busy machine starts threads just after a tick, so timers miss some of them too.
-        is_perf = result.summary["engine"] == "perf"
-        assert "--engine timer" in result.warnings if is_perf else seen > 100 * MS
-        seen = max(seen, min(500 * MS, seen + cpu.total("[unsampled]")))
-    assert seen == near(500 * MS, 0.3)
+def check_heap_and_files(result):
     heap = result.profile("mem.pprof")
-    assert heap.total("hold_memory", kind="alloc_space") == near(64 * MIB, 0.2)
-    assert heap.total("hold_memory", kind="inuse_space") >= 0.8 * 64 * MIB
+    assert heap.total("hold_memory", kind="alloc_space") == near(64 * MIB, 0.1)
+    assert heap.total("hold_memory", kind="inuse_space") == near(64 * MIB, 0.1)
     assert all(path.stat().st_size for path in result.folder.rglob("*"))
 
 
 @pytest.mark.parametrize("where", HOSTS)
 @pytest.mark.parametrize("mode", ENDINGS)
 def test_every_ending_leaves_the_profiles(mode, where):
-    result = record(build("exits"), mode, options=OPTIONS, under=host(where), status=ENDINGS[mode])
+    program = build("exits", "-DWORK_MS=200")
+    result = record(program, mode, under=host(where), status=ENDINGS[mode])
     assert result.out == f"ending by {mode}\n"
-    check_profiles(result, "before_exit", mode)
+    assert result.profile().total("before_exit") == near(200 * MS, 0.1)
+    check_heap_and_files(result)
     if mode in ("abort", "segv"):
         assert f"SIG{'ABRT' if mode == 'abort' else 'SEGV'}" in result.err
         assert "before_exit < main" in result.err
@@ -72,19 +79,32 @@ def test_every_ending_leaves_the_profiles(mode, where):
 @pytest.mark.parametrize("where", HOSTS)
 @pytest.mark.parametrize("mode", HOSTILE)
 def test_hostile_programs_are_undisturbed_and_profiled(mode, where):
-    options = OPTIONS + " --wait" * (mode == "daemon")
-    result = record(build("hostile"), mode, options=options, under=host(where), status=None)
+    work = 500 if mode in RACES else 250
+    program, options = build("hostile", f"-DWORK_MS={work}"), "--wait" * (mode == "daemon")
+    result = record(program, mode, options=options, under=host(where), status=None)
     if result.status == 77:
         pytest.skip(result.out)
     assert (result.status, result.out) == (0, "ok\n")
-    check_profiles(result, "work", mode)
+    assert result.profile().total("work") == near(work * MS, 0.15)
+    check_heap_and_files(result)
+
+
+@pytest.mark.parametrize("where", HOSTS)
+def test_thousands_of_brief_threads_are_undisturbed_and_profiled(where, request):
+    result = record(build("hostile"), "many_threads", under=host(where))
+    assert result.out == "ok\n"
+    check_heap_and_files(result)
+    assert not perf_works(where) or "--engine timer" in result.warnings
+    known_gap(request, "perf misses what is shorter than its period", perf_works(where))
+    # Of 500 ms. A busy machine starts threads just after a tick, so timers miss some of them.
+    assert 100 * MS < result.profile().total("work") < 700 * MS
 
 
 def test_a_silent_timer_is_noticed_and_ptrace_takes_over():
     result = record(build("hostile"), "raw_reset", options="--cpu", under=host("no-perf"))
     assert result.out == "ok\n"
     assert result.profile().total() == near(500 * MS, 0.05)
-    assert result.profile().total("work") > 250 * MS
+    assert result.profile().total("work") > 400 * MS
     assert "ptrace took over" in result.warnings
 
 
@@ -95,7 +115,7 @@ def test_exiting_threads_interrupt_nobody():
 def test_ptrace_restarts_what_it_interrupts():
     result = record(build("hostile"), "eintr", options="--engine ptrace")
     assert result.out == "ok\n" and "can shorten" in result.warnings
-    assert result.profile().total("work") == near(500 * MS, 0.3)
+    assert result.profile().total("work") == near(500 * MS, 0.15)
 
 
 @pytest.mark.parametrize("engine", ["auto", "timer", "ptrace"])
@@ -103,8 +123,8 @@ def test_ptrace_restarts_what_it_interrupts():
 def test_the_program_observes_what_it_would_alone(mode, engine):
     program = build("witness", "-lm")
     result = record(program, mode, options=f"--engine {engine}")
-    assert result.out == run(program, mode).out != ""
-    assert result.profile().total("work") == near(200 * MS, 0.35)
+    assert result.out == output_alone(program, mode) != ""
+    assert result.profile().total("work") == near(200 * MS, 0.15)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-/* exits MODE: burns 500 ms in before_exit, holds 64 MiB from hold_memory,
+/* exits MODE: burns WORK_MS in before_exit, holds 64 MiB from hold_memory,
  * prints "ending by MODE" and ends that way. A right profile shows both
  * amounts in every mode. The right status is 7 for the voluntary exits, 0 for
  * pthread_exit and exec, and death by the matching signal for the rest. */
@@ -9,11 +9,15 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#ifndef WORK_MS
+#define WORK_MS 500
+#endif
+
 enum { STATUS = 7 };
 
 static NAMED void before_exit(void)
 {
-    burn(500 * MS);
+    burn(WORK_MS * MS);
 }
 
 static void by_return(void)

@@ -137,9 +137,10 @@ static void mode_pid_namespace(void)
 }
 
 /* 600 children of half a millisecond each. */
+/* 750 ms of work, whose estimate has a standard error of 5%. */
 static void mode_short_children(void)
 {
-    for (int i = 0; i < 600; i++) {
+    for (int i = 0; i < 1500; i++) {
         const pid_t child = fork();
 
         if (child == 0) {
@@ -182,7 +183,7 @@ static void mode_crowd(void)
 /* For 1.5 s, the first quarter of every 1/499 s goes to work and the rest to other_work. */
 static void mode_rhythm(void)
 {
-    const int64_t period = 1000 * MS / 499, start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t period = 1000 * MS / 257, start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
     for (int64_t beat = start; beat < start + 1500 * MS; beat += period) {
         work(beat + period / 4 - clock_ns(CLOCK_THREAD_CPUTIME_ID));

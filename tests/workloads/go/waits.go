@@ -262,7 +262,7 @@ func signals() {
 	runtime.GOMAXPROCS(1)
 	signal.Notify(caught, syscall.SIGUSR1)
 	go endless()
-	for i := 0; i < 10; i++ {
+	for i := 0; i < 3; i++ { // Each collection takes dozens of preemptions.
 		runtime.GC()
 		check(syscall.Kill(os.Getpid(), syscall.SIGUSR1))
 		<-caught

@@ -4,7 +4,10 @@
 
 #include "../burn.h"
 
-#define TOTAL (500 * MS)
+#ifndef WORK_MS
+#define WORK_MS 500
+#endif
+#define TOTAL (WORK_MS * MS)
 
 static NAMED void work(int64_t ns)
 {
