@@ -11,6 +11,7 @@ from support import (
     MIB,
     MS,
     NOBODY,
+    NO_GRAPHS,
     ROOT,
     SCRATCH,
     VIGIL,
@@ -27,7 +28,7 @@ BOTH_ENGINES = pytest.mark.parametrize("where", ["plain", "no-perf"])
 
 def selfie(mode, *options, where="plain"):
     folder = fresh()
-    result = run(*host(where), build("selfie", *LIBRARY), mode, folder, *options)
+    result = run(*host(where), build("selfie", *LIBRARY), mode, folder, *options, env=NO_GRAPHS)
     assert result.out.endswith("ok\n")
     result.folder = folder
     return result
@@ -149,7 +150,8 @@ def test_a_missing_recorder_or_a_second_start_is_one_line():
 @pytest.mark.parametrize("mode", ["stop", "return", "die"])
 def test_each_phase_gets_its_files_and_its_line(mode):
     folder = fresh()
-    run(build("phases", *LIBRARY), mode, folder)  # The recorder holds standard error to its end.
+    # The recorder holds standard error to its end.
+    run(build("phases", *LIBRARY), mode, folder, env=NO_GRAPHS)
     solve = Profile(folder / "phases/phases_BenchmarkSolve.cpuprof")
     assert solve.total("solve") == near(800 * MS, 0.05) and solve.total("load_input") == 0
     for name, size in (("LoadInput", 64), ("Solve", 64), ("CleanUp", 0)):

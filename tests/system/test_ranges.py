@@ -129,8 +129,8 @@ def test_segments_change_nothing_while_all_are_kept():
 def test_keep_bounds_the_size():
     folder = fresh()
     recording = folder / "recording"
-    options = ["--keep", "128K", "--hz", "5000", "--wall-hz", "1000"]
-    vigil = start(VIGIL, "run", "-o", folder, *options, build("service"), 600)
+    options = ["--keep", "128K", "--hz", "10000", "--wall-hz", "1000"]
+    vigil = start(VIGIL, "run", "-o", folder, *options, build("service"), 600, "fork")
     try:
         wait_until((recording / "000002.segment").exists)
         wait_until(lambda: not (recording / "000002.segment").exists())
