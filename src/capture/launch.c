@@ -1,7 +1,6 @@
 #include "capture/launch.h"
 
 #include "capture/sources/channel.h"
-#include "runtime/go/layout.h"
 #include "wire/preload.h"
 
 #include <dirent.h>
@@ -71,8 +70,8 @@ static void explain_missing_agent(struct capture *capture, const char *program,
         [PRELOAD_SANITIZED] = "runs under a sanitizer",
     };
 
-    /* It would have no heap profile anyway, which goroutines.c explains. */
-    if (fit == PRELOAD_STATIC && file_is_go(program))
+    /* It would have no heap profile anyway, which its runtime explains. */
+    if (fit == PRELOAD_STATIC && file_has_own_heap(program))
         return;
     if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) ||
                          (preload_would_harm(fit) && fit != PRELOAD_STATIC)))

@@ -1,10 +1,11 @@
 #include "capture/round.h"
 
-#include "capture/accounts/cpu.h"
+#include "base/duty.h"
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
 #include "capture/segments.h"
 #include "capture/sources/channel.h"
+#include "capture/sources/clock_poller.h"
 #include "capture/sources/counters.h"
 #include "capture/sources/perf.h"
 #include "capture/sources/ptrace.h"
@@ -24,47 +25,80 @@ enum {
     MARK_DUTY = 10, /* Marks take at most one part in this many of the time. */
 };
 
-/* A message's time is wrong if the program scribbles, or lives in a time namespace. */
-static int64_t message_time(const struct capture *capture, const struct rounds *rounds,
-                            const struct message *message, int64_t now)
-{
-    const int64_t time = message->time;
+/* One pass over the sources. */
+struct pass {
+    struct capture *capture;
+    struct rounds *rounds;
+    int64_t now;
+    const struct message *message; /* the agents' next */
+    size_t message_size, messages;
+};
 
-    return time < capture->origin || (time > now && time > clock_now())
-               ? MAX(rounds->last_event, now - LONGEST_ROUND)
+static int64_t step_perf(struct pass *pass, int64_t due)
+{
+    struct perf *perf = pass->capture->perf;
+
+    if (due)
+        perf_handle_next(pass->capture);
+    else if (perf)
+        perf_refresh(perf);
+    return perf ? perf_next_time(perf) : INT64_MAX;
+}
+
+static int64_t step_counters(struct pass *pass, int64_t due)
+{
+    if (due)
+        counters_handle_next(pass->capture);
+    else
+        counters_refresh(pass->capture->counters);
+    return counters_next_time(pass->capture->counters);
+}
+
+static int64_t step_agents(struct pass *pass, int64_t due)
+{
+    struct capture *capture = pass->capture;
+
+    if (due) {
+        if (!agent_message_handle(capture, pass->message, pass->message_size, due))
+            channel_note_damage(capture->channel);
+        channel_consume(capture->channel);
+        pass->rounds->last_message = due;
+    }
+    if (!capture->channel || pass->messages++ == MOST_MESSAGES ||
+        !(pass->message = channel_peek(capture->channel, &pass->message_size)))
+        return INT64_MAX;
+
+    const int64_t time = pass->message->time;
+
+    /* It is wrong if the program scribbles, or lives in a time namespace. */
+    return time < capture->origin || (time > pass->now && time > clock_now())
+               ? MAX(pass->rounds->last_message, pass->now - LONGEST_ROUND)
                : time;
 }
 
-static void handle_perf_events(struct capture *capture, int64_t until)
-{
-    while (capture->perf && perf_next_time(capture->perf) <= until)
-        perf_handle_next(capture);
-}
+/* Who has events. Each handles the one that it last announced, whose time is `due`, and returns the
+ * time of its next, or INT64_MAX. A pass starts it with a `due` of 0. The first wins a tie. */
+static int64_t (*const sources[])(struct pass *pass, int64_t due) = {
+    step_perf,
+    step_counters,
+    step_agents,
+};
 
 void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t now)
 {
-    if (capture->perf)
-        perf_refresh(capture->perf);
-    counters_refresh(capture->counters);
-    for (size_t messages = 0;;) {
-        size_t size = 0;
-        const struct message *message = capture->channel && messages < MOST_MESSAGES
-                                            ? channel_peek(capture->channel, &size)
-                                            : NULL;
-        const int64_t time = message ? message_time(capture, rounds, message, now) : INT64_MAX;
+    struct pass pass = {capture, rounds, now};
+    int64_t next[COUNT(sources)];
 
-        while (capture->counters && counters_next_time(capture->counters) <= MIN(time, now)) {
-            handle_perf_events(capture, counters_next_time(capture->counters));
-            counters_handle_next(capture);
-        }
-        handle_perf_events(capture, MIN(time, now));
-        if (time > now)
+    for (size_t i = 0; i < COUNT(sources); i++)
+        next[i] = sources[i](&pass, 0);
+    for (;;) {
+        size_t first = 0;
+
+        for (size_t i = 1; i < COUNT(sources); i++)
+            first = next[i] < next[first] ? i : first;
+        if (next[first] > now)
             break;
-        if (!agent_message_handle(capture, message, size, time))
-            channel_note_damage(capture->channel);
-        channel_consume(capture->channel);
-        rounds->last_event = time;
-        messages++;
+        next[first] = sources[first](&pass, MAX(next[first], 1));
     }
     if (capture->channel)
         channel_tend(capture, now);
@@ -72,7 +106,7 @@ void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t
 
 static int64_t record_memory(struct capture *capture, int64_t now)
 {
-    const int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t began = duty_begin();
     const int64_t usual =
         MIN(MAX((now - capture->origin) / MEMORY_READINGS, SHORTEST_MEMORY_INTERVAL),
             LONGEST_MEMORY_INTERVAL);
@@ -80,8 +114,7 @@ static int64_t record_memory(struct capture *capture, int64_t now)
     heap_flush(capture, now);
     ARRAY_EACH (process, capture->tree->processes)
         resident_record(capture, *process, now);
-    return now + MAX(usual, MIN(MEMORY_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began),
-                                FLUSH_INTERVAL));
+    return MAX(now + usual, MIN(duty_due(now, began, MEMORY_DUTY), now + FLUSH_INTERVAL));
 }
 
 static void make_visits_due(struct capture *capture, struct rounds *rounds)
@@ -93,10 +126,10 @@ static void make_visits_due(struct capture *capture, struct rounds *rounds)
 
 static void answer_live_readers(struct capture *capture, struct rounds *rounds, int64_t now)
 {
-    const int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t began = duty_begin();
 
     segments_mark(capture, now, false);
-    rounds->mark = now + MARK_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+    rounds->mark = duty_due(now, began, MARK_DUTY);
 }
 
 int64_t round_run(struct capture *capture, struct rounds *rounds)
@@ -118,8 +151,8 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
     }
     if (now >= rounds->trace)
         rounds->trace = ptrace_interrupt(capture, now);
-    if (capture_wants(capture, PROFILE_CPU))
-        accounts_poll(capture, now);
+    if (now >= rounds->cpu && capture_wants(capture, PROFILE_CPU))
+        rounds->cpu = clocks_poll(capture, now);
     if (now >= rounds->memory && capture_wants(capture, PROFILE_HEAP))
         rounds->memory = record_memory(capture, now);
     if (now >= rounds->names && namer_wake(stacks_namer(capture->stacks)))

@@ -8,8 +8,8 @@
 
 /* When each chore is next due. A zeroed one has them all due. */
 struct rounds {
-    int64_t visit, trace, memory, names, flush, mark;
-    int64_t last_event;
+    int64_t visit, trace, cpu, memory, names, flush, mark;
+    int64_t last_message;
     struct discovery discovery;
 };
 

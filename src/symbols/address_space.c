@@ -2,10 +2,10 @@
  * module at that address, in the module's own addresses. */
 #include "symbols/address_space.h"
 
-#include "runtime/jit/perf_map.h"
 #include "symbols/elf/locate.h"
 #include "symbols/module_private.h"
 #include "symbols/module_rules.h"
+#include "unwind/walk.h"
 
 struct region {
     uint64_t start, end, bias;
@@ -17,10 +17,10 @@ struct address_space {
     struct module_set *modules;
     ARRAY(struct region) regions;
     pid_t pid;
-    struct module *jit;         /* made when JIT code is first met */
-    struct jit_map *parent_map; /* names the JIT code that a fork inherited */
+    struct module *jit;        /* made when JIT code is first met */
+    struct module *parent_jit; /* names the JIT code that a fork inherited */
     uint64_t jit_reuses;
-    struct region go; /* A Go runtime is never unloaded. */
+    struct region runtimes[RUNTIME_LIMIT]; /* A runtime is never unloaded. */
 };
 
 /* The index of the first region that ends after `address`. */
@@ -57,19 +57,30 @@ static const struct region *region_at(const struct unwind_source *source, uint64
 static struct module *jit_module(struct address_space *space)
 {
     if (!space->jit)
-        space->jit = module_for_jit(space->modules, jit_map_new(space->pid, space->parent_map));
+        space->jit = module_for_jit(space->modules, space->pid, space->parent_jit);
     return space->jit;
 }
 
 static struct rule ask_rule(const struct unwind_source *source, uint64_t address)
 {
     const struct region *region = region_at(source, address);
+    struct rule rule = {RULE_UNMAPPED};
 
-    if (!region)
-        return (struct rule){RULE_UNMAPPED};
-    if (!region->module)
-        return jit_map_rule(jit_module(space_of(source))->jit_map, address);
-    return module_rule(region->module, address - region->bias);
+    if (region && region->module)
+        return module_rule(region->module, address - region->bias);
+    if (region) {
+        const struct module *jit = jit_module(space_of(source));
+
+        jit->runtime->rule(jit->code, address, &rule);
+    }
+    return rule;
+}
+
+static int ask_step(struct walk *walk, uint64_t address, const struct rule *rule)
+{
+    const struct module *module = region_at(walk->source, address)->module;
+
+    return (module ? module : space_of(walk->source)->jit)->runtime->step(walk, rule);
 }
 
 static struct rule ask_infer(const struct unwind_source *source, uint64_t pc)
@@ -129,8 +140,9 @@ static bool ask_read(const struct unwind_source *source, uint64_t address, void 
     return process_read(space_of(source)->pid, address, into, size);
 }
 
-static const struct source_queries queries = {
-    ask_rule, ask_infer, ask_follows_call, ask_calls, ask_leads_to, ask_frame_size, ask_read};
+static const struct source_queries queries = {ask_rule,         ask_step,  ask_infer,
+                                              ask_follows_call, ask_calls, ask_leads_to,
+                                              ask_frame_size,   ask_read};
 
 static void renew_version(struct address_space *space)
 {
@@ -161,8 +173,8 @@ struct address_space *address_space_copy(const struct address_space *parent, pid
     space->source = parent->source;
     space->modules = parent->modules;
     space->pid = child;
-    space->go = parent->go;
-    space->parent_map = parent->jit ? parent->jit->jit_map : parent->parent_map;
+    memcpy(space->runtimes, parent->runtimes, sizeof space->runtimes);
+    space->parent_jit = parent->jit ? parent->jit : parent->parent_jit;
     ARRAY_RESERVE(space->regions, parent->regions.count);
     ARRAY_EACH (region, parent->regions)
         space->regions.items[space->regions.count++] = *region;
@@ -177,7 +189,7 @@ void address_space_free(struct address_space *space)
     if (!space)
         return;
     if (space->jit)
-        jit_map_close(space->jit->jit_map);
+        space->jit->runtime->close(space->jit->code);
     count_mappings(space->regions.items, space->regions.count, -1);
     ARRAY_FREE(space->regions);
     free(space);
@@ -225,8 +237,10 @@ void address_space_map(struct address_space *space, const struct code_mapping *m
     if (old && old->end >= added.end && old->module == module && old->bias == added.bias)
         return;
     insert_region(space, added);
-    if (module && module->identity.is_go && (!space->go.module || space->go.module == module))
-        space->go = added;
+    for (size_t i = 0; module && module->runtime && i < RUNTIME_LIMIT; i++)
+        if (runtimes[i] == module->runtime &&
+            (!space->runtimes[i].module || space->runtimes[i].module == module))
+            space->runtimes[i] = added;
     renew_version(space);
     if (!module && (!mapping->path || strcmp(mapping->path, "[stack]") != 0))
         space->modules->has_jit = space->source.has_jit = true;
@@ -249,7 +263,7 @@ void address_space_map_text(struct address_space *space, pid_t pid, const char *
 /* A JIT that puts new code at an old address changes that address's meaning. */
 static void notice_jit_reuse(struct address_space *space)
 {
-    const uint64_t reuses = space->jit ? jit_map_poll(space->jit->jit_map) : 0;
+    const uint64_t reuses = space->jit ? space->jit->runtime->reuses(space->jit->code) : 0;
 
     if (reuses != space->jit_reuses)
         renew_version(space);
@@ -274,14 +288,18 @@ struct module *address_space_find(struct address_space *space, uint64_t address,
         region->module->is_wanted = true;
         return region->module;
     }
-    *elf_address = jit_map_place(jit_module(space)->jit_map, address);
-    return space->jit;
+
+    struct module *jit = jit_module(space);
+
+    *elf_address = jit->runtime->place(jit->code, address);
+    return jit;
 }
 
-struct module *address_space_go(const struct address_space *space, uint64_t *bias)
+struct module *address_space_runtime(const struct address_space *space, size_t index,
+                                     uint64_t *bias)
 {
-    *bias = space->go.bias;
-    return space->go.module;
+    *bias = space->runtimes[index].bias;
+    return space->runtimes[index].module;
 }
 
 const struct unwind_source *address_space_rules(struct address_space *space)

@@ -27,8 +27,9 @@ uint64_t address_space_version(const struct address_space *space);
 struct module *address_space_find(struct address_space *space, uint64_t address,
                                   uint64_t *elf_address);
 
-/* The first module with a Go runtime, or NULL. `bias` is added to its ELF addresses. */
-struct module *address_space_go(const struct address_space *space, uint64_t *bias);
+/* The first module with that one of `runtimes`, or NULL. `bias` is added to its ELF addresses. */
+struct module *address_space_runtime(const struct address_space *space, size_t index,
+                                     uint64_t *bias);
 
 const struct unwind_source *address_space_rules(struct address_space *space);
 

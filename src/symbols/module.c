@@ -3,8 +3,6 @@
  * another file; only writing in place can change it, and the image's fingerprint shows that. */
 #include "symbols/module_private.h"
 
-#include "runtime/go/table.h"
-#include "runtime/jit/perf_map.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/guard.h"
 #include "symbols/elf/locate.h"
@@ -38,7 +36,8 @@ void module_set_free(struct module_set *set)
     ARRAY_EACH (module, set->modules) {
         module_rules_free((*module)->rules);
         module_names_free((*module)->names);
-        jit_map_free((*module)->jit_map);
+        if ((*module)->runtime)
+            (*module)->runtime->release((*module)->code);
         image_free((*module)->image);
     }
     guard_leave(guard);
@@ -105,9 +104,11 @@ static struct module *add_image(struct module_set *set, const char *path, struct
 {
     struct module *module = add_module(set, path, image->build_id, image->build_id_size);
     struct module_identity *identity = &module->identity;
+    const unsigned guard = guard_enter();
 
     module->image = image;
-    identity->is_go = image_is_go(image);
+    module->runtime = runtime_probe(image, &module->code);
+    module_leave(module, guard);
     ARRAY_EACH (segment, image->segments) {
         if (!is_code(segment))
             continue;
@@ -132,11 +133,12 @@ static struct module *add_unreadable(struct module_set *set, const char *path,
     return module;
 }
 
-struct module *module_for_jit(struct module_set *set, struct jit_map *map)
+struct module *module_for_jit(struct module_set *set, pid_t pid, const struct module *parent)
 {
     struct module *module = add_module(set, "[anon]", NULL, 0);
 
-    module->jit_map = map;
+    module->runtime = runtime_of_generated_code();
+    module->code = module->runtime->adopt(pid, parent ? parent->code : NULL);
     module->identity.end = INT64_MAX;
     return module;
 }

@@ -34,7 +34,6 @@ struct module_identity {
     const char *build_id; /* in hexadecimal, or "" */
     uint64_t start, end,
         offset; /* the extent of its code in ELF addresses; the start in the file */
-    bool is_go; /* It holds a Go runtime, which has its own allocator and signal handlers. */
 };
 
 const struct module_identity *module_identity(const struct module *module);

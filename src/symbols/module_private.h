@@ -4,6 +4,7 @@
 #define VIGIL_SYMBOLS_MODULE_PRIVATE_H
 
 #include "base/intern.h"
+#include "runtime/runtime.h"
 #include "symbols/elf/image.h"
 #include "unwind/rules.h"
 
@@ -13,11 +14,12 @@ struct module {
     /* Fixed. */
     struct module_identity identity;
     struct module_set *set;
-    struct image *image;     /* NULL for JIT code, and if the file could not be had */
-    struct jit_map *jit_map; /* only for JIT code */
-    bool is_foreign;         /* The path is right only under the root of the first process. */
-    pid_t first_pid;         /* The process in which it was first seen, or 0. */
-    bool is_copy;            /* The image came from a process's memory. */
+    struct image *image;           /* NULL for JIT code, and if the file could not be had */
+    bool is_foreign;               /* The path is right only under the root of the first process. */
+    pid_t first_pid;               /* The process in which it was first seen, or 0. */
+    bool is_copy;                  /* The image came from a process's memory. */
+    const struct runtime *runtime; /* NULL if it has none */
+    void *code;                    /* that runtime's */
 
     atomic_bool damaged; /* The file changed under the image, which must not be read again. */
 
@@ -25,7 +27,6 @@ struct module {
     bool is_released;
     bool is_wanted;             /* It has been handed out, so its image must stay. */
     struct module_rules *rules; /* the unwinding thread's */
-    struct go_runtime *go;      /* the unwinding thread's */
     struct module_names *names; /* the naming thread's */
 };
 
@@ -45,8 +46,8 @@ struct module_set {
 
 /* NULL if the mapping holds JIT code. */
 struct module *module_for_mapping(struct module_set *set, const struct code_mapping *mapping);
-/* Takes over the map. */
-struct module *module_for_jit(struct module_set *set, struct jit_map *map);
+/* `parent` has the JIT code that a fork inherited, or is NULL. */
+struct module *module_for_jit(struct module_set *set, pid_t pid, const struct module *parent);
 /* What to subtract from an address in the mapping to get an ELF address. */
 uint64_t module_bias(const struct module *module, const struct code_mapping *mapping);
 

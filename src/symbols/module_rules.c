@@ -1,4 +1,4 @@
-/* A rule comes from the first of: the bytes of well-known code, Go's tables, .eh_frame,
+/* A rule comes from the first of: the bytes of well-known code, the module's runtime, .eh_frame,
  * .debug_frame. Where none has one, it is inferred from the instructions. */
 #include "symbols/rules_private.h"
 
@@ -34,7 +34,6 @@ struct module_rules *rules_enter(struct module *module, unsigned *guard)
 
         state->elf = elf_memory((char *)module->image->file.data, module->image->file.size);
         state->eh_frame = dwarf_getcfi_elf(state->elf);
-        go_table_open(&state->go, module->image);
     }
     return module->rules;
 }
@@ -134,7 +133,9 @@ static struct rule find_rule(struct module *module, uint64_t address)
     const struct code code = rules_segment(module, address);
     struct rule rule;
 
-    if (code_known_rule(&code, address, &rule) || go_table_rule(&state->go, address, &rule))
+    if (code_known_rule(&code, address, &rule) ||
+        (module->runtime && module->runtime->rule &&
+         module->runtime->rule(module->code, address, &rule)))
         return rule;
     if (!cfi_rule(state->eh_frame, address, &state->arena, &rule) &&
         !cfi_rule(debug_frame(module), address, &state->arena, &rule))

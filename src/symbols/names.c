@@ -1,10 +1,8 @@
-/* Asks each source in turn: Go's tables, DWARF, the symbol tables, the PLT, and last the unwind
- * entries, which give no name but say where the function starts. */
+/* Asks each source in turn: the module's runtime, DWARF, the symbol tables, the PLT, and last the
+ * unwind entries, which give no name but say where the function starts. */
 #include "symbols/names.h"
 
 #include "base/file.h"
-#include "runtime/go/table.h"
-#include "runtime/jit/perf_map.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/cfi.h"
 #include "symbols/dwarf/debug_data.h"
@@ -23,10 +21,9 @@ struct module_names {
     struct image *mini_debug;
     struct debug_data data, shared_data;
     struct dwarf_index *index;
-    struct go_table go;
     struct symbol_table symbols;
     range_list extents;
-    bool met_python, tried_go, loaded, has_extents;
+    bool met_python, loaded, has_extents;
     enum name_quality quality;
     char *problem;
     struct arena strings; /* of the last answer */
@@ -241,6 +238,26 @@ static bool name_stub(struct module *module, uint64_t address, struct source_fra
     return false;
 }
 
+static bool proc_file_has(pid_t pid, const char *name, const char *words, size_t size)
+{
+    char *path = xasprintf("/proc/%d/%s", pid, name);
+    struct buffer text = {0};
+    const bool found = file_read(path, 1 << 16, &text, NULL) && text.size &&
+                       memmem(text.bytes, text.size, words, size);
+
+    buffer_free(&text);
+    free(path);
+    return found;
+}
+
+#define HAS_WORDS(pid, name, words) proc_file_has(pid, name, words, sizeof(words) - 1)
+
+static bool python_writes_map(pid_t pid)
+{
+    return HAS_WORDS(pid, "cmdline", "-X\0perf") || HAS_WORDS(pid, "cmdline", "-Xperf") ||
+           HAS_WORDS(pid, "environ", "PYTHONPERFSUPPORT=1");
+}
+
 /* Python's own functions appear only as calls to its interpreter, unless it is told otherwise. */
 static void advise_on_python(struct module *module, const char *function)
 {
@@ -285,11 +302,9 @@ static void name_from_image(struct module *module, uint64_t address, struct name
 {
     struct module_names *state = module->names;
 
-    if (!state->tried_go)
-        go_table_open(&state->go, module->image);
-    state->tried_go = true;
-    names->quality = NAMES_DEBUG;
-    if (go_table_names(&state->go, address, names)) {
+    names->quality = NAMES_UNREADABLE;
+    if (module->runtime && module->runtime->names &&
+        module->runtime->names(module->code, address, names)) {
         /* The caller reads them outside the guard. */
         for (struct source_frame *frame = names->frames; frame < names->frames + names->count;
              frame++) {
@@ -300,8 +315,7 @@ static void name_from_image(struct module *module, uint64_t address, struct name
     }
     if (!state->loaded)
         load(module);
-    if (!state->go.function_count)
-        names->quality = state->quality;
+    names->quality = MAX(names->quality, state->quality);
     if (name_stub(module, address, &names->frames[0]))
         return;
     if (state->index)
@@ -315,19 +329,6 @@ static void name_from_image(struct module *module, uint64_t address, struct name
     advise_on_python(module, outer->function);
 }
 
-static void name_jit_code(struct module *module, uint64_t place, struct names *names)
-{
-    struct buffer name = {0};
-
-    names->named = jit_map_name(module->jit_map, place, &name);
-    names->problem = jit_map_problem(module->jit_map);
-    names->quality = names->problem ? NAMES_EXPORTED : NAMES_SYMBOLS;
-    /* Where its functions start is unknown, so all unnamed code is one. */
-    set_name(module->names, &names->frames[0],
-             xstrdup(names->named ? buffer_text(&name) : "[anon]+0x0"));
-    buffer_free(&name);
-}
-
 void module_names(struct module *module, uint64_t elf_address, struct names *names)
 {
     struct module_names *state = module->names ? module->names : NEW(struct module_names);
@@ -336,10 +337,9 @@ void module_names(struct module *module, uint64_t elf_address, struct names *nam
     module->names = state;
     arena_free(&state->strings);
     clear_frames(names);
-    if (module->jit_map) {
-        name_jit_code(module, elf_address, names);
+    if (module->runtime && module->runtime->adopt &&
+        module->runtime->names(module->code, elf_address, names))
         return;
-    }
     if (module_enter(module, &guard)) {
         name_from_image(module, elf_address, names);
         if (module_leave(module, guard)) {

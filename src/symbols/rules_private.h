@@ -2,7 +2,6 @@
 #ifndef VIGIL_SYMBOLS_RULES_PRIVATE_H
 #define VIGIL_SYMBOLS_RULES_PRIVATE_H
 
-#include "runtime/go/table.h"
 #include "symbols/dwarf/debug_data.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/symbol_table.h"
@@ -12,7 +11,6 @@
 struct module_rules {
     Elf *elf;
     Dwarf_CFI *eh_frame;
-    struct go_table go;
 
     /* Loaded only when .eh_frame is not enough. */
     bool has_debug_frame, has_extents, has_symbols;

@@ -8,11 +8,6 @@
 
 enum { WINDOW = 2 * SMALLEST_PAGE, MAX_WINDOWS = 512, SAVED_AREA = 128, COMPARED = 2048 };
 
-static bool read_live(const struct walk *walk, uint64_t address, void *into, size_t size)
-{
-    return walk->source->ask->read(walk->source, address, into, size);
-}
-
 static bool is_unchanged(const struct walk *walk, uint64_t address, size_t size)
 {
     uint8_t now[COMPARED];

@@ -1,26 +1,18 @@
-/* Steps through code that has no DWARF tables: rules read from instructions, JIT code, and Go.
+/* Steps through code that has no DWARF tables: rules read from instructions, JIT code, and
+ * runtimes.
  *
- * Go and JIT code keep frame pointers, so where their callers lie outside the copy (on another
+ * The last two keep frame pointers, so where their callers lie outside the copy (on another
  * stack, or too deep) the walk goes on by the chain of frame pointers. That chain comes from the
  * moment of the sample, or from a thread that has not moved since. */
 #include "unwind/code.h"
 #include "unwind/walk.h"
-
-/* A caller's frame pointer that is farther from the SP than this is taken to be on another stack.
- */
-enum { NEAR_FRAME = 2048 };
 
 static bool follows_call(const struct walk *walk, uint64_t address, uint64_t *target)
 {
     return walk->source->ask->follows_call(walk->source, address, target);
 }
 
-static bool read_live(const struct walk *walk, uint64_t address, void *into, size_t size)
-{
-    return walk->source->ask->read(walk->source, address, into, size);
-}
-
-static int step_to_a_call(struct walk *walk, const struct rule *rule)
+int step_to_a_call(struct walk *walk, const struct rule *rule)
 {
     struct walk trial = *walk;
     const int outcome = step_plain(&trial, rule);
@@ -89,9 +81,7 @@ static bool next_caller(const struct walk *walk, struct link *link, uint64_t *ca
     return true;
 }
 
-/* Ends the walk with the callers of the frame at `fp`. If `unlisted`, that frame is not in the
- * result yet, and is known only as the target of its caller's call. */
-static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted)
+enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted)
 {
     struct link link = {fp, live};
 
@@ -108,7 +98,7 @@ static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, b
         if (kind == RULE_UNMAPPED)
             return UNWIND_OUT_OF_BYTES;
         if (unlisted && follows_call(walk, caller, &target) && target &&
-            rule_at(walk->source, target)->kind == RULE_GO)
+            rule_at(walk->source, target)->kind == RULE_CHAINED)
             add_frame(walk, target, at);
         if (!add_frame(walk, caller - 1, at + (uint64_t)frame_pointer_rule.cfa_offset))
             return UNWIND_TOO_DEEP;
@@ -120,7 +110,7 @@ static enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, b
     }
 }
 
-static enum unwind_end leave_the_copy(struct walk *walk, bool unlisted)
+enum unwind_end leave_the_copy(struct walk *walk, bool unlisted)
 {
     if (!is_known(&walk->registers, REGISTER_FP))
         return UNWIND_OUT_OF_BYTES;
@@ -144,96 +134,11 @@ static int step_by_frame_pointer(struct walk *walk)
                : outcome;
 }
 
-static bool has_frame(const struct rule *rule)
-{
-    return rule->saved[PRESERVED_FP] != 0;
-}
-
-static int step_go(struct walk *walk, const struct rule *rule)
+int step_chained(struct walk *walk, const struct rule *rule)
 {
     const int outcome = step_plain(walk, rule);
 
     return outcome == STEP_DONE ? outcome : (int)leave_the_copy(walk, !has_frame(rule));
-}
-
-/* The caller was interrupted, perhaps just where its frame changes size. */
-static int step_go_injected(struct walk *walk, const struct rule *rule)
-{
-    const int outcome = step_go(walk, rule);
-
-    /* A sample whose signal queued behind Go's own arrives before the faked call has begun. */
-    if (outcome == STEP_DONE && walk->result->count == 1 && !has_frame(rule))
-        walk->result->count = 0;
-    walk->interrupted = true;
-    return outcome;
-}
-
-/* The function may be on either stack, but its frame pointer stays on the goroutine's. */
-static int step_go_switch(struct walk *walk, const struct rule *rule)
-{
-    const uint64_t cfa = walk->registers.value[REGISTER_SP] + (uint64_t)rule->cfa_offset;
-    const uint64_t fp = walk->registers.value[REGISTER_FP];
-    const bool is_near = has_frame(rule) ? fp == cfa - (uint64_t)frame_pointer_rule.cfa_offset
-                                         : fp - cfa < NEAR_FRAME;
-    const bool unmoved = (has_frame(rule) || walk->interrupted) &&
-                         (is_near || !is_known(&walk->registers, REGISTER_FP));
-
-    if (unmoved && step_to_a_call(walk, rule) == STEP_DONE)
-        return STEP_DONE;
-    if (has_frame(rule) && step_to_a_call(walk, &frame_pointer_rule) == STEP_DONE)
-        return STEP_DONE;
-    return leave_the_copy(walk, !has_frame(rule));
-}
-
-/* Whether the arguments of runtime.asmcgocall, near `fp`, name the C function that was sampled. */
-static bool still_calls_c(const struct walk *walk, uint64_t fp, size_t frame_count)
-{
-    uint64_t words[7];
-    size_t frame = frame_count - 1;
-
-    while (frame > 0 &&
-           rule_at(walk->source, walk->result->frames[frame].position)->kind >= RULE_GO)
-        frame--;
-    if (!read_live(walk, fp - 4 * 8, words, sizeof words))
-        return false;
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        const enum rule_kind kind = rule_at(walk->source, words[i])->kind;
-
-        if (kind != RULE_UNMAPPED && kind < RULE_GO &&
-            walk->source->ask->leads_to(walk->source, words[i],
-                                        walk->result->frames[frame].position) != VERDICT_NO)
-            return true;
-    }
-    return false;
-}
-
-/* The system stack holds the goroutine and its depth, for the way back. */
-static bool still_in_call(const struct walk *walk, size_t frame_count)
-{
-    const uint64_t sp = walk->registers.value[REGISTER_SP];
-    uint8_t now[64];
-
-    return stack_holds(walk->stack, sp, sizeof now) && read_live(walk, sp, now, sizeof now) &&
-           memcmp(now, walk->stack->bytes + (sp - walk->stack->address), sizeof now) == 0 &&
-           still_calls_c(walk, walk->registers.value[REGISTER_FP], frame_count);
-}
-
-/* C code breaks the chain of frame pointers, so the goroutine's stack is read from the process.
- * That stack stands still for as long as the call lasts, which is checked before and after. */
-static int step_go_to_c(struct walk *walk, const struct rule *rule)
-{
-    const size_t count = walk->result->count;
-    const int outcome = step_go_switch(walk, rule);
-
-    if (outcome != UNWIND_OUT_OF_BYTES || walk->result->count > count ||
-        !is_known(&walk->registers, REGISTER_FP) || !still_in_call(walk, count))
-        return outcome;
-    if (follow_chain(walk, walk->registers.value[REGISTER_FP], true, !has_frame(rule)) ==
-            UNWIND_COMPLETE &&
-        still_in_call(walk, count))
-        return UNWIND_COMPLETE;
-    walk->result->count = count;
-    return UNWIND_OUT_OF_BYTES;
 }
 
 /* The return address is the start of the code that ends a coroutine. */
@@ -274,18 +179,15 @@ static int step_by_inference(struct walk *walk, struct rule rule)
 
 int step_without_tables(struct walk *walk, struct rule rule)
 {
+    if (rule.kind >= RULE_RUNTIME)
+        return walk->source->ask->step(walk, walk->result->frames[walk->result->count - 1].position,
+                                       &rule);
     switch (rule.kind) {
-    case RULE_GO:
-        return step_go(walk, &rule);
-    case RULE_GO_INJECTED:
-        return step_go_injected(walk, &rule);
-    case RULE_GO_SWITCH:
-        return step_go_switch(walk, &rule);
-    case RULE_GO_TO_C:
-        return step_go_to_c(walk, &rule);
+    case RULE_CHAINED:
+        return step_chained(walk, &rule);
     case RULE_FRAME_POINTER:
         return step_by_frame_pointer(walk);
-    case RULE_CLONE: /* Go's, whose new thread runs on an empty stack for a while. */
+    case RULE_CLONE: /* A runtime's own, whose new thread runs on an empty stack for a while. */
         return step_to_a_call(walk, &rule) == STEP_DONE ? STEP_DONE : UNWIND_COMPLETE;
     case RULE_PLANTED:
         return walk->interrupted ? step_by_inference(walk, rule) : end_at_planted_frame(walk);

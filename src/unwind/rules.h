@@ -31,10 +31,8 @@ enum rule_kind {
     RULE_INFERRED,      /* Plain, but read from instructions, so its result must follow a call. */
     RULE_CLONE,         /* As RULE_INFERRED in the parent; outermost in a new thread. */
     RULE_FRAME_POINTER, /* JIT code. */
-    RULE_GO,            /* Plain, and every caller keeps a frame pointer. */
-    RULE_GO_INJECTED,   /* As RULE_GO, but a signal handler faked the call. */
-    RULE_GO_SWITCH,     /* As RULE_GO, unless the function has moved to the system stack. */
-    RULE_GO_TO_C,       /* runtime.asmcgocall, which leaves the way back on the system stack. */
+    RULE_CHAINED,       /* Plain, and every caller keeps a frame pointer. */
+    RULE_RUNTIME,       /* From here on: as RULE_CHAINED, but the code's runtime takes the step. */
 };
 
 enum { SAVED_LOST = INT8_MAX }; /* In `saved`: the caller's value cannot be had. */
@@ -110,8 +108,12 @@ struct unwind_source {
 
 enum verdict { VERDICT_NO, VERDICT_UNLIKELY, VERDICT_MAYBE, VERDICT_YES };
 
+struct walk;
+
 struct source_queries {
     struct rule (*rule)(const struct unwind_source *, uint64_t address);
+    /* For RULE_RUNTIME and above, in the code at `address`. */
+    int (*step)(struct walk *, uint64_t address, const struct rule *);
     /* For RULE_NONE: what the instructions from `pc` on show, which may again be RULE_NONE. */
     struct rule (*infer)(const struct unwind_source *, uint64_t pc);
     /* Whether a call ends just before `address`. `target` gets its destination if that is fixed,

@@ -16,9 +16,10 @@ struct stack_copy {
     const uint8_t *bytes;
     size_t size;
 
-    /* Optional, and used only for code that always keeps frame pointers (Go, JIT code), where the
-     * callers lie outside the copy. The return addresses that were found by following the frame
-     * pointer when the sample was taken: perf's user call chain, less its first entry, the PC. */
+    /* Optional, and used only for code that always keeps frame pointers (JIT code, RULE_CHAINED),
+     * where the callers lie outside the copy. The return addresses that were found by following the
+     * frame pointer when the sample was taken: perf's user call chain, less its first entry, the
+     * PC. */
     const uint64_t *chain;
     size_t chain_count;
     /* The thread is blocked or stopped, so its other stacks may be read from the process. This is

@@ -1,4 +1,4 @@
-/* The state of one unwinding, shared by the files of this folder. */
+/* The state of one unwinding, shared by the files of this folder and by runtimes' steps. */
 #ifndef VIGIL_UNWIND_WALK_H
 #define VIGIL_UNWIND_WALK_H
 
@@ -44,6 +44,16 @@ static inline void set_register(struct registers *registers, unsigned number, ui
     registers->known |= REGISTER_BIT(number);
 }
 
+static inline bool read_live(const struct walk *walk, uint64_t address, void *into, size_t size)
+{
+    return walk->source->ask->read(walk->source, address, into, size);
+}
+
+static inline bool has_frame(const struct rule *rule)
+{
+    return rule->saved[PRESERVED_FP] != 0;
+}
+
 /* Why a word at `address` could not be read. */
 static inline int missing(const struct walk *walk, uint64_t address)
 {
@@ -71,8 +81,19 @@ enum unwind_end walk_frames(struct walk *walk);
 /* A step changes the registers only if it returns STEP_DONE. */
 int step_plain(struct walk *walk, const struct rule *rule);
 int step_general(struct walk *walk, const struct general_rule *rule);
+/* A plain step that must arrive just after a call. */
+int step_to_a_call(struct walk *walk, const struct rule *rule);
+/* A plain step, or else the rest of the walk by frame pointers. */
+int step_chained(struct walk *walk, const struct rule *rule);
 /* For every kind of rule that does not come from DWARF tables. */
 int step_without_tables(struct walk *walk, struct rule rule);
+
+/* Ends the walk with the callers of the frame at `fp`. If `live`, the process may be read. If
+ * `unlisted`, that frame is not in the result yet, and is known only as the target of its caller's
+ * call. */
+enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted);
+/* The same from the current frame. */
+enum unwind_end leave_the_copy(struct walk *walk, bool unlisted);
 
 /* Finds the frame pointer that the last frame of the result needs, and finishes the walk. */
 enum unwind_end walk_without_frame_pointer(struct walk *walk);

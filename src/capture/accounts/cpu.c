@@ -6,10 +6,9 @@
 
 #include <math.h>
 
-#define SETTLEMENT_INTERVAL (20 * MILLISECOND)
 #define STAT_RESOLUTION (10 * MILLISECOND)
 
-enum { TASKS_PER_INTERVAL = 50, MOST_RUNNING_THREADS = 64 };
+enum { MOST_RUNNING_THREADS = 64 };
 
 static void add_record(struct capture *capture, int64_t time, struct cpu_record cpu)
 {
@@ -129,35 +128,22 @@ static int64_t timer_noise(const struct capture *capture, const struct process *
     return process->has_timers ? step * (3 + (int64_t)sqrt((double)process->cpu.threads_begun)) : 0;
 }
 
-static void read_system_time(struct process *process)
+static void take_reading(struct cpu_account *account, int64_t total, int64_t system)
 {
-    struct task_stat stat;
-
-    if (proc_stat(process->pid, 0, &stat))
-        process->cpu.system = MAX(process->cpu.system, stat.system - process->cpu.system_base);
+    account->used = MAX(account->used, total - account->base);
+    account->system = MAX(account->system, system - account->system_base);
 }
 
-static bool read_cpu_time(struct process *process)
+void accounts_start_from(struct process *process, int64_t total, int64_t system)
 {
-    const int64_t total = process_cpu_time(process->pid);
-
-    process->cpu.used = MAX(process->cpu.used, total - process->cpu.base);
-    return total >= 0;
-}
-
-void accounts_start_from_now(struct process *process)
-{
-    read_cpu_time(process);
-    read_system_time(process);
-    process->cpu.base = process->cpu.used;
-    process->cpu.system_base = process->cpu.system;
+    process->cpu.base = MAX(total, 0);
+    process->cpu.system_base = MAX(system, 0);
     process->cpu.used = process->cpu.system = 0;
 }
 
 void accounts_report(struct process *process, int64_t cpu_time)
 {
-    process->cpu.used = MAX(process->cpu.used, cpu_time - process->cpu.base);
-
+    take_reading(&process->cpu, cpu_time, -1);
     process->cpu.is_final = true;
 }
 
@@ -166,37 +152,32 @@ void accounts_settle_start(struct capture *capture, struct process *process, int
 {
     if (process->has_records)
         return;
-    process->cpu.used = MAX(process->cpu.used, cpu_time - process->cpu.base);
+    take_reading(&process->cpu, cpu_time, -1);
     settle(capture, process, 0, time);
 }
 
-void accounts_poll(struct capture *capture, int64_t now)
+/* Each thread is part of the way to its next sample, and more have come during the delay. */
+static int64_t still_to_come(const struct capture *capture, const struct process *process,
+                             int64_t delay)
 {
-    const struct tree *tree = capture->tree;
+    const int64_t under_way = MAX(capture->cpu_period, capture->kernel_tick) + delay;
 
-    if (now < capture->accounts->next_settlement)
-        return;
-    capture->accounts->next_settlement =
-        now + SETTLEMENT_INTERVAL * (1 + (int64_t)tree->threads.count / TASKS_PER_INTERVAL);
-    ARRAY_EACH (each, tree->processes) {
-        struct process *process = *each;
+    return timer_noise(capture, process) + accounts_sample_delay(process) +
+           under_way * (int64_t)(1 + MIN(process->threads.count, MOST_RUNNING_THREADS));
+}
 
-        if (process->cpu.is_final || !read_cpu_time(process))
-            continue;
+bool accounts_review(const struct capture *capture, struct process *process, int64_t total,
+                     int64_t delay)
+{
+    take_reading(&process->cpu, total, -1);
+    return process->cpu.used - process->cpu.accounted > still_to_come(capture, process, delay);
+}
 
-        /* Each thread is part of the way to its next sample, and more have come since the round
-         * began. */
-        const int64_t under_way =
-            MAX(capture->cpu_period, capture->kernel_tick) + clock_now() - now;
-        const int64_t tolerance =
-            timer_noise(capture, process) + accounts_sample_delay(process) +
-            under_way * (int64_t)(1 + MIN(process->threads.count, MOST_RUNNING_THREADS));
-
-        if (process->cpu.used - process->cpu.accounted > tolerance) {
-            read_system_time(process);
-            settle(capture, process, tolerance, now);
-        }
-    }
+void accounts_settle(struct capture *capture, struct process *process, int64_t system,
+                     int64_t delay, int64_t now)
+{
+    take_reading(&process->cpu, -1, system);
+    settle(capture, process, still_to_come(capture, process, delay), now);
 }
 
 void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t time)
@@ -210,15 +191,15 @@ void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t
         fill(capture, process, thread, MIN(gap, 2 * capture->cpu_period), time);
 }
 
-void accounts_end_process(struct capture *capture, struct process *process, int64_t time)
+void accounts_end_process(struct capture *capture, struct process *process, int64_t total,
+                          int64_t system, int64_t time)
 {
     struct accounts *accounts = capture->accounts;
     struct cpu_account *account = &process->cpu;
 
-    /* A process that is not yet reaped can still be read, with the time that its exit took. */
-    if (read_cpu_time(process)) {
+    take_reading(account, total, system);
+    if (total >= 0) {
         account->is_final = true;
-        read_system_time(process);
     } else if (process->has_perf && accounts_hide_kernel(capture, process)) {
         /* Too late to ask. In user space, each thread can have missed one period at most. */
         account->system =

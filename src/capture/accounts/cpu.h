@@ -1,5 +1,8 @@
 /* Records CPU samples, and reconciles them with the kernel's accounts: time that was used but not
- * sampled is recorded as [kernel], [lost] or [unsampled], as near its owner as is known. */
+ * sampled is recorded as [kernel], [lost] or [unsampled], as near its owner as is known.
+ *
+ * It reads no clock itself. `total` and `system` are readings of a process's CPU time since its
+ * birth, or -1 if they could not be had. */
 #ifndef VIGIL_CAPTURE_ACCOUNTS_CPU_H
 #define VIGIL_CAPTURE_ACCOUNTS_CPU_H
 
@@ -13,7 +16,6 @@ struct accounts {
     int64_t ended_processes;
     struct process_record last_ended;
     char last_name[NAME_SIZE];
-    int64_t next_settlement;
 };
 
 struct cpu_sample {
@@ -34,16 +36,23 @@ static inline int64_t accounts_sample_delay(const struct process *process)
 }
 
 /* For a process that ran before the recording began. */
-void accounts_start_from_now(struct process *process);
+void accounts_start_from(struct process *process, int64_t total, int64_t system);
 /* The process's own word for its total. */
 void accounts_report(struct process *process, int64_t cpu_time);
 /* Before an image's timers start, none of its time can have been sampled. */
 void accounts_settle_start(struct capture *capture, struct process *process, int64_t cpu_time,
                            int64_t time);
 
-void accounts_poll(struct capture *capture, int64_t now);
+/* For a reading made `delay` after the last sample that was added could have been taken. Returns
+ * whether the samples lack enough for accounts_settle to be called. */
+bool accounts_review(const struct capture *capture, struct process *process, int64_t total,
+                     int64_t delay);
+void accounts_settle(struct capture *capture, struct process *process, int64_t system,
+                     int64_t delay, int64_t now);
+
 void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t time);
-void accounts_end_process(struct capture *capture, struct process *process, int64_t time);
+void accounts_end_process(struct capture *capture, struct process *process, int64_t total,
+                          int64_t system, int64_t time);
 
 /* After every process has ended. `end` comes with what the kernel charged to the reaped and the
  * living, or with zeros, and leaves with the best figures that there are. */

@@ -405,10 +405,11 @@ bool gpu_on_news(struct capture *capture, struct process *process,
     }
 }
 
-void gpu_forget(struct capture *capture, struct process *process)
+void gpu_forget(struct capture *capture, struct process *process, int64_t time)
 {
     struct process_gpu *own = process->gpu;
 
+    (void)time;
     if (!own)
         return;
     for (enum plugin plugin = 0; plugin < PLUGIN_LIMIT; plugin++) {

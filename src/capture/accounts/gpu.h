@@ -36,7 +36,7 @@ bool gpu_on_news(struct capture *capture, struct process *process,
 /* Vigil's own code, and the parts of CUDA through which its callback is reached. */
 bool gpu_hides(struct gpu *gpu, struct process *process, uint64_t address);
 /* At the end of an image. */
-void gpu_forget(struct capture *capture, struct process *process);
+void gpu_forget(struct capture *capture, struct process *process, int64_t time);
 
 /* gpu_warnings.c */
 void gpu_note_module(struct capture *capture, const struct process *process, const char *path);

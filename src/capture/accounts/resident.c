@@ -1,5 +1,6 @@
 #include "capture/accounts/resident.h"
 
+#include "base/duty.h"
 #include "capture/accounts/heap.h"
 
 #include <unistd.h>
@@ -99,8 +100,9 @@ void resident_unmap(struct process *process, uint64_t address, uint64_t size)
         assign(process->resident, address, size, 0);
 }
 
-void resident_forget(struct process *process)
+void resident_forget(struct capture *capture, struct process *process, int64_t time)
 {
+    (void)capture, (void)time;
     if (process->resident)
         ARRAY_FREE(process->resident->regions);
     free(process->resident);
@@ -184,12 +186,11 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
         has_changed && now >= own->next_measurement && (own->regions.count || own->mapped);
 
     if (is_measuring) {
-        const int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        const int64_t began = duty_begin();
 
         measure_mappings(capture, process, tid, now);
         own->measured_at_size = size;
-        own->next_measurement =
-            now + MEASURING_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+        own->next_measurement = duty_due(now, began, MEASURING_DUTY);
     }
     record.mapped = MIN(own->mapped, size);
     if (is_measuring || memcmp(&record, &own->last, sizeof record) != 0)

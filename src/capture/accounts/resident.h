@@ -10,7 +10,7 @@ void resident_map(struct process *process, uint64_t address, uint64_t size, uint
 void resident_unmap(struct process *process, uint64_t address, uint64_t size);
 /* For the start of a segment. */
 void resident_restate(struct capture *capture, struct process *process, int64_t now);
-void resident_forget(struct process *process);
+void resident_forget(struct capture *capture, struct process *process, int64_t time);
 
 void resident_record(struct capture *capture, struct process *process, int64_t now);
 

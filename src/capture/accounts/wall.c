@@ -5,9 +5,7 @@
 #include "capture/accounts/wall.h"
 
 #include "capture/accounts/cpu.h"
-#include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
-#include "runtime/go/goroutines.h"
 
 /* A long wait is written in pieces, so that the disk is never far behind. */
 #define LONGEST_SPAN (400 * MILLISECOND)
@@ -64,7 +62,7 @@ static void give(struct capture *capture, struct thread *thread, struct wait to,
     wall->span = to;
     wall->span_length += amount;
     wall->cursor += amount;
-    goroutines_credit(thread->process, to.owner, amount);
+    runtimes_credit(thread->process, &to.owner, amount);
 }
 
 static void give_runnable(struct capture *capture, struct thread *thread, struct wait at,
@@ -148,7 +146,7 @@ static struct shares divide_time(const struct capture *capture, struct thread *t
 
         wall->span_length -= taken_back;
         wall->cursor -= taken_back;
-        goroutines_credit(thread->process, wall->span.owner, -taken_back);
+        runtimes_credit(thread->process, &wall->span.owner, -taken_back);
     }
 
     /* A birth that was only worked out from CPU time leaves out the first waits for a CPU. */
@@ -173,15 +171,9 @@ static struct wait latest_wait(const struct thread *thread)
 
 /* For a thread that was active at both visits. If it never gave up the CPU by itself, then it is
  * waiting for one now, or a hypervisor took it away. */
-static void explain_rest(struct capture *capture, struct thread *thread, int64_t rest)
+void wall_explain(struct capture *capture, struct thread *thread, int64_t rest, int64_t switches)
 {
     struct thread_wall *wall = thread->wall;
-
-    if (rest < CHECK_FOR_WAITS_AFTER)
-        return;
-
-    const int64_t switches =
-        proc_status_field(thread->process->pid, thread->tid, "voluntary_ctxt_switches");
 
     if (switches == wall->voluntary_switches)
         give_runnable(capture, thread, wall->running, rest - capture->kernel_tick);
@@ -216,15 +208,15 @@ static void drop_stale_sample(struct thread *thread, bool is_blocked, int64_t no
     }
 }
 
-void wall_visit(struct capture *capture, struct thread *thread, const struct sighting *sighting,
-                int64_t now)
+int64_t wall_visit(struct capture *capture, struct thread *thread, const struct sighting *sighting,
+                   int64_t now)
 {
     struct thread_wall *wall = thread->wall;
     const bool was_blocked = wall->is_blocked, is_blocked = sighting->kind != SEEN_ACTIVE;
 
     wall->is_blocked = is_blocked;
     if (!wall->is_on)
-        return;
+        return 0;
     drop_stale_sample(thread, is_blocked, now);
 
     const struct shares shares = divide_time(capture, thread, now);
@@ -245,18 +237,17 @@ void wall_visit(struct capture *capture, struct thread *thread, const struct sig
     if (is_blocked) {
         give(capture, thread, after, shares.rest - first_part);
         wall->wait_given = MIN(wall->wait_given, thread->schedule.wait);
-    } else if (!was_blocked) {
-        explain_rest(capture, thread, shares.rest);
     }
     if (sighting->kind == SEEN_BLOCKED)
         remember_wait(wall, sighting);
+    return !is_blocked && !was_blocked && shares.rest >= CHECK_FOR_WAITS_AFTER ? shares.rest : 0;
 }
 
 void wall_begin(struct capture *capture, struct thread *thread, int64_t born)
 {
     thread->wall = NEW(struct thread_wall);
     thread->wall->is_on = capture_wants(capture, PROFILE_WALL);
-    thread->wall->cursor = born;
+    thread->wall->cursor = MAX(born, capture->origin);
     thread->wall->voluntary_switches = -2;
 }
 
@@ -267,7 +258,7 @@ void wall_start_from_now(struct thread *thread, int64_t now)
     thread->wall->wait_given = thread->schedule.wait;
 }
 
-void wall_end(struct capture *capture, struct thread *thread, int64_t time)
+void wall_end(struct capture *capture, struct thread *thread, bool is_read, int64_t time)
 {
     struct thread_wall *wall = thread->wall;
 
@@ -277,7 +268,7 @@ void wall_end(struct capture *capture, struct thread *thread, int64_t time)
         ARRAY_EACH (sample, wall->samples)
             sampled += sample->weight;
         /* Without a last reading or its own word, the samples tell how long it ran. */
-        if ((thread->gone_at || !thread_read_schedule(thread)) && !thread->left_at)
+        if (!is_read && !thread->left_at)
             thread->schedule.run = MAX(thread->schedule.run, sampled);
 
         const struct shares shares = divide_time(capture, thread, time);
@@ -300,7 +291,7 @@ void wall_add_running(struct capture *capture, struct thread *thread, int64_t st
     wall->running = (struct wait){stack, thread->labels, STATE_RUNNING};
     if (!wall->is_on)
         return;
-    goroutines_claim(capture, thread, &wall->running);
+    runtimes_claim(capture, thread, &wall->running);
     ARRAY_PUSH(wall->samples, (struct unpaid_sample){wall->running, weight});
     thread->process->cpu.spare_samples = MAX(thread->process->cpu.spare_samples, 0) + weight;
     wall->placed_at = 0;
@@ -320,10 +311,11 @@ const struct wait *wall_wait_at(const struct thread *thread, uint64_t place)
     return NULL;
 }
 
-void wall_forget_stacks(struct capture *capture, struct thread *thread)
+void wall_forget_stacks(struct capture *capture, struct thread *thread, int64_t time)
 {
     struct thread_wall *wall = thread->wall;
 
+    (void)time;
     wall_write_span(capture, thread);
     wall->is_blocked = false;
     wall->running = (struct wait){0};

@@ -107,7 +107,7 @@ static struct process *find_sender(struct capture *capture, const struct hello_m
 static void explain_unseen_heap(struct capture *capture, const struct process *process,
                                 uint32_t sight)
 {
-    if (sight != ALLOCATOR_SEEN && sight != ALLOCATOR_GO) /* goroutines.c explains Go's. */
+    if (sight != ALLOCATOR_SEEN && sight != ALLOCATOR_GO) /* That runtime explains its own. */
         capture_warn(
             capture, "own allocator",
             "%s has an allocator that comes before Vigil's agent, so its heap is not "

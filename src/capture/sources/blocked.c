@@ -3,11 +3,9 @@
 #include "capture/sources/blocked.h"
 
 #include "arch/machine.h"
-#include "capture/accounts/wall.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
-#include "runtime/go/goroutines.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -135,7 +133,7 @@ static struct sighting describe_wait(struct capture *capture, struct thread *thr
     /* Its blocked time waits for a sighting that holds. */
     if (!sighting.wait.stack)
         return (struct sighting){SEEN_ACTIVE};
-    goroutines_claim(capture, thread, &sighting.wait);
+    runtimes_claim(capture, thread, &sighting.wait);
     if (state == STATE_STOPPED || call.number < 0)
         return sighting;
     if (kind.name)

@@ -1,11 +1,10 @@
 #include "capture/sources/thread_poller.h"
 
-#include "capture/accounts/cpu.h"
-#include "capture/accounts/wall.h"
+#include "base/duty.h"
 #include "capture/sources/blocked.h"
+#include "capture/sources/clock_poller.h"
 #include "capture/sources/engines.h"
 #include "capture/tasks/discovery.h"
-#include "runtime/go/goroutines.h"
 
 #include <errno.h>
 
@@ -67,7 +66,13 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
         thread->gone_at = now;
         return;
     }
-    wall_visit(capture, thread, &sighting, now);
+
+    const int64_t rest = wall_visit(capture, thread, &sighting, now);
+
+    if (rest)
+        wall_explain(
+            capture, thread, rest,
+            proc_status_field(thread->process->pid, thread->tid, "voluntary_ctxt_switches"));
     engines_watch(capture, thread);
 
     const int64_t crowding = period * (int64_t)(capture->tree->threads.count / THREADS_PER_TICK);
@@ -80,7 +85,7 @@ int64_t poller_visit(struct capture *capture, int64_t now)
 {
     const int64_t period =
         capture_wants(capture, PROFILE_WALL) ? capture->wall_period : QUIET_PERIOD;
-    const int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t began = duty_begin();
     struct tree *tree = capture->tree;
 
     /* Backwards, because threads leave the array meanwhile, several at an exec. */
@@ -94,13 +99,21 @@ int64_t poller_visit(struct capture *capture, int64_t now)
         else if (!thread->gone_at && thread->next_visit <= now)
             visit(capture, thread, period);
     }
-    goroutines_visit(capture, now);
+    runtimes_poll(capture, now);
 
     /* The jitter keeps the visits out of step with the program. */
     const int64_t pause =
         period * 3 / 4 + (int64_t)(hash_mix((uint64_t)now) % (uint64_t)(period / 2));
 
-    return now + MAX(pause, VISIT_DUTY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
+    return MAX(now + pause, duty_due(now, began, VISIT_DUTY));
+}
+
+void poller_end_thread(struct capture *capture, struct thread *thread, int64_t time)
+{
+    const bool is_read =
+        capture_wants(capture, PROFILE_WALL) && !thread->gone_at && thread_read_schedule(thread);
+
+    wall_end(capture, thread, is_read, thread->left_at ? thread->left_at : time);
 }
 
 void poller_assume_unchanged(struct capture *capture, int64_t now)
@@ -113,7 +126,7 @@ void poller_assume_unchanged(struct capture *capture, int64_t now)
 void poller_start_from_now(struct capture *capture)
 {
     ARRAY_EACH (process, capture->tree->processes)
-        accounts_start_from_now(*process);
+        clocks_start_from_now(*process);
     ARRAY_EACH (each, capture->tree->threads) {
         struct thread *thread = *each;
 

@@ -12,6 +12,9 @@ bool thread_read_schedule(struct thread *thread);
  * must have been handled. */
 int64_t poller_visit(struct capture *capture, int64_t now);
 
+/* Takes a last reading, and closes its wall time. */
+void poller_end_thread(struct capture *capture, struct thread *thread, int64_t time);
+
 /* After the recorder was stopped together with the program, which is running again by now. */
 void poller_assume_unchanged(struct capture *capture, int64_t now);
 

@@ -1,12 +1,13 @@
 #include "capture/stacks/stacks.h"
 
+#include "base/duty.h"
 #include "base/file.h"
 #include "capture/stacks/namer.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-enum { FIRST_READ = 16 << 10, LARGEST_READ = 4 << 20, MEMO_LIMIT = 1 << 18 };
+enum { FIRST_READ = 16 << 10, LARGEST_READ = 4 << 20, MEMO_LIMIT = 1 << 18, MAPS_DUTY = 50 };
 #define MAPS_READ_INTERVAL (50 * MILLISECOND)
 
 struct stacks {
@@ -56,7 +57,7 @@ void process_read_maps(struct process *process)
 {
     /* The first thread's file is empty once that thread has ended. */
     const pid_t tid = process->threads.count ? process->threads.items[0]->tid : process->pid;
-    const int64_t began = clock_now();
+    const int64_t now = clock_now(), began = duty_begin();
     struct buffer maps = {0};
     char path[64];
 
@@ -65,7 +66,7 @@ void process_read_maps(struct process *process)
         address_space_map_text(process->space, process->pid, buffer_text(&maps));
     buffer_free(&maps);
     process->space_is_known = true;
-    process->next_maps_read = clock_now() + MAX(MAPS_READ_INTERVAL, 50 * (clock_now() - began));
+    process->next_maps_read = MAX(now + MAPS_READ_INTERVAL, duty_due(now, began, MAPS_DUTY));
 }
 
 const struct unwound *stacks_unwind(struct stacks *stacks, struct process *process,

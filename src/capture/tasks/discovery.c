@@ -1,5 +1,6 @@
 #include "capture/tasks/discovery.h"
 
+#include "base/duty.h"
 #include "capture/sources/perf.h"
 
 #include <unistd.h>
@@ -118,6 +119,7 @@ void discovery_poll(struct capture *capture, struct discovery *discovery, int64_
     if (now < discovery->next_scan)
         return;
 
+    const int64_t began = duty_begin();
     /* The last field is the newest pid: if it stands still, nothing was born. */
     const int64_t last_pid =
         proc_read(load, sizeof load, "/proc/loadavg") ? strtol(strrchr(load, ' '), NULL, 10) : 0;
@@ -127,9 +129,9 @@ void discovery_poll(struct capture *capture, struct discovery *discovery, int64_
         discover_all(capture);
     }
     discovery->last_pid = last_pid;
-    discovery->next_scan = now + MAX(is_everything_reported(capture->tree) ? BACKUP_SCAN_INTERVAL
-                                                                           : BLIND_SCAN_INTERVAL,
-                                     SCAN_DUTY * (clock_now() - now));
+    discovery->next_scan = MAX(
+        now + (is_everything_reported(capture->tree) ? BACKUP_SCAN_INTERVAL : BLIND_SCAN_INTERVAL),
+        duty_due(now, began, SCAN_DUTY));
 }
 
 bool discovery_review(struct capture *capture, struct thread *thread, const struct task_stat *stat,

@@ -1,14 +1,5 @@
 #include "capture/tasks/tree.h"
 
-#include "capture/accounts/cpu.h"
-#include "capture/accounts/gpu.h"
-#include "capture/accounts/heap.h"
-#include "capture/accounts/resident.h"
-#include "capture/accounts/wall.h"
-#include "capture/sources/channel.h"
-#include "capture/tasks/markers.h"
-#include "runtime/go/goroutines.h"
-
 #include <stdio.h>
 #include <unistd.h>
 
@@ -19,6 +10,17 @@ enum { MAX_THREAD_RECORDS = 50000 };
 #define REMOVE_INDEXED(array, position, field)                 \
     ((array).items[position] = (array).items[--(array).count], \
      (array).items[position]->field = (position))
+
+/* `thread` is NULL for an event of the process. */
+static void tell(struct capture *capture, enum tree_event event, struct process *process,
+                 struct thread *thread, int64_t time)
+{
+    for (const struct listener *each = listeners; each < listeners + listener_count; each++)
+        if (each->event == event && thread)
+            each->of_thread(capture, thread, time);
+        else if (each->event == event)
+            each->of_process(capture, process, time);
+}
 
 static int64_t define_thread(struct capture *capture, int64_t id, const struct process *process,
                              pid_t tid, const char *name)
@@ -129,7 +131,7 @@ struct thread *thread_begin(struct capture *capture, struct process *process, pi
     map_put_pointer(&tree->by_tid, (uint64_t)tid, thread);
     process->cpu.threads_begun++;
     give_thread_a_record(capture, thread);
-    wall_begin(capture, thread, MAX(time, capture->origin));
+    tell(capture, THREAD_BEGAN, process, thread, time);
     return thread;
 }
 
@@ -156,7 +158,7 @@ void process_bind_image(struct capture *capture, struct process *process, uint32
 {
     if (process->image) {
         map_remove(&capture->tree->by_image, process->image);
-        channel_release_slots(capture->channel, process->image);
+        tell(capture, AGENT_ENDS, process, NULL, 0);
     }
     process->image = image;
     if (image)
@@ -175,8 +177,7 @@ void process_leave(struct capture *capture, struct process *process, int64_t tim
 {
     if (process->has_ended)
         return;
-    markers_leave(capture, process, time);
-    heap_leave(capture, process, time);
+    tell(capture, IMAGE_LEAVES, process, NULL, time);
     process->has_ended = true;
     capture_add(capture,
                 (struct record){RECORD_PROCESS_END, time, .process_end = {process->record.id}});
@@ -185,9 +186,7 @@ void process_leave(struct capture *capture, struct process *process, int64_t tim
 static void end_image(struct capture *capture, struct process *process, int64_t time)
 {
     process_leave(capture, process, time);
-    heap_forget(capture, process, time);
-    resident_forget(process);
-    gpu_forget(capture, process);
+    tell(capture, IMAGE_ENDS, process, NULL, time);
     ARRAY_EACH (id, process->thread_ids)
         writer_forget(capture->writer, RECORD_THREAD, *id);
     process->thread_ids.count = 0;
@@ -201,11 +200,11 @@ void process_exec(struct capture *capture, struct process *process, const char *
     for (size_t i = process->threads.count; i-- > 0;)
         if (process->threads.items[i] != survivor)
             thread_end(capture, process->threads.items[i], time);
-    wall_forget_stacks(capture, survivor);
+    tell(capture, THREAD_EXECUTES, process, survivor, time);
     thread_files_close(survivor);
     survivor->accounted_at_sample = 0;
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
-    goroutines_end(capture, process, time);
+    tell(capture, CODE_ENDS, process, NULL, time);
     /* The moment between a fork and its exec is not worth an image of its own. */
     if (process->has_records || process->gpu) {
         end_image(capture, process, time);
@@ -225,8 +224,7 @@ void thread_end(struct capture *capture, struct thread *thread, int64_t time)
 {
     struct tree *tree = capture->tree;
 
-    accounts_end_thread(capture, thread, time);
-    wall_end(capture, thread, thread->left_at ? thread->left_at : time);
+    tell(capture, THREAD_ENDS, thread->process, thread, time);
     thread_files_close(thread);
     map_remove(&tree->by_tid, (uint64_t)thread->tid);
     REMOVE_INDEXED(tree->threads, thread->index, index);
@@ -239,10 +237,10 @@ void process_end(struct capture *capture, struct process *process, int64_t time)
 {
     struct tree *tree = capture->tree;
 
-    accounts_end_process(capture, process, time);
+    tell(capture, PROCESS_ENDS, process, NULL, time);
     while (process->threads.count)
         thread_end(capture, process->threads.items[process->threads.count - 1], time);
-    goroutines_end(capture, process, time);
+    tell(capture, CODE_ENDS, process, NULL, time);
     end_image(capture, process, time);
     process_bind_image(capture, process, 0);
     map_remove(&tree->by_pid, (uint64_t)process->pid);

@@ -6,6 +6,7 @@
 #include "capture/capture.h"
 #include "capture/tasks/proc.h"
 #include "capture/tasks/thread_files.h"
+#include "runtime/runtime.h"
 #include "symbols/address_space.h"
 
 enum { NAME_SIZE = 64 };
@@ -59,7 +60,7 @@ struct process {
     int64_t next_maps_read;
     struct process_heap *heap;
     struct process_resident *resident;
-    struct goroutines *goroutines;
+    void *runtimes[RUNTIME_LIMIT]; /* the state of each, or NULL */
     struct process_gpu *gpu;
 
     struct cpu_account {
@@ -77,6 +78,28 @@ struct tree {
     struct map by_pid, by_tid, by_image;
     int64_t root; /* the pid of the command */
 };
+
+enum tree_event {
+    THREAD_BEGAN,
+    THREAD_EXECUTES, /* It is about to get new code. */
+    THREAD_ENDS,
+    PROCESS_ENDS, /* before its threads do */
+    CODE_ENDS,    /* at an exec, or after the last thread */
+    IMAGE_LEAVES, /* Its end is about to be recorded, though its last frees may still follow. */
+    IMAGE_ENDS,   /* No later record will name it. */
+    AGENT_ENDS,   /* `image` is about to lose its meaning. This one has no time. */
+};
+
+/* The event says which of the two functions it has. */
+struct listener {
+    enum tree_event event;
+    void (*of_thread)(struct capture *capture, struct thread *thread, int64_t time);
+    void (*of_process)(struct capture *capture, struct process *process, int64_t time);
+};
+
+/* In capture/listeners.c. */
+extern const struct listener listeners[];
+extern const size_t listener_count;
 
 static inline struct process *tree_process(const struct tree *tree, pid_t pid)
 {

@@ -3,17 +3,34 @@
 #ifndef VIGIL_RUNTIME_GO_GOROUTINES_H
 #define VIGIL_RUNTIME_GO_GOROUTINES_H
 
-#include "capture/sources/blocked.h"
+#include "runtime/go/ledger.h"
+#include "runtime/go/process.h"
 
-/* Notices Go programs, and looks at their goroutines. */
-void goroutines_visit(struct capture *capture, int64_t now);
-/* At the end of the image, after its threads' time has been given out. */
-void goroutines_end(struct capture *capture, struct process *process, int64_t time);
+struct goroutines {
+    struct go_process go; /* without a layout, the process is shown by thread */
+    struct go_ledger ledger;
+    ARRAY(struct goroutine) all;
+    struct map by_address; /* to an index plus one */
+    struct map families;   /* by an address in the function */
+    size_t next;           /* where the last sweep stopped */
+    int64_t last_listing;  /* 0 until the runtime has started */
+    int64_t due;           /* when the looks so far will have been paid for */
+};
 
-/* Sets the owner of a thread's sample or wait, whose stack must be the last that was added. It may
- * complete a stack that was cut in C code. */
-void goroutines_claim(struct capture *capture, struct thread *thread, struct wait *wait);
-/* A thread gave this much of its time to a goroutine. */
-void goroutines_credit(struct process *process, struct owner owner, int64_t amount);
+/* Members of the runtime, whose state is a struct goroutines. The first is in owner.c. */
+void goroutines_claim(void *state, struct thread *thread, struct wait *wait);
+void goroutines_credit(void *state, const struct owner *owner, int64_t amount);
+void goroutines_poll(void *state, int64_t now);
+void goroutines_detach(void *state, int64_t time);
+
+/* Whether the process is shown by goroutine. */
+bool goroutines_are_followed(struct goroutines *set);
+/* NULL outside Go code. */
+struct go_family *goroutines_family_at(struct goroutines *set, uint64_t address);
+/* Adds the g's that the runtime has made lately. `all` may move. */
+void goroutines_list(struct goroutines *set, int64_t now);
+/* Gives out the time since the last look. */
+void goroutine_observe(struct goroutines *set, struct goroutine *goroutine,
+                       const struct go_view *view, int64_t now);
 
 #endif

@@ -1,20 +1,11 @@
 /* Go's linker puts the runtime's variables, and every type, in units that are called "runtime". */
 #include "runtime/go/layout.h"
 
-#include "runtime/go/table.h"
 #include "symbols/dwarf/debug_data.h"
 #include "symbols/elf/debug_file.h"
-#include "symbols/elf/guard.h"
 
 #include <dwarf.h>
 #include <stdio.h>
-
-struct go_runtime {
-    struct go_table table;
-    struct go_layout layout;
-    bool was_examined, has_layout;
-    char name[256];
-};
 
 #define PLACE(field) offsetof(struct go_layout, field)
 
@@ -148,26 +139,13 @@ static bool read_layout(const struct image *image, struct go_layout *layout)
     return found == ALL_PARTS && measure(layout);
 }
 
-/* The module must have been entered. */
-static struct go_runtime *runtime_of(struct module *module)
-{
-    if (!module->go) {
-        module->go = arena_alloc(&module->set->arena, sizeof *module->go);
-        module->is_wanted = true;
-        go_table_open(&module->go->table, module->image);
-    }
-    return module->go;
-}
-
 const struct go_layout *module_go_layout(struct module *module)
 {
+    struct go_file *go = module->code;
     unsigned guard;
 
     if (!module_enter(module, &guard))
         return NULL;
-
-    struct go_runtime *go = runtime_of(module);
-
     if (!go->was_examined && go->table.function_count &&
         !(go->has_layout = read_layout(module->image, &go->layout))) {
         struct debug_file separate = debug_file_find(module, false);
@@ -181,24 +159,11 @@ const struct go_layout *module_go_layout(struct module *module)
 
 const char *module_go_function(struct module *module, uint64_t address)
 {
+    struct go_file *go = module->code;
     unsigned guard;
 
     if (!module_enter(module, &guard))
         return NULL;
-
-    struct go_runtime *go = runtime_of(module);
-
     snprintf(go->name, sizeof go->name, "%s", go_table_unwrapped(&go->table, address));
     return module_leave(module, guard) && *go->name ? go->name : NULL;
-}
-
-bool file_is_go(const char *path)
-{
-    struct stat status;
-    struct image *image = image_open(path, &status);
-    const unsigned guard = guard_enter();
-    const bool is_go = image && image_is_go(image);
-
-    image_free(image);
-    return guard_leave(guard) && is_go;
 }

@@ -2,7 +2,7 @@
 #ifndef VIGIL_RUNTIME_GO_LAYOUT_H
 #define VIGIL_RUNTIME_GO_LAYOUT_H
 
-#include "symbols/module.h"
+#include "runtime/go/table.h"
 
 enum { GO_LARGEST_OFFSET = 1016 };
 
@@ -18,13 +18,19 @@ struct go_layout {
     uint64_t next_machine, tid, current;
 };
 
+/* What is kept for a module. The naming thread reads the table too. */
+struct go_file {
+    struct go_table table;
+    struct go_layout layout;
+    bool was_examined, has_layout;
+    char name[256];
+};
+
 /* From the module's DWARF, which is read on first use. NULL if that lacks any part of it. */
 const struct go_layout *module_go_layout(struct module *module);
 
 /* The function at an ELF address, or the one that it wraps if the compiler made it for a `go`
  * statement. NULL outside Go code. Valid until the next call for this module. */
 const char *module_go_function(struct module *module, uint64_t address);
-
-bool file_is_go(const char *path);
 
 #endif

@@ -1,9 +1,15 @@
+/* Each look adds the time since the last to a goroutine's balance, and threads take from it what
+ * they give to that goroutine. What remains was spent parked, and goes to the waits seen. */
 #include "runtime/go/ledger.h"
 
 #include "base/text/escape.h"
+#include "capture/stacks/stacks.h"
 #include "capture/tasks/markers.h"
 
 #define SUMMING_INTERVAL (100 * MILLISECOND)
+#define LONGEST_SPAN (400 * MILLISECOND)
+/* A balance waits this long for a sighting of the wait that caused it. */
+#define LONGEST_UNEXPLAINED (60 * MILLISECOND)
 
 enum { MOST_NAMED_IN_FAMILY = 256, MOST_NAMED = 4096 };
 
@@ -59,7 +65,7 @@ int64_t ledger_shared_record(struct go_ledger *ledger, struct go_family *family)
     return family->shared_record;
 }
 
-int64_t ledger_admit(struct go_ledger *ledger, struct go_family *family, uint64_t id)
+static int64_t admit(struct go_ledger *ledger, struct go_family *family, uint64_t id)
 {
     if (family->named == MOST_NAMED_IN_FAMILY || ledger->named == MOST_NAMED || (int64_t)id <= 0) {
         family->sharing++;
@@ -70,11 +76,119 @@ int64_t ledger_admit(struct go_ledger *ledger, struct go_family *family, uint64_
     return define(ledger, 0, family, (int64_t)id);
 }
 
-void ledger_add(struct go_ledger *ledger, const struct wait *wait, int64_t amount)
+static void add_to_sum(struct go_ledger *ledger, const struct wait *wait, int64_t amount)
 {
     const uint32_t index = intern(&ledger->waits, wait, sizeof *wait);
 
     *ARRAY_AT(ledger->totals, index) += amount;
+}
+
+int64_t ledger_record(struct go_ledger *ledger, struct goroutine *goroutine)
+{
+    if (!goroutine->record)
+        goroutine->record = admit(ledger, goroutine->family, goroutine->view.id);
+    return goroutine->record;
+}
+
+static void write_span(struct go_ledger *ledger, struct goroutine *goroutine)
+{
+    if (goroutine->span.length)
+        capture_add(ledger->capture,
+                    (struct record){RECORD_WALL, goroutine->span.end,
+                                    .wall = {goroutine->record, goroutine->span.stack,
+                                             .duration = goroutine->span.length,
+                                             .state = goroutine->span.state}});
+    goroutine->span.length = 0;
+}
+
+/* To the wait in its view. */
+static void give(struct go_ledger *ledger, struct goroutine *goroutine, int64_t stack,
+                 int64_t amount, int64_t end)
+{
+    const enum thread_state state = goroutine->view.state;
+
+    if (amount <= 0 || !stack)
+        return;
+    goroutine->balance -= amount;
+
+    const int64_t record = ledger_record(ledger, goroutine);
+
+    if (record == goroutine->family->shared_record) {
+        add_to_sum(ledger, &(struct wait){stack, .state = state, .owner = {record}}, amount);
+        return;
+    }
+    /* A span that is joined to an earlier one moves it, and must not move it far. */
+    if (stack != goroutine->span.stack || state != goroutine->span.state ||
+        goroutine->span.length >= LONGEST_SPAN || end - amount > goroutine->span.end + MILLISECOND)
+        write_span(ledger, goroutine);
+    goroutine->span.stack = stack;
+    goroutine->span.state = state;
+    goroutine->span.length += amount;
+    goroutine->span.end = end;
+}
+
+/* Finalizers and cleanups are the program's code, though the runtime's goroutines call them. */
+static bool is_idling(const struct goroutine *goroutine)
+{
+    const char *name = goroutine->family->name;
+    const bool serves_program = strcmp(name, "runtime.runfinq") == 0 ||
+                                strcmp(name, "runtime.runFinalizers") == 0 ||
+                                strcmp(name, "runtime.runCleanups") == 0;
+
+    return goroutine->family->is_runtime &&
+           (!serves_program || goroutine->view.state == STATE_OTHER);
+}
+
+bool ledger_observe(struct go_ledger *ledger, struct goroutine *goroutine,
+                    const struct go_view *view, struct go_family *family, int64_t now)
+{
+    const int64_t elapsed = MAX(now - goroutine->last_look, 0), half = elapsed / 2;
+    const bool is_first_look = !goroutine->idle_since;
+    const bool is_unchanged = memcmp(view, &goroutine->view, sizeof *view) == 0;
+
+    goroutine->last_look += elapsed;
+    goroutine->balance = MAX(goroutine->balance, -LONGEST_UNEXPLAINED) + elapsed;
+    if (is_unchanged && goroutine->stack) {
+        give(ledger, goroutine, goroutine->stack, goroutine->balance, now);
+        return false;
+    }
+    give(ledger, goroutine, goroutine->stack, MIN(half, goroutine->balance), now - half);
+    if (view->id != goroutine->view.id || !goroutine->family) {
+        write_span(ledger, goroutine);
+        goroutine->family = family;
+        goroutine->record = 0;
+        goroutine->balance = is_first_look ? elapsed : half;
+    }
+    if (!is_unchanged || is_first_look)
+        goroutine->idle_since = now;
+    goroutine->view = *view;
+    goroutine->stack = 0;
+    if (view->place != GO_PARKED || !goroutine->family) {
+        goroutine->balance = MIN(goroutine->balance, LONGEST_UNEXPLAINED);
+        write_span(ledger, goroutine);
+        return false;
+    }
+    if (!is_idling(goroutine))
+        return true;
+    goroutine->balance = 0;
+    return false;
+}
+
+void ledger_place(struct go_ledger *ledger, struct goroutine *goroutine, int64_t stack, int64_t now)
+{
+    goroutine->stack = stack;
+    if (stack)
+        give(ledger, goroutine, stack, goroutine->balance, now);
+    else if (goroutine->balance > LONGEST_UNEXPLAINED)
+        give(ledger, goroutine, stacks_add_name(ledger->capture->stacks, 0, FRAME_UNSAMPLED),
+             goroutine->balance - LONGEST_UNEXPLAINED, now - LONGEST_UNEXPLAINED);
+}
+
+void ledger_end(struct go_ledger *ledger, struct goroutine *goroutine, int64_t time)
+{
+    give(ledger, goroutine, goroutine->stack, goroutine->balance + time - goroutine->last_look,
+         time);
+    write_span(ledger, goroutine);
 }
 
 static void write_sums(struct go_ledger *ledger, int64_t now)

@@ -2,7 +2,7 @@
  * sample itself is asked first: its g register, and then the place of its stack. Then come the
  * thread's present goroutine, and one that is alone in its family. Any of them must have begun in
  * the function at the root of the stack. If none did, the family gets the time. */
-#include "runtime/go/goroutines_private.h"
+#include "runtime/go/goroutines.h"
 
 #include "arch/go.h"
 #include "capture/stacks/stacks.h"
@@ -93,10 +93,12 @@ static bool is_in(const struct goroutines *set, uint64_t address, const char *fu
     return name && strcmp(name, function) == 0;
 }
 
-void goroutines_claim(struct capture *capture, struct thread *thread, struct wait *wait)
+void goroutines_claim(void *state, struct thread *thread, struct wait *wait)
 {
-    struct goroutines *set = goroutines_of(capture, thread->process);
-    const struct unwound *latest = set ? stacks_latest(capture->stacks, wait->stack) : NULL;
+    struct goroutines *set = state;
+    const struct unwound *latest = goroutines_are_followed(set)
+                                       ? stacks_latest(set->ledger.capture->stacks, wait->stack)
+                                       : NULL;
 
     if (!latest || !latest->count)
         return;
@@ -126,7 +128,7 @@ void goroutines_claim(struct capture *capture, struct thread *thread, struct wai
         wait->owner.record = OWNER_NOBODY;
     else if (goroutine)
         wait->owner =
-            (struct owner){goroutine_record(set, goroutine), goroutine - set->all.items + 1};
+            (struct owner){ledger_record(&set->ledger, goroutine), goroutine - set->all.items + 1};
     else if (family)
         wait->owner.record = ledger_shared_record(&set->ledger, family);
     if (goroutine && is_blocked && !is_whole && view.is_in_call &&

@@ -227,7 +227,7 @@ const char *go_table_unwrapped(const struct go_table *table, uint64_t address)
     return name_of(table, is_wrapper ? &wrapped : &function);
 }
 
-static enum rule_kind kind_of(const char *name, uint8_t flags)
+static uint8_t kind_of(const char *name, uint8_t flags)
 {
     static const struct {
         const char *name;
@@ -238,23 +238,23 @@ static enum rule_kind kind_of(const char *name, uint8_t flags)
         {"runtime.morestack", RULE_OUTERMOST},
         {"gogo", RULE_OUTERMOST},
         /* Go's own tracebacks stop here, but a signal frame follows. */
-        {"runtime.sigtramp", RULE_GO},
+        {"runtime.sigtramp", RULE_CHAINED},
         {"runtime.clone", RULE_CLONE},
         /* It keeps a valid frame on both stacks. */
-        {"runtime.cgocallback", RULE_GO},
+        {"runtime.cgocallback", RULE_CHAINED},
     };
 
     /* The program's entry, which jumps to runtime.rt0_go. */
     if (strcmp(name, go_convention.entries[0]) == 0 || strcmp(name, go_convention.entries[1]) == 0)
         return RULE_OUTERMOST;
     if (strcmp(name, "runtime.asyncPreempt") == 0)
-        return RULE_GO_INJECTED;
+        return GO_INJECTED;
     for (size_t i = 0; flags & (FLAG_OUTERMOST | FLAG_WRITES_SP) && i < COUNT(special); i++)
         if (strcmp(name, special[i].name) == 0)
             return special[i].kind;
     if (flags & FLAG_WRITES_SP && !(flags & FLAG_OUTERMOST))
-        return strcmp(name, "runtime.asmcgocall") == 0 ? RULE_GO_TO_C : RULE_GO_SWITCH;
-    return flags & FLAG_OUTERMOST ? RULE_OUTERMOST : RULE_GO;
+        return strcmp(name, "runtime.asmcgocall") == 0 ? GO_TO_C : GO_SWITCH;
+    return flags & FLAG_OUTERMOST ? RULE_OUTERMOST : RULE_CHAINED;
 }
 
 bool go_table_rule(const struct go_table *table, uint64_t address, struct rule *rule)

@@ -14,6 +14,16 @@ struct go_table {
     bool has_start_lines; /* Go 1.20 and later */
 };
 
+/* Go's own kinds of rule. */
+enum {
+    GO_INJECTED = RULE_RUNTIME, /* A signal handler faked the call. */
+    GO_SWITCH,                  /* The function may have moved to the system stack. */
+    GO_TO_C,                    /* runtime.asmcgocall, which leaves the way back on that stack. */
+};
+
+/* steps.c */
+int go_step(struct walk *walk, const struct rule *rule);
+
 bool image_is_go(const struct image *image);
 void go_table_open(struct go_table *table, const struct image *image);
 

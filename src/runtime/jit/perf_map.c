@@ -1,12 +1,15 @@
-/* The file only grows, so it is read onward from where the last reading stopped. It has no times:
+/* The names that a JIT compiler writes to /tmp/perf-PID.map, as lines of "START SIZE name".
+ *
+ * The file only grows, so it is read onward from where the last reading stopped. It has no times:
  * where an address is used twice, a sample gets the function that had been announced when the
  * sample was unwound. Entries are chained by page, newest first. */
-#include "runtime/jit/perf_map.h"
+#include "runtime/runtime.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "symbols/elf/locate.h"
+#include "symbols/names.h"
 #include "unwind/code.h"
 
 #include <limits.h>
@@ -35,8 +38,8 @@ struct jit_map {
     pthread_mutex_t lock;
     pid_t pid, inner_pid;
     uid_t owner;
-    int64_t started; /* when the process did, in real time */
-    struct jit_map *parent;
+    int64_t started;        /* when the process did, in real time */
+    struct jit_map *parent; /* It is asked about code that this map does not name. */
     const char *advice, *problem;
     int fd;
     bool closed;
@@ -65,20 +68,6 @@ static bool read_proc(pid_t pid, const char *name, struct buffer *into)
 
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     return file_read(path, CHUNK, into, NULL);
-}
-
-#define HAS_WORDS(text, words) memmem((text).bytes, (text).size, words, sizeof(words) - 1)
-
-bool python_writes_map(pid_t pid)
-{
-    struct buffer text = {0};
-    const bool asked =
-        (read_proc(pid, "cmdline", &text) && text.size &&
-         (HAS_WORDS(text, "-X\0perf") || HAS_WORDS(text, "-Xperf"))) ||
-        (read_proc(pid, "environ", &text) && text.size && HAS_WORDS(text, "PYTHONPERFSUPPORT=1"));
-
-    buffer_free(&text);
-    return asked;
 }
 
 /* The process names the file by the id that it has in its own namespace. */
@@ -110,7 +99,7 @@ static void learn_about_process(struct jit_map *map)
     buffer_free(&text);
 }
 
-struct jit_map *jit_map_new(pid_t pid, struct jit_map *parent)
+static void *adopt(pid_t pid, void *parent)
 {
     struct jit_map *map = NEW(struct jit_map);
 
@@ -200,8 +189,9 @@ static void read_more(struct jit_map *map)
     }
 }
 
-uint64_t jit_map_poll(struct jit_map *map)
+static uint64_t count_reuses(void *code)
 {
+    struct jit_map *map = code;
     const int64_t now = clock_now();
 
     pthread_mutex_lock(&map->lock);
@@ -230,8 +220,12 @@ static uint64_t count_holders(const struct jit_map *map, uint64_t address, uint6
     return count;
 }
 
-uint64_t jit_map_place(struct jit_map *map, uint64_t address)
+/* A place is an address with, in its top bits, which of the functions that have lain there is the
+ * one that lies there now. */
+static uint64_t place_of(void *code, uint64_t address)
 {
+    struct jit_map *map = code;
+
     pthread_mutex_lock(&map->lock);
     if (map->fd >= 0 || !map->next_poll)
         read_more(map);
@@ -242,7 +236,7 @@ uint64_t jit_map_place(struct jit_map *map, uint64_t address)
     return address | MIN(count ? count - 1 : 0, MAX_GENERATION) << ADDRESS_BITS;
 }
 
-bool jit_map_name(struct jit_map *map, uint64_t place, struct buffer *name)
+static const char *name_at(struct jit_map *map, uint64_t place)
 {
     const uint64_t generation = place >> ADDRESS_BITS;
     const uint64_t address = place - (generation << ADDRESS_BITS);
@@ -253,30 +247,38 @@ bool jit_map_name(struct jit_map *map, uint64_t place, struct buffer *name)
         read_more(map);
     count_holders(map, address, count_holders(map, address, 0, NULL) - 1 - generation, &found);
     pthread_mutex_unlock(&map->lock);
-    if (found)
-        buffer_add_text(name, found);
-    return found || (map->parent && jit_map_name(map->parent, address, name));
+    return found || !map->parent ? found : name_at(map->parent, address);
 }
 
-const char *jit_map_problem(struct jit_map *map)
+static bool find_names(void *code, uint64_t place, struct names *names)
 {
+    struct jit_map *map = code;
+    const char *name = name_at(map, place);
+
     pthread_mutex_lock(&map->lock);
-
-    const char *problem = map->links.count ? NULL : map->problem ? map->problem : map->advice;
-
+    names->problem = map->links.count ? NULL : map->problem ? map->problem : map->advice;
     pthread_mutex_unlock(&map->lock);
-    return problem;
+    names->quality = names->problem ? NAMES_EXPORTED : NAMES_SYMBOLS;
+    names->named = name;
+    /* Where its functions start is unknown, so all unnamed code is one. */
+    names->frames[0].function = names->frames[0].system_name = name ? name : "[anon]+0x0";
+    return true;
 }
 
-struct rule jit_map_rule(struct jit_map *map, uint64_t address)
+static bool find_rule(void *code, uint64_t address, struct rule *rule)
 {
+    struct jit_map *map = code;
+
     if (map->is_python)
         process_read(map->pid, address + 1, map->after_call, sizeof map->after_call);
-    return code_trampoline_rule(map->after_call);
+    *rule = code_trampoline_rule(map->after_call);
+    return true;
 }
 
-void jit_map_close(struct jit_map *map)
+static void close_map(void *code)
 {
+    struct jit_map *map = code;
+
     pthread_mutex_lock(&map->lock);
     read_more(map);
     if (map->fd >= 0)
@@ -286,10 +288,10 @@ void jit_map_close(struct jit_map *map)
     pthread_mutex_unlock(&map->lock);
 }
 
-void jit_map_free(struct jit_map *map)
+static void release(void *code)
 {
-    if (!map)
-        return;
+    struct jit_map *map = code;
+
     if (map->fd >= 0)
         close(map->fd);
     ARRAY_FREE(map->links);
@@ -298,3 +300,14 @@ void jit_map_free(struct jit_map *map)
     pthread_mutex_destroy(&map->lock);
     free(map);
 }
+
+const struct runtime jit_runtime = {
+    .name = "JIT",
+    .release = release,
+    .rule = find_rule,
+    .names = find_names,
+    .adopt = adopt,
+    .close = close_map,
+    .reuses = count_reuses,
+    .place = place_of,
+};

@@ -1,0 +1,91 @@
+#include "runtime/runtime.h"
+
+#include "capture/tasks/tree.h"
+#include "symbols/elf/guard.h"
+#include "symbols/elf/image.h"
+
+extern const struct runtime go_runtime, jit_runtime;
+
+/* Recordings know a runtime by its place here, so a new one goes last. */
+const struct runtime *const runtimes[RUNTIME_LIMIT] = {&go_runtime, &jit_runtime};
+
+#define EACH_RUNTIME_WITH(member, i)                          \
+    for (size_t i = 0; i < RUNTIME_LIMIT && runtimes[i]; i++) \
+        if (runtimes[i]->member)
+
+const struct runtime *runtime_probe(const struct image *image, void **code)
+{
+    EACH_RUNTIME_WITH (probe, i)
+        if ((*code = runtimes[i]->probe(image)))
+            return runtimes[i];
+    return NULL;
+}
+
+const struct runtime *runtime_of_generated_code(void)
+{
+    EACH_RUNTIME_WITH (adopt, i)
+        return runtimes[i];
+    abort();
+}
+
+bool file_has_own_heap(const char *path)
+{
+    struct stat status;
+    struct image *image = image_open(path, &status);
+    const unsigned guard = guard_enter();
+    void *code;
+    const struct runtime *runtime = image ? runtime_probe(image, &code) : NULL;
+
+    if (runtime)
+        runtime->release(code);
+    image_free(image);
+    return guard_leave(guard) && runtime && runtime->has_own_heap;
+}
+
+static void attach_new(struct capture *capture, struct process *process)
+{
+    EACH_RUNTIME_WITH (attach, i) {
+        uint64_t bias;
+        struct module *module = address_space_runtime(process->space, i, &bias);
+
+        if (!module || process->runtimes[i])
+            continue;
+        process->record.is_go |= 1 << i;
+        process_redefine(capture, process);
+        process->runtimes[i] = runtimes[i]->attach(capture, process, module, bias);
+    }
+}
+
+void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait)
+{
+    attach_new(capture, thread->process);
+    EACH_RUNTIME_WITH (claim, i)
+        if (thread->process->runtimes[i])
+            runtimes[i]->claim(thread->process->runtimes[i], thread, wait);
+}
+
+void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount)
+{
+    EACH_RUNTIME_WITH (credit, i)
+        if (process->runtimes[i])
+            runtimes[i]->credit(process->runtimes[i], owner, amount);
+}
+
+void runtimes_poll(struct capture *capture, int64_t now)
+{
+    ARRAY_EACH (process, capture->tree->processes) {
+        attach_new(capture, *process);
+        EACH_RUNTIME_WITH (poll, i)
+            if ((*process)->runtimes[i])
+                runtimes[i]->poll((*process)->runtimes[i], now);
+    }
+}
+
+void runtimes_detach(struct capture *capture, struct process *process, int64_t time)
+{
+    attach_new(capture, process); /* The briefest image is still noted as what it was. */
+    EACH_RUNTIME_WITH (detach, i)
+        if (process->runtimes[i])
+            runtimes[i]->detach(process->runtimes[i], time);
+    memset(process->runtimes, 0, sizeof process->runtimes);
+}

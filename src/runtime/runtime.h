@@ -1,0 +1,81 @@
+/* A language's runtime, in as much as it needs more than machine code does. Each is a folder here
+ * and a row in runtime.c, and fills in only the members that it has a use for. */
+#ifndef VIGIL_RUNTIME_RUNTIME_H
+#define VIGIL_RUNTIME_RUNTIME_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct capture;
+struct image;
+struct module;
+struct names;
+struct owner;
+struct process;
+struct rule;
+struct thread;
+struct wait;
+struct walk;
+
+struct runtime {
+    const char *name;
+    const char *task;  /* its word for what it runs on threads, and the key of their label */
+    bool has_own_heap; /* It does not use malloc. */
+
+    /* For each module. `code` is what `probe` or `adopt` returned. The naming thread calls `names`
+     * while the recorder's calls the rest. Addresses are the module's own. */
+
+    /* NULL unless the file holds this runtime. */
+    void *(*probe)(const struct image *image);
+    void (*release)(void *code);
+    /* These two are false for an address that is left to the file's own tables. */
+    bool (*rule)(void *code, uint64_t address, struct rule *rule);
+    bool (*names)(void *code, uint64_t address, struct names *names);
+    /* Takes the step for a rule of a kind from RULE_RUNTIME on; see unwind/walk.h. */
+    int (*step)(struct walk *walk, const struct rule *rule);
+
+    /* For the code without a file, which is one module in each process. One runtime has these. */
+
+    /* `parent` is the code that a fork inherited, or NULL. */
+    void *(*adopt)(pid_t pid, void *parent);
+    /* The process has ended, but names are still to be asked for. */
+    void (*close)(void *code);
+    /* How often new code has been put at an old address. */
+    uint64_t (*reuses)(void *code);
+    /* What `names` will know the code by that lies at the address now. */
+    uint64_t (*place)(void *code, uint64_t address);
+
+    /* For each process image that maps a file of this runtime. `state` is what `attach` returned,
+     * which is never NULL. `bias` is added to the module's addresses. */
+
+    void *(*attach)(struct capture *capture, struct process *process, struct module *module,
+                    uint64_t bias);
+    /* May give a thread's sample or wait to a task, and complete its stack, which is the last that
+     * was added. */
+    void (*claim)(void *state, struct thread *thread, struct wait *wait);
+    /* A thread gave this much of its time to an owner, or took it back. */
+    void (*credit)(void *state, const struct owner *owner, int64_t amount);
+    /* After each visit to the threads. */
+    void (*poll)(void *state, int64_t now);
+    /* After the threads' time has been given out. Frees `state`. */
+    void (*detach)(void *state, int64_t time);
+};
+
+enum { RUNTIME_LIMIT = 4 };
+
+/* NULL after the last. */
+extern const struct runtime *const runtimes[RUNTIME_LIMIT];
+
+/* The runtime in a file, or NULL. The image must be guarded. */
+const struct runtime *runtime_probe(const struct image *image, void **code);
+const struct runtime *runtime_of_generated_code(void);
+bool file_has_own_heap(const char *path);
+
+/* Each of these calls its namesake in the runtimes of the process, or of every process. */
+void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait);
+void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount);
+void runtimes_poll(struct capture *capture, int64_t now);
+void runtimes_detach(struct capture *capture, struct process *process, int64_t time);
+
+#endif
