@@ -241,10 +241,25 @@ def test_the_structure_check_names_each_include_that_points_the_wrong_way():
         "src/unwind/a.c": '#include "symbols/module.h"\n',
         "src/capture/a.c": "#include <elfutils/libdw.h>\n",
         "src/base/a.c": '#include "../cli/messages.h"\n',
+        "src/symbols/a.c": '#include "runtime/go/table.h"\n',
+        "src/runtime/jit/a.c": '#include "runtime/go/table.h"\n',
     }
     result = check_structure(wrong)
     assert result.status == 1
     assert sorted(line.split(":")[0] for line in result.err.splitlines()) == sorted(wrong)
+
+
+def test_the_structure_check_names_each_leak_through_a_seam_and_a_crowded_folder():
+    leaks = {
+        "src/unwind/a.c": "int a = REGISTER_R12;\n",
+        "src/capture/a.c": "int goroutine;\n",
+        "src/capture/tasks/tree.c": '#include "capture/accounts/wall.h"\n',
+        "src/capture/accounts/wall.c": "clock_now();\n",
+    }
+    result = check_structure(leaks | {f"src/net/{n}.h": "" for n in range(26)})
+    assert result.status == 1
+    named = sorted(line.split(":")[0] for line in result.err.splitlines())
+    assert named == sorted([*leaks, "src/net"])
 
 
 def test_the_structure_check_names_stray_libraries_symbols_and_versions():
