@@ -107,7 +107,7 @@ static void time_that_no_counter_explains_is_runnable_unless_the_thread_slept(vo
 }
 
 struct life {
-    int64_t thread, length, states[STATE_LIMIT];
+    int64_t thread, length, unseen_sleep, states[STATE_LIMIT];
 };
 
 /* As in the kernel, the run counter moves at a tick or a switch, and the other when a wait for a
@@ -122,8 +122,11 @@ static struct life live_at_random(uint64_t seed)
 
     for (size_t turn = 0; turn <= 20 * COUNT(cycle); turn++) {
         const enum thread_state now = cycle[turn % COUNT(cycle)];
+        const int64_t length = 1 + pick(&seed, longest);
 
-        for (int64_t left = 1 + pick(&seed, longest); left; left--) {
+        if (now == STATE_SLEEP && life.length + length * MS < next_visit)
+            life.unseen_sleep += length * MS;
+        for (int64_t left = length; left; left--) {
             life.length += MS;
             life.states[now] += MS;
             if (now == STATE_RUNNING && life.states[now] % PERIOD == 0 && pick(&seed, 8))
@@ -168,12 +171,15 @@ static void each_moment_of_any_life_is_recorded_once(void **state)
                 reached = span->time;
             }
         assert_int_equal(reached, life->length);
-        /* The counters lag by a tick, and a visit can be wrong about the time since the last. */
-        assert_in_range(life->states[STATE_RUNNING] - wall_time(life->thread, ANY, STATE_RUNNING),
-                        0, PERIOD);
-        assert_in_range(
-            llabs(life->states[STATE_RUNNABLE] - wall_time(life->thread, ANY, STATE_RUNNABLE)), 0,
-            LONGEST_PAUSE + PERIOD);
+
+        const int64_t running = wall_time(life->thread, ANY, STATE_RUNNING);
+        const int64_t runnable = wall_time(life->thread, ANY, STATE_RUNNABLE);
+
+        /* The counters lag by a tick, a visit can be wrong about the time since the last, and a
+         * sleep that no visit saw can pass for a wait for a CPU. */
+        assert_in_range(life->states[STATE_RUNNING] - running, 0, PERIOD);
+        assert_in_range(runnable - life->states[STATE_RUNNABLE] + LONGEST_PAUSE, 0,
+                        2 * LONGEST_PAUSE + life->unseen_sleep);
     }
 }
 
