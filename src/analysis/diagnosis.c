@@ -16,7 +16,8 @@ static void diagnose_range(struct run *run)
 
     run_warn(run, "This covers only %s to %s of the run%s", format_duration(run->start).text,
              format_duration(run->duration).text,
-             !run->range.is_cumulative ? "."
+             !run->range.is_cumulative          ? "."
+             : run->warning_of[WARNING_DELETED] ? ": the rest was deleted with the folder."
              : run->profiles[RUN_HEAP]
                  ? ": --keep dropped the rest. What was allocated and what is live count from the "
                    "start, but the heap's peak does not."
@@ -191,10 +192,7 @@ static void diagnose_heap(struct run *run)
             process->ended - process->began > SHORTEST_WAIT_NOTED &&
             (!unseen || process->resident.anonymous > unseen->resident.anonymous))
             unseen = process;
-    ARRAY_EACH (warning, run->warnings)
-        if (strstr(*warning, "heap is not profiled") || strstr(*warning, "no heap profile"))
-            return;
-    if (unseen)
+    if (unseen && !run->warning_of[WARNING_NO_HEAP])
         run_warn(
             run,
             "%s ran without the agent, so its heap is not profiled, only its resident memory. "

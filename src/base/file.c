@@ -71,26 +71,67 @@ static bool is_stream(const char *path)
     return strcmp(path, "/dev/stdout") == 0 || (stat(path, &info) == 0 && !S_ISREG(info.st_mode));
 }
 
+struct owner sudo_caller(void)
+{
+    const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
+
+    if (getuid() != 0 || !user || !group)
+        return (struct owner){(uid_t)-1, (gid_t)-1};
+    return (struct owner){(uid_t)strtoul(user, NULL, 10), (gid_t)strtoul(group, NULL, 10)};
+}
+
+/* Where that fails, as on a file system without owners, the file is still of use. */
+static void give_to_caller(int fd, const char *path)
+{
+    const struct owner caller = sudo_caller();
+
+    if (caller.user != (uid_t)-1 &&
+        fchownat(fd, path, caller.user, caller.group, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0)
+        errno = 0;
+}
+
+int file_create(int folder, const char *name)
+{
+    const int fd = openat(folder, name, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd >= 0)
+        give_to_caller(fd, "");
+    return fd;
+}
+
+struct draft draft_open(const char *beside)
+{
+    const int folder_length = (int)(path_last_part(beside) - beside);
+    char *path = xasprintf("%.*s.vigil-draft-XXXXXX", folder_length, beside);
+    const int fd = mkostemp(path, O_CLOEXEC);
+
+    if (fd >= 0)
+        give_to_caller(fd, "");
+    return (struct draft){fd, path};
+}
+
+bool draft_close(struct draft *draft, bool is_whole, const char *path, struct error *error)
+{
+    const bool done =
+        draft->fd >= 0 && close(draft->fd) == 0 && is_whole && rename(draft->path, path) == 0;
+    const int cause = errno;
+
+    if (!done && draft->fd >= 0)
+        unlink(draft->path);
+    free(draft->path);
+    errno = cause;
+    return done || FAIL(error, "cannot write %s: %s", path, strerror(cause));
+}
+
 bool file_write(const char *path, const void *bytes, size_t size, struct error *error)
 {
     if (is_stream(path))
         return write_and_close(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), bytes, size) ||
                FAIL(error, "cannot write %s: %s", path, strerror(errno));
 
-    const int folder_length = (int)(path_last_part(path) - path);
-    char *draft = xasprintf("%.*s.vigil-draft-%d", folder_length, path, gettid());
+    struct draft draft = draft_open(path);
 
-    unlink(draft);
-
-    const int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    const bool done = write_and_close(fd, bytes, size) && rename(draft, path) == 0;
-
-    if (!done) {
-        error_set(error, "cannot write %s: %s", path, strerror(errno));
-        unlink(draft);
-    }
-    free(draft);
-    return done;
+    return draft_close(&draft, draft.fd >= 0 && write_fully(draft.fd, bytes, size), path, error);
 }
 
 bool is_folder(const char *path)
@@ -100,26 +141,51 @@ bool is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-bool folder_create(const char *path, struct error *error)
+mode_t file_type(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) == 0 ? info.st_mode & S_IFMT : 0;
+}
+
+static bool make_folder(const char *path, mode_t mode)
+{
+    if (mkdir(path, mode) != 0)
+        return false;
+    give_to_caller(AT_FDCWD, path);
+    return true;
+}
+
+/* Returns 0 or an errno, which is EEXIST if the folder was there. */
+static int make_folders(const char *path)
 {
     char *part = xstrdup(path);
     int cause = *path ? 0 : ENOENT;
 
-    for (char *end = part; *end && !cause;) {
+    for (char *end = part; *end && (!cause || cause == EEXIST);) {
         end += 1 + strcspn(end + 1, "/");
 
         const char kept = *end;
+        const bool is_last = !end[strspn(end, "/")];
 
         *end = '\0';
-        if (mkdir(part, 0777) != 0) {
-            cause = errno == EEXIST ? ENOTDIR : errno;
-            cause = is_folder(part) ? 0 : cause;
-        }
-        *end = kept;
+        cause = make_folder(part, is_last ? 0700 : 0777) ? 0 : errno == EEXIST ? ENOTDIR : errno;
+        cause = cause && is_folder(part) ? EEXIST : cause;
+        *end = is_last ? '\0' : kept;
     }
     free(part);
-    errno = cause;
-    return !cause || FAIL(error, "cannot create the folder %s: %s", path, strerror(cause));
+    return cause;
+}
+
+bool folder_create_new(const char *path, struct error *error)
+{
+    errno = make_folders(path);
+    return !errno || FAIL(error, "cannot create the folder %s: %s", path, strerror(errno));
+}
+
+bool folder_create(const char *path, struct error *error)
+{
+    return folder_create_new(path, error) || errno == EEXIST;
 }
 
 const char *path_last_part(const char *path)

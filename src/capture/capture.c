@@ -8,7 +8,8 @@ void capture_add(struct capture *capture, struct record record)
     writer_add(capture->writer, &record);
 }
 
-void capture_warn(struct capture *capture, const char *topic, const char *format, ...)
+void capture_warn_as(struct capture *capture, enum warning_code code, const char *topic,
+                     const char *format, ...)
 {
     const size_t known = capture->warned.entries.count;
     struct buffer text = {0};
@@ -19,7 +20,7 @@ void capture_warn(struct capture *capture, const char *topic, const char *format
     va_start(args, format);
     buffer_vprintf(&text, format, args);
     va_end(args);
-    capture_add(capture,
-                (struct record){RECORD_WARNING, clock_now(), .warning = {buffer_text(&text)}});
+    capture_add(capture, (struct record){RECORD_WARNING, clock_now(),
+                                         .warning = {code, buffer_text(&text)}});
     buffer_free(&text);
 }

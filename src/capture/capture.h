@@ -38,7 +38,10 @@ static inline bool capture_wants(const struct capture *capture, unsigned profile
 void capture_add(struct capture *capture, struct record record);
 
 /* Only the first warning on each topic is kept. */
-__attribute__((format(printf, 3, 4))) void capture_warn(struct capture *capture, const char *topic,
-                                                        const char *format, ...);
+__attribute__((format(printf, 4, 5))) void capture_warn_as(struct capture *capture,
+                                                           enum warning_code code,
+                                                           const char *topic, const char *format,
+                                                           ...);
+#define capture_warn(capture, ...) capture_warn_as(capture, WARNING_OTHER, __VA_ARGS__)
 
 #endif

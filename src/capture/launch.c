@@ -75,12 +75,12 @@ static void explain_missing_agent(struct capture *capture, const char *program,
         return;
     if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) ||
                          (preload_would_harm(fit) && fit != PRELOAD_STATIC)))
-        capture_warn(capture, "no agent",
-                     "%s %s, so Vigil's agent stays out of it and its children%s.", program,
-                     reasons[fit],
-                     capture_wants(capture, PROFILE_HEAP)
-                         ? ": its heap is not profiled, only its resident memory"
-                         : "");
+        capture_warn_as(capture, WARNING_NO_HEAP, "no agent",
+                        "%s %s, so Vigil's agent stays out of it and its children%s.", program,
+                        reasons[fit],
+                        capture_wants(capture, PROFILE_HEAP)
+                            ? ": its heap is not profiled, only its resident memory"
+                            : "");
 }
 
 static void set_variable(text_list *variables, char *assignment)

@@ -29,8 +29,8 @@ static void open_channel(struct capture *capture)
     if (agent || capture->mode == STARTED_BY_LIBRARY)
         capture->channel = channel_open(capture, &reason);
     if (!capture->channel)
-        capture_warn(
-            capture, "no agent",
+        capture_warn_as(
+            capture, WARNING_NO_HEAP, "no agent",
             "Vigil's agent is not in use, so there is no heap profile or timer engine: %s.",
             reason.text);
     free(agent);
@@ -119,8 +119,8 @@ void recorder_free(struct recorder *recorder)
 static void wake_channel(struct capture *capture)
 {
     if (capture->channel && !channel_come_alive(capture->channel))
-        capture_warn(
-            capture, "no agent",
+        capture_warn_as(
+            capture, WARNING_NO_HEAP, "no agent",
             "Vigil's agent is not in use, because no thread could be started (ulimit -u).");
 }
 
@@ -308,8 +308,8 @@ static void account_for_the_living(struct recorder *recorder)
             error_set(&example, "%s, pid %d", stat.name, process->pid);
     }
     if (survivors && recorder->end.ending != ENDING_LEFT_RUNNING && !capture->options.wait)
-        capture_warn(
-            capture, "survivors",
+        capture_warn_as(
+            capture, WARNING_SURVIVORS, "survivors",
             "%zu %s on after the command (%s%s), unharmed. --wait records until the last one ends.",
             survivors, survivors == 1 ? "process lives" : "processes live", example.text,
             survivors == 1 ? "" : ", and others");
@@ -359,15 +359,16 @@ void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresse
     capture->perf = NULL;
     capture_add(capture, (struct record){RECORD_END, now, .end = recorder->end});
     if (writer_restore(capture->writer))
-        capture_warn(capture, "deleted",
-                     "The output folder was deleted during the run, and has been made again. -o "
-                     "chooses a safer place.");
+        capture_warn_as(capture, WARNING_DELETED, "deleted",
+                        "The output folder was deleted during the run, and has been made again. -o "
+                        "chooses a safer place.");
     finish_names(recorder, progress);
     writer_flush(capture->writer);
     if (writer_failure(capture->writer)) {
-        capture_warn(capture, "disk",
-                     "The recording could not be written whole (%s); choose another place with -o.",
-                     strerror(writer_failure(capture->writer)));
+        capture_warn_as(
+            capture, WARNING_UNWRITTEN, "disk",
+            "The recording could not be written whole (%s); choose another place with -o.",
+            strerror(writer_failure(capture->writer)));
     }
     segments_mark(capture, now, true);
 }

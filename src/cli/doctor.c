@@ -67,7 +67,7 @@ static struct run *examine(const struct doctor *doctor, char *profile, char *eng
     else if (strstr(error->text, "vigil: "))
         error_set(error, "%.*s", (int)strcspn(strstr(error->text, "vigil: ") + 7, ";"),
                   strstr(error->text, "vigil: ") + 7);
-    run_folder_undo(&(struct run_folder){doctor->folder});
+    run_folder_clear(doctor->folder);
     buffer_free(&nothing);
     free(recording);
     return run;

@@ -82,9 +82,10 @@ static int64_t sample_count(const struct run *run, enum run_profile profile)
  */
 static void mention_survivors(const struct session *session)
 {
-    ARRAY_EACH (warning, session->run->warnings)
-        if (strstr(*warning, "--wait") && !session->options.is_quiet)
-            print_warning("%s", *warning);
+    const char *warning = session->run->warning_of[WARNING_SURVIVORS];
+
+    if (warning && !session->options.is_quiet)
+        print_warning("%s", warning);
 }
 
 static void announce(const struct session *session)
@@ -150,6 +151,7 @@ static int record_for_library(int argc, char **argv)
 
     if (session.warning)
         print_warning("%s", session.warning);
+    print_other_names(&session.outputs);
     if (is_whole) {
         announce(&session);
         mention_survivors(&session);

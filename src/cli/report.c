@@ -58,7 +58,6 @@ static int report(int argc, char **argv)
     if (!is_folder(recording))
         quit("there is no %s; give the folder that `vigil run` wrote, or use `vigil top` on a file",
              recording);
-    free(recording);
 
     const struct range range = from || to ? report_range_parse(folder, from, to) : WHOLE_RANGE;
     char *output =
@@ -67,21 +66,23 @@ static int report(int argc, char **argv)
     if (!is_quiet)
         progress_begin();
 
-    struct run *run =
-        write_reports(&(struct report_request){folder, NULL, range, output, no_source}, &outputs);
+    struct run *run = write_reports(
+        &(struct report_request){recording, NULL, range, output, no_source}, &outputs);
 
     if (!run)
         return EXIT_TROUBLE;
     if (!is_quiet)
         print_summary(&outputs, output, STDOUT_FILENO);
     else if (outputs.failed)
-        print_error("some files could not be written in %s", output);
+        print_error("%s", outputs.failure.text);
+    print_other_names(&outputs);
 
     const int status = outputs.failed ? EXIT_TROUBLE : 0;
 
     outputs_free(&outputs);
     run_free(run);
     free(output);
+    free(recording);
     return status;
 }
 

@@ -1,5 +1,6 @@
 /* vigil run. */
 #include "base/file.h"
+#include "base/text/secrets.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session/session.h"
@@ -65,8 +66,7 @@ static int profile_command(struct session *session, char **words)
         print_error("cannot run %s: %s", program, strerror(errno));
         return EXIT_CANNOT_RUN;
     }
-    for (char **word = words; *word; word++)
-        buffer_printf(&command, "%s%s", word == words ? "" : " ", *word);
+    text_add_masked_command(&command, (const char *const *)words, ' ');
 
     const bool is_open =
         session_open(session, STARTED_BY_RUN, path_last_part(words[0]), buffer_text(&command));

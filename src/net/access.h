@@ -12,4 +12,8 @@ bool access_has_token(const char *authorization, const char *token);
  * own at the loopback address, and its requests then carry that name. */
 bool access_is_local_host(const char *host);
 
+/* Whether the other end of a loopback connection is open in a process of this user, of the one who
+ * called sudo, or of root. False if the kernel does not say. */
+bool access_is_from_owner(int connection);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text/escape.h"
+#include "base/text/secrets.h"
 #include "base/text/units.h"
 #include "net/access.h"
 #include "net/address.h"
@@ -209,10 +210,12 @@ static void serve_index(const struct endpoint *endpoint, struct http_response *r
 static void serve_command(const struct endpoint *endpoint, struct http_response *response)
 {
     char *path = xasprintf("/proc/%d/cmdline", endpoint->root);
+    struct buffer cmdline = {0};
 
     set_text(response);
-    if (file_read(path, LONGEST_COMMAND, &response->body, NULL) && response->body.size)
-        response->body.size--;
+    if (file_read(path, LONGEST_COMMAND, &cmdline, NULL))
+        text_add_masked_cmdline(&response->body, &cmdline, '\0');
+    buffer_free(&cmdline);
     free(path);
 }
 
@@ -241,6 +244,8 @@ static void handle(void *context, const struct http_request *request,
         add_header(response, "WWW-Authenticate", "Basic realm=\"vigil\"");
     } else if (!endpoint->token && !access_is_local_host(http_header(request, "Host"))) {
         refuse(response, 403, "To be reached by another name, Vigil needs " LISTEN_TOKEN_VARIABLE);
+    } else if (!endpoint->token && !access_is_from_owner(request->fd)) {
+        refuse(response, 403, "To answer another user, Vigil needs " LISTEN_TOKEN_VARIABLE);
     } else if (strcmp(request->method, "GET") != 0 &&
                strcmp(request->method, is_symbol ? "POST" : "HEAD") != 0) {
         refuse(response, 405, "Use GET");

@@ -9,7 +9,7 @@
 struct http_request {
     const char *method, *path;
     struct MHD_Connection *connection; /* private */
-    int fd;                            /* private */
+    int fd;
 };
 
 struct http_response {

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -16,9 +17,19 @@ struct chunk_header {
     uint32_t packed_size, size, checksum, header_checksum;
 };
 
-char *segment_path(const char *folder, uint32_t number)
+struct segment_name segment_name(uint32_t number)
 {
-    return xasprintf("%s/%06u" SEGMENT_SUFFIX, folder, number);
+    struct segment_name name;
+
+    snprintf(name.text, sizeof name.text, "%06u" SEGMENT_SUFFIX, number);
+    return name;
+}
+
+bool is_segment_name(const char *name)
+{
+    const size_t digits = strspn(name, "0123456789");
+
+    return digits > 0 && strcmp(name + digits, SEGMENT_SUFFIX) == 0;
 }
 
 static uint32_t checksum(const void *bytes, size_t size)

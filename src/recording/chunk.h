@@ -14,8 +14,12 @@ struct segment_header {
     uint32_t version;
 };
 
-/* The caller frees it. */
-char *segment_path(const char *folder, uint32_t number);
+struct segment_name {
+    char text[24];
+};
+
+struct segment_name segment_name(uint32_t number);
+bool is_segment_name(const char *name);
 
 /* Keeps zstd's working memory between chunks. A zeroed one is ready. */
 struct chunk_codec {

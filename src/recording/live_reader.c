@@ -21,7 +21,7 @@ struct segment {
 };
 
 struct live_reader {
-    char *folder;
+    int folder;
     int64_t origin;
     void (*wake)(void);
     _Atomic bool is_asked, is_in_use, wants_stop;
@@ -35,11 +35,11 @@ struct live_reader {
     struct mark mark;
 };
 
-struct live_reader *live_reader_new(const char *folder)
+struct live_reader *live_reader_new(int folder)
 {
     struct live_reader *live_reader = NEW(struct live_reader);
 
-    live_reader->folder = folder ? xstrdup(folder) : NULL;
+    live_reader->folder = folder;
     pthread_mutex_init(&live_reader->lock, NULL);
     pthread_cond_init(&live_reader->answered, NULL);
     return live_reader;
@@ -51,7 +51,6 @@ void live_reader_free(struct live_reader *live_reader)
         if (segment->fd >= 0)
             close(segment->fd);
     ARRAY_FREE(live_reader->segments);
-    free(live_reader->folder);
     free(live_reader);
 }
 
@@ -59,6 +58,11 @@ void live_reader_begin(struct live_reader *live_reader, int64_t origin, void (*w
 {
     live_reader->origin = origin;
     live_reader->wake = wake;
+}
+
+int live_reader_folder(const struct live_reader *live_reader)
+{
+    return live_reader->folder;
 }
 
 int64_t live_reader_now(struct live_reader *live_reader)
@@ -70,7 +74,7 @@ void live_reader_add_segment(struct live_reader *live_reader, uint32_t number, i
                              int64_t start, size_t previous_size)
 {
     const struct segment segment = {
-        number, live_reader->folder ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0), start};
+        number, live_reader->folder >= 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0), start};
 
     pthread_mutex_lock(&live_reader->lock);
     if (live_reader->segments.count) {
@@ -112,14 +116,10 @@ int64_t live_reader_drop_segments(struct live_reader *live_reader, struct keep k
         pthread_mutex_unlock(&live_reader->lock);
         if (!oldest.number)
             return live_reader->closed_size;
-        if (live_reader->folder) {
-            char *path = segment_path(live_reader->folder, oldest.number);
-
-            unlink(path);
-            free(path);
-        } else {
+        if (live_reader->folder >= 0)
+            unlinkat(live_reader->folder, segment_name(oldest.number).text, 0);
+        else
             close(oldest.fd);
-        }
     }
 }
 
@@ -249,16 +249,15 @@ bool live_reader_has_moved_on(struct live_reader *live_reader, int64_t time)
 static bool add_to_reader(const struct live_reader *live_reader, struct reader *reader,
                           const struct segment *segment, struct error *error)
 {
-    if (!live_reader->folder)
+    if (live_reader->folder < 0)
         return reader_add_descriptor(reader, segment->fd, segment->size, "a segment", error);
 
-    char *path = segment_path(live_reader->folder, segment->number);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    const bool added = reader_add_descriptor(reader, fd, segment->size, path, error);
+    const struct segment_name name = segment_name(segment->number);
+    const int fd = openat(live_reader->folder, name.text, O_RDONLY | O_CLOEXEC);
+    const bool added = reader_add_descriptor(reader, fd, segment->size, name.text, error);
 
     if (fd >= 0)
         close(fd);
-    free(path);
     return added;
 }
 

@@ -54,8 +54,9 @@ void live_reader_request_stop(struct live_reader *live_reader);
 
 /* For the recorder's thread. */
 
-/* With no `folder`, the segments are files in memory. */
-struct live_reader *live_reader_new(const char *folder);
+/* `folder` is the writer's descriptor. With -1, the segments are files in memory. */
+struct live_reader *live_reader_new(int folder);
+int live_reader_folder(const struct live_reader *live_reader);
 void live_reader_free(struct live_reader *live_reader);
 /* `origin` is the monotonic time at which the run started. `wake`, which other threads call, must
  * cut the recorder's sleep short. */

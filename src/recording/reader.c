@@ -37,9 +37,7 @@ struct reader {
 
 static int is_segment(const struct dirent *entry)
 {
-    const size_t digits = strspn(entry->d_name, "0123456789");
-
-    return digits > 0 && strcmp(entry->d_name + digits, SEGMENT_SUFFIX) == 0;
+    return is_segment_name(entry->d_name);
 }
 
 static bool check_header(struct segment *segment, const char *path, struct error *error)

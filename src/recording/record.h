@@ -101,6 +101,16 @@ enum ending {
     ENDING_LIMIT
 };
 
+/* For the warnings that other code acts on. Nothing may depend on a warning's words. */
+enum warning_code {
+    WARNING_OTHER,
+    WARNING_NO_HEAP,   /* It says why some process's heap is not seen. */
+    WARNING_SURVIVORS, /* Processes live on, unrecorded. */
+    WARNING_UNWRITTEN, /* The disk refused part of the recording. */
+    WARNING_DELETED,   /* The folder was deleted during the run. */
+    WARNING_CODE_LIMIT
+};
+
 /* Estimated counts of heap blocks are stored in these parts of a block. */
 enum { OBJECT_SCALE = 256 };
 
@@ -116,6 +126,7 @@ struct run_record {
     int64_t heap_rate; /* 0 if it adapts */
     int64_t cpu_count;
     int64_t rank, rank_count; /* The count is 0 if the launcher gave none. */
+    int64_t no_source;        /* Reports leave source text out. */
     const char *command, *program, *host, *version;
     const char *job;          /* "" unless the run is one rank of an MPI or Slurm job */
     const char *picked_ranks; /* as given to --ranks */
@@ -226,6 +237,7 @@ struct process_end_record {
 };
 
 struct warning_record {
+    int64_t code;
     const char *text;
 };
 

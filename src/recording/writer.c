@@ -7,11 +7,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHUNK_TARGET = 1 << 20, UNWRITTEN_LIMIT = 32 << 20, RUN_ID = 1 };
+enum { CHUNK_TARGET = 1 << 20, UNWRITTEN_LIMIT = 32 << 20, RUN_ID = 1, MOST_PLACES_TRIED = 100 };
 
 struct definition {
     uint32_t segment; /* the last one that holds it */
@@ -20,8 +21,10 @@ struct definition {
 };
 
 struct writer {
-    char *folder;
+    char *path;
+    int folder; /* held open, so that it may be renamed; -1 for memory */
     int fd, failure;
+    bool was_deleted;
     struct live_reader *live_reader;
     struct segment_state segment;
     size_t previous_size;
@@ -133,15 +136,69 @@ void writer_add(struct writer *writer, const struct record *record)
     append(writer, record);
 }
 
+static int open_folder(const char *path)
+{
+    const int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    /* So that no other run takes this one for an earlier one. */
+    if (folder >= 0)
+        flock(folder, LOCK_EX | LOCK_NB);
+    return folder;
+}
+
+/* Another run may have taken its place meanwhile; then it is made in DIR-2, DIR-3 and so on. */
+static bool remake_folder(struct writer *writer)
+{
+    const char *name = path_last_part(writer->path);
+    const int length = MAX((int)(name - writer->path) - 1, 0);
+    char *path = xstrdup(writer->path);
+
+    for (int n = 2; !folder_create_new(path, NULL) && (errno == EEXIST || errno == ENOTDIR) &&
+                    n <= MOST_PLACES_TRIED;
+         n++) {
+        free(path);
+        path = xasprintf("%.*s-%d/%s", length, writer->path, n, name);
+    }
+
+    const int folder = errno ? -1 : open_folder(path);
+
+    free(path);
+    if (folder < 0)
+        return false;
+    /* Under the same number, which the live reader has. */
+    dup3(folder, writer->folder, O_CLOEXEC);
+    close(folder);
+    return writer->was_deleted = true;
+}
+
+static int create_segment(struct writer *writer)
+{
+    const struct segment_name name = segment_name(writer->segment.number);
+
+    if (writer->folder < 0)
+        return memfd_create("segment", MFD_CLOEXEC);
+
+    const int fd = file_create(writer->folder, name.text);
+
+    return fd < 0 && (errno == ENOENT || errno == ESTALE) && remake_folder(writer)
+               ? file_create(writer->folder, name.text)
+               : fd;
+}
+
+static void drop_segment(const struct writer *writer, int fd)
+{
+    close(fd);
+    if (writer->folder >= 0)
+        unlinkat(writer->folder, segment_name(writer->segment.number).text, 0);
+}
+
 /* A segment appears with its header or not at all. */
 static bool open_segment(struct writer *writer)
 {
     struct segment_header header = {.version = RECORDING_VERSION};
-    char *path = writer->folder ? segment_path(writer->folder, writer->segment.number) : NULL;
 
     memcpy(header.magic, SEGMENT_MAGIC, sizeof header.magic);
-    writer->fd = path ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
-                      : memfd_create("segment", MFD_CLOEXEC);
+    writer->fd = create_segment(writer);
 
     const bool opened = writer->fd >= 0 && fcntl(writer->fd, F_SETFL, O_APPEND) == 0 &&
                         write_fully(writer->fd, &header, sizeof header);
@@ -152,12 +209,9 @@ static bool open_segment(struct writer *writer)
         live_reader_add_segment(writer->live_reader, writer->segment.number, writer->fd,
                                 writer->segment.start, writer->previous_size);
     } else if (writer->fd >= 0) {
-        close(writer->fd);
-        if (path)
-            unlink(path);
+        drop_segment(writer, writer->fd);
         writer->fd = -1;
     }
-    free(path);
     return opened;
 }
 
@@ -190,22 +244,21 @@ bool writer_restore(struct writer *writer)
 {
     struct stat info;
 
-    if (!writer->folder || writer->fd < 0 || fstat(writer->fd, &info) != 0 || info.st_nlink > 0)
-        return false;
+    if (writer->folder < 0 || writer->fd < 0 || fstat(writer->fd, &info) != 0 || info.st_nlink > 0)
+        return writer->was_deleted;
 
-    char *path = segment_path(writer->folder, writer->segment.number);
     char *bytes = xmalloc((size_t)info.st_size);
-    const bool is_back = pread(writer->fd, bytes, (size_t)info.st_size, 0) == info.st_size &&
-                         folder_create(writer->folder, NULL) &&
-                         file_write(path, bytes, (size_t)info.st_size, NULL);
+    const int fd = create_segment(writer);
 
-    if (is_back) {
+    if (fd >= 0 && pread(writer->fd, bytes, (size_t)info.st_size, 0) == info.st_size &&
+        write_fully(fd, bytes, (size_t)info.st_size)) {
         close(writer->fd);
-        writer->fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+        writer->fd = fd;
+    } else if (fd >= 0) {
+        drop_segment(writer, fd);
     }
     free(bytes);
-    free(path);
-    return is_back;
+    return writer->was_deleted = true;
 }
 
 bool writer_next_segment(struct writer *writer, int64_t time)
@@ -216,6 +269,7 @@ bool writer_next_segment(struct writer *writer, int64_t time)
     writer_flush(writer);
     if (writer->failure || !writer_definition(writer, RECORD_RUN, RUN_ID, &record))
         return false;
+    writer_restore(writer);
     close(writer->fd);
     writer->fd = -1;
     writer->previous_size = writer->segment.size;
@@ -240,10 +294,18 @@ struct writer *writer_open(const char *folder, const struct run_record *run, str
     if (folder && !folder_create(folder, error))
         return NULL;
 
+    const int held = folder ? open_folder(folder) : -1;
+
+    if (folder && held < 0) {
+        error_set(error, "cannot write in %s: %s", folder, strerror(errno));
+        return NULL;
+    }
+
     struct writer *writer = NEW(struct writer);
 
-    writer->folder = folder ? xstrdup(folder) : NULL;
-    writer->live_reader = live_reader_new(folder);
+    writer->path = folder ? xstrdup(folder) : NULL;
+    writer->folder = held;
+    writer->live_reader = live_reader_new(held);
     writer->fd = -1;
     writer->segment.number = 1;
     store(writer, &first, RUN_ID, writer->segment.number);
@@ -272,7 +334,9 @@ void writer_close(struct writer *writer)
     buffer_free(&writer->standing);
     live_reader_free(writer->live_reader);
     chunk_codec_free(&writer->codec);
-    free(writer->folder);
+    if (writer->folder >= 0)
+        close(writer->folder);
+    free(writer->path);
     free(writer);
 }
 

@@ -25,7 +25,8 @@ void writer_forget(struct writer *writer, enum record_type type, int64_t id);
 
 void writer_add(struct writer *writer, const struct record *record);
 void writer_flush(struct writer *writer);
-/* If the current segment was deleted, as by `make clean`, writes it out again and returns true. */
+/* If the current segment was deleted, as by `make clean`, writes it out again. Returns whether that
+ * has ever been needed. Segments that were closed before then are gone. */
 bool writer_restore(struct writer *writer);
 
 struct segment_state {

@@ -8,7 +8,7 @@
 #define GPU_CSV_NAME "gpuprofile.csv"
 
 /* gpu_csv.c. A row for each operation, in bounded memory. Leaves errno on failure. */
-bool gpu_csv_write(const struct run *run, const char *folder, struct error *error);
+bool gpu_csv_write(const struct run *run, int fd);
 
 /* summary_gpu.c */
 void screen_add_gpu(struct screen *screen);

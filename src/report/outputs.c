@@ -6,8 +6,8 @@
 #include "base/text/escape.h"
 #include "profile/filter.h"
 #include "profile/formats/pprof.h"
-#include "recording/chunk.h"
 #include "report/gpu_report.h"
+#include "report/own_files.h"
 #include "report/page/page.h"
 #include "report/views.h"
 
@@ -15,9 +15,6 @@
 
 enum { LONGEST_NAME_PART = 100 };
 
-static const char *const view_suffixes[] = {".pprof", ".flame.svg", ".pprof.svg"};
-static const char *const other_names[] = {"summary.json", "summary.txt", "phases.txt",
-                                          "report.html", GPU_CSV_NAME};
 static const char *const phase_suffixes[] = {[RUN_CPU] = ".cpuprof",
                                              [RUN_WALL] = ".wallprof",
                                              [RUN_HEAP] = ".memprof",
@@ -28,56 +25,53 @@ struct job {
     const struct output_options *options;
     struct outputs *outputs;
     struct buffer content;
+    const char *phases; /* the subfolder */
 };
-
-bool is_output_name(const char *subfolder, const char *name)
-{
-    bool found = false;
-
-    if (strcmp(subfolder, "recording") == 0)
-        return text_ends_with(name, SEGMENT_SUFFIX);
-    if (*subfolder) {
-        for (size_t i = 0; i < COUNT(phase_suffixes); i++)
-            found |= phase_suffixes[i] && strstr(name, "_Benchmark") &&
-                     text_ends_with(name, phase_suffixes[i]);
-        return found;
-    }
-    for (size_t i = 0; i < COUNT(other_names); i++)
-        found |= strcmp(name, other_names[i]) == 0;
-    for (const struct view *view = views; view < views + VIEW_COUNT; view++)
-        for (size_t i = 0; i < COUNT(view_suffixes) && text_starts_with(name, view->name); i++)
-            found |= strcmp(name + strlen(view->name), view_suffixes[i]) == 0;
-    return found;
-}
 
 /* A full disk gets one warning, and the recorder may have given it. */
 static void note_failure(struct job *job, const struct error *error)
 {
-    const char *cause = strerror(errno);
-    bool is_known = job->outputs->failed;
-
-    ARRAY_EACH (warning, job->run->warnings)
-        is_known |= strstr(*warning, cause) != NULL;
-    if (!is_known)
-        run_warn(job->run,
-                 "Files are missing: %s. Make room, then run `vigil report` on the folder.",
-                 error->text);
+    if (!job->outputs->failed && !job->run->warning_of[WARNING_UNWRITTEN])
+        run_warn(job->run, "Files are missing: %s. %s, then run `vigil report` on the folder.",
+                 error->text,
+                 errno == ENOSPC || errno == EDQUOT || errno == EFBIG ? "Make room" : "Mend that");
     job->outputs->failed = true;
+    job->outputs->failure = *error;
+}
+
+/* `written` is the name that the file got, or NULL. It is freed. */
+static void note_file(struct job *job, const char *name, char *written, const struct error *error,
+                      bool is_listed)
+{
+    struct buffer *others = &job->outputs->other_names;
+
+    if (!written)
+        return note_failure(job, error);
+    if (is_listed)
+        ARRAY_PUSH(job->outputs->files, run_copy_text(job->run, written));
+    if (strcmp(name, written) != 0)
+        buffer_printf(others, "%s%s/%s", others->size ? ", " : "", job->options->folder, written);
+    free(written);
 }
 
 /* Writes the content and empties it. */
-static void save(struct job *job, struct buffer *content, const char *name, const char *suffix,
+static void save(struct job *job, struct buffer *content, const char *stem, const char *suffix,
                  bool is_listed)
 {
-    char *path = xasprintf("%s/%s%s", job->options->folder, name, suffix);
+    char *name = xasprintf("%s%s", stem, suffix);
     struct error error;
 
-    if (!file_write(path, content->bytes, content->size, &error))
-        note_failure(job, &error);
-    else if (is_listed)
-        ARRAY_PUSH(job->outputs->files, run_copy_text(job->run, path_last_part(path)));
+    note_file(job, name, own_file_write(job->options->folder, name, content, &error), &error,
+              is_listed);
     content->size = 0;
-    free(path);
+    free(name);
+}
+
+void outputs_save(struct outputs *outputs, struct run *run, const char *folder, const char *name,
+                  struct buffer *content, bool is_listed)
+{
+    save(&(struct job){run, &(struct output_options){folder}, outputs}, content, name, "",
+         is_listed);
 }
 
 static void announce(const struct job *job, const char *step)
@@ -171,7 +165,7 @@ static void write_phase_profiles(struct job *job, enum run_profile kind)
         part->duration = group->time;
         pprof_encode(part, &job->content);
         name.size = 0;
-        buffer_add_text(&name, "phases/");
+        buffer_add_text(&name, job->phases);
         add_name_part(&name, run->facts.program);
         buffer_add_byte(&name, '_');
         add_name_part(&name, group->benchmark);
@@ -187,12 +181,16 @@ static void write_phases(struct job *job)
 {
     struct run *run = job->run;
     char *folder = xasprintf("%s/phases", job->options->folder);
+    const bool is_taken = file_type(folder) && file_type(folder) != S_IFDIR;
     struct error error;
 
+    free(folder);
+    job->phases = is_taken ? OTHER_NAME_PREFIX "phases/" : "phases/";
+    folder = xasprintf("%s/%s", job->options->folder, job->phases);
     summary_benchmarks(run, &job->content);
     save(job, &job->content, "phases.txt", "", true);
     if (folder_create(folder, &error)) {
-        ARRAY_PUSH(job->outputs->files, "phases/");
+        note_file(job, "phases/", xstrdup(job->phases), NULL, true);
         for (enum run_profile kind = 0; kind < COUNT(phase_suffixes); kind++)
             if (run->profiles[kind] && phase_suffixes[kind])
                 write_phase_profiles(job, kind);
@@ -209,13 +207,18 @@ static void write_phases(struct job *job)
 
 static void write_gpu_operations(struct job *job)
 {
+    char *path = xasprintf("%s/" GPU_CSV_NAME, job->options->folder);
     struct error error;
 
     announce(job, "writing GPU operations");
-    if (gpu_csv_write(job->run, job->options->folder, &error))
-        ARRAY_PUSH(job->outputs->files, GPU_CSV_NAME);
-    else
-        note_failure(job, &error);
+
+    struct draft draft = draft_open(path);
+    const bool is_whole = draft.fd >= 0 && gpu_csv_write(job->run, draft.fd);
+
+    note_file(job, GPU_CSV_NAME,
+              own_file_place(job->options->folder, GPU_CSV_NAME, &draft, is_whole, &error), &error,
+              true);
+    free(path);
 }
 
 static void write_summaries(struct job *job)
@@ -241,6 +244,7 @@ static void write_summaries(struct job *job)
 void outputs_write(struct run *run, const struct output_options *options, struct outputs *outputs)
 {
     struct job job = {run, options, outputs};
+    const bool has_source = !options->no_source && !run->facts.no_source;
     struct buffer page = {0};
     struct drawing drawing;
 
@@ -249,7 +253,7 @@ void outputs_write(struct run *run, const struct output_options *options, struct
     announce(&job, "making the page");
     views_begin(run, &drawing);
     findings_make(run, &outputs->findings);
-    page_write(&outputs->findings, !options->no_source, &page);
+    page_write(&outputs->findings, has_source, &page);
 
     const size_t warnings_on_page = run->warnings.count;
 
@@ -260,7 +264,7 @@ void outputs_write(struct run *run, const struct output_options *options, struct
         write_phases(&job);
     if (run->warnings.count != warnings_on_page) {
         page.size = 0;
-        page_write(&outputs->findings, !options->no_source, &page);
+        page_write(&outputs->findings, has_source, &page);
     }
     save(&job, &page, "report.html", "", true);
     announce(&job, "drawing call graphs");
@@ -287,4 +291,5 @@ void outputs_free(struct outputs *outputs)
 {
     findings_free(&outputs->findings);
     ARRAY_FREE(outputs->files);
+    buffer_free(&outputs->other_names);
 }

@@ -14,7 +14,9 @@ struct output_options {
 struct outputs {
     struct findings findings;
     file_names files;
-    bool failed; /* Some file could not be written, and a warning says why. */
+    struct buffer other_names; /* paths that were written because the usual ones were taken */
+    bool failed;               /* Some file could not be written, and a warning says why. */
+    struct error failure;
 };
 
 /* Adds to the run's warnings. The run must outlive `outputs`. */
@@ -24,8 +26,8 @@ void outputs_write_profiles(struct run *run, const struct output_options *option
                             struct outputs *outputs);
 void outputs_free(struct outputs *outputs);
 
-/* Whether Vigil could have written a file of this name in a run's folder (`subfolder` is ""), or in
- * its recording or phases. */
-bool is_output_name(const char *subfolder, const char *name);
+/* Writes one more file, and empties `content`. The summary names it if `is_listed`. */
+void outputs_save(struct outputs *outputs, struct run *run, const char *folder, const char *name,
+                  struct buffer *content, bool is_listed);
 
 #endif

@@ -36,7 +36,9 @@ static const char *empty_reason(const struct run *run, const struct view *view)
     return run->heap.samples
                ? "No sampled block was live. The alloc_space column of mem.pprof shows what was "
                  "allocated."
-               : "No allocation was seen. The summary says why, and gives resident memory.";
+           : run->heap.absence
+               ? "The heap was not recorded. The summary says why, and gives resident memory."
+               : "No allocation was seen.";
 }
 
 static struct call_graph_job *start_graph(const struct run *run, const struct view *view)

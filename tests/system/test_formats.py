@@ -102,8 +102,9 @@ def test_a_bad_file_gets_its_cause(fault):
     assert cause in refusal("top", file_with(content))
 
 
-def test_a_gzip_bomb_is_refused_in_little_memory():
-    packer = zlib.compressobj(wbits=31)
+@pytest.mark.parametrize("level", [1, 9])
+def test_a_gzip_bomb_is_refused_in_little_memory(level):
+    packer = zlib.compressobj(level, wbits=31)
     start = packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH)
     more = packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH)
     bomb = file_with(start + more * 4000)

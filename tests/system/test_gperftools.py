@@ -110,11 +110,13 @@ def test_heap_dumps_hold_what_came_after_the_start(folder, how):
 
 
 def test_each_interval_dumps_the_heap_of_its_moment(folder):
-    (folder / "h.0009.heap").touch()
+    (folder / "h.0009.heap").write_bytes((record("true").folder / "mem.pprof").read_bytes())
+    (folder / "h.0002.heap").write_text("mine")
     (folder / "h.notes.heap").touch()
     run(user(), "grow", env={"HEAPPROFILE": f"{folder}/h"})
-    assert names(folder) == [f"h.000{n}.heap" for n in (1, 2, 3, 4)] + ["h.notes.heap"]
-    assert [in_use(folder / name) for name in names(folder)[:4]] == [100, 200, 300, 350]
+    assert names(folder) == [f"h.000{n}.heap" for n in (1, 2, 3, 4, 5)] + ["h.notes.heap"]
+    assert (folder / "h.0002.heap").read_text() == "mine"
+    assert [in_use(folder / f"h.000{n}.heap") for n in (1, 3, 4, 5)] == [100, 200, 300, 350]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 import statistics
 
 import pytest
-from support import MIB, WORKLOADS, build, near, record, run
+from support import MIB, VIGIL, WORKLOADS, build, near, record, run
 
 EXACT = "--heap --heap-rate 1"
 ALLOCATORS = ["libc.so.6", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
@@ -154,7 +154,7 @@ def test_a_killed_program_shows_who_held_the_memory():
 @pytest.mark.parametrize("flags", [["-static"], ["-l:libjemalloc_pic.a", "-lm"]])
 def test_an_allocator_out_of_sight_is_admitted(flags):
     result = record(build("blocks", *flags), "pool", options="--heap")
-    assert "heap is not profiled" in result.warnings and "not visible" in result.err
+    assert "heap is not profiled" in result.warnings and "not recorded, because" in result.err
     assert result.summary["processes"][0]["resident"]["bytes"] > 64 * MIB
 
 
@@ -180,3 +180,12 @@ def test_exact_mode_agrees_with_valgrind(language):
     profile = record(*command, options=EXACT).profile("mem.pprof")
     assert profile.total(kind="alloc_objects") == near(blocks, 0.01)
     assert profile.total(kind="alloc_space") == near(size, 0.01)
+
+
+def test_a_heap_that_was_never_measured_does_not_read_as_empty():
+    result = record("true", options="--no-agent")
+    assert "agent" in result.summary["heap"]["not_recorded"] and "not recorded" in result.err
+    for command in ("top", "flame"):
+        refused = run(VIGIL, command, "--heap", result.folder, status=2)
+        assert refused.out == "" and "not recorded" in refused.err and "agent" in refused.err
+    assert "not_recorded" not in record("true").summary["heap"]

@@ -151,7 +151,7 @@ def test_a_second_job_moves_all_of_the_first_aside():
     first = report(folder).summary["job"]
     (folder / "notes").write_text("mine")
     mpirun(2, VIGIL, "run", "--cpu", "-o", folder, "true")
-    assert {path.name for path in folder.iterdir()} == {"notes", "previous", "rank-0", "rank-1"}
+    assert {path.name for path in folder.glob("[!.]*")} == {"notes", "previous", "rank-0", "rank-1"}
     assert json.loads((folder / "previous/summary.json").read_text())["job"] == first
     assert len(report(folder / "previous").summary["ranks"]) == 3
     assert report(folder).summary["job"] != first

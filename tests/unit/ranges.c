@@ -85,7 +85,7 @@ static int remove_segments(void **state)
 {
     (void)state;
     for (uint32_t number = 1; number <= SEGMENTS; number++) {
-        char *path = segment_path(folder, number);
+        char *path = xasprintf("%s/%s", folder, segment_name(number).text);
 
         unlink(path);
         free(path);
@@ -127,7 +127,7 @@ static void every_range_has_its_own_totals_and_late_names(void **state)
 
 static void a_range_reads_no_earlier_segment(void **state)
 {
-    char *path = segment_path(folder, 2);
+    char *path = xasprintf("%s/%s", folder, segment_name(2).text);
 
     (void)state;
     writer_close(write_recording(folder));

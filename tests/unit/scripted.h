@@ -37,7 +37,7 @@ static inline int start_recorder(void **state)
 
 static inline int stop_recorder(void **state)
 {
-    char *path = segment_path(folder, 1);
+    char *path = xasprintf("%s/%s", folder, segment_name(1).text);
 
     (void)state;
     recorder_free(recorder);

@@ -108,8 +108,8 @@ static void explain_unseen_heap(struct capture *capture, const struct process *p
                                 uint32_t sight)
 {
     if (sight != ALLOCATOR_SEEN && sight != ALLOCATOR_GO) /* That runtime explains its own. */
-        capture_warn(
-            capture, "own allocator",
+        capture_warn_as(
+            capture, WARNING_NO_HEAP, "own allocator",
             "%s has an allocator that comes before Vigil's agent, so its heap is not "
             "profiled. Make the allocator a shared library, and put libvigil.so before it: "
             "in LD_PRELOAD, or in the executable's own link order.",
@@ -346,10 +346,11 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
         return gpu_on_news(capture, process, &message.gpu, tail, time);
     case MESSAGE_WITHDRAW:
         process->has_timers = false;
-        capture_warn(capture, "withdrawn",
-                     "%s locked its memory, and Vigil's agent left to make room: its heap is not "
-                     "profiled from then on. Raise ulimit -l to keep it.",
-                     process->name);
+        capture_warn_as(
+            capture, WARNING_NO_HEAP, "withdrawn",
+            "%s locked its memory, and Vigil's agent left to make room: its heap is not "
+            "profiled from then on. Raise ulimit -l to keep it.",
+            process->name);
         return true;
     case MESSAGE_STOP:
         capture->stop_requested |= capture->mode == STARTED_BY_LIBRARY;

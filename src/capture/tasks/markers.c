@@ -3,7 +3,7 @@
 #include "capture/accounts/heap.h"
 #include "capture/sources/channel.h"
 
-enum { MAX_LABELS_A_THREAD = 16, MAX_LABEL_SETS = 200000, MAX_PHASE_NAMES = 1000000 };
+enum { MAX_LABELS_A_THREAD = 16, MAX_LABEL_SETS = 200000, MAX_PHASE_NAMES = 10000 };
 
 struct label_node {
     uint32_t next, key, value; /* `next` is an id; the others index the texts */
@@ -45,9 +45,15 @@ void markers_phase(struct capture *capture, const struct process *by, const char
                      "Several processes marked phases at the same time. A phase holds for the "
                      "whole tree, so "
                      "each marker ended the other's phase; profile them in separate runs.");
-    if (markers->phase_names.entries.count >= MAX_PHASE_NAMES &&
-        !intern_find(&markers->phase_names, name, strlen(name), &index))
+    if (*name && markers->phase_names.entries.count >= MAX_PHASE_NAMES &&
+        !intern_find(&markers->phase_names, name, strlen(name), &index)) {
+        capture_warn(capture, "phase names",
+                     "The program used over %d phase names; the later ones count as \"other\".",
+                     MAX_PHASE_NAMES);
         name = "other";
+        if (owner == markers->owner && strcmp(markers_phase_name(markers), name) == 0)
+            return;
+    }
     index = intern_text(&markers->phase_names, name);
     if (index == markers->first_ordinals.count)
         ARRAY_PUSH(markers->first_ordinals, ordinal);

@@ -8,7 +8,9 @@
 #include "cli/messages.h"
 #include "profile/formats/formats.h"
 #include "profile/formats/limits.h"
+#include "profile/origin.h"
 #include "profile/regroup.h"
+#include "report/own_files.h"
 #include "report/svg/picture.h"
 
 #include <errno.h>
@@ -45,16 +47,30 @@ static bool holds(const char *folder, const char *name)
     return found;
 }
 
+/* Where the usual name was taken, Vigil's file is the one with the other name. */
+static char *own_file_in(const char *folder, const char *name)
+{
+    char *other = xasprintf(OTHER_NAME_PREFIX "%s", name);
+    char *path = path_in(folder, holds(folder, other) ? other : name);
+
+    free(other);
+    return path;
+}
+
 static char *file_in_run(const char *folder, const char *kind)
 {
     struct buffer others = {0};
 
     for (size_t i = 0; i < COUNT(run_files); i++) {
-        if (!holds(folder, run_files[i].file))
+        char *path = own_file_in(folder, run_files[i].file);
+        const bool exists = access(path, F_OK) == 0;
+
+        free(path);
+        if (!exists)
             continue;
         if (!kind || strcmp(kind, run_files[i].kind) == 0) {
             buffer_free(&others);
-            return path_in(folder, run_files[i].file);
+            return own_file_in(folder, run_files[i].file);
         }
         buffer_printf(&others, " --%s", run_files[i].kind);
     }
@@ -187,6 +203,17 @@ static void explain_no_match(const struct input *input, const struct selection *
     print_warning("%s: no sample passes all the filters", input->path);
 }
 
+/* A heap that was not seen must not read as an empty one. */
+static void mention_unmeasured(const struct input *input)
+{
+    const char *note = origin_note(input->profile, ORIGIN_UNMEASURED, 0);
+
+    if (note && !input->profile->samples.count)
+        quit("%s: not recorded: the run %s", input->path, note);
+    if (note)
+        print_warning("%s is incomplete: the run %s", input->path, note);
+}
+
 static void load(const char *argument, const struct input_options *options, bool for_showing,
                  struct input *input)
 {
@@ -198,6 +225,8 @@ static void load(const char *argument, const struct input_options *options, bool
     if (options->kind && !in_run && !is_of_kind(input->profile, options->kind))
         quit("--%s chooses within a run's folder, but %s is a file of another kind", options->kind,
              argument);
+    if (for_showing)
+        mention_unmeasured(input);
     input->column = find_column(
         input, options->type,
         in_run && !options->kind ? "; --wall, --heap and the like choose another profile" : "");

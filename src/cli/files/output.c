@@ -7,6 +7,7 @@
 #include "profile/formats/gzip.h"
 #include "profile/formats/pprof.h"
 #include "profile/regroup.h"
+#include "report/own_files.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -65,9 +66,15 @@ void write_picture(const char *path, const struct input *input, const char *suff
 
     if (path && output_suffix(path, not_svg))
         quit("the picture is an SVG file, so it does not belong in %s; name a file.svg", path);
-    write_output(path ? path : usual, content);
-    if (!path)
-        print_note("wrote %s", usual);
+
+    char *chosen = path ? xstrdup(path) : own_picture_prepare(usual, content);
+
+    write_output(chosen, content);
+    if (!path && strcmp(chosen, usual) != 0)
+        print_note("wrote %s, because %s is taken", chosen, usual);
+    else if (!path)
+        print_note("wrote %s", chosen);
+    free(chosen);
     free(usual);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session/progress.h"
+#include "cli/session/session.h"
 #include "report/outputs.h"
 #include "report/text/job_summary.h"
 
@@ -20,17 +21,6 @@ bool is_job_folder(const char *folder)
     return has_ranks;
 }
 
-/* Writes the content and empties it. */
-static bool save(const char *folder, const char *name, struct buffer *content)
-{
-    char *path = xasprintf("%s/%s", folder, name);
-    const bool is_saved = file_write(path, content->bytes, content->size, NULL);
-
-    content->size = 0;
-    free(path);
-    return is_saved;
-}
-
 static void write_files(struct job *job, const char *folder, struct outputs *outputs)
 {
     const struct terminal plain = terminal_of(-1);
@@ -40,12 +30,9 @@ static void write_files(struct job *job, const char *folder, struct outputs *out
                            &(struct output_options){.folder = folder, .progress = progress_show},
                            outputs);
     job_summary_json(job, &outputs->files, &content);
-    if (save(folder, "summary.json", &content))
-        ARRAY_PUSH(outputs->files, "summary.json");
-    else
-        outputs->failed = true;
+    outputs_save(outputs, job->merged, folder, "summary.json", &content, true);
     job_summary_text(job, folder, &(file_names){0}, &plain, &content);
-    outputs->failed |= !save(folder, "summary.txt", &content);
+    outputs_save(outputs, job->merged, folder, "summary.txt", &content, false);
     buffer_free(&content);
 }
 
@@ -75,11 +62,12 @@ int report_job(const char *folder, bool is_quiet)
         buffer_free(&text);
     }
     if (outputs.failed)
-        print_error("some files could not be written in %s", folder);
+        print_error("%s", outputs.failure.text);
+    print_other_names(&outputs);
 
     const int status = outputs.failed ? EXIT_TROUBLE : 0;
 
-    ARRAY_FREE(outputs.files);
+    outputs_free(&outputs);
     job_free(job);
     return status;
 }

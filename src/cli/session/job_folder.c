@@ -65,8 +65,10 @@ static void agree_on_name(struct rank *rank, const char *given, const char *pick
     snprintf(rank->job, sizeof rank->job, "%lu-%04x", serial, shape);
     if (!is_recent || strcmp(rank->job, latest) != 0 || has_run_before(given, rank)) {
         snprintf(rank->job, sizeof rank->job, "%lu-%04x", serial + 1, shape);
-        unlink(draft);
-        if (folder_create(place, NULL) && symlink(rank->job, draft) == 0)
+        if (file_type(draft) == S_IFLNK)
+            unlink(draft);
+        if ((*latest || !file_type(link)) && folder_create(place, NULL) &&
+            symlink(rank->job, draft) == 0)
             rename(draft, link);
     }
     free(draft);
@@ -97,6 +99,8 @@ bool job_folder_open(struct job_folder *job, struct run_folder *folder, struct r
     job->is_default = !options->folder;
     job->leads = job->rank.number == rank_list_first(job->picked);
     options->is_quiet |= !job->leads;
+    if (job->is_default && !default_parent_create(error))
+        return false;
     if (!*job->rank.job)
         agree_on_name(&job->rank, options->folder, job->picked);
     job->path = parent_for(options->folder, &job->rank);
@@ -117,6 +121,7 @@ static void set_aside_other_ranks(const struct job_folder *job, const char *pare
 
     ARRAY_EACH (rank, ranks)
         if (!is_owned(job, *rank) && open_rank(&other, parent, *rank, &ignored)) {
+            run_folder_commit(&other);
             rmdir(other.path);
             run_folder_close(&other);
         }
@@ -132,20 +137,25 @@ static void set_aside_merged_files(const struct job_folder *job, const struct ru
     /* The earlier job may never have been merged, and must not inherit older files. */
     if (is_folder(folder->previous))
         run_folder_clear(previous);
-    if (run_folder_open_at(&parent, job->path, previous, &ignored))
+    if (run_folder_open_at(&parent, job->path, previous, &ignored)) {
+        run_folder_commit(&parent);
         run_folder_close(&parent);
+    }
     free(previous);
 }
 
-void job_folder_publish(const struct job_folder *job, const struct run_folder *folder)
+void job_folder_publish(const struct job_folder *job, struct run_folder *folder)
 {
+    run_folder_commit(folder);
     if (!job->rank.is_in_job) {
         set_aside_other_ranks(job, folder->path);
-        run_folder_publish(folder);
+        if (folder->is_default)
+            default_parent_link(folder->path);
     } else if (job->leads) {
         set_aside_merged_files(job, folder);
         set_aside_other_ranks(job, job->path);
-        run_folder_publish(&(struct run_folder){.path = job->path, .is_default = job->is_default});
+        if (job->is_default)
+            default_parent_link(job->path);
     }
 }
 

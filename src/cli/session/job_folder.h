@@ -19,7 +19,7 @@ struct job_folder {
 bool job_folder_open(struct job_folder *job, struct run_folder *folder, struct run_options *options,
                      const char *program, struct error *error);
 /* Once the run has begun: moves aside what is left of an earlier job, and sets vigil-out/latest. */
-void job_folder_publish(const struct job_folder *job, const struct run_folder *folder);
+void job_folder_publish(const struct job_folder *job, struct run_folder *folder);
 /* Says how to merge the ranks, if there are several. */
 void job_folder_print_hint(const struct job_folder *job);
 void job_folder_close(struct job_folder *job);

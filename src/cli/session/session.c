@@ -1,6 +1,7 @@
 #include "cli/session/session.h"
 
 #include "base/file.h"
+#include "base/text/secrets.h"
 #include "base/text/units.h"
 #include "capture/tasks/proc.h"
 #include "cli/messages.h"
@@ -10,6 +11,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
+
+enum { LONGEST_CMDLINE = 8 << 20 };
 
 static bool has_folder(const struct session *session)
 {
@@ -33,6 +36,8 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
 
     char *recording = has_folder(session) ? xasprintf("%s/recording", session->folder.path) : NULL;
 
+    if (has_folder(session))
+        own_files_begin(session->folder.path);
     gethostname(host, sizeof host - 1);
 
     const struct run_record run = {.mode = mode,
@@ -42,6 +47,7 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
                                    .version = VIGIL_VERSION,
                                    .rank = session->job.rank.number,
                                    .rank_count = session->job.rank.count,
+                                   .no_source = session->options.no_source,
                                    .job = session->job.rank.job,
                                    .picked_ranks = session->job.picked};
 
@@ -54,20 +60,30 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
 
 bool session_attach(struct session *session, enum start_mode mode, pid_t pid)
 {
-    char command[4096] = {0}, program[NAME_MAX + 1];
+    char program[NAME_MAX + 1], *path = xasprintf("/proc/%d/cmdline", pid);
+    struct buffer cmdline = {0}, command = {0};
     struct task_stat stat = {.name = "process"};
     struct error error;
 
-    proc_read(command, sizeof command - 1, "/proc/%d/cmdline", pid);
+    file_read(path, LONGEST_CMDLINE, &cmdline, NULL);
+    text_add_masked_cmdline(&command, &cmdline, '\0');
     proc_stat(pid, 0, &stat);
+
     /* The kernel cuts the name to 15 bytes; the first argument may have the rest. */
+    const char *first = path_last_part(buffer_text(&command));
+
     snprintf(program, sizeof program, "%s",
-             strlen(stat.name) == 15 && strncmp(path_last_part(command), stat.name, 15) == 0
-                 ? path_last_part(command)
-                 : stat.name);
-    for (char *at = command; *(at += strlen(at)) || at[1];)
-        *at = ' ';
-    if (!session_open(session, mode, program, *command ? command : program))
+             strlen(stat.name) == 15 && strncmp(first, stat.name, 15) == 0 ? first : stat.name);
+    command.size = 0;
+    text_add_masked_cmdline(&command, &cmdline, ' ');
+
+    const bool is_open =
+        session_open(session, mode, program, command.size ? buffer_text(&command) : program);
+
+    buffer_free(&cmdline);
+    buffer_free(&command);
+    free(path);
+    if (!is_open)
         return false;
     if (recorder_attach(session->recorder, pid, &error))
         return true;
@@ -103,12 +119,12 @@ static void show_naming(size_t addresses_left)
 
 struct run *write_reports(const struct report_request *request, struct outputs *outputs)
 {
-    char *recording = xasprintf("%s/recording", request->folder);
     struct error error;
 
     progress_show("reading the recording");
 
-    struct run *run = run_load_range(recording, request->unwritten, &request->range, NULL, &error);
+    struct run *run =
+        run_load_range(request->recording, request->unwritten, &request->range, NULL, &error);
 
     if (run && request->warning)
         run_warn(run, "%s", request->warning);
@@ -119,7 +135,6 @@ struct run *write_reports(const struct report_request *request, struct outputs *
     progress_end();
     if (!run)
         print_error("%s", error.text);
-    free(recording);
     return run;
 }
 
@@ -137,11 +152,15 @@ bool session_record(struct session *session)
 {
     job_folder_publish(&session->job, &session->folder);
     session_capture(session);
+
+    const int held = live_reader_folder(recorder_share(session->recorder).live_reader);
+    char *recording = run_folder_follow(&session->folder, held);
+
     session->run = write_reports(
-        &(struct report_request){session->folder.path, recorder_unwritten(session->recorder),
-                                 WHOLE_RANGE, session->folder.path, session->options.no_source,
-                                 session->warning},
+        &(struct report_request){recording, recorder_unwritten(session->recorder), WHOLE_RANGE,
+                                 session->folder.path, .warning = session->warning},
         &session->outputs);
+    free(recording);
     return session->run && !session->outputs.failed;
 }
 
@@ -157,6 +176,13 @@ void print_summary(const struct outputs *outputs, const char *folder, int fd)
     buffer_free(&text);
 }
 
+void print_other_names(const struct outputs *outputs)
+{
+    if (outputs->other_names.size)
+        print_warning("files that Vigil did not write were left alone, and it wrote %.*s instead",
+                      (int)outputs->other_names.size, outputs->other_names.bytes);
+}
+
 void session_print_summary(const struct session *session)
 {
     if (session->warning && session->options.is_quiet)
@@ -164,8 +190,8 @@ void session_print_summary(const struct session *session)
     if (session->run && !session->options.is_quiet)
         print_summary(&session->outputs, session->folder.path, STDERR_FILENO);
     else if (session->run && session->outputs.failed)
-        print_warning("some files could not be written in %s; is the disk full?",
-                      session->folder.path);
+        print_warning("%s", session->outputs.failure.text);
+    print_other_names(&session->outputs);
     if (!session->options.is_quiet)
         job_folder_print_hint(&session->job);
 }

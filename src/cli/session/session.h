@@ -33,7 +33,7 @@ void session_print_summary(const struct session *session);
 void session_close(struct session *session);
 
 struct report_request {
-    const char *folder;             /* the run's */
+    const char *recording;
     const struct buffer *unwritten; /* as for reader_open */
     struct range range;
     const char *output; /* a folder */
@@ -44,5 +44,7 @@ struct report_request {
 /* Reads the recording and writes the other files. NULL after printing one line. */
 struct run *write_reports(const struct report_request *request, struct outputs *outputs);
 void print_summary(const struct outputs *outputs, const char *folder, int fd);
+/* Says which files had to take another name, if any did. */
+void print_other_names(const struct outputs *outputs);
 
 #endif

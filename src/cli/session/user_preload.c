@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text/escape.h"
+#include "net/endpoint.h"
 #include "wire/preload.h"
 
 #include <string.h>
@@ -55,8 +56,10 @@ char **original_environment(void)
         count++;
     free((void *)copy);
     copy = xcalloc(count + 1, sizeof *copy);
-    for (size_t i = 0; i < count; i++)
-        copy[i] =
-            environ[i] + (text_starts_with(environ[i], KEPT_PREFIX) ? strlen(KEPT_PREFIX) : 0);
+    for (size_t i = 0, kept = 0; i < count; i++)
+        if (!text_starts_with(environ[i], "VIGIL_PUSH_") &&
+            !text_starts_with(environ[i], LISTEN_TOKEN_VARIABLE "="))
+            copy[kept++] =
+                environ[i] + (text_starts_with(environ[i], KEPT_PREFIX) ? strlen(KEPT_PREFIX) : 0);
     return copy;
 }

@@ -6,7 +6,7 @@
  * command's, as main hands it on. */
 void restart_without_preload(char **argv);
 
-/* The environment as the user gave it. It is never freed. */
+/* The environment as the user gave it, less Vigil's own credentials. It is never freed. */
 char **original_environment(void);
 
 #endif

@@ -91,9 +91,11 @@ static void remove_old_dumps(const struct profile_request *wanted)
 
         const char *number = entry->d_name + strlen(prefix) + 1;
         const size_t digits = strspn(number, "0123456789");
+        char *path = xasprintf("%s%s", folder, entry->d_name);
 
-        if (digits >= 4 && strcmp(number + digits, ".heap") == 0)
-            unlinkat(dirfd(listing), entry->d_name, 0);
+        if (digits >= 4 && strcmp(number + digits, ".heap") == 0 && is_profile_by_vigil(path))
+            unlink(path);
+        free(path);
     }
     if (listing)
         closedir(listing);
@@ -255,13 +257,28 @@ static struct profile *load_heap(struct profile_request *wanted, int64_t time,
     return heap;
 }
 
+/* A number that someone else's file has is passed over. */
+static char *next_dump_path(struct profile_request *wanted)
+{
+    struct identity own;
+    char *path = NULL;
+
+    act_as_owner(wanted, &own);
+    do {
+        free(path);
+        path = xasprintf("%s.%04lld.heap", wanted->request.path, (long long)++wanted->dumps);
+    } while (file_type(path) && !is_profile_by_vigil(path));
+    act_as_self(&own);
+    return path;
+}
+
 static void dump(struct profile_request *wanted, int64_t time, const char *reason,
                  struct outcome *outcome)
 {
     struct profile *heap = load_heap(wanted, time, outcome);
 
     if (heap && (heap->samples.count || !(wanted->request.flags & REQUEST_ONLY_IF_USED))) {
-        char *path = xasprintf("%s.%04lld.heap", wanted->request.path, (long long)++wanted->dumps);
+        char *path = next_dump_path(wanted);
 
         if (save(wanted, heap, path, outcome))
             buffer_printf(&outcome->text, "Dumping heap profile to %s (%s%s%lld MB in use)", path,

@@ -5,9 +5,9 @@
 enum {
     LIMIT_FILE_BYTES = 1 << 30, /* before and after decompression */
     /* Real profiles expand about 5 times, and folded recursive stacks 200. Runs of one byte, which
-     * bombs are made of, reach 1,030. */
-    LIMIT_EXPANSION = 500,
-    LIMIT_EXPANSION_FREE_BYTES = 16 << 20,
+     * bombs are made of, reach 230 to 1,030. */
+    LIMIT_EXPANSION = 100,
+    LIMIT_EXPANSION_FREE_BYTES = 48 << 20,
     LIMIT_DEPTH = 1 << 16,  /* frames in a stack */
     LIMIT_FRAMES = 1 << 29, /* in all stacks together, inlined ones included */
     LIMIT_LABELS = 256,     /* on a sample */

@@ -13,4 +13,7 @@ void pprof_encode(const struct profile *profile, struct buffer *gzipped);
  * reads well after the file's name and a colon. */
 struct profile *pprof_decode(const void *bytes, size_t size, struct error *error);
 
+/* Whether the file is a profile of one of Vigil's recordings, which all name their command. */
+bool is_profile_by_vigil(const char *path);
+
 #endif

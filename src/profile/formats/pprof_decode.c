@@ -2,7 +2,9 @@
  * then mappings and functions, then locations, then samples. The first problem ends the reading. */
 #include "profile/formats/pprof.h"
 
+#include "base/file.h"
 #include "base/map.h"
+#include "base/text/escape.h"
 #include "profile/formats/gzip.h"
 #include "profile/formats/limits.h"
 #include "profile/formats/pprof_fields.h"
@@ -309,4 +311,23 @@ struct profile *pprof_decode(const void *bytes, size_t size, struct error *error
         profile = decode(cursor_over(plain.bytes, plain.size), error);
     buffer_free(&plain);
     return profile;
+}
+
+bool is_profile_by_vigil(const char *path)
+{
+    struct buffer packed = {0}, plain = {0};
+    struct error ignored;
+    struct profile *profile = file_type(path) == S_IFREG &&
+                                      file_read(path, LIMIT_FILE_BYTES, &packed, NULL) &&
+                                      gzip_expand(packed.bytes, packed.size, &plain, NULL)
+                                  ? pprof_decode(plain.bytes, plain.size, &ignored)
+                                  : NULL;
+    const bool is =
+        profile && profile->comments.count &&
+        text_starts_with(profile_text(profile, profile->comments.items[0]), "Command: ");
+
+    profile_free(profile);
+    buffer_free(&packed);
+    buffer_free(&plain);
+    return is;
 }

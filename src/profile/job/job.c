@@ -71,6 +71,8 @@ static bool add_rank(struct job *job, struct merge *merges, const char *folder, 
         take_facts(merged, &run->facts);
     merged->facts.started = MIN(merged->facts.started, run->facts.started);
     merged->duration = MAX(merged->duration, run->duration - run->start);
+    if (!job->ranks.count || !run->heap.absence)
+        merged->heap.absence = run->heap.absence;
     merged->heap.samples += run->heap.samples;
     /* Profiles of one kind always have the same columns, so this cannot fail. */
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)

@@ -59,8 +59,9 @@ static void note_ending(const struct run *run, struct profile *profile)
     else if (is_open && (ending == ENDING_SIGNAL || ending == ENDING_OUT_OF_MEMORY))
         origin_add_note(profile, ORIGIN_FAULT, "%s", describe_ending(run));
     else if (is_open && run->start && run->range.is_cumulative)
-        origin_add_note(profile, ORIGIN_FAULT, "lost its first %s to --keep",
-                        format_duration(run->start).text);
+        origin_add_note(profile, ORIGIN_FAULT, "lost its first %s to %s",
+                        format_duration(run->start).text,
+                        run->warning_of[WARNING_DELETED] ? "the deletion of its folder" : "--keep");
     else if (run_is_partial(run))
         origin_add_note(profile, ORIGIN_WINDOW, "is only a range of a recording");
     else if (run->facts.mode == STARTED_BY_ATTACH)
@@ -87,19 +88,27 @@ static const struct run_process *busiest_process(const struct run *run)
     return busiest;
 }
 
+static const char *why_heap_is_unseen(const struct run *run, const struct run_process *process)
+{
+    if (process->is_go)
+        return "Go does not use malloc";
+    if (process->heap_visible)
+        return NULL;
+    return run->facts.mode == STARTED_BY_ATTACH
+               ? "nothing is loaded into an attached process"
+               : "Vigil's agent was not in the program, or came after its allocator";
+}
+
 /* The heap of a shell says nothing of the static program that it starts. */
-static void note_unseen_heap(const struct run *run, struct profile *profile)
+static void note_unseen_heap(struct run *run, struct profile *profile)
 {
     const struct run_process *process = busiest_process(run);
+    const char *reason = process ? why_heap_is_unseen(run, process) : NULL;
 
-    if (process && process->is_go)
-        origin_add_note(profile, ORIGIN_UNMEASURED,
-                        "did not record the heap of %s, because Go does not use malloc",
-                        process->name);
-    else if (process && !process->heap_visible)
-        origin_add_note(profile, ORIGIN_UNMEASURED,
-                        "did not record the heap of %s, whose allocator the agent did not see",
-                        process->name);
+    if (reason)
+        origin_add_note(profile, ORIGIN_UNMEASURED, "did not record the heap of %s, because %s",
+                        process->name, reason);
+    run->heap.absence = run->heap.samples ? NULL : reason;
 }
 
 void note_origins(struct run *run)

@@ -1,6 +1,7 @@
 #include "profile/load/loader.h"
 
 #include "base/clock.h"
+#include "base/text/secrets.h"
 #include "recording/reader.h"
 
 enum { MAX_WARNINGS = 1000 };
@@ -26,9 +27,13 @@ void run_warn(struct run *run, const char *format, ...)
 static void take_facts(struct run *run, const struct record *record)
 {
     struct run_record *facts = &run->facts;
+    struct buffer command = {0};
 
     *facts = record->run;
-    facts->command = run_copy_text(run, facts->command);
+    /* Version 0.1.0 recorded it unmasked. */
+    text_add_masked_command(&command, (const char *[]){facts->command, NULL}, ' ');
+    facts->command = run_copy_text(run, buffer_text(&command));
+    buffer_free(&command);
     facts->program = run_copy_text(run, facts->program);
     facts->host = run_copy_text(run, facts->host);
     facts->version = run_copy_text(run, facts->version);
@@ -54,6 +59,8 @@ static void survey(struct loader *loader, const struct record *record)
         break;
     case RECORD_WARNING:
         run_warn(run, "%s", record->warning.text);
+        if ((uint64_t)record->warning.code < WARNING_CODE_LIMIT)
+            run->warning_of[record->warning.code] = run_copy_text(run, record->warning.text);
         break;
     case RECORD_END:
         run->is_finished = is_amount(record->end.user) && is_amount(record->end.system);

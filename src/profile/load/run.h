@@ -145,6 +145,7 @@ struct run {
     ARRAY(struct run_phase) phases;
     ARRAY(struct phase_group) phase_groups;
     ARRAY(const char *) warnings;
+    const char *warning_of[WARNING_CODE_LIMIT]; /* the recorder's last with each code, or NULL */
     struct timeline timeline;
 
     /* Of the CPU profile, or else of the wall profile; frames are counted by weight. */
@@ -163,6 +164,7 @@ struct run {
         struct estimate peak, allocated;
         int64_t peak_time, objects, samples;
         ARRAY(struct heap_finding) findings;
+        const char *absence; /* why nothing was recorded; NULL if the figures are measurements */
     } heap;
 
     struct run_observer *observer; /* may be NULL */
@@ -191,6 +193,11 @@ static inline bool run_is_partial(const struct run *run)
 
 /* Such as "exited with status 1". Valid until the next call. */
 const char *describe_ending(const struct run *run);
+
+static inline bool run_has_heap(const struct run *run)
+{
+    return run->profiles[RUN_HEAP] && !run->heap.absence;
+}
 
 const char *run_copy_text(struct run *run, const char *text);
 __attribute__((format(printf, 2, 3))) void run_warn(struct run *run, const char *format, ...);

@@ -8,7 +8,7 @@ void summary_benchmarks(const struct run *run, struct buffer *out)
     ARRAY_EACH (phase, run->phases) {
         buffer_printf(out, "%s 1 %lld ns/op", run->phase_groups.items[phase->group].benchmark,
                       (long long)(phase->end - phase->start));
-        if (run->profiles[RUN_HEAP])
+        if (run_has_heap(run))
             buffer_printf(out, "\t%lld B/op\t%lld allocs/op\t%lld live-B\t%lld peak-B",
                           (long long)phase->bytes, (long long)phase->objects,
                           (long long)phase->live, (long long)phase->peak);

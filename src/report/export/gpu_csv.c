@@ -6,9 +6,6 @@
 #include "base/text/escape.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
 
 enum { WRITE_SIZE = 256 << 10 };
 
@@ -112,25 +109,11 @@ static void write_rows(struct csv *csv)
     buffer_free(&csv->text);
 }
 
-bool gpu_csv_write(const struct run *run, const char *folder, struct error *error)
+bool gpu_csv_write(const struct run *run, int fd)
 {
-    char *path = xasprintf("%s/" GPU_CSV_NAME, folder);
-    char *draft = xasprintf("%s/." GPU_CSV_NAME ".%d", folder, getpid());
-    struct csv csv = {run, .fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+    struct csv csv = {run, .fd = fd};
 
-    if (csv.fd < 0) {
-        csv.failure = errno;
-    } else {
-        write_rows(&csv);
-        if (close(csv.fd) != 0 || (!csv.failure && rename(draft, path) != 0))
-            csv.failure = errno;
-        if (csv.failure)
-            unlink(draft);
-    }
-    if (csv.failure)
-        error_set(error, "cannot write %s: %s", path, strerror(csv.failure));
-    free(path);
-    free(draft);
+    write_rows(&csv);
     errno = csv.failure;
     return !csv.failure;
 }

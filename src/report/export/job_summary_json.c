@@ -65,7 +65,7 @@ static void add_rank(struct json *json, const struct job *job, const struct job_
         json_integer(json, "cpu_ns", rank->cpu);
     if (job->merged->profiles[RUN_GPU])
         json_integer(json, "gpu_ns", rank->gpu);
-    if (job->merged->profiles[RUN_HEAP])
+    if (run_has_heap(job->merged))
         json_integer(json, "heap_peak_bytes", rank->heap_peak);
     if (job->resident.most)
         json_integer(json, "resident_bytes", rank->resident);
@@ -104,7 +104,7 @@ static void add_phase(struct json *json, const struct job *job, const struct job
         add_spread(json, job, "cpu_ns", &phase->cpu);
     if (job->merged->profiles[RUN_GPU])
         add_spread(json, job, "gpu_ns", &phase->gpu);
-    if (job->merged->profiles[RUN_HEAP])
+    if (run_has_heap(job->merged))
         add_spread(json, job, "allocated_bytes", &phase->allocated);
     json_close(json);
 }
@@ -117,7 +117,7 @@ static void add_totals(struct json *json, const struct job *job)
         add_spread(json, job, "cpu_ns", &job->cpu);
     if (job->merged->profiles[RUN_GPU])
         add_spread(json, job, "gpu_ns", &job->gpu);
-    if (job->merged->profiles[RUN_HEAP])
+    if (run_has_heap(job->merged))
         add_spread(json, job, "heap_peak_bytes", &job->heap_peak);
     if (job->resident.most)
         add_spread(json, job, "resident_bytes", &job->resident);

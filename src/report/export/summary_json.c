@@ -150,6 +150,8 @@ static void add_heap(struct json *json, const struct findings *findings)
     const struct run *run = findings->run;
 
     json_open_object(json, "heap");
+    if (run->heap.absence)
+        json_string(json, "not_recorded", run->heap.absence);
     json_integer(json, "samples", run->heap.samples);
     add_estimate(json, "peak", run->heap.peak);
     json_integer(json, "peak_at_ns", run->heap.peak_time);

@@ -81,7 +81,7 @@ static void add_totals(struct job_screen *view)
         add_row(view, &job->cpu, format_duration, "CPU time", "");
     if (merged->profiles[RUN_GPU])
         add_row(view, &job->gpu, format_duration, "GPU time", "");
-    if (merged->profiles[RUN_HEAP])
+    if (run_has_heap(merged))
         add_row(view, &job->heap_peak, format_bytes, "heap at its peak", "");
     if (job->resident.most)
         add_row(view, &job->resident, format_bytes, "resident at its peak", "");

@@ -155,7 +155,7 @@ static bool is_shown(const struct run *run, const struct phase_group *group)
 static void add_phases(struct screen *screen)
 {
     const struct run *run = screen->run;
-    const bool has_heap = run->profiles[RUN_HEAP];
+    const bool has_heap = run_has_heap(run);
     const bool has_gpu = run->profiles[RUN_GPU];
     const char *headings[TABLE_MAX_COLUMNS] = {"phase", "time", "cpu", "gpu"};
     static const char *const layouts[2][2] = {{"prrn", "prrrn"}, {"prrrrrrn", "prrrrrrrn"}};
@@ -225,9 +225,9 @@ static const char *next_command(const struct run *run)
     return mostly_waited && run->profiles[RUN_WALL] ? "vigil top --wall" : "vigil top";
 }
 
-static void add_page_offer(struct screen *screen, const char *folder)
+static void add_page_offer(struct screen *screen, const char *folder, const char *name)
 {
-    char *path = xasprintf("%s/report.html", folder);
+    char *path = xasprintf("%s/%s", folder, name);
 
     screen_add_command(screen, false, "xdg-open", path);
     free(path);
@@ -249,8 +249,8 @@ static void add_files(struct screen *screen, const char *folder, const file_name
     buffer_free(&names);
     screen_add_command(screen, true, next_command(screen->run), folder);
     ARRAY_EACH (file, *files)
-        if (strcmp(*file, "report.html") == 0)
-            add_page_offer(screen, folder);
+        if (text_ends_with(*file, "report.html"))
+            add_page_offer(screen, folder, *file);
 }
 
 void summary_text(const struct findings *findings, const char *folder, const file_names *files,

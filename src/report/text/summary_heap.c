@@ -148,23 +148,22 @@ static void add_resident(struct screen *screen, const struct run_process *proces
 
 void screen_add_heap(struct screen *screen)
 {
-    bool any_visible = false, any_go = false;
+    const struct run *run = screen->run;
+    bool any_go = false;
 
-    ARRAY_EACH (process, screen->run->processes) {
-        any_visible |= process->heap_visible;
+    ARRAY_EACH (process, run->processes)
         any_go |= process->is_go;
-    }
-    if (any_go)
-        screen_say(screen, screen->terminal->bold, "Heap", "%s",
-                   screen->run->heap.samples
-                       ? "Go does not use malloc, so these figures leave out what Go allocated"
-                       : "not visible, because Go does not use malloc");
-    if (screen->run->heap.samples) {
+    if (run->heap.absence) {
+        screen_say(screen, screen->terminal->bold, "Heap", "not recorded, because %s",
+                   run->heap.absence);
+    } else if (!run->heap.samples) {
+        screen_say(screen, screen->terminal->bold, "Heap", "no call of malloc was sampled");
+    } else {
+        if (any_go)
+            screen_say(screen, screen->terminal->bold, "Heap",
+                       "Go does not use malloc, so these figures leave out what Go allocated");
         add_totals(screen, any_go ? "" : "Heap");
         add_findings(screen);
-    } else if (!any_go) {
-        screen_say(screen, screen->terminal->bold, "Heap", "%s",
-                   any_visible ? "no call of malloc was sampled" : "not visible");
     }
     if (screen->findings->largest)
         add_resident(screen, screen->findings->largest);

@@ -195,6 +195,9 @@ function heapCard(heap) {
       2,
     ),
   ];
+  if (heap.not_recorded) {
+    return card("Heap", "", make("p.faint", {}, `Not recorded, because ${heap.not_recorded}.`));
+  }
   if (!heap.samples) return card("Heap", "", make("p.faint", {}, "No allocation was sampled."));
   return card(
     "Heap",
