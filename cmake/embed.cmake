@@ -10,6 +10,7 @@ set(BUNDLE ${ESBUILD} --bundle --charset=utf8 --log-level=warning --outbase=. --
 add_custom_command(
   OUTPUT ${WEB_BUILT}/bundled
   COMMAND ${BUNDLE} --format=esm --loader:.html=copy page/main.mjs page/page.css page/index.html
+          change/main.mjs change/change.css change/index.html
   COMMAND ${BUNDLE} --format=iife svg/flame.mjs svg/flame.css svg/call_graph.mjs svg/call_graph.css
           svg/picture.css
   COMMAND ${CMAKE_COMMAND} -E touch ${WEB_BUILT}/bundled

@@ -94,8 +94,8 @@ static const char *label_text(const struct profile *profile, const struct sample
     return profile_text(profile, label ? label->text : 0);
 }
 
-static struct top_wait describe(const struct profile *profile, const struct sample *sample,
-                                const frame_list *frames)
+struct top_wait wait_describe(const struct profile *profile, const struct sample *sample,
+                              const frame_list *frames)
 {
     struct top_wait wait = {label_text(profile, sample, "state"),
                             label_text(profile, sample, "descriptor"), .file = ""};
@@ -143,7 +143,7 @@ static void find_main_waits(const struct run *run, struct waits *waits)
             continue;
         sample_frames(profile, sample, &frames);
 
-        const struct top_wait wait = describe(profile, sample, &frames);
+        const struct top_wait wait = wait_describe(profile, sample, &frames);
         const uint32_t index = intern(&keys, &wait, offsetof(struct top_wait, file));
 
         if (index == waits->main_waits.count)

@@ -36,4 +36,8 @@ struct waits {
 void waits_find(const struct run *run, struct waits *waits);
 void waits_free(struct waits *waits);
 
+/* What a wall sample with these frames waited in. The texts are the profile's. */
+struct top_wait wait_describe(const struct profile *profile, const struct sample *sample,
+                              const frame_list *frames);
+
 #endif

@@ -1,156 +1,27 @@
 /* vigil diff: the table of changes, their flame graph, and the gate for CI. */
-#include "profile/diff.h"
-
 #include "analysis/compare/comparable.h"
 #include "base/file.h"
-#include "base/text/json.h"
-#include "cli/files/input.h"
+#include "cli/compare/presenting.h"
 #include "cli/files/output.h"
 #include "cli/messages.h"
 #include "profile/load/run.h"
 #include "profile/origin.h"
-#include "report/svg/flame.h"
-#include "report/text/table.h"
+#include "report/compare/forms.h"
+#include "report/svg/picture.h"
 
-#include <math.h>
-#include <unistd.h>
+enum { USUAL_ROWS = 25 };
 
-enum { USUAL_ROWS = 25, JSON_VERSION = 1, EXIT_REGRESSED = 1 };
-
-struct comparison {
-    struct input old, new;
-    struct diff diff;
+struct request {
+    struct input_options options;
+    ARRAY(const char *) paths[SIDES];
     size_t rows; /* the most to show */
-    bool by_total, json;
-    const char *picture, *limit_text; /* NULL if not asked for */
-    double limit;
-    struct terminal terminal;
-    struct buffer out;
+    bool by_total, no_source;
+    enum form form;
+    const char *picture; /* NULL if not asked for */
+
+    ARRAY(struct input) inputs[SIDES];
+    struct comparison comparison;
 };
-
-static const char *style_of(const struct comparison *c, const struct change *change)
-{
-    if (!change_is_real(change))
-        return c->terminal.dim;
-    return change->after > change->before ? c->terminal.red : c->terminal.green;
-}
-
-static void add_change(const struct comparison *c, struct table *table, const struct change *change)
-{
-    const int64_t growth = change->after - change->before;
-    const char *style = style_of(c, change);
-
-    table_add(table, "", "%s", format_value(change->before, c->diff.unit).text);
-    table_add(table, "", "%s", format_value(change->after, c->diff.unit).text);
-    table_add(table, style, "%s%s", growth > 0 ? "+" : "", format_value(growth, c->diff.unit).text);
-    table_add(table, style, "%s", growth && !change_is_real(change) ? "~" : "");
-}
-
-static void print_total(struct comparison *c)
-{
-    const struct change *total = &c->diff.total;
-    const int64_t growth = total->after - total->before;
-    const char *sign = growth > 0 ? "+" : growth < 0 ? "-" : "";
-
-    buffer_printf(&c->out, "Change: %s%s%s", style_of(c, total), sign,
-                  format_value(llabs(growth), c->diff.unit).text);
-    if (total->before)
-        buffer_printf(&c->out, " (%s%s)", sign,
-                      format_percent(fabs((double)growth), fabs((double)total->before)).text);
-    buffer_printf(&c->out, "%s%s\n", c->terminal.reset,
-                  growth && !change_is_real(total) ? ", within sampling noise" : "");
-}
-
-static void print_rows(struct comparison *c)
-{
-    struct table table = {&c->terminal, "rrrsrrrsn"};
-    size_t changed = 0;
-    bool noise = false;
-
-    table_add_headings(&table, (const char *[]){"old self", "new self", "change", "", "old total",
-                                                "new total", "change", "", "function"});
-    ARRAY_EACH (row, c->diff.rows) {
-        const bool self = row->self.before != row->self.after;
-        const bool total = row->total.before != row->total.after;
-
-        if ((!self && !total) || changed++ >= c->rows)
-            continue;
-        add_change(c, &table, &row->self);
-        add_change(c, &table, &row->total);
-        table_add(&table, "", "%s", row->name);
-        noise |= (self && !change_is_real(&row->self)) || (total && !change_is_real(&row->total));
-    }
-    if (!changed)
-        table.cells.count = 0;
-    buffer_add_text(&c->out, changed ? "\n" : "No function differs.\n");
-    table_finish(&table, &c->out);
-    if (changed > c->rows)
-        buffer_printf(&c->out, "%s  and %s more; -n 0 shows all%s\n", c->terminal.dim,
-                      format_count((int64_t)(changed - c->rows)).text, c->terminal.reset);
-    if (noise)
-        buffer_printf(&c->out, "%s  ~ within sampling noise%s\n", c->terminal.dim,
-                      c->terminal.reset);
-}
-
-static void print_text(struct comparison *c, bool regressed)
-{
-    buffer_add_text(&c->out, "Old: ");
-    input_describe(&c->old, &c->out);
-    buffer_add_text(&c->out, "New: ");
-    input_describe(&c->new, &c->out);
-    print_total(c);
-    print_rows(c);
-    if (c->limit_text)
-        buffer_printf(&c->out, "\n%s%s%s: the total %s by more than %g%%%s\n",
-                      regressed ? c->terminal.red : c->terminal.green, regressed ? "FAIL" : "OK",
-                      c->terminal.reset, regressed ? "grew" : "did not grow", 100 * c->limit,
-                      regressed ? "" : " beyond noise");
-}
-
-static void add_json_change(struct json *json, const char *key, const struct change *change)
-{
-    json_open_object(json, key);
-    json_integer(json, "before", change->before);
-    json_integer(json, "after", change->after);
-    json_integer(json, "change", change->after - change->before);
-    json_number(json, "noise", round(change->noise));
-    json_bool(json, "real", change_is_real(change));
-    json_close(json);
-}
-
-static void print_json(struct comparison *c, bool regressed)
-{
-    struct json json = {&c->out, true};
-
-    json_open_object(&json, NULL);
-    json_integer(&json, "version", JSON_VERSION);
-    json_string(&json, "type", c->new.type);
-    json_string(&json, "unit", c->diff.unit);
-    add_json_change(&json, "total", &c->diff.total);
-    if (c->limit_text)
-        json_bool(&json, "regressed", regressed);
-    json_open_array(&json, "rows");
-    for (size_t i = 0; i < MIN(c->diff.rows.count, c->rows); i++) {
-        json_open_object(&json, NULL);
-        json_string(&json, "name", c->diff.rows.items[i].name);
-        add_json_change(&json, "self", &c->diff.rows.items[i].self);
-        add_json_change(&json, "total", &c->diff.rows.items[i].total);
-        json_close(&json);
-    }
-    json_close(&json);
-    json_close(&json);
-}
-
-static void draw(const struct comparison *c)
-{
-    char *title = xasprintf("%s, before and after", input_title(&c->new));
-    struct buffer svg = {0};
-
-    flame_graph(c->diff.after, &(struct flame_options){title, c->new.column, .diff = &c->diff},
-                &svg);
-    write_picture(c->picture, &c->new, "", &svg);
-    free(title);
-}
 
 /* The profiles of Vigil 0.1 do not say how their run ended, but the recording beside them does. */
 static void recover_origin(struct input *input)
@@ -178,96 +49,225 @@ static struct diff_side side_of(const struct input *input)
     return (struct diff_side){input->profile, input->column, input->whole, input->had_samples};
 }
 
-static void compare(struct comparison *c, const struct selection *selection)
+static void open_inputs(struct request *request)
 {
-    const struct input *old = &c->old, *new = &c->new;
-    const struct diff_side sides[2] = {side_of(old), side_of(new)};
-    struct error error;
+    for (enum side side = 0; side < SIDES; side++) {
+        ARRAY_EACH (path, request->paths[side]) {
+            struct input *input =
+                ARRAY_AT(request->inputs[side], path - request->paths[side].items);
+            const struct input *first = request->inputs[OLD_SIDE].items;
 
-    if (strcmp(old->type, new->type) != 0)
-        quit("%s measures %s and %s measures %s; compare one kind, which --heap or the like "
-             "chooses in a folder, and --type in a file",
-             old->path, old->type, new->path, new->type);
-    if (!diff_profiles(&sides[0], &sides[1], &c->diff, &error))
-        quit("cannot compare %s with %s: %s", old->path, new->path, error.text);
-    diff_sort(&c->diff, c->by_total);
-    recover_origin(&c->old);
-    recover_origin(&c->new);
-    if (runs_are_comparable(sides, (const char *[]){old->path, new->path}, &error) &&
-        selections_are_comparable(sides, &c->diff, selection, &error))
-        return;
-    if (c->limit_text)
-        quit("cannot compare: %s", error.text);
-    print_warning("%s", error.text);
+            input_open(*path, &request->options, input);
+            recover_origin(input);
+            if (strcmp(first->type, input->type) != 0)
+                quit("%s measures %s and %s measures %s; compare one kind, which --heap or the "
+                     "like chooses in a folder, and --type in a file",
+                     first->path, first->type, input->path, input->type);
+        }
+        request->comparison.runs[side] = request->inputs[side].count;
+    }
 }
 
-static void read_arguments(int argc, char **argv, struct comparison *c,
-                           struct input_options *options)
+/* A run that counts twice would make its side seem steadier than it is. */
+static bool is_listed_once(const struct input *input, const struct input *first,
+                           struct error *error)
+{
+    for (const struct input *other = first; other < input; other++)
+        if (input->profile->time ? input->profile->time == other->profile->time
+                                 : strcmp(input->path, other->path) == 0)
+            return FAIL(error, "%s and %s are the same run; give each once", other->path,
+                        input->path);
+    return true;
+}
+
+static bool are_comparable(const struct request *request, struct error *error)
+{
+    const struct input *first = request->inputs[OLD_SIDE].items;
+
+    for (enum side side = 0; side < SIDES; side++)
+        ARRAY_EACH (input, request->inputs[side])
+            if (!runs_are_comparable((struct diff_side[]){side_of(first), side_of(input)},
+                                     (const char *[]){first->path, input->path}, error) ||
+                !is_listed_once(input, request->inputs[side].items, error))
+                return false;
+    return true;
+}
+
+static char *describe_side(const struct request *request, enum side side)
+{
+    const struct input *first = request->inputs[side].items;
+    const struct diff *diff = &request->comparison.breakdowns.items[0].diff;
+    const size_t count = request->inputs[side].count;
+    struct buffer line = {0};
+
+    if (count == 1) {
+        input_describe(first, &line);
+        line.size--;
+        return buffer_text(&line);
+    }
+
+    char *amount = side == OLD_SIDE
+                       ? describe_value(diff->before, diff->before_column, diff->total.before)
+                       : describe_value(diff->after, diff->after_column, diff->total.after);
+
+    buffer_printf(&line, "%s and %zu more: %s a run", first->path, count - 1, amount);
+    free(amount);
+    return buffer_text(&line);
+}
+
+/* The types of other tools' files could be any text, and are not named. */
+static const char *name_of_type(const char *type)
+{
+    static const char *const names[][2] = {{"cpu", "CPU time"},
+                                           {"wall", "wall time"},
+                                           {"gpu", "GPU time"},
+                                           {"inuse_space", "memory in use"},
+                                           {"alloc_space", "allocated memory"},
+                                           {"inuse_objects", "objects in use"},
+                                           {"alloc_objects", "allocations"}};
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (strcmp(type, names[i][0]) == 0)
+            return names[i][1];
+    return "the total";
+}
+
+static void compare(struct request *request)
+{
+    struct comparison *comparison = &request->comparison;
+    const struct input *old = request->inputs[OLD_SIDE].items;
+    const struct input *new = request->inputs[NEW_SIDE].items;
+    struct breakdown *breakdown = ARRAY_AT(comparison->breakdowns, 0);
+    struct measure *measure = ARRAY_AT(comparison->measures, 0);
+    run_profiles runs[SIDES] = {0};
+    struct error error;
+
+    for (enum side side = 0; side < SIDES; side++)
+        ARRAY_EACH (input, request->inputs[side])
+            ARRAY_PUSH(runs[side], side_of(input));
+    comparison->error = WHOLE_ERROR;
+    *breakdown = (struct breakdown){new->type, name_of_type(new->type)};
+    *measure = (struct measure){new->type, breakdown->name};
+    if (!breakdown_make(comparison, runs, breakdown, &measure->tally, &error))
+        quit("cannot compare %s with %s: %s", old->path, new->path, error.text);
+    if (!are_comparable(request, &error) ||
+        !selections_are_comparable(runs, &breakdown->diff, &request->options.selection, &error)) {
+        if (comparison->has_limit)
+            quit("cannot compare: %s", error.text);
+        print_warning("%s", error.text);
+        comparison->doubt = xstrdup(error.text);
+    }
+    measure->unit = breakdown->diff.unit;
+    comparison_judge(comparison);
+    diff_sort(&breakdown->diff, request->by_total);
+    breakdown_explain(breakdown, measure->is_real);
+    comparison->program = *breakdown->diff.program ? breakdown->diff.program : input_title(new);
+    for (enum side side = 0; side < SIDES; side++) {
+        comparison->sides[side] = describe_side(request, side);
+        ARRAY_FREE(runs[side]);
+    }
+}
+
+/* getopt moves operands behind the options, and so forgets which of them came before --vs. */
+static size_t count_before_vs(char *const *words, const char *vs, char *const *operands)
+{
+    size_t count = 0;
+
+    for (; *words != vs; words++)
+        count += *words == operands[count];
+    return count;
+}
+
+static void read_arguments(int argc, char **argv, struct request *request)
 {
     static const struct option own[] = {
-        {"rows", required_argument, NULL, 'n'},   {"sort", required_argument, NULL, 's'},
-        {"output", required_argument, NULL, 'o'}, {"fail-over", required_argument, NULL, 'f'},
-        {"json", no_argument, NULL, 'j'},         {0},
+        {"rows", required_argument, NULL, 'n'},
+        {"sort", required_argument, NULL, 's'},
+        {"output", required_argument, NULL, 'o'},
+        {"fail-over", required_argument, NULL, 'f'},
+        {"json", no_argument, NULL, 'j'},
+        {"markdown", no_argument, NULL, 'm'},
+        {"vs", no_argument, NULL, 'v'},
+        {"no-source", no_argument, NULL, 'S'},
+        {0},
     };
+    const size_t size = (size_t)argc * sizeof *argv;
+    char **words = (char **)memcpy(xmalloc(size), (void *)argv, size);
+    const char *vs = NULL;
 
-    for (int code; (code = next_option(argc, argv, &diff_command, "n:o:", own, options)) != -1;) {
+    for (int code;
+         (code = next_option(argc, argv, &diff_command, "n:o:", own, &request->options)) != -1;) {
         if (code == 'n')
-            c->rows = rows_argument();
+            request->rows = rows_argument();
         else if (code == 's')
-            c->by_total = sort_argument();
+            request->by_total = sort_argument();
         else if (code == 'o')
-            c->picture = optarg;
-        else if (code == 'j')
-            c->json = true;
+            request->picture = optarg;
+        else if (code == 'S')
+            request->no_source = true;
+        else if (code == 'j' || code == 'm')
+            take_form(&request->form, code == 'j' ? FORM_JSON : FORM_MARKDOWN);
+        else if (code == 'f')
+            take_limit(&request->comparison, optarg);
+        else if (vs)
+            quit("--vs stands once, between the old profiles and the new");
         else
-            c->limit_text = optarg;
+            vs = argv[optind - 1];
     }
-    if (c->limit_text && !parse_percent(c->limit_text, &c->limit))
-        quit("--fail-over takes a percentage such as 10%%, and not '%s'", c->limit_text);
-    if (c->limit_text && !strchr(c->limit_text, '%') && c->limit > 0 && c->limit < 0.01)
-        quit("--fail-over %s is ambiguous; write %s%% or %g%%", c->limit_text, c->limit_text,
-             1e4 * c->limit);
-    if (argc - optind != 2)
-        quit("diff takes two profiles, as in `vigil diff OLD NEW`");
-    if (!c->rows)
-        c->rows = c->json ? SIZE_MAX : USUAL_ROWS;
+
+    const size_t count = (size_t)(argc - optind);
+    const size_t olds = vs ? count_before_vs(words, vs, argv + optind) : 1;
+
+    free((void *)words);
+    if (vs ? !olds || olds == count : count != SIDES)
+        quit("diff takes two profiles, as in `vigil diff OLD NEW`, or several runs a side, as in "
+             "`vigil diff OLD... --vs NEW...`");
+    for (size_t i = 0; i < count; i++)
+        ARRAY_PUSH(request->paths[i >= olds], argv[(size_t)optind + i]);
+    if (!request->rows)
+        request->rows = request->form == FORM_JSON ? SIZE_MAX : USUAL_ROWS;
 }
 
 static int run_diff(int argc, char **argv)
 {
-    struct comparison c = {.terminal = terminal_of(STDOUT_FILENO)};
-    struct input_options options = {0};
+    struct request request = {0};
+    struct buffer picture = {0};
 
-    read_arguments(argc, argv, &c, &options);
-    input_open(argv[optind], &options, &c.old);
-    input_open(argv[optind + 1], &options, &c.new);
-    compare(&c, &options.selection);
-
-    const bool regressed = c.limit_text && change_exceeds(&c.diff.total, c.limit);
-
-    if (c.picture)
-        draw(&c);
-    if (!c.picture || strcmp(c.picture, "-") != 0)
-        (c.json ? print_json : print_text)(&c, regressed);
-    write_output("-", &c.out);
-    return regressed ? EXIT_REGRESSED : 0;
+    read_arguments(argc, argv, &request);
+    open_inputs(&request);
+    compare(&request);
+    if (request.picture && is_page_name(request.picture)) {
+        comparison_page(&request.comparison, !request.no_source, &picture);
+        write_output(request.picture, &picture);
+    } else if (request.picture) {
+        draw_change(&request.comparison, &picture);
+        write_picture(request.picture, request.inputs[NEW_SIDE].items, "", &picture);
+    }
+    if (!request.picture || strcmp(request.picture, "-") != 0)
+        print_comparison(&request.comparison, request.form, request.rows);
+    return exit_status_of(&request.comparison);
 }
 
 const struct command diff_command = {
     "diff",
-    "compare two profiles, or fail a build that got slower",
-    "Usage: vigil diff [OPTIONS] OLD NEW\n\n"
-    "Compares two PROFILEs function by function, by name, so the program may have been rebuilt or\n"
-    "renamed. Changes that sampling alone could give are marked ~.\n\n"
+    "compare profiles, or fail a build that got slower",
+    "Usage: vigil diff [OPTIONS] OLD NEW\n"
+    "       vigil diff [OPTIONS] OLD... --vs NEW...\n\n"
+    "Compares PROFILEs function by function, by name, so the program may have been rebuilt or\n"
+    "renamed. Changes that chance could give are marked ~. Only several runs a side show how much\n"
+    "the program varies; `vigil compare` makes them.\n\n"
+    "  --vs                the profiles after this are the new runs\n"
     "  --fail-over PERCENT exit 1 if the total grew by more than this, and by more than noise\n"
-    "  -o, --output FILE   also draw the change as a flame graph\n"
+    "  -o, --output FILE   also write the change as a page (.html) or a flame graph (.svg)\n"
+    "  --no-source         leave source text out of the page\n"
     "  -n, --rows N        how many rows (default 25; 0 shows all)\n"
     "  --sort self|total   which change gives the order (default self)\n"
-    "  --json              every row, with exact values\n\n" INPUT_HELP
-    "\nExits 0, 1 for a regression, or 2 for an error or for runs that cannot be "
-    "compared.\n\nExamples:\n"
-    "  vigil diff before after -o change.svg\n"
-    "  vigil diff --fail-over 10% main/cpu.pprof vigil-out/latest\n"
+    "  --json              every row, with exact values\n"
+    "  --markdown          the result for a pull request\n\n" INPUT_HELP
+    "\nExits 0, 1 for a regression, 2 for an error or for runs that cannot be compared, or 3 if\n"
+    "several runs a side cannot tell.\n\nExamples:\n"
+    "  vigil diff before after -o change.html\n"
+    "  vigil diff --fail-over 10% main/*.pprof --vs branch/*.pprof\n"
     "  vigil diff --fail-over 5% --peak --focus load_index before after\n",
     run_diff,
 };

@@ -18,6 +18,7 @@ static const struct command *const commands[] = {
     &flame_command,
     &graph_command,
     &diff_command,
+    &compare_command,
     &merge_command,
     &convert_command,
     &phase_command,

@@ -79,6 +79,11 @@ static uint32_t copy_location(struct profile_copier *copier, uint32_t id)
     return *known - 1;
 }
 
+void copier_map_location(struct profile_copier *copier, uint32_t from, uint32_t to)
+{
+    *ARRAY_AT(copier->locations, from) = to + 1;
+}
+
 void copy_sample(struct profile_copier *copier, const struct sample *sample)
 {
     struct sample copy = *sample;

@@ -20,6 +20,8 @@ struct profile_copier {
 struct profile *profile_empty_like(const struct profile *from);
 
 string_id copy_string(struct profile_copier *copier, string_id id);
+/* Makes later samples use location `to` where they had `from`. */
+void copier_map_location(struct profile_copier *copier, uint32_t from, uint32_t to);
 /* `sample` refers to the tables of `from`, but its values are those of the columns of `to`. */
 void copy_sample(struct profile_copier *copier, const struct sample *sample);
 void copier_free(struct profile_copier *copier);

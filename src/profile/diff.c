@@ -7,13 +7,15 @@
  *     0                   for what is not sampled.
  *
  * A change is noise if it is within three standard deviations of the difference. That covers the
- * sampling, and not how much the program itself varies from run to run. */
+ * sampling, and not how much the program itself varies from run to run; given several runs,
+ * analysis/compare measures that and replaces the noise. */
 #include "profile/diff.h"
 
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "profile/hotspots.h"
 #include "profile/merge.h"
+#include "profile/origin.h"
 #include "profile/regroup.h"
 
 #include <math.h>
@@ -21,7 +23,9 @@
 enum { DEVIATIONS = 3, MOST_PERIODS_A_HIT = 4, RUST_HASH_DIGITS = 16 };
 
 struct pairing {
-    const struct profile *other, *after;
+    const struct profile *other;
+    bool is_after;
+    const char *program, *after_program;
 };
 
 static size_t stable_length(const char *name)
@@ -74,11 +78,10 @@ static void stable_name(const struct profile *profile, const struct location *lo
     const uint32_t twin = same_build(profile, location->mapping, pairing->other);
 
     if (twin != PROFILE_NO_MAPPING)
-        buffer_printf(out, "%s%s",
-                      profile == pairing->after ? module : module_name(pairing->other, twin),
+        buffer_printf(out, "%s%s", pairing->is_after ? module : module_name(pairing->other, twin),
                       name + strlen(module));
-    else if (location->mapping == 0 && pairing->after->mappings.count)
-        buffer_printf(out, "%s (unnamed code)", module_name(pairing->after, 0));
+    else if (strcmp(module, pairing->program) == 0 && *pairing->after_program)
+        buffer_printf(out, "%s (unnamed code)", pairing->after_program);
     else
         buffer_printf(out, "%s (unnamed code)", module);
 }
@@ -132,10 +135,12 @@ static void add_value(struct change *change, bool after, int64_t value, double i
 static void add_side(struct diff *diff, const struct diff_side *side, int64_t factor, bool after)
 {
     struct profile *profile = after ? diff->after : diff->before;
-    const struct evidence evidence = evidence_for(side, factor);
+    struct evidence evidence = evidence_for(side, factor);
     struct hotspot *support = xcalloc(profile_string_count(profile), sizeof *support);
     struct hotspots values, hits = {0};
 
+    if (evidence.column == (int)side->column)
+        evidence.per_hit /= (double)MAX(side->runs, 1);
     hotspots_find(profile, side->column, &values);
     if (evidence.column >= 0)
         hotspots_find(profile, (size_t)evidence.column, &hits);
@@ -161,35 +166,56 @@ static void add_side(struct diff *diff, const struct diff_side *side, int64_t fa
     free(support);
 }
 
-static struct profile *comparable(const struct diff_side *side, const struct pairing *pairing,
-                                  int64_t factor, const char *unit)
+static const char *unit_of(const struct diff_side *side)
 {
-    struct profile *profile = regroup_frames(side->profile, stable_name, (void *)pairing);
+    return profile_text(side->profile, side->profile->types[side->column].unit);
+}
 
-    profile->types[side->column].unit = profile_string(profile, unit);
-    ARRAY_EACH (sample, profile->samples)
-        sample->values[side->column] = scale_value(sample->values[side->column], factor);
+static const char *program_of(const struct diff_side *side)
+{
+    return module_name(side->profile, origin_program(side->profile, side->column));
+}
+
+struct profile *diff_rename(const struct diff_side sides[2], bool after,
+                            const struct diff_side *part)
+{
+    struct pairing pairing = {sides[!after].profile, after, program_of(&sides[after]),
+                              program_of(&sides[1])};
+    struct profile *profile = rename_frames(part->profile, stable_name, &pairing);
+    const int64_t runs = (int64_t)MAX(part->runs, 1);
+    int64_t factors[2], rest = runs / 2;
+
+    units_agree(unit_of(&sides[0]), unit_of(&sides[1]), &factors[0], &factors[1]);
+    profile->types[part->column].unit = profile_string(profile, unit_of(&sides[factors[0] > 1]));
+    /* What a division leaves goes to the next sample, so that the total stays right. */
+    ARRAY_EACH (sample, profile->samples) {
+        const __int128_t value =
+            (__int128_t)scale_value(sample->values[part->column], factors[after]) + rest;
+
+        sample->values[part->column] = (int64_t)(value / runs);
+        rest = (int64_t)(value % runs);
+    }
     return profile;
 }
 
 bool diff_profiles(const struct diff_side *before, const struct diff_side *after, struct diff *diff,
                    struct error *error)
 {
-    const struct profile *old = before->profile, *new = after->profile;
-    const char *old_unit = profile_text(old, old->types[before->column].unit);
-    const char *new_unit = profile_text(new, new->types[after->column].unit);
+    const struct diff_side sides[2] = {*before, *after};
     int64_t old_factor, new_factor;
     size_t kept = 0;
 
     *diff = (struct diff){.before_column = before->column, .after_column = after->column};
-    if (!units_agree(old_unit, new_unit, &old_factor, &new_factor))
-        return FAIL(error, "one profile is in %s and the other in %s", old_unit, new_unit);
+    if (!units_agree(unit_of(before), unit_of(after), &old_factor, &new_factor))
+        return FAIL(error, "one profile is in %s and the other in %s", unit_of(before),
+                    unit_of(after));
 
-    const char *unit = old_factor > 1 ? new_unit : old_unit;
+    const char *unit = unit_of(&sides[old_factor > 1]);
 
-    diff->before = comparable(before, &(struct pairing){new, new}, old_factor, unit);
-    diff->after = comparable(after, &(struct pairing){old, new}, new_factor, unit);
-    diff->unit = profile_text(diff->after, diff->after->types[after->column].unit);
+    diff->before = diff_rename(sides, false, before);
+    diff->after = diff_rename(sides, true, after);
+    diff->unit = profile_text(diff->after, profile_string(diff->after, unit));
+    diff->program = profile_text(diff->after, profile_string(diff->after, program_of(after)));
     if (!profile_sums_fit(diff->before) || !profile_sums_fit(diff->after)) {
         diff_free(diff);
         return FAIL(error, "the values add up to over 2^62 %s", unit);
@@ -220,6 +246,30 @@ bool diff_is_real(const struct diff *diff, int64_t before, int64_t after)
                   variance(evidence, value, (double)value * evidence->per_value));
     }
     return change_is_real(&change);
+}
+
+double diff_resolution(const struct diff *diff)
+{
+    return MAX(diff->evidence[0].largest_hit, diff->evidence[1].largest_hit) / MOST_PERIODS_A_HIT;
+}
+
+void diff_trust_rows(struct diff *diff)
+{
+    diff->has_changed = xcalloc(profile_string_count(diff->after), sizeof *diff->has_changed);
+    ARRAY_EACH (row, diff->rows)
+        diff->has_changed[profile_find_string(diff->after, row->name)] =
+            change_is_real(&row->self) || change_is_real(&row->total);
+}
+
+bool diff_part_is_real(const struct diff *diff, const char *function, int64_t before, int64_t after)
+{
+    if (!diff->has_changed)
+        return diff_is_real(diff, before, after);
+
+    const string_id name = profile_find_string(diff->after, function);
+
+    return name ? diff->has_changed[name] && diff_is_real(diff, before, after)
+                : change_is_real(&diff->total);
 }
 
 bool change_exceeds(const struct change *change, double fraction)
@@ -253,6 +303,7 @@ void diff_sort(struct diff *diff, bool by_total)
 void diff_free(struct diff *diff)
 {
     ARRAY_FREE(diff->rows);
+    free(diff->has_changed);
     profile_free(diff->before);
     profile_free(diff->after);
     *diff = (struct diff){0};

@@ -10,11 +10,12 @@ struct diff_side {
     size_t column;
     int64_t whole;    /* the column's total before any filter */
     bool had_samples; /* likewise, in any column */
+    size_t runs;      /* If several were added up, their mean is compared. */
 };
 
 struct change {
     int64_t before, after;
-    double noise; /* A difference up to this is what sampling alone would give. */
+    double noise; /* A difference up to this is what chance alone would give. */
 };
 
 struct diff_row {
@@ -34,11 +35,13 @@ struct evidence {
 struct diff {
     ARRAY(struct diff_row) rows;
     struct change total;
-    const char *unit;
+    const char *unit, *program; /* The program is the new one, and may be "". */
     /* The two profiles, with names and units that agree. They own the strings above. */
     struct profile *before, *after;
     size_t before_column, after_column;
-    struct evidence evidence[2]; /* private */
+    /* Private. */
+    struct evidence evidence[2];
+    bool *has_changed;
 };
 
 /* Fails if the columns measure different things. */
@@ -50,8 +53,21 @@ void diff_free(struct diff *diff);
 
 /* For any two amounts, taken to be made of samples of the usual size. */
 bool diff_is_real(const struct diff *diff, int64_t before, int64_t after);
+/* For a part of a function's amount, such as one stack's or one line's. */
+bool diff_part_is_real(const struct diff *diff, const char *function, int64_t before,
+                       int64_t after);
 bool change_is_real(const struct change *change);
 /* Whether it is real, and a growth by more than `fraction`. */
 bool change_exceeds(const struct change *change, double fraction);
+
+/* For a caller that knows the noise better, from the runs that the sides are made of. */
+
+/* A copy of one such run, with the names and the unit of the diff of `sides`. */
+struct profile *diff_rename(const struct diff_side sides[2], bool after,
+                            const struct diff_side *part);
+/* What one sample weighs, or 0. */
+double diff_resolution(const struct diff *diff);
+/* After replacing the noise: no part of a function is real unless the function's change is. */
+void diff_trust_rows(struct diff *diff);
 
 #endif

@@ -11,6 +11,7 @@ enum origin_note {
     ORIGIN_WINDOW,     /* It covers a stretch of time, whatever work was done in it. */
     ORIGIN_FAULT,      /* It crashed, was killed or was cut short. */
     ORIGIN_UNMEASURED, /* This kind of profile could not be taken. */
+    ORIGIN_NO_SOURCE,  /* Its source text is to stay out of pages. */
     ORIGIN_NOTE_LIMIT
 };
 

@@ -48,6 +48,52 @@ struct profile *regroup_frames(const struct profile *profile, frame_namer *namer
     return result;
 }
 
+static uint32_t rename_location(struct profile_copier *copier, const struct location *location,
+                                frame_namer *namer, void *context)
+{
+    const struct profile *from = copier->from;
+    struct line *lines = xcalloc(location->line_count, sizeof *lines);
+    struct location renamed = {location->address, location->mapping, location->line_count, lines};
+    struct buffer name = {0};
+
+    if (location->mapping != PROFILE_NO_MAPPING) {
+        struct mapping mapping = from->mappings.items[location->mapping];
+
+        mapping.file = copy_string(copier, mapping.file);
+        mapping.build_id = copy_string(copier, mapping.build_id);
+        renamed.mapping = profile_add_mapping(copier->to, &mapping);
+    }
+    for (uint32_t i = 0; i < location->line_count; i++, name.size = 0) {
+        const struct function *function = &from->functions.items[location->lines[i].function];
+
+        namer(from, location, function, &name, context);
+
+        const struct function copy = {profile_string(copier->to, buffer_text(&name)), 0,
+                                      copy_string(copier, function->file), function->start_line};
+
+        lines[i] = (struct line){profile_add_function(copier->to, &copy), location->lines[i].line};
+    }
+
+    const uint32_t index = profile_add_location(copier->to, &renamed);
+
+    buffer_free(&name);
+    free(lines);
+    return index;
+}
+
+struct profile *rename_frames(const struct profile *profile, frame_namer *namer, void *context)
+{
+    struct profile_copier copier = {profile, profile_empty_like(profile)};
+
+    for (size_t i = 0; i < profile->locations.count; i++)
+        copier_map_location(&copier, (uint32_t)i,
+                            rename_location(&copier, &profile->locations.items[i], namer, context));
+    ARRAY_EACH (sample, profile->samples)
+        copy_sample(&copier, sample);
+    copier_free(&copier);
+    return copier.to;
+}
+
 const char *module_name(const struct profile *profile, uint32_t mapping)
 {
     if (mapping == PROFILE_NO_MAPPING)

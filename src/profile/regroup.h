@@ -12,6 +12,8 @@ typedef void frame_namer(const struct profile *profile, const struct location *l
                          const struct function *function, struct buffer *name, void *context);
 
 struct profile *regroup_frames(const struct profile *profile, frame_namer *namer, void *context);
+/* Changes only the names: places and labels stay. */
+struct profile *rename_frames(const struct profile *profile, frame_namer *namer, void *context);
 struct profile *regroup_by_file(const struct profile *profile);
 struct profile *regroup_by_module(const struct profile *profile);
 /* Each stack becomes one frame: the label's value. A pid or tid is followed by its name. */

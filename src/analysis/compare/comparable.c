@@ -101,13 +101,19 @@ static const char *lone_entry(const struct diff *diff, int side, const char *pat
                : NULL;
 }
 
-bool selections_are_comparable(const struct diff_side sides[2], const struct diff *diff,
+bool selections_are_comparable(const run_profiles runs[SIDES], const struct diff *diff,
                                const struct selection *selection, struct error *error)
 {
-    const bool passes[2] = {sides[0].profile->samples.count, sides[1].profile->samples.count};
-    const int64_t dropped[2] = {sides[0].whole - profile_total(sides[0].profile, sides[0].column),
-                                sides[1].whole - profile_total(sides[1].profile, sides[1].column)};
+    const bool passes[SIDES] = {diff->before->samples.count, diff->after->samples.count};
+    int64_t whole[SIDES] = {0}, dropped[SIDES] = {0};
 
+    for (enum side side = 0; side < SIDES; side++)
+        ARRAY_EACH (run, runs[side]) {
+            const int64_t count = (int64_t)runs[side].count;
+
+            whole[side] += run->whole / count;
+            dropped[side] += (run->whole - profile_total(run->profile, run->column)) / count;
+        }
     if (selection_is_everything(selection))
         return true;
     if (!passes[0] && !passes[1])
@@ -119,8 +125,7 @@ bool selections_are_comparable(const struct diff_side sides[2], const struct dif
         return FAIL(error, "the filters match only in the %s profile; was something renamed?",
                     side_words[passes[1]]);
     for (int side = 0; side < 2 && !selection->focus.count && !selection->labels.count; side++)
-        if (!dropped[!side] &&
-            (double)dropped[side] > RENAMED_TOLERANCE * (double)sides[side].whole &&
+        if (!dropped[!side] && (double)dropped[side] > RENAMED_TOLERANCE * (double)whole[side] &&
             diff_is_real(diff, dropped[side], 0))
             return FAIL(error, "--ignore matches only in the %s profile; was a function renamed?",
                         side_words[side]);

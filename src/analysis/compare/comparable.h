@@ -3,14 +3,14 @@
 #ifndef VIGIL_ANALYSIS_COMPARE_COMPARABLE_H
 #define VIGIL_ANALYSIS_COMPARE_COMPARABLE_H
 
-#include "profile/diff.h"
+#include "analysis/compare/comparison.h"
 #include "profile/selection.h"
 
 /* Each fails with the cause. `names` are the two profiles' for the user. */
 bool runs_are_comparable(const struct diff_side sides[2], const char *const names[2],
                          struct error *error);
-/* `sides` are what passed the selection, and `diff` was made from them. */
-bool selections_are_comparable(const struct diff_side sides[2], const struct diff *diff,
+/* `runs` are what passed the selection, and `diff` was made from them. */
+bool selections_are_comparable(const run_profiles runs[SIDES], const struct diff *diff,
                                const struct selection *selection, struct error *error);
 
 #endif

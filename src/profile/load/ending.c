@@ -116,6 +116,8 @@ void note_origins(struct run *run)
     for (enum run_profile kind = 0; kind < RUN_PROFILE_LIMIT; kind++) {
         if (run->profiles[kind])
             note_ending(run, run->profiles[kind]);
+        if (run->profiles[kind] && run->facts.no_source)
+            origin_add_note(run->profiles[kind], ORIGIN_NO_SOURCE, "was made with --no-source");
         if (run->profiles[kind] && (kind == RUN_HEAP || kind == RUN_PEAK))
             note_unseen_heap(run, run->profiles[kind]);
     }

@@ -3,6 +3,7 @@ import { frames, header, strings } from "./data.mjs";
 import { addTo, byId, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { chosenFunction, costCell, drawFunctionTable, listedFunctions } from "./function_table.mjs";
 import { functionHeading } from "./functions.mjs";
+import { SOURCE_NOTES } from "../shared/source_notes.mjs";
 import { linesOf } from "./stacks.mjs";
 
 /** @typedef {import("./selection.mjs").Selection} Selection */
@@ -12,13 +13,6 @@ const CONTEXT_LINES = 3;
 /** A shorter gap between sampled lines is shown, where the page has its text. */
 const SHORT_GAP = 12;
 const SOURCE_FILES = new Map(header.sources?.map((source) => [source.file, source]));
-const SOURCE_NOTES = new Map([
-  ["omitted", "Source text was left out of this page (--no-source)."],
-  ["missing", "The file was not at hand when this page was written, so there is no text."],
-  ["changed", "The file has changed since the run, so its text is left out."],
-  ["newer", "The file is newer than the program, so costs may be beside the wrong lines."],
-  ["full", "This page holds the text of costlier files only. `vigil list` shows this one."],
-]);
 
 /**
  * @param {Lines} lines

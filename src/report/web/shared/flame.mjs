@@ -48,6 +48,8 @@ export class FlameGraph {
   cursor;
   isMatch = (/** @type {B} */ box) => !box;
   firstRow = 0;
+  /** The row at which the whole graph opens, if its owner knows a better one than the first. */
+  opening = 1;
   layer = makeShape("svg", { id: "frames", width: "100%" });
 
   /**
@@ -123,6 +125,10 @@ export class FlameGraph {
    * @param {Box} zoomed
    */
   scrollPastTrunk(zoomed) {
+    if (!zoomed.parent && this.opening > 1) {
+      this.scroller.scrollTop = this.opening * ROW;
+      return;
+    }
     const trunk = this.rows.filter((row) => row[0].box.value > zoomed.value * MOSTLY).length * ROW;
     const room = this.scroller.clientHeight;
     const start = Math.min(trunk - room / 4, zoomed.parent ? zoomed.depth * ROW : Infinity);
