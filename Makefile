@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser soak soak-service cpython fuzz sanitize lint format bench verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -23,7 +23,7 @@ demo: all
 	@scripts/need demo
 	$(BUILD)/bin/vigil run -- sqlite3 :memory: '.read examples/orders.sql'
 
-test: unit system browser
+test: unit system browser corpus-quick
 
 unit: all
 	@scripts/need test
@@ -38,6 +38,20 @@ browser: all
 	@scripts/need test
 	@scripts/need-node
 	node --test tests/browser/*.test.mjs
+
+CORPUS = $(PYTHON) -m pytest -q --tb=short -n $(JOBS) --dist loadgroup tests/corpus
+
+corpus-quick: all
+	@scripts/need test
+	@scripts/unpack test-unpacked $(BUILD)/unpacked
+	$(CORPUS) --quick
+
+corpus: all
+	@scripts/need test
+	@scripts/need corpus
+	@scripts/unpack test-unpacked $(BUILD)/unpacked
+	@scripts/unpack corpus-unpacked $(BUILD)/unpacked
+	$(CORPUS) --only "$(ONLY)"
 
 soak: all
 	@scripts/need test
