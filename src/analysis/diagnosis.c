@@ -235,13 +235,6 @@ static void diagnose_event(struct run *run, const char *name, const struct profi
                  format_percent(unsampled, total).text, name, name);
 }
 
-static void diagnose_events(struct run *run)
-{
-    for (enum event_kind event = 0; event < EVENT_LIMIT; event++)
-        if (run->profiles[RUN_FIRST_EVENT + event])
-            diagnose_event(run, event_name(event), run->profiles[RUN_FIRST_EVENT + event]);
-}
-
 void diagnose(struct run *run)
 {
     const struct profile *cpu = run->profiles[RUN_CPU];
@@ -253,7 +246,9 @@ void diagnose(struct run *run)
         diagnose_names(run, cpu);
     }
     diagnose_tracing(run);
-    diagnose_events(run);
+    EACH_KIND (kind)
+        if (is_event_kind(kind) && run->profiles[kind])
+            diagnose_event(run, profile_kinds[kind].name, run->profiles[kind]);
     if (run->profiles[RUN_HEAP])
         diagnose_heap(run);
 }

@@ -15,17 +15,6 @@
 
 enum { ON_DEMAND_KEEP = 2 << 20 };
 
-static const struct {
-    unsigned bit;
-    enum run_profile profile;
-    const char *what, *file;
-} kinds[] = {
-    {PROFILE_CPU, RUN_CPU, "cpu", "cpu.pprof"},
-    {PROFILE_WALL, RUN_WALL, "wall", "wall.pprof"},
-    {PROFILE_HEAP, RUN_HEAP, "memory", "mem.pprof"},
-    {PROFILE_GPU, RUN_GPU, "gpu", "gpu.pprof"},
-};
-
 /* Of the program's descriptors it keeps only standard error, and none of its ignored signals. */
 static void leave_the_programs_belongings(void)
 {
@@ -90,16 +79,18 @@ static void mention_survivors(const struct session *session)
 
 static void announce(const struct session *session)
 {
-    for (size_t i = 0; i < COUNT(kinds) && !session->options.is_quiet; i++) {
-        if (!(session->options.capture.profiles & kinds[i].bit))
+    EACH_KIND (kind) {
+        const struct profile_kind *row = &profile_kinds[kind];
+        const char *what = kind == RUN_HEAP ? "memory" : row->name;
+
+        if (session->options.is_quiet || !row->option ||
+            !(session->options.capture.profiles & row->bit))
             continue;
         if (session->run)
-            print_note("%s profiling disabled, %s/%s (%s)", kinds[i].what, session->folder.path,
-                       kinds[i].file,
-                       format_samples(sample_count(session->run, kinds[i].profile)).text);
+            print_note("%s profiling disabled, %s/%s.pprof (%s)", what, session->folder.path,
+                       row->file, format_samples(sample_count(session->run, kind)).text);
         else
-            print_note("%s profiling enabled, %s/%s", kinds[i].what, session->folder.path,
-                       kinds[i].file);
+            print_note("%s profiling enabled, %s/%s.pprof", what, session->folder.path, row->file);
     }
 }
 

@@ -16,27 +16,14 @@
 #include <unistd.h>
 
 #define ROOT_PATH "/debug/pprof"
+#define ALLOCS_ITEM            \
+    "<li><a href=\"" ROOT_PATH \
+    "/allocs\">allocs</a>: what was allocated since the start, or in the next ?seconds=N"
 /* Alloy allows one second more than it asks for. */
 #define NAME_PATIENCE (500 * MILLISECOND)
 #define CLIENT_CHECK_INTERVAL (250 * MILLISECOND)
 
 enum { USUAL_SECONDS = 30, MOST_SECONDS = 3600, LONGEST_COMMAND = 1 << 20 };
-
-static const struct page {
-    const char *name, *about;
-    enum run_profile kind;
-    unsigned bit;
-    const char *option, *default_type;
-} pages[] = {
-    {"profile", "CPU time over the next ?seconds=N (30)", RUN_CPU, PROFILE_CPU, "--cpu"},
-    {"wall", "wall time of every thread over the next ?seconds=N (30)", RUN_WALL, PROFILE_WALL,
-     "--wall"},
-    {"heap", "the live heap; with ?seconds=N, its change", RUN_HEAP, PROFILE_HEAP, "--heap",
-     "inuse_space"},
-    {"allocs", "what was allocated since the start, or in the next ?seconds=N", RUN_HEAP,
-     PROFILE_HEAP, "--heap", "alloc_space"},
-    {"gpu", "GPU time over the next ?seconds=N (30)", RUN_GPU, PROFILE_GPU, "--gpu"},
-};
 
 struct endpoint {
     int socket;
@@ -155,34 +142,34 @@ static struct profile *load_time(struct live_reader *live_reader,
     return profile;
 }
 
-static void serve_profile(const struct endpoint *endpoint, const struct page *page,
+static void serve_profile(const struct endpoint *endpoint, enum run_profile kind, bool is_allocs,
                           const struct http_request *request, struct http_response *response)
 {
     const char *asked = http_argument(request, "seconds"), *debug = http_argument(request, "debug");
-    const bool is_heap = page->kind == RUN_HEAP, has_seconds = asked && *asked;
+    const bool is_heap = kind == RUN_HEAP, has_seconds = asked && *asked;
     const bool is_text = is_heap && debug && strtol(debug, NULL, 10) != 0;
     struct error error = {"the client has left"};
     int64_t seconds = 0;
 
     if (!has_seconds || !parse_count(asked, &seconds) || !seconds)
         seconds = is_heap ? 0 : USUAL_SECONDS;
-    if (!(endpoint->profiles & page->bit))
-        return refuse(response, 404, "This profile is not being recorded: it needs %s%s",
-                      page->option, is_heap ? " and Vigil's agent" : "");
+    if (!(endpoint->profiles & profile_kinds[kind].bit))
+        return refuse(response, 404, "This profile is not being recorded: it needs --%s%s",
+                      profile_kinds[kind].name, is_heap ? " and Vigil's agent" : "");
     if (seconds > MOST_SECONDS || (has_seconds && !seconds))
         return refuse(response, 400, "seconds must be a whole number from 1 to %d", MOST_SECONDS);
     if (has_seconds && is_text)
         return refuse(response, 400, "seconds and debug cannot be used together");
 
     struct profile *profile =
-        !is_heap  ? load_time(endpoint->live_reader, request, page->kind, seconds, &error)
+        !is_heap  ? load_time(endpoint->live_reader, request, kind, seconds, &error)
         : seconds ? load_heap_change(endpoint->live_reader, request, seconds, &error)
                   : load_heap(endpoint->live_reader, &error);
 
     if (!profile)
         return refuse(response, 500, "No profile: %s", error.text);
     if (is_heap)
-        profile->default_type = profile_string(profile, page->default_type);
+        profile->default_type = profile->types[is_allocs ? ALLOC_SPACE : INUSE_SPACE].type;
     if (is_text) {
         set_text(response);
         legacy_print_heap(profile, &response->body);
@@ -199,10 +186,15 @@ static void serve_index(const struct endpoint *endpoint, struct http_response *r
     set_content(response, "text/html; charset=utf-8");
     buffer_add_text(&response->body, "<!doctype html>\n<title>" ROOT_PATH "/</title>\n"
                                      "<h1>Vigil: " ROOT_PATH "/</h1>\n<ul>\n");
-    for (const struct page *page = pages; page < pages + COUNT(pages); page++)
-        if (endpoint->profiles & page->bit)
-            buffer_printf(&response->body, "<li><a href=\"" ROOT_PATH "/%s\">%s</a>: %s\n",
-                          page->name, page->name, page->about);
+    EACH_KIND (kind) {
+        const struct profile_kind *row = &profile_kinds[kind];
+
+        if (row->route && (endpoint->profiles & row->bit))
+            buffer_printf(&response->body, "<li><a href=\"" ROOT_PATH "/%s\">%s</a>: %s %s\n",
+                          row->route, row->route, kind == RUN_HEAP ? "the live heap;" : row->title,
+                          kind == RUN_HEAP ? "with ?seconds=N, its change\n" ALLOCS_ITEM
+                                           : "over the next ?seconds=N (30)");
+    }
     buffer_add_text(&response->body,
                     "<li><a href=\"" ROOT_PATH "/cmdline\">cmdline</a>: the command\n</ul>\n");
 }
@@ -219,12 +211,12 @@ static void serve_command(const struct endpoint *endpoint, struct http_response 
     free(path);
 }
 
-static const struct page *find_page(const char *name)
+static enum run_profile kind_at(const char *route)
 {
-    for (const struct page *page = pages; page < pages + COUNT(pages); page++)
-        if (strcmp(name, page->name) == 0)
-            return page;
-    return NULL;
+    EACH_KIND (kind)
+        if (profile_kinds[kind].route && strcmp(route, profile_kinds[kind].route) == 0)
+            return kind;
+    return RUN_PROFILE_LIMIT;
 }
 
 static void handle(void *context, const struct http_request *request,
@@ -236,7 +228,8 @@ static void handle(void *context, const struct http_request *request,
     const char *name = strcmp(path, "/debug/fgprof") == 0      ? "wall"
                        : text_starts_with(path, ROOT_PATH "/") ? path + sizeof ROOT_PATH
                                                                : path;
-    const bool is_symbol = strcmp(name, "symbol") == 0;
+    const bool is_symbol = strcmp(name, "symbol") == 0, is_allocs = strcmp(name, "allocs") == 0;
+    const enum run_profile kind = is_allocs ? RUN_HEAP : kind_at(name);
 
     if (endpoint->token &&
         !access_has_token(http_header(request, "Authorization"), endpoint->token)) {
@@ -258,8 +251,8 @@ static void handle(void *context, const struct http_request *request,
         /* Every profile carries its own names. */
         set_text(response);
         buffer_add_text(&response->body, "num_symbols: 0\n");
-    } else if (find_page(name)) {
-        serve_profile(endpoint, find_page(name), request, response);
+    } else if (kind != RUN_PROFILE_LIMIT) {
+        serve_profile(endpoint, kind, is_allocs, request, response);
     } else {
         refuse(response, 404, "Unknown profile; " ROOT_PATH "/ lists them");
     }

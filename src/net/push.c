@@ -14,14 +14,6 @@
 #define USUAL_INTERVAL (10 * SECOND)
 #define NAME_PATIENCE (3 * SECOND)
 
-static const struct {
-    unsigned bit;
-    enum run_profile kind;
-} kinds[] = {{PROFILE_CPU, RUN_CPU},
-             {PROFILE_WALL, RUN_WALL},
-             {PROFILE_HEAP, RUN_HEAP},
-             {PROFILE_GPU, RUN_GPU}};
-
 struct push {
     char *url;            /* up to /ingest */
     struct buffer series; /* name{key=value,...} */
@@ -216,12 +208,13 @@ static void send_interval(struct push *push, int64_t end)
     /* The server takes no differences, so allocations are those of the interval alone. */
     const struct range range = {push->hold.time, end, .has_only_living = true};
 
-    for (size_t i = 0; i < COUNT(kinds) && range.from < range.to; i++) {
-        if (!(push->profiles & kinds[i].bit))
+    EACH_KIND (kind) {
+        if (!profile_kinds[kind].route || !(push->profiles & profile_kinds[kind].bit) ||
+            range.from >= range.to)
             continue;
 
-        struct profile *profile = live_profile(push->live_reader, kinds[i].kind, range,
-                                               i ? 0 : NAME_PATIENCE, &push->why_unread);
+        struct profile *profile = live_profile(push->live_reader, kind, range,
+                                               kind ? 0 : NAME_PATIENCE, &push->why_unread);
 
         if (!profile) {
             push->unread++;

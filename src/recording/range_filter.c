@@ -353,8 +353,8 @@ static bool take_in_range(struct range_filter *filter, struct record *record)
         return true;
     case RECORD_CPU:
         return take_sample(filter, record, PROFILE_CPU, record->cpu.thread);
-    case RECORD_EVENT:
-        return take_sample(filter, record, 0, record->event.thread);
+    case RECORD_SAMPLE:
+        return take_sample(filter, record, 0, record->sample.thread);
     case RECORD_GPU:
         return take_sample(filter, record, PROFILE_GPU,
                            find(filter, RECORD_GPU_SITE, record->gpu.site)->owner);

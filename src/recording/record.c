@@ -51,7 +51,7 @@ static const struct shape shapes[RECORD_TYPE_LIMIT] = {
     [RECORD_GPU_STREAM] = {TEXTS_FROM(gpu_stream, device_name), {TO(PROCESS, gpu_stream, process)}},
     [RECORD_GPU_SITE] = {TEXTS_FROM(gpu_site, name), SAMPLE(gpu_site)},
     [RECORD_GPU] = {NUMBERS(gpu), {TO(GPU_SITE, gpu, site), TO(GPU_STREAM, gpu, stream)}},
-    [RECORD_EVENT] = {NUMBERS(event), SAMPLE(event)},
+    [RECORD_SAMPLE] = {NUMBERS(sample), SAMPLE(sample)},
 };
 
 static size_t number_offset(size_t index)

@@ -37,14 +37,14 @@ enum record_type {
     RECORD_GPU_STREAM = 22,
     RECORD_GPU_SITE = 23,
     RECORD_GPU = 24,
-    RECORD_EVENT = 25,
+    RECORD_SAMPLE = 25,
     RECORD_HEAP_STATE = 26,
     RECORD_TYPE_LIMIT
 };
 
 enum { PROFILE_CPU = 1, PROFILE_WALL = 2, PROFILE_HEAP = 4, PROFILE_GPU = 8 };
-/* The first, shifted left by an enum event_kind, is that event's. */
-enum { PROFILE_FIRST_EVENT = 0x100, PROFILE_EVENTS = 0xff00 };
+/* The first, shifted left by a sample record's `kind`, is that kind's. */
+enum { PROFILE_FIRST_SAMPLED = 0x100, PROFILE_EVENTS = 0x3f00 };
 enum start_mode { STARTED_BY_RUN, STARTED_BY_ATTACH, STARTED_BY_LIBRARY };
 enum engine_kind { ENGINE_NONE, ENGINE_PERF, ENGINE_TIMER, ENGINE_PTRACE, ENGINE_LIMIT };
 
@@ -60,6 +60,9 @@ enum event_kind {
     EVENT_CONTEXT_SWITCHES,
     EVENT_LIMIT
 };
+
+/* The kinds of sample record: each enum event_kind, then these. */
+enum { SAMPLE_KIND_LIMIT = EVENT_LIMIT };
 
 enum thread_state {
     STATE_RUNNING,
@@ -274,9 +277,10 @@ struct gpu_record {
     int64_t instructions; /* plus one; 0 if they were not counted */
 };
 
-/* `count` occurrences of an enum event_kind. `samples` is as in a cpu_record. */
-struct event_record {
-    int64_t thread, stack, labels, event, count, samples;
+/* Adds to the two columns of a profile that needs no record of its own. For an event, `amount` is
+ * its occurrences and `count` is a cpu_record's `samples`. */
+struct sample_record {
+    int64_t thread, stack, labels, kind, amount, count;
 };
 
 struct record {
@@ -308,7 +312,7 @@ struct record {
         struct gpu_stream_record gpu_stream;
         struct gpu_site_record gpu_site;
         struct gpu_record gpu;
-        struct event_record event;
+        struct sample_record sample;
     };
 };
 

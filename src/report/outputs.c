@@ -15,11 +15,6 @@
 
 enum { LONGEST_NAME_PART = 100 };
 
-static const char *const phase_suffixes[] = {[RUN_CPU] = ".cpuprof",
-                                             [RUN_WALL] = ".wallprof",
-                                             [RUN_HEAP] = ".memprof",
-                                             [RUN_GPU] = ".gpuprof"};
-
 struct job {
     struct run *run;
     const struct output_options *options;
@@ -80,11 +75,10 @@ static void announce(const struct job *job, const char *step)
         job->options->progress(step);
 }
 
-static void save_view_file(struct job *job, const struct view *view, const char *suffix,
-                           struct buffer *content)
+static void save_view_file(struct job *job, size_t view, const char *suffix, struct buffer *content)
 {
     if (content->size)
-        save(job, content, view->name, suffix, true);
+        save(job, content, view_file(view), suffix, true);
     buffer_free(content);
 }
 
@@ -93,8 +87,8 @@ static void write_views(struct job *job, struct drawing *drawing)
     announce(job, "writing profiles");
     views_end(drawing);
     for (size_t i = 0; i < VIEW_COUNT; i++) {
-        save_view_file(job, &views[i], ".pprof", &drawing->profiles[i]);
-        save_view_file(job, &views[i], ".flame.svg", &drawing->flames[i]);
+        save_view_file(job, i, ".pprof", &drawing->profiles[i]);
+        save_view_file(job, i, ".flame.svg", &drawing->flames[i]);
     }
 }
 
@@ -104,7 +98,7 @@ static void finish_graphs(struct job *job, struct call_graph_job *const *graphs)
 
     for (size_t i = 0; i < VIEW_COUNT; i++) {
         if (graphs[i] && call_graph_finish(graphs[i], &job->content, &error))
-            save(job, &job->content, views[i].name, ".pprof.svg", true);
+            save(job, &job->content, view_file(i), ".pprof.svg", true);
         job->content.size = 0;
     }
     if (*error.text)
@@ -169,7 +163,7 @@ static void write_phase_profiles(struct job *job, enum run_profile kind)
         add_name_part(&name, run->facts.program);
         buffer_add_byte(&name, '_');
         add_name_part(&name, group->benchmark);
-        save(job, &job->content, buffer_text(&name), phase_suffixes[kind], false);
+        save(job, &job->content, buffer_text(&name), profile_kinds[kind].phase_suffix, false);
         if (part != group->heap)
             profile_free(part);
     }
@@ -191,8 +185,8 @@ static void write_phases(struct job *job)
     save(job, &job->content, "phases.txt", "", true);
     if (folder_create(folder, &error)) {
         note_file(job, "phases/", xstrdup(job->phases), NULL, true);
-        for (enum run_profile kind = 0; kind < COUNT(phase_suffixes); kind++)
-            if (run->profiles[kind] && phase_suffixes[kind])
+        EACH_KIND (kind)
+            if (run->profiles[kind] && profile_kinds[kind].phase_suffix)
                 write_phase_profiles(job, kind);
     } else {
         note_failure(job, &error);

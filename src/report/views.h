@@ -8,16 +8,11 @@
 
 #include <pthread.h>
 
-struct view {
-    enum run_profile profile;
-    const char *name, *title;
-    unsigned column;
-    bool is_only_a_graph;
-};
+/* A view for each kind, and a call graph of the heap's blocks. */
+enum { BLOCKS_VIEW = RUN_PROFILE_LIMIT, VIEW_COUNT };
 
-enum { VIEW_COUNT = 12 };
-
-extern const struct view views[VIEW_COUNT];
+/* Before the suffix. */
+const char *view_file(size_t view);
 
 /* What a view has not got stays empty or NULL. */
 struct drawing {

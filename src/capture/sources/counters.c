@@ -50,7 +50,7 @@ bool counters_parse(const char *text, struct capture_options *options)
 
         if (strncmp(text, event_name(event), length) != 0 || event_name(event)[length])
             continue;
-        options->profiles |= PROFILE_FIRST_EVENT << event;
+        options->profiles |= PROFILE_FIRST_SAMPLED << event;
         *period = sources[event].period;
         return !text[length] || (parse_count(text + length + 1, period) && *period >= 1 &&
                                  *period <= LONGEST_PERIOD);
@@ -221,10 +221,10 @@ static void admit(struct capture *capture, struct counter *counter, const char *
     if (count <= 0)
         return;
     counter->recorded += count;
-    capture_add(capture, (struct record){RECORD_EVENT, time,
-                                         .event = {find_nobody(capture),
-                                                   stacks_add_name(capture->stacks, 0, frame), 0,
-                                                   counter->event, count}});
+    capture_add(capture, (struct record){RECORD_SAMPLE, time,
+                                         .sample = {find_nobody(capture),
+                                                    stacks_add_name(capture->stacks, 0, frame), 0,
+                                                    counter->event, count}});
 }
 
 static void on_sample(struct capture *capture, struct counter *counter,
@@ -245,11 +245,11 @@ static void on_sample(struct capture *capture, struct counter *counter,
     process->has_records = true;
     capture->counters->has_others |= process->record.id != capture->counters->command;
     counter->recorded += counter->period;
-    capture_add(capture, (struct record){RECORD_EVENT, time,
-                                         .event = {thread ? thread->id : process->whole_thread,
-                                                   perf_sample_stack(capture, process, event),
-                                                   thread ? thread->labels : 0, counter->event,
-                                                   counter->period, 1}});
+    capture_add(capture, (struct record){RECORD_SAMPLE, time,
+                                         .sample = {thread ? thread->id : process->whole_thread,
+                                                    perf_sample_stack(capture, process, event),
+                                                    thread ? thread->labels : 0, counter->event,
+                                                    counter->period, 1}});
 }
 
 void counters_handle_next(struct capture *capture)

@@ -8,7 +8,6 @@
 #include "cli/session/user_preload.h"
 #include "profile/formats/pprof.h"
 #include "report/own_files.h"
-#include "report/views.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -173,14 +172,14 @@ static bool save_profiles(const struct run *run, const char *folder, struct erro
 {
     bool is_saved = true;
 
-    for (const struct view *view = views; is_saved && view < views + VIEW_COUNT; view++) {
-        if (!run->profiles[view->profile] || view->is_only_a_graph)
+    EACH_KIND (kind) {
+        if (!is_saved || !run->profiles[kind])
             continue;
 
-        char *name = xasprintf("%s.pprof", view->name);
+        char *name = xasprintf("%s.pprof", profile_kinds[kind].file);
         struct buffer content = {0};
 
-        pprof_encode(run->profiles[view->profile], &content);
+        pprof_encode(run->profiles[kind], &content);
 
         char *written = own_file_write(folder, name, &content, error);
 

@@ -10,6 +10,7 @@
 #include "profile/formats/limits.h"
 #include "profile/origin.h"
 #include "profile/regroup.h"
+#include "recording/kinds.h"
 #include "report/own_files.h"
 #include "report/svg/picture.h"
 
@@ -18,20 +19,6 @@
 #include <unistd.h>
 
 enum { MOST_LISTED = 12 };
-
-static const struct {
-    const char *kind, *file, *type;
-} run_files[] = {{"cpu", "cpu.pprof", "cpu"},
-                 {"wall", "wall.pprof", "wall"},
-                 {"heap", "mem.pprof", "inuse_space"},
-                 {"peak", "peak.pprof", "inuse_space"},
-                 {"gpu", "gpu.pprof", "gpu"},
-                 {"event cycles", "cycles.pprof", "cycles"},
-                 {"event instructions", "instructions.pprof", "instructions"},
-                 {"event cache-misses", "cache-misses.pprof", "cache_misses"},
-                 {"event branch-misses", "branch-misses.pprof", "branch_misses"},
-                 {"event page-faults", "page-faults.pprof", "page_faults"},
-                 {"event context-switches", "context-switches.pprof", "context_switches"}};
 
 static char *path_in(const char *folder, const char *name)
 {
@@ -47,32 +34,41 @@ static bool holds(const char *folder, const char *name)
     return found;
 }
 
-/* Where the usual name was taken, Vigil's file is the one with the other name. */
-static char *own_file_in(const char *folder, const char *name)
+/* NULL if there is none. Where the usual name was taken, Vigil's file has the other. */
+static char *file_of_kind(const char *folder, enum run_profile kind)
 {
-    char *other = xasprintf(OTHER_NAME_PREFIX "%s", name);
-    char *path = path_in(folder, holds(folder, other) ? other : name);
+    char *other = xasprintf(OTHER_NAME_PREFIX "%s.pprof", profile_kinds[kind].file);
+    const char *name = other + (holds(folder, other) ? 0 : strlen(OTHER_NAME_PREFIX));
+    char *path = holds(folder, name) ? path_in(folder, name) : NULL;
 
     free(other);
     return path;
+}
+
+/* `option` is as in input_options. */
+static bool is_chosen(enum run_profile kind, const char *option)
+{
+    const char *prefix = is_event_kind(kind) ? "event " : "";
+
+    return text_starts_with(option, prefix) &&
+           strcmp(option + strlen(prefix), profile_kinds[kind].name) == 0;
 }
 
 static char *file_in_run(const char *folder, const char *kind)
 {
     struct buffer others = {0};
 
-    for (size_t i = 0; i < COUNT(run_files); i++) {
-        char *path = own_file_in(folder, run_files[i].file);
-        const bool exists = access(path, F_OK) == 0;
+    EACH_KIND (each) {
+        char *path = file_of_kind(folder, each);
 
-        free(path);
-        if (!exists)
-            continue;
-        if (!kind || strcmp(kind, run_files[i].kind) == 0) {
+        if (path && (!kind || is_chosen(each, kind))) {
             buffer_free(&others);
-            return own_file_in(folder, run_files[i].file);
+            return path;
         }
-        buffer_printf(&others, " --%s", run_files[i].kind);
+        if (path)
+            buffer_printf(&others, " --%s%s", is_event_kind(each) ? "event " : "",
+                          profile_kinds[each].name);
+        free(path);
     }
     if (others.size)
         quit("the run in %s has no %s profile; it has%s", folder, kind, buffer_text(&others));
@@ -113,9 +109,10 @@ static void read_file(struct input *input, const struct input_options *options)
 
 static bool is_of_kind(const struct profile *profile, const char *kind)
 {
-    for (size_t i = 0; i < COUNT(run_files); i++)
-        if (strcmp(kind, run_files[i].kind) == 0)
-            return profile_find_column(profile, run_files[i].type) >= 0;
+    EACH_KIND (each)
+        if (is_chosen(each, kind))
+            return profile_find_column(profile,
+                                       profile_kinds[each].columns[kind_column(each)][0]) >= 0;
     return false;
 }
 

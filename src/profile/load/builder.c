@@ -66,7 +66,8 @@ static const struct module_record *find_program(const struct loader *loader)
     return best;
 }
 
-void builder_begin(struct loader *loader, struct builder *builder)
+void builder_begin(struct loader *loader, struct builder *builder, enum run_profile kind,
+                   int64_t period)
 {
     const struct run *run = loader->run;
     const struct module_record *program = find_program(loader);
@@ -87,6 +88,11 @@ void builder_begin(struct loader *loader, struct builder *builder)
     }
     if (program)
         find_mapping(builder, program);
+    for (unsigned i = 0; i <= kind_column(kind); i++)
+        profile_add_type(builder->profile, profile_kinds[kind].columns[i][0],
+                         profile_kinds[kind].columns[i][1]);
+    builder->profile->period_type = builder->profile->types[TIME_COLUMN];
+    builder->profile->period = period;
 }
 
 struct profile *builder_end(struct builder *builder)

@@ -89,13 +89,7 @@ void gpu_begin(struct loader *loader)
     if (!(loader->run->facts.profiles & PROFILE_GPU))
         return;
 
-    struct builder *builder = &loader_of(loader)->builder;
-
-    builder_begin(loader, builder);
-    profile_add_type(builder->profile, "calls", "count");
-    profile_add_type(builder->profile, "gpu", "nanoseconds");
-    builder->profile->period_type = builder->profile->types[TIME_COLUMN];
-    builder->profile->period = 1;
+    builder_begin(loader, &loader_of(loader)->builder, RUN_GPU, 1);
 }
 
 /* Returns the operation's site, or NULL if the record makes no sense. */

@@ -180,17 +180,10 @@ static const struct run_phase *phase_of_site(const struct loader *loader, const 
 
 static void begin_profile(struct loader *loader, struct builder *builder)
 {
-    builder_begin(loader, builder);
+    const int64_t rate = loader->run->facts.heap_rate;
 
-    struct profile *profile = builder->profile;
-
-    profile_add_type(profile, "alloc_objects", "count");
-    profile_add_type(profile, "alloc_space", "bytes");
-    profile_add_type(profile, "inuse_objects", "count");
-    profile_add_type(profile, "inuse_space", "bytes");
-    profile->period_type =
-        (struct value_type){profile_string(profile, "space"), profile_string(profile, "bytes")};
-    profile->period = loader->run->facts.heap_rate ? loader->run->facts.heap_rate : 512 << 10;
+    builder_begin(loader, builder, RUN_HEAP, rate ? rate : 512 << 10);
+    builder->profile->period_type.type = profile_string(builder->profile, "space");
 }
 
 static uint32_t add_site(struct loader *loader, struct builder *builder, const struct site *site,

@@ -5,14 +5,6 @@
 
 #include <pthread.h>
 
-static unsigned profile_bit(enum run_profile kind)
-{
-    return kind == RUN_CPU    ? PROFILE_CPU
-           : kind == RUN_WALL ? PROFILE_WALL
-           : kind == RUN_GPU  ? PROFILE_GPU
-                              : PROFILE_HEAP;
-}
-
 /* Scrapers subtract one cumulative profile from the next, matching samples by stack and labels. */
 static struct profile *with_steady_labels(const struct profile *heap)
 {
@@ -29,7 +21,7 @@ struct profile *live_profile(struct live_reader *live_reader, enum run_profile k
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     struct profile *profile = NULL;
 
-    range.skipped_profiles = ~profile_bit(kind);
+    range.skipped_profiles = ~profile_kinds[kind].bit;
 
     struct reader *reader = live_reader_read(live_reader, &range, patience, error);
 

@@ -50,7 +50,7 @@ struct loader {
     struct builder cpu, wall;
     struct heap_loader *heap;
     struct gpu_loader *gpu;
-    struct builder events[EVENT_LIMIT];
+    struct builder sampled[SAMPLE_KIND_LIMIT];
 };
 
 /* catalog.c */
@@ -70,7 +70,8 @@ struct sample_key {
     int64_t block_size; /* If set, allocator wrappers are left off the stack. */
 };
 
-void builder_begin(struct loader *loader, struct builder *builder);
+void builder_begin(struct loader *loader, struct builder *builder, enum run_profile kind,
+                   int64_t period);
 /* The sample, created with zero values if it is new. */
 uint32_t builder_sample(struct loader *loader, struct builder *builder,
                         const struct sample_key *key);
@@ -115,10 +116,10 @@ void gpu_add(struct loader *loader, const struct record *record);
 void gpu_end(struct loader *loader, struct reader *reader);
 void gpu_free(struct run_gpu *gpu);
 
-/* events.c */
-void events_begin(struct loader *loader);
-void events_add(struct loader *loader, const struct record *record);
-void events_end(struct loader *loader);
+/* samples.c */
+void samples_begin(struct loader *loader);
+void samples_add(struct loader *loader, const struct record *record);
+void samples_end(struct loader *loader);
 
 /* resident.c */
 struct resident_state {

@@ -123,7 +123,7 @@ static void replay(struct loader *loader, struct reader *reader)
 
     time_begin(loader);
     gpu_begin(loader);
-    events_begin(loader);
+    samples_begin(loader);
     while (reader_next(reader, &record)) {
         if (!is_amount(record.time))
             continue;
@@ -133,15 +133,15 @@ static void replay(struct loader *loader, struct reader *reader)
             time_add_wall(loader, &record);
         } else if (record.type == RECORD_GPU) {
             gpu_add(loader, &record);
-        } else if (record.type == RECORD_EVENT) {
-            events_add(loader, &record);
+        } else if (record.type == RECORD_SAMPLE) {
+            samples_add(loader, &record);
         } else {
             heap_replay(loader, &record);
             resident_replay(loader, &resident, &record);
         }
     }
     time_end(loader);
-    events_end(loader);
+    samples_end(loader);
     heap_end(loader);
     resident_end(loader, &resident);
     phases_sum_cpu(loader->run);

@@ -8,22 +8,8 @@
 #include "base/map.h"
 #include "profile/load/gpu.h"
 #include "profile/profile.h"
+#include "recording/kinds.h"
 #include "recording/reader.h"
-
-enum run_profile {
-    RUN_CPU,
-    RUN_WALL,
-    RUN_HEAP,
-    RUN_PEAK,
-    RUN_GPU,
-    RUN_FIRST_EVENT, /* plus an enum event_kind; event_name() names it */
-    RUN_PROFILE_LIMIT = RUN_FIRST_EVENT + EVENT_LIMIT
-};
-
-/* The columns of the heap profiles; the CPU and wall profiles have samples, then time.
- * So has the GPU's, whose samples are calls. An event's count stands in the place of time. */
-enum { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, HEAP_COLUMNS };
-enum { SAMPLES_COLUMN, TIME_COLUMN };
 
 enum { RUN_LAST_STACKS = 3, RUN_MAX_PHASE_FILES = 64, TIMELINE_BUCKETS = 200 };
 

@@ -7,19 +7,6 @@
  * threads, and where a hypervisor steals time. Beyond this the profile is scaled to fit. */
 #define TOLERATED_EXCESS 1.005
 
-static void begin_profile(struct loader *loader, struct builder *builder, const char *type,
-                          int64_t period)
-{
-    builder_begin(loader, builder);
-
-    struct profile *profile = builder->profile;
-
-    profile_add_type(profile, "samples", "count");
-    profile_add_type(profile, type, "nanoseconds");
-    profile->period_type = profile->types[TIME_COLUMN];
-    profile->period = period;
-}
-
 void time_begin(struct loader *loader)
 {
     const struct run *run = loader->run;
@@ -29,9 +16,9 @@ void time_begin(struct loader *loader)
                             ? charged / (double)loader->cpu_total
                             : 1;
     if (run->facts.profiles & PROFILE_CPU)
-        begin_profile(loader, &loader->cpu, "cpu", run->facts.cpu_period);
+        builder_begin(loader, &loader->cpu, RUN_CPU, run->facts.cpu_period);
     if (run->facts.profiles & PROFILE_WALL)
-        begin_profile(loader, &loader->wall, "wall", run->facts.wall_period);
+        builder_begin(loader, &loader->wall, RUN_WALL, run->facts.wall_period);
 }
 
 static void note_last_stack(struct run *run, uint32_t sample, int64_t time)

@@ -14,7 +14,9 @@ static void describe_profile(const struct profile *profile, size_t kind, struct 
     const char *last_type = profile_text(profile, profile->types[profile->type_count - 1].type);
 
     json_open_object(json, NULL);
-    json_string(json, "id", kind == RUN_HEAP ? "heap" : kind == RUN_PEAK ? "peak" : last_type);
+    json_string(json, "id",
+                profile_kinds[kind].shape == SHAPE_SNAPSHOTS ? profile_kinds[kind].name
+                                                             : last_type);
     json_open_array(json, "units");
     for (size_t column = 0; column < profile->type_count; column++)
         json_string(json, NULL, profile_text(profile, profile->types[column].unit));

@@ -1,0 +1,43 @@
+#include "recording/kinds.h"
+
+#define NO_SAMPLE "The program ended before anything could be sampled."
+#define NO_BLOCK \
+    "No sampled block was live. The alloc_space column of mem.pprof shows what was allocated."
+// clang-format off
+#define HEAP_TYPES {{"alloc_objects", "count"}, {"alloc_space", "bytes"}, \
+                    {"inuse_objects", "count"}, {"inuse_space", "bytes"}}
+/* Pyroscope refuses a hyphen in the name of a sample type. */
+#define EVENT(event, name, title, type)                                                      \
+    [RUN_FIRST_SAMPLED + (event)] = {name, name, title, PROFILE_FIRST_SAMPLED << (event),    \
+        SHAPE_EVENTS, {{"samples", "count"}, {type, "count"}}, "The event never occurred.", "Event"}
+
+const struct profile_kind profile_kinds[] = {
+    [RUN_CPU] = {"cpu", "cpu", "CPU time", PROFILE_CPU, SHAPE_EVENTS,
+        {{"samples", "count"}, {"cpu", "nanoseconds"}}, NO_SAMPLE,
+        .option = "CPU time; naming profiles records only those (default: CPU, wall and heap)",
+        .route = "profile", .phase_suffix = ".cpuprof"},
+    [RUN_WALL] = {"wall", "wall", "wall time", PROFILE_WALL, SHAPE_SPANS,
+        {{"samples", "count"}, {"wall", "nanoseconds"}}, NO_SAMPLE,
+        .option = "the wall time of every thread", .route = "wall", .phase_suffix = ".wallprof"},
+    [RUN_HEAP] = {"heap", "mem", "heap live at the end", PROFILE_HEAP, SHAPE_SNAPSHOTS,
+        HEAP_TYPES, NO_BLOCK,
+        .option = "the heap and resident memory", .route = "heap", .phase_suffix = ".memprof"},
+    [RUN_PEAK] = {"peak", "peak", "heap at its peak", PROFILE_HEAP, SHAPE_SNAPSHOTS,
+        HEAP_TYPES, NO_BLOCK},
+    [RUN_GPU] = {"gpu", "gpu", "GPU time", PROFILE_GPU, SHAPE_EVENTS,
+        {{"calls", "count"}, {"gpu", "nanoseconds"}}, "No GPU work was seen. The summary says why.",
+        .option = "CUDA and OpenCL work; name the others to have them too",
+        .route = "gpu", .phase_suffix = ".gpuprof"},
+    EVENT(EVENT_CYCLES, "cycles", "cycles", "cycles"),
+    EVENT(EVENT_INSTRUCTIONS, "instructions", "instructions", "instructions"),
+    EVENT(EVENT_CACHE_MISSES, "cache-misses", "cache misses", "cache_misses"),
+    EVENT(EVENT_BRANCH_MISSES, "branch-misses", "branch misses", "branch_misses"),
+    EVENT(EVENT_PAGE_FAULTS, "page-faults", "page faults", "page_faults"),
+    EVENT(EVENT_CONTEXT_SWITCHES, "context-switches", "context switches", "context_switches"),
+};
+// clang-format on
+
+unsigned kind_column(enum run_profile kind)
+{
+    return profile_kinds[kind].columns[INUSE_SPACE][0] ? INUSE_SPACE : TIME_COLUMN;
+}
