@@ -21,6 +21,7 @@ class Program:
     variables: str = ""
     noise: str = "(?!)"  # a pattern for what differs even between bare runs
     refuses_root: bool = False  # Root's Vigil starts it through setpriv.
+    needs_namespaces: bool = False
     has_heap: bool = True
     least_complete: float = 0.9
     is_quick: bool = False  # `make test` runs it too.
@@ -93,6 +94,7 @@ SANDBOXES = [
         "bubblewrap",
         "bwrap --unshare-all --ro-bind / / --tmpfs /run sort -k3n $IN/words.txt $IN/words.txt",
         r"^sort\+",
+        needs_namespaces=True,
         least_complete=0.5,  # perf's copy ends at an untouched page in sort's frame of 8 KiB.
     ),
     Program(
@@ -104,6 +106,7 @@ SANDBOXES = [
         r"^chromium\+",
         noise=r"(?m)^\[[\d:/.]+(ERROR|WARNING):.*\n+",
         refuses_root=True,
+        needs_namespaces=True,
     ),
     Program(
         "fakeroot",

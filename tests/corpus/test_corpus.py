@@ -7,7 +7,7 @@ import re
 import pytest
 from pprof_file import Profile
 from runs import run_program
-from support import MS, fresh
+from support import MS, NOBODY, fresh, run
 
 NO_STACK = {"[kernel]", "[unsampled]", "[lost]"}
 
@@ -25,6 +25,8 @@ def time_of(samples):
 
 
 def test_program(program, where, record_property):
+    if program.needs_namespaces and run(*NOBODY, "unshare", "-Ur", "true", status=None).status:
+        pytest.skip("this host has no user namespaces")
     expected = alone(program, "plain" if where == "plain" else "unprivileged")
     outcome = run_program(program, where, folder := fresh())
     print(outcome.log)
