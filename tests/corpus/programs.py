@@ -107,6 +107,7 @@ SANDBOXES = [
         noise=r"(?m)^\[[\d:/.]+(ERROR|WARNING):.*\n+",
         refuses_root=True,
         needs_namespaces=True,
+        least_complete=0.6,  # Most of its code has no unwind tables.
     ),
     Program(
         "fakeroot",
@@ -135,7 +136,7 @@ SANDBOXES = [
         "qemu-x86_64 /usr/bin/python3 -S -c "
         "'import threading; threading.Thread(target=print, args=[7**999]).start()'",
         r"^qemu-x86_64\+",
-        least_complete=0,  # Nearly all that it does is called from generated code.
+        least_complete=GENERATED_CODE,
     ),
 ]
 
