@@ -3,6 +3,7 @@
 #include "profile/copy.h"
 #include "profile/formats/pprof.h"
 #include "recording/record.h"
+#include "runtime/runtime.h"
 
 #define FRAME_OTHER "[other]"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
@@ -33,8 +34,7 @@ static bool is_wanted_label(const struct profile *profile, const struct label *l
 {
     const char *key = profile_text(profile, label->key);
 
-    return label->text && strcmp(key, "pid") != 0 && strcmp(key, "tid") != 0 &&
-           strcmp(key, "goroutine") != 0;
+    return label->text && strcmp(key, "pid") != 0 && strcmp(key, "tid") != 0 && !is_task_word(key);
 }
 
 static uint32_t fitting_depth(const struct profile *profile, const struct sample *sample)

@@ -9,13 +9,14 @@ extern const struct runtime go_runtime, jit_runtime;
 /* Recordings know a runtime by its place here, so a new one goes last. */
 const struct runtime *const runtimes[RUNTIME_LIMIT] = {&go_runtime, &jit_runtime};
 
-#define EACH_RUNTIME_WITH(member, i)                          \
+/* `i` is its place. */
+#define EACH_RUNTIME_WITH(member)                             \
     for (size_t i = 0; i < RUNTIME_LIMIT && runtimes[i]; i++) \
         if (runtimes[i]->member)
 
 const struct runtime *runtime_probe(const struct image *image, void **code)
 {
-    EACH_RUNTIME_WITH (probe, i)
+    EACH_RUNTIME_WITH (probe)
         if ((*code = runtimes[i]->probe(image)))
             return runtimes[i];
     return NULL;
@@ -23,7 +24,7 @@ const struct runtime *runtime_probe(const struct image *image, void **code)
 
 const struct runtime *runtime_of_generated_code(void)
 {
-    EACH_RUNTIME_WITH (adopt, i)
+    EACH_RUNTIME_WITH (adopt)
         return runtimes[i];
     abort();
 }
@@ -42,9 +43,33 @@ bool file_has_own_heap(const char *path)
     return guard_leave(guard) && runtime && runtime->has_own_heap;
 }
 
+const char *runtime_with_own_heap(uint64_t set)
+{
+    EACH_RUNTIME_WITH (has_own_heap)
+        if (set >> i & 1)
+            return runtimes[i]->name;
+    return NULL;
+}
+
+const char *runtime_task_word(uint64_t set)
+{
+    EACH_RUNTIME_WITH (task)
+        if (set >> i & 1)
+            return runtimes[i]->task;
+    return "task";
+}
+
+bool is_task_word(const char *word)
+{
+    EACH_RUNTIME_WITH (task)
+        if (strcmp(word, runtimes[i]->task) == 0)
+            return true;
+    return false;
+}
+
 static void attach_new(struct capture *capture, struct process *process)
 {
-    EACH_RUNTIME_WITH (attach, i) {
+    EACH_RUNTIME_WITH (attach) {
         uint64_t bias;
         struct module *module = address_space_runtime(process->space, i, &bias);
 
@@ -59,14 +84,14 @@ static void attach_new(struct capture *capture, struct process *process)
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait)
 {
     attach_new(capture, thread->process);
-    EACH_RUNTIME_WITH (claim, i)
+    EACH_RUNTIME_WITH (claim)
         if (thread->process->runtimes[i])
             runtimes[i]->claim(thread->process->runtimes[i], thread, wait);
 }
 
 void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount)
 {
-    EACH_RUNTIME_WITH (credit, i)
+    EACH_RUNTIME_WITH (credit)
         if (process->runtimes[i])
             runtimes[i]->credit(process->runtimes[i], owner, amount);
 }
@@ -75,7 +100,7 @@ void runtimes_poll(struct capture *capture, int64_t now)
 {
     ARRAY_EACH (process, capture->tree->processes) {
         attach_new(capture, *process);
-        EACH_RUNTIME_WITH (poll, i)
+        EACH_RUNTIME_WITH (poll)
             if ((*process)->runtimes[i])
                 runtimes[i]->poll((*process)->runtimes[i], now);
     }
@@ -84,7 +109,7 @@ void runtimes_poll(struct capture *capture, int64_t now)
 void runtimes_detach(struct capture *capture, struct process *process, int64_t time)
 {
     attach_new(capture, process); /* The briefest image is still noted as what it was. */
-    EACH_RUNTIME_WITH (detach, i)
+    EACH_RUNTIME_WITH (detach)
         if (process->runtimes[i])
             runtimes[i]->detach(process->runtimes[i], time);
     memset(process->runtimes, 0, sizeof process->runtimes);

@@ -72,6 +72,11 @@ const struct runtime *runtime_probe(const struct image *image, void **code);
 const struct runtime *runtime_of_generated_code(void);
 bool file_has_own_heap(const char *path);
 
+/* For reports. A `set` has a bit for each place in `runtimes`. The first gives a name, or NULL. */
+const char *runtime_with_own_heap(uint64_t set);
+const char *runtime_task_word(uint64_t set);
+bool is_task_word(const char *word);
+
 /* Each of these calls its namesake in the runtimes of the process, or of every process. */
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait);
 void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount);

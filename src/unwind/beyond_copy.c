@@ -24,7 +24,8 @@ static bool frame_lasts(const struct walk *walk, size_t frame)
     for (size_t i = 0; i < frame; i++)
         if (frames[i].position == frames[frame].position)
             return is_unchanged(walk, sp - COMPARED, COMPARED);
-    return walk->interrupted || (CALL_PUSHES && is_unchanged(walk, sp - CALL_PUSHES, CALL_PUSHES));
+    return walk->interrupted ||
+           (CALL_PUSHES > 0 && is_unchanged(walk, sp - CALL_PUSHES, CALL_PUSHES));
 }
 
 /* Reads the part of the stack where the current frame has its return address. */
