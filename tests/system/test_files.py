@@ -1,4 +1,4 @@
-"""Vigil moves, replaces and removes only what it wrote, and a run's files survive what happens to their folder."""
+"""Vigil touches only what it wrote, and a run's files survive what happens to their folder."""
 
 import json
 import os
@@ -123,10 +123,12 @@ def test_a_folder_without_a_ledger_is_read_by_content():
     )
     # The heads that version 0.1.0 gave them.
     (folder / "report.html").write_text(
-        '<!doctype html>\n<meta http-equiv="Content-Security-Policy">\n<title>sh · Vigil</title>\n<style>\n'
+        '<!doctype html>\n<meta http-equiv="Content-Security-Policy">\n'
+        "<title>sh · Vigil</title>\n<style>\n"
     )
     (folder / "cpu.flame.svg").write_text(
-        "<?xml ?>\n<title>sh</title>\n<style><![CDATA[\n:root {\n  --paper: #fff;\n  --ink: #1f2430;\n"
+        "<?xml ?>\n<title>sh</title>\n<style><![CDATA[\n"
+        ":root {\n  --paper: #fff;\n  --ink: #1f2430;\n"
     )
     for name in ("wall.pprof", "wall.flame.svg"):
         (folder / name).write_text("mine")

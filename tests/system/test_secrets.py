@@ -82,10 +82,9 @@ def test_outputs_are_private_to_the_user_or_the_caller_of_sudo(caller):
 
 def test_the_program_does_not_inherit_vigils_credentials():
     names = ["VIGIL_PUSH_TOKEN", "VIGIL_PUSH_PASSWORD", "VIGIL_PUSH_USER", "VIGIL_LISTEN_TOKEN"]
-    seen = record(
-        "env", options="--cpu", env={**dict.fromkeys(names, "HIDDEN"), "OTHER": "kept"}
-    ).out
-    assert "HIDDEN" not in seen and "OTHER=kept" in seen
+    env = {**dict.fromkeys(names, "HIDDEN"), "OTHER": "kept"}
+    seen = record("sh", "-c", "env; cat /proc/$PPID/environ", options="--cpu", env=env).out
+    assert "HIDDEN" not in seen and seen.count("OTHER=kept") == 2
 
 
 def status_for(user, port, host="127.0.0.1"):

@@ -26,6 +26,31 @@ static void remove_gperftools_marks(void)
     }
 }
 
+static bool is_credential(const char *variable)
+{
+    return text_starts_with(variable, "VIGIL_PUSH_") ||
+           text_starts_with(variable, LISTEN_TOKEN_VARIABLE "=");
+}
+
+/* Moves them to the heap, out of /proc/PID/environ, where the program could read them. */
+static void hide_credentials(void)
+{
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    for (size_t i = count; i-- > 0;) {
+        char *variable = environ[i];
+
+        if (!is_credential(variable))
+            continue;
+        /* To the end, since the first variable marks where the arguments end. */
+        memmove((void *)&environ[i], (void *)&environ[i + 1], (count - i - 1) * sizeof *environ);
+        environ[count - 1] = xstrdup(variable);
+        explicit_bzero(variable, strlen(variable));
+    }
+}
+
 void restart_without_preload(char **argv)
 {
     char **variable = environ;
@@ -33,7 +58,7 @@ void restart_without_preload(char **argv)
     while (*variable && !text_starts_with(*variable, "LD_PRELOAD="))
         variable++;
     if (!*variable)
-        return;
+        return hide_credentials();
 
     *variable = xasprintf(KEPT_PREFIX "%s", *variable);
 
@@ -57,8 +82,7 @@ char **original_environment(void)
     free((void *)copy);
     copy = xcalloc(count + 1, sizeof *copy);
     for (size_t i = 0, kept = 0; i < count; i++)
-        if (!text_starts_with(environ[i], "VIGIL_PUSH_") &&
-            !text_starts_with(environ[i], LISTEN_TOKEN_VARIABLE "="))
+        if (!is_credential(environ[i]))
             copy[kept++] =
                 environ[i] + (text_starts_with(environ[i], KEPT_PREFIX) ? strlen(KEPT_PREFIX) : 0);
     return copy;
