@@ -89,7 +89,7 @@ struct profile *rename_frames(const struct profile *profile, frame_namer *namer,
         copier_map_location(&copier, (uint32_t)i,
                             rename_location(&copier, &profile->locations.items[i], namer, context));
     ARRAY_EACH (sample, profile->samples)
-        copy_sample(&copier, sample);
+        copy_sample(&copier, &(struct sample){sample->stack, NULL, sample->values, sample->depth});
     copier_free(&copier);
     return copier.to;
 }

@@ -12,7 +12,7 @@ typedef void frame_namer(const struct profile *profile, const struct location *l
                          const struct function *function, struct buffer *name, void *context);
 
 struct profile *regroup_frames(const struct profile *profile, frame_namer *namer, void *context);
-/* Changes only the names: places and labels stay. */
+/* Keeps files, lines and modules too. */
 struct profile *rename_frames(const struct profile *profile, frame_namer *namer, void *context);
 struct profile *regroup_by_file(const struct profile *profile);
 struct profile *regroup_by_module(const struct profile *profile);

@@ -1,6 +1,7 @@
 // The table of functions by their change, and beside it one function's callers and callees.
 import { formatChange, formatGrowth } from "../shared/change.mjs";
 import { byId, choiceRow, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
+import { outermost } from "../shared/flame.mjs";
 import { counted } from "../shared/format.mjs";
 import { findNames, fitName } from "../shared/names.mjs";
 import { data } from "./data.mjs";
@@ -148,11 +149,7 @@ export function functionHeading({ format }, { name, self, total }, view, title) 
 function neighbourList(breakdown, row, areCallers) {
   /** @type {Map<string, Change>} */
   const found = new Map();
-  let inside = Infinity;
-  for (const frame of breakdown.frames.slice(1)) {
-    if (frame.depth > inside) continue;
-    inside = frame.name === row.id ? frame.depth : Infinity;
-    if (frame.name !== row.id) continue;
+  for (const frame of outermost(breakdown.frames, ({ name }) => name === row.id)) {
     for (const part of areCallers ? [frame] : frame.children) {
       const other = areCallers ? frame.parent : part;
       if (!other?.parent) continue;

@@ -1,7 +1,7 @@
 // Draws the page of a comparison from the state, again whenever that changes.
 import { describeChangedMatches } from "../shared/change.mjs";
 import { byId, fill, inputById, make } from "../shared/dom.mjs";
-import { FlameGraph } from "../shared/flame.mjs";
+import { FlameGraph, outermost } from "../shared/flame.mjs";
 import { findNames } from "../shared/names.mjs";
 import { hideTip } from "../shared/tooltip.mjs";
 import { breakdowns, data } from "./data.mjs";
@@ -22,12 +22,9 @@ const graph = new FlameGraph(byId("flame-scroll"), (/** @type {Frame} */ frame) 
 function drawFlame({ frames, opening, format, isPruned }) {
   const found = state.search ? findNames(data.strings, state.search) : [];
   const zoomed = frames[Number(state.zoom)] ?? frames[0];
-  let [before, after, inside] = [0, 0, Infinity];
-  // A match within a match adds nothing.
-  for (const frame of frames.slice(1)) {
-    if (frame.depth > inside) continue;
-    inside = found[frame.name] ? frame.depth : Infinity;
-    if (found[frame.name]) [before, after] = [before + frame.before, after + frame.after];
+  let [before, after] = [0, 0];
+  for (const frame of outermost(frames, ({ name }) => found[name])) {
+    [before, after] = [before + frame.before, after + frame.after];
   }
   const verb = isPruned ? "Matches at least" : "Matches";
   fill(byId("flame-status"), state.search && describeChangedMatches(before, after, format, verb));

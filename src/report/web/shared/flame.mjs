@@ -36,6 +36,21 @@ const MOSTLY = 0.8;
 export const describeMatches = (sum, whole, format, verb = "Matches") =>
   sum ? `${verb} ${format(sum)} (${formatShare(sum, whole)})` : "No match";
 
+/**
+ * The matches that lie in no other, so that their values add up. The root is none.
+ * @template {Box} B
+ * @param {B[]} boxes depth first
+ * @param {(box: B) => boolean} isMatch
+ */
+export function outermost(boxes, isMatch) {
+  let inside = Infinity;
+  return boxes.filter((box) => {
+    if (!box.parent || box.depth > inside) return false;
+    inside = isMatch(box) ? box.depth : Infinity;
+    return inside === box.depth;
+  });
+}
+
 /** @template {Box} B */
 export class FlameGraph {
   /** @type {Placed[][]} */

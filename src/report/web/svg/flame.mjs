@@ -1,7 +1,8 @@
 // Brings a flame graph's file to life. It puts the shared graph in place of the drawn frames, below
 // a heading and controls that stay in sight, and keeps the view in the address.
+import { changeFacts, changeFigure, describeChangedMatches } from "../shared/change.mjs";
 import { byId, fill, inputById, make, makeShape } from "../shared/dom.mjs";
-import { FlameGraph, describeMatches } from "../shared/flame.mjs";
+import { FlameGraph, describeMatches, outermost } from "../shared/flame.mjs";
 import { formatBytes, formatCount, formatShare, formatTime } from "../shared/format.mjs";
 import { findNames } from "../shared/names.mjs";
 import { hideTip } from "../shared/tooltip.mjs";
@@ -11,6 +12,7 @@ import { hideTip } from "../shared/tooltip.mjs";
  * @property {number} nanoseconds How many a value of 1 is, or 0.
  * @property {number} bytes Likewise.
  * @property {boolean} compared
+ * @property {number} [opening] The row at which a comparison opens.
  * @property {boolean} inverted
  * @property {boolean} pruned Whether the narrowest frames were left out.
  * @property {string[]} states Empty unless coloured by state.
@@ -47,7 +49,6 @@ class Frame {
     this.kind = data.kinds[kind];
     this.value = width;
     this.values = values;
-    this.total = data.compared ? values[1] : width;
     parent?.children.push(this);
   }
 
@@ -58,22 +59,14 @@ class Frame {
 
   /** @returns {string} */
   get figure() {
-    if (!data.compared) return formatShare(this.value, root.value);
     const [before, after] = this.values;
-    return before ? (after > before ? "+" : "") + formatShare(after - before, before) : "new";
+    return data.compared ? changeFigure(before, after, amount) : formatShare(this.value, root.value);
   }
 
   /** @returns {string[][]} */
   get facts() {
     const [first, after] = this.values;
-    if (data.compared) {
-      const change = (after > first ? "+" : "") + amount(after - first);
-      return [
-        ["Before", amount(first)],
-        ["After", amount(after)],
-        ["Change", change, this.figure],
-      ];
-    }
+    if (data.compared) return changeFacts(first, after, amount);
     const self = data.inverted ? [] : [{ name: "Self", value: first }];
     return [{ name: "Total", value: this.value }, ...self, ...this.states].map(
       ({ name, value }) => [name, amount(value), formatShare(value, root.value)],
@@ -89,26 +82,27 @@ const frames = data.frames.map(
 const [root] = frames;
 let zoomed = root;
 
-/**
- * A match within a match adds nothing.
- * @param {boolean[]} matches by name
- */
-function sumOf(matches) {
-  let [sum, inside] = [0, Infinity];
-  for (const { depth, name, total } of frames.slice(1)) {
-    if (depth > inside) continue;
-    inside = matches[name] ? depth : Infinity;
-    if (matches[name]) sum += total;
-  }
-  return sum;
+/** @param {boolean[]} matches by name */
+function describeSearch(matches) {
+  const found = outermost(frames, ({ name }) => matches[name]);
+  const sum = (/** @type {(frame: Frame) => number} */ part) =>
+    found.reduce((total, frame) => total + part(frame), 0);
+  const verb = data.pruned ? "Matches at least" : "Matches";
+  const [width, before, after] = [
+    sum(({ value }) => value),
+    sum(({ values }) => values[0]),
+    sum(({ values }) => values[1]),
+  ];
+  return data.compared
+    ? describeChangedMatches(before, after, amount, verb)
+    : describeMatches(width, root.value, amount, verb);
 }
 
 /** @param {Frame} frame */
 function show(frame) {
   const search = inputById("search").value;
   const matches = search ? findNames(data.names, search) : [];
-  const verb = data.pruned ? "Matches at least" : "Matches";
-  const status = search && describeMatches(sumOf(matches), root.total, amount, verb);
+  const status = search && describeSearch(matches);
   const view = new URLSearchParams();
   zoomed = frame;
   hideTip();
@@ -163,6 +157,7 @@ byId("frames").replaceWith(overlay);
 document.documentElement.removeAttribute("viewBox");
 document.documentElement.classList.add("live");
 const graph = new FlameGraph(byId("flame-scroll"), show);
+graph.opening = data.opening ?? 1;
 showAddress();
 addEventListener("keydown", onKey);
 addEventListener("resize", () => show(zoomed));
