@@ -1,6 +1,7 @@
 #include "analysis/findings.h"
 
 #include "base/intern.h"
+#include "profile/code_kind.h"
 
 enum { FEWEST_CHURNED = 10000 };
 
@@ -46,36 +47,45 @@ static void find_hottest_in_phases(const struct run *run, struct findings *findi
 {
     const struct profile *cpu = run->profiles[RUN_CPU];
     int64_t *most = xcalloc(run->phase_groups.count, sizeof *most);
-    struct map groups = {0}, self_times = {0};
+    struct map groups = {0}, own_times = {0};
+    bool *is_own = cpu && run->phases.count ? own_function_names(cpu) : NULL;
+    frame_list frames = {0};
 
     findings->hottest_in_phase = xcalloc(run->phase_groups.count, sizeof(char *));
     for (size_t i = 0; i < run->phase_groups.count; i++)
         findings->hottest_in_phase[i] = "";
     run_map_phase_labels(run, cpu, &groups);
-    for (size_t i = 0; cpu && groups.count && i < cpu->samples.count; i++) {
+    for (size_t i = 0; is_own && i < cpu->samples.count; i++) {
         const struct sample *sample = &cpu->samples.items[i];
         const struct label *phase = sample_label(cpu, sample, "phase");
         const uint32_t group = phase ? (uint32_t)map_get(&groups, phase->text) : 0;
-        const string_id leaf = location_function(cpu, sample->stack[0]);
-        const int64_t self =
-            (int64_t)map_get(&self_times, pair_key(group, leaf)) + sample->values[TIME_COLUMN];
 
-        map_put(&self_times, pair_key(group, leaf), (uint64_t)self);
-        if (group && self > most[group - 1]) {
-            most[group - 1] = self;
-            findings->hottest_in_phase[group - 1] = profile_text(cpu, leaf);
+        sample_frames(cpu, sample, &frames);
+
+        const string_id owner = frames.items[frames_owner(&frames, is_own)].name;
+        const int64_t own =
+            (int64_t)map_get(&own_times, pair_key(group, owner)) + sample->values[TIME_COLUMN];
+
+        map_put(&own_times, pair_key(group, owner), (uint64_t)own);
+        if (group && own > most[group - 1]) {
+            most[group - 1] = own;
+            findings->hottest_in_phase[group - 1] = profile_text(cpu, owner);
         }
     }
     map_free(&groups);
-    map_free(&self_times);
+    map_free(&own_times);
+    ARRAY_FREE(frames);
+    free(is_own);
     free(most);
 }
 
 void findings_make(const struct run *run, struct findings *findings)
 {
     *findings = (struct findings){run};
-    if (run->profiles[RUN_CPU])
+    if (run->profiles[RUN_CPU]) {
         hot_functions_find(run->profiles[RUN_CPU], TIME_COLUMN, &findings->cpu);
+        hotspots_find_own(run->profiles[RUN_CPU], TIME_COLUMN, HOTSPOT_COPIES, &findings->own_code);
+    }
     if (run->profiles[RUN_WALL])
         waits_find(run, &findings->waits);
     rank_heap(run, findings);
@@ -85,6 +95,7 @@ void findings_make(const struct run *run, struct findings *findings)
 void findings_free(struct findings *findings)
 {
     ARRAY_FREE(findings->cpu.rows);
+    hotspots_free(&findings->own_code);
     waits_free(&findings->waits);
     ARRAY_FREE(findings->at_peak);
     ARRAY_FREE(findings->at_end);

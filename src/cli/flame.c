@@ -11,11 +11,10 @@ static bool has_states(const struct profile *profile)
 
 static int run_flame(int argc, char **argv)
 {
-    static const struct option own[] = {{"output", required_argument, NULL, 'o'},
-                                        {"title", required_argument, NULL, 'T'},
-                                        {"inverted", no_argument, NULL, 'i'},
-                                        {"by", required_argument, NULL, 'b'},
-                                        {0}};
+    static const struct option own[] = {
+        {"output", required_argument, NULL, 'o'}, {"title", required_argument, NULL, 'T'},
+        {"inverted", no_argument, NULL, 'i'},     {"fold-recursion", no_argument, NULL, 'r'},
+        {"by", required_argument, NULL, 'b'},     {0}};
     struct input_options options = {0};
     struct flame_options flame = {0};
     const char *output = NULL;
@@ -29,6 +28,8 @@ static int run_flame(int argc, char **argv)
             flame.title = optarg;
         else if (code == 'b')
             flame.group = optarg;
+        else if (code == 'r')
+            flame.folded = true;
         else
             flame.inverted = true;
     }
@@ -52,6 +53,7 @@ const struct command flame_command = {
     "zoom, press / to search and Esc to reset.\n\n"
     "  -o, --output FILE   where to write, or - (default: NAME.flame.svg in this folder)\n"
     "  --inverted          start from where the cost is spent, with callers below\n"
+    "  --fold-recursion    draw calls that repeat only once\n"
     "  --by LABEL          split by a label such as thread or phase (default: by process, if\n"
     "                      several programs ran)\n"
     "  --title TEXT        the heading (default: the program's name)\n\n" INPUT_HELP "\nExamples:\n"

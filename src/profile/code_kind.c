@@ -13,7 +13,7 @@
 #define SYSTEM_MODULES                                                                     \
     "libc.so libc-2 libm.so libm-2 libmvec. libpthread libdl. librt. ld- [vdso] libgcc_s " \
     "libstdc++ libc++ libgomp. libomp. libpython python3 libvigil "
-#define SYSTEM_SCOPES "std:: __ core:: alloc:: hashbrown:: pthread_ "
+#define SYSTEM_SCOPES "std:: __ _int_ _IO_ _dl_ core:: alloc:: hashbrown:: pthread_ "
 #define SYSTEM_FOLDERS "/include/c++/ /rustc/ /lib/python3 <frozen "
 #define GO_PACKAGES                                                                             \
     "archive bufio bytes cmp compress container context crypto database debug encoding errors " \
@@ -111,7 +111,7 @@ enum code_kind code_kind_of(const char *function, const char *file, const char *
         return is_system_file(file) ? CODE_SYSTEM : CODE_OWN;
     if (after_any(module, SYSTEM_MODULES) || after_any(name, SYSTEM_SCOPES) ||
         strcmp(name, "_start") == 0 || (!*module && text_starts_with(name, "sys_")) ||
-        is_system_file(file) || is_go_library(name, file))
+        text_ends_with(name, "@plt") || is_system_file(file) || is_go_library(name, file))
         return CODE_SYSTEM;
     return CODE_OWN;
 }
@@ -120,4 +120,38 @@ enum code_kind frame_code_kind(const struct profile *profile, const struct frame
 {
     return code_kind_of(profile_text(profile, frame->name), profile_text(profile, frame->file),
                         module_name(profile, profile->locations.items[frame->location].mapping));
+}
+
+bool *own_function_names(const struct profile *profile)
+{
+    bool *is_own = xcalloc(profile_string_count(profile), sizeof *is_own);
+    uint64_t *judged_in = xcalloc(profile->functions.count, sizeof *judged_in); /* a mapping + 1 */
+
+    ARRAY_EACH (location, profile->locations)
+        for (uint32_t i = 0; i < location->line_count; i++) {
+            const uint32_t index = location->lines[i].function;
+            const struct function *function = &profile->functions.items[index];
+
+            if (judged_in[index] != location->mapping + UINT64_C(1))
+                is_own[function->name] |=
+                    code_kind_of(profile_text(profile, function->name),
+                                 profile_text(profile, function->file),
+                                 module_name(profile, location->mapping)) == CODE_OWN;
+            judged_in[index] = location->mapping + UINT64_C(1);
+        }
+    free(judged_in);
+    return is_own;
+}
+
+size_t frames_owner(const frame_list *frames, const bool *is_own)
+{
+    for (size_t i = 0; i < frames->count; i++)
+        if (is_own[frames->items[i].name])
+            return i;
+    return 0;
+}
+
+bool is_unnamed(const char *function)
+{
+    return strstr(function, "+0x") || text_starts_with(function, "0x");
 }

@@ -14,5 +14,12 @@ enum code_kind {
 /* `file` is the function's source and `module` the path of its binary. Either may be "". */
 enum code_kind code_kind_of(const char *function, const char *file, const char *module);
 enum code_kind frame_code_kind(const struct profile *profile, const struct frame *frame);
+/* For each of the profile's strings, whether it names a function of the user's own. The caller
+ * frees it. */
+bool *own_function_names(const struct profile *profile);
+/* The frame that answers for a stack: the innermost of the user's own, or else the leaf. */
+size_t frames_owner(const frame_list *frames, const bool *is_own);
+/* Whether a function is known only by its address. */
+bool is_unnamed(const char *function);
 
 #endif

@@ -1,5 +1,5 @@
-/* The hottest functions of a profile as the linker sees them: inlined code counts for the function
- * that it was compiled into. For a short list that says more than a row of `operator[]`s. */
+/* The hottest functions of a profile as the linker sees them, which summary.json lists: inlined
+ * code counts for the function that it was compiled into. */
 #ifndef VIGIL_PROFILE_HOT_FUNCTIONS_H
 #define VIGIL_PROFILE_HOT_FUNCTIONS_H
 

@@ -3,16 +3,57 @@
 #include "profile/hotspots.h"
 
 #include "base/intern.h"
+#include "base/map.h"
+#include "profile/code_kind.h"
+#include "profile/hot_functions.h"
 
 struct tally {
     struct hotspot row;
     const struct sample *counted; /* the last sample that was added to the total */
+    uint32_t function;            /* of a line */
+    int64_t most_inside, most_called;
 };
 
 struct tallies {
-    ARRAY(struct tally) lines;
-    struct tally *functions; /* by name */
+    const struct profile *profile;
+    enum hotspot_rows kind;
+    bool *is_own; /* NULL unless `own` is wanted */
+    ARRAY(struct tally) lines, functions;
+    ARRAY(uint32_t) rows; /* the lines of location i are rows[first[i]] to rows[first[i + 1]] */
+    size_t *first;
+    struct map inside, called; /* a row and a name, to their sum */
+    frame_list frames;
 };
+
+static void number_rows(struct tallies *tallies)
+{
+    const struct profile *profile = tallies->profile;
+    struct intern_table lines = {0}, functions = {0};
+
+    tallies->first = xcalloc(profile->locations.count + 1, sizeof *tallies->first);
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct location *location = &profile->locations.items[i];
+
+        for (uint32_t j = 0; j < location->line_count; j++) {
+            const struct function *function =
+                &profile->functions.items[location->lines[j].function];
+            const bool is_copy = tallies->kind == HOTSPOT_COPIES && j + 1 < location->line_count;
+            const string_id host = is_copy ? location_function(profile, (uint32_t)i) : 0;
+            const uint32_t key[] = {function->name, host == function->name ? 0 : host,
+                                    function->file, location->lines[j].line};
+            const uint32_t row = intern(&lines, key, sizeof key);
+            const struct tally line = {{key[0], key[2], key[3], .host = key[1],
+                                        .is_own = tallies->is_own && tallies->is_own[key[0]]},
+                                       .function = intern(&functions, key, 2 * sizeof *key)};
+
+            *ARRAY_AT(tallies->lines, row) = *ARRAY_AT(tallies->functions, line.function) = line;
+            ARRAY_PUSH(tallies->rows, row);
+        }
+        tallies->first[i + 1] = tallies->rows.count;
+    }
+    intern_free(&lines);
+    intern_free(&functions);
+}
 
 static void add_once(struct tally *tally, const struct sample *sample, int64_t value, bool leaf)
 {
@@ -23,44 +64,60 @@ static void add_once(struct tally *tally, const struct sample *sample, int64_t v
     tally->counted = sample;
 }
 
-static void count(const struct profile *profile, size_t column, struct tallies *tallies)
+/* Returns whether the sum of `key` is now the largest, `*most`. */
+static bool vote(struct map *sums, uint64_t key, int64_t value, int64_t *most)
 {
-    struct intern_table seen = {0};
-    ARRAY(uint32_t) rows = {0}; /* the rows of location i are rows[first[i]] to rows[first[i+1]] */
-    size_t *first = xcalloc(profile->locations.count + 1, sizeof *first);
+    const int64_t sum = (int64_t)map_get(sums, key) + value;
 
-    *tallies = (struct tallies){0};
-    tallies->functions = xcalloc(profile_string_count(profile), sizeof(struct tally));
-    for (size_t i = 0; i < profile->locations.count; i++) {
-        const struct location *location = &profile->locations.items[i];
+    map_put(sums, key, (uint64_t)sum);
+    *most = MAX(*most, sum);
+    return *most == sum;
+}
 
-        for (uint32_t j = 0; j < location->line_count; j++) {
-            const struct line *line = &location->lines[j];
-            const struct function *function = &profile->functions.items[line->function];
-            const uint32_t key[] = {function->name, function->file, line->line};
-            const uint32_t row = intern(&seen, key, sizeof key);
+static void add_own(struct tallies *tallies, uint32_t line, const struct sample *sample,
+                    int64_t value)
+{
+    const uint32_t function = tallies->lines.items[line].function;
+    const uint32_t index = tallies->kind == HOTSPOT_LINES ? line : function;
+    struct tally *tally = tallies->kind == HOTSPOT_LINES ? &tallies->lines.items[line]
+                                                         : &tallies->functions.items[function];
 
-            ARRAY_AT(tallies->lines, row)->row = (struct hotspot){key[0], key[1], key[2]};
-            ARRAY_PUSH(rows, row);
+    tallies->lines.items[line].row.own += value;
+    tallies->functions.items[function].row.own += value;
+    sample_frames(tallies->profile, sample, &tallies->frames);
+
+    const struct frame *frames = tallies->frames.items;
+    const size_t owner = frames_owner(&tallies->frames, tallies->is_own);
+    size_t named = owner;
+
+    if (owner &&
+        vote(&tallies->inside, pair_key(index, frames[owner - 1].name), value, &tally->most_inside))
+        tally->row.inside = frames[owner - 1].name;
+    while (named < tallies->frames.count &&
+           (is_unnamed(profile_text(tallies->profile, frames[named].name)) ||
+            (named > owner && !tallies->is_own[frames[named].name])))
+        named++;
+    if (named > owner && named < tallies->frames.count &&
+        vote(&tallies->called, pair_key(index, frames[named].name), value, &tally->most_called))
+        tally->row.named_caller = frames[named].name;
+}
+
+static void count(struct tallies *tallies, const struct sample *sample, int64_t value)
+{
+    const struct tally *owner = NULL;
+
+    for (uint32_t i = 0; i < sample->depth; i++)
+        for (size_t j = tallies->first[sample->stack[i]]; j < tallies->first[sample->stack[i] + 1];
+             j++) {
+            struct tally *line = &tallies->lines.items[tallies->rows.items[j]];
+
+            add_once(line, sample, value, !owner);
+            add_once(&tallies->functions.items[line->function], sample, value, !owner);
+            if (!owner || (line->row.is_own && !owner->row.is_own))
+                owner = line;
         }
-        first[i + 1] = rows.count;
-    }
-    ARRAY_EACH (sample, profile->samples) {
-        const int64_t value = sample->values[column];
-        bool leaf = true;
-
-        for (uint32_t i = 0; value && rows.count && i < sample->depth; i++)
-            for (size_t j = first[sample->stack[i]]; j < first[sample->stack[i] + 1]; j++) {
-                struct tally *line = &tallies->lines.items[rows.items[j]];
-
-                add_once(line, sample, value, leaf);
-                add_once(&tallies->functions[line->row.name], sample, value, leaf);
-                leaf = false;
-            }
-    }
-    intern_free(&seen);
-    ARRAY_FREE(rows);
-    free(first);
+    if (owner && tallies->is_own)
+        add_own(tallies, (uint32_t)(owner - tallies->lines.items), sample, value);
 }
 
 static int by_place(const struct hotspot *a, const struct hotspot *b, const struct profile *profile)
@@ -83,6 +140,14 @@ static int by_self(const void *left, const void *right, void *profile)
     return by_place(a, b, profile);
 }
 
+static int by_own(const void *left, const void *right, void *profile)
+{
+    const struct hotspot *a = left, *b = right;
+    const int order = COMPARE(llabs(b->own), llabs(a->own));
+
+    return order ? order : by_self(left, right, profile);
+}
+
 static int by_total(const void *left, const void *right, void *profile)
 {
     const struct hotspot *a = left, *b = right;
@@ -99,46 +164,70 @@ static void sort(const struct profile *profile, struct hotspots *hotspots,
                 (void *)profile);
 }
 
-static void find(const struct profile *profile, size_t column, bool lines,
-                 struct hotspots *hotspots)
+/* Gives each function the place of its hottest line. */
+static void place_functions(struct tallies *tallies)
 {
-    struct tallies tallies;
-    const struct hotspot **hottest = xcalloc(profile_string_count(profile), sizeof *hottest);
+    const struct hotspot **hottest = xcalloc(tallies->functions.count, sizeof *hottest);
+
+    ARRAY_EACH (line, tallies->lines) {
+        struct hotspot *function = &tallies->functions.items[line->function].row;
+        const struct hotspot **best = &hottest[line->function];
+
+        if (*best && by_own(&line->row, *best, (void *)tallies->profile) >= 0)
+            continue;
+        *best = &line->row;
+        function->file = line->row.file;
+        function->line = line->row.line;
+    }
+    free(hottest);
+}
+
+static void find(struct tallies tallies, size_t column, struct hotspots *hotspots)
+{
+    const struct profile *profile = tallies.profile;
 
     *hotspots = (struct hotspots){.total = profile_total(profile, column)};
-    count(profile, column, &tallies);
-    ARRAY_EACH (line, tallies.lines) {
-        const struct hotspot *row = &line->row, **best = &hottest[row->name];
-
-        if (!row->self && !row->total)
-            continue;
-        if (lines)
-            ARRAY_PUSH(hotspots->rows, *row);
-        else if (!*best || by_self(row, *best, (void *)profile) < 0)
-            *best = row;
+    number_rows(&tallies);
+    ARRAY_EACH (sample, profile->samples)
+        if (sample->values[column] && tallies.rows.count)
+            count(&tallies, sample, sample->values[column]);
+    place_functions(&tallies);
+    ARRAY_EACH (tally, *(tallies.kind == HOTSPOT_LINES ? &tallies.lines : &tallies.functions)) {
+        if (tally->most_inside <= tally->row.own / 2)
+            tally->row.inside = 0;
+        if (tally->row.self || tally->row.total)
+            ARRAY_PUSH(hotspots->rows, tally->row);
     }
-    for (size_t name = 0; name < profile_string_count(profile); name++)
-        if (hottest[name]) {
-            struct hotspot row = *hottest[name];
-
-            row.self = tallies.functions[name].row.self;
-            row.total = tallies.functions[name].row.total;
-            ARRAY_PUSH(hotspots->rows, row);
-        }
-    sort(profile, hotspots, by_self);
-    free(hottest);
-    free(tallies.functions);
+    sort(profile, hotspots, by_own);
+    free(tallies.is_own);
+    free(tallies.first);
+    map_free(&tallies.inside);
+    map_free(&tallies.called);
+    ARRAY_FREE(tallies.frames);
+    ARRAY_FREE(tallies.rows);
+    ARRAY_FREE(tallies.functions);
     ARRAY_FREE(tallies.lines);
+}
+
+void hotspots_find_own(const struct profile *profile, size_t column, enum hotspot_rows rows,
+                       struct hotspots *hotspots)
+{
+    find((struct tallies){profile, rows, own_function_names(profile)}, column, hotspots);
 }
 
 void hotspots_find(const struct profile *profile, size_t column, struct hotspots *hotspots)
 {
-    find(profile, column, false, hotspots);
+    find((struct tallies){profile, HOTSPOT_FUNCTIONS}, column, hotspots);
 }
 
 void hotspots_find_lines(const struct profile *profile, size_t column, struct hotspots *hotspots)
 {
-    find(profile, column, true, hotspots);
+    find((struct tallies){profile, HOTSPOT_LINES}, column, hotspots);
+}
+
+void hotspots_sort_by_self(const struct profile *profile, struct hotspots *hotspots)
+{
+    sort(profile, hotspots, by_self);
 }
 
 void hotspots_sort_by_total(const struct profile *profile, struct hotspots *hotspots)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define ELIDED "<…>"
+#define MARK_OPENING " ‹"
 
 struct chooser {
     const struct selection *selection;
@@ -35,11 +36,29 @@ static const char *as_spelled(const char *name, const char *pattern, struct buff
 /* Whether the pattern is the name as a table shows it. */
 static bool is_shortened(const char *name, const char *pattern, struct buffer *scratch)
 {
-    if (!strstr(pattern, "…") && !strstr(pattern, "::"))
+    if (!strstr(pattern, "…") && !strstr(pattern, "::") && !strstr(pattern, MARK_OPENING))
         return false;
+
+    const char *mark = strstr(pattern, MARK_OPENING);
+    char *shown =
+        xasprintf("%.*s", (int)(mark ? (size_t)(mark - pattern) : strlen(pattern)), pattern);
+
     scratch->size = 0;
-    text_add_short_name(scratch, name, text_width(pattern));
-    return strcmp(buffer_text(scratch), pattern) == 0;
+    text_add_short_name(scratch, name, text_width(shown));
+
+    bool is_same = strcmp(buffer_text(scratch), shown) == 0;
+
+    for (const char *word = mark ? mark + strlen(MARK_OPENING) : "";
+         is_same && (int8_t)*word > 0;) {
+        size_t length = 0;
+
+        while ((int8_t)word[length] > 0 && word[length] != ',')
+            length++;
+        is_same = memmem(name, strlen(name), word, length);
+        word += length + (word[length] == ',');
+    }
+    free(shown);
+    return is_same;
 }
 
 /* As an expression, operator() would match every operator, and [kernel] nearly every name. */

@@ -130,14 +130,19 @@ test("pictures in a browser", async (t) => {
     ),
   );
 
-  await t.test("a wide call graph fits the window until it is clicked", () => {
+  await t.test("a call graph opens at a size that can be read, and a click fits it", () => {
     const stacks = Array.from({ length: 30 }, (_, n) => `main;function_${n} 10\n`).join("");
-    return visit(browser, picture("graph", stacks), async (page) => {
-      const width = () => page.$eval("svg", (svg) => svg.getBoundingClientRect().width);
-      assert.equal(await width(), 1032);
-      await page.getByText("function_7", { exact: true }).last().click();
-      assert.ok((await width()) > 3000);
-    });
+    return visit(
+      browser,
+      picture("graph", stacks),
+      async (page) => {
+        const width = () => page.$eval("svg", (svg) => svg.getBoundingClientRect().width);
+        assert.ok((await width()) > 800);
+        await page.getByText("function_7", { exact: true }).last().click();
+        assert.equal(await width(), 500);
+      },
+      { viewport: { width: 500, height: 700 } },
+    );
   });
 
   await t.test("C++ names are cut and searched outside their template arguments", () => {

@@ -181,7 +181,7 @@ def on_terminal(*words, **env):
 
 def test_a_terminal_gets_colour_and_names_that_fit():
     name = "store::Table<std::pair<unsigned long, std::basic_string<char>>>::insert"
-    path = pprof([(f"{name}@table.h:9", ticks(1))])
+    path = pprof([(name, ticks(1))])
     assert "\x1b[" in on_terminal("top", path)
     plain = on_terminal("top", path, NO_COLOR="1")
     assert "\x1b" not in plain and "store::Table<std::pair<…>>::insert" in plain

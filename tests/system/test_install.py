@@ -182,7 +182,7 @@ def test_bash_completes_commands_options_values_and_operands():
     for command in commands():
         assert help_flags(command) <= complete_in_bash(command, "-")
     assert complete_in_bash("run", "--engine", "p") == {"perf", "ptrace"}
-    assert complete_in_bash("top", "--sort", "=") == {"self", "total"}
+    assert complete_in_bash("top", "--sort", "=") == {"own", "self", "total"}
     assert complete_in_bash("top", "--sort", "=", "t") == {"total"}
     assert complete_in_bash("run", "-o", "a") == complete_in_bash("report", "") == {"a folder"}
     assert complete_in_bash("top", "--rows", "5", "a") == {"a folder", "a.pprof"}

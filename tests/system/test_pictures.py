@@ -19,7 +19,7 @@ def draw(command, *words, **how):
 
 
 def texts(element):
-    return [text.text for text in element.findall(".//{*}text")]
+    return [text.text for text in element.findall(".//{*}text") if text.get("class") != "figure"]
 
 
 def frames(svg):

@@ -64,7 +64,9 @@ static void long_names_lose_what_says_least(void **state)
         {"std::map<std::pair<int, int>, long>::find", 14, "…map<…>::find"},
         {"Out<char, long>::operator<<(int, int)", 22, "Out<…>::operator<<(…)"},
         {"<Vec<Token> as Drop>::drop::h0123456789abcdef", 23, "<Vec<…> as Drop>::drop"},
-        {"main.(*Server).handle_it", 23, "main.(*Server).handle_…"},
+        {"main.(*Server).handle_it", 23, "…(*Server).handle_it"},
+        {"example.org/shop/cart.Total", 12, "…cart.Total"},
+        {"app::serve::{lambda}::operator()", 29, "…serve::{lambda}::operator()"},
         {"libsqlite3.so.0+0xfc0b0", 14, "libsq…+0xfc0b0"},
         {"関数の名前", 6, "関数…"},
     };

@@ -33,6 +33,10 @@ size_t text_width(const char *text);
 /* As text_add_terminal(), in at most `width` columns; returns how many it took. A long C++ or Rust
  * name loses its parameters, then its template arguments, then its outer scopes, then its end. */
 size_t text_add_short_name(struct buffer *out, const char *name, size_t width);
+/* Likewise, for a name that would be shortened to the same text as its `twins`, among which it may
+ * be. It ends in the words that set it apart, as in Table<…>::insert ‹long›. */
+size_t text_add_name_among(struct buffer *out, const char *name, size_t width,
+                           const char *const *twins, size_t count);
 /* Likewise, but it is the beginning that goes. */
 size_t text_add_short_path(struct buffer *out, const char *path, size_t width);
 

@@ -4,11 +4,14 @@
 
 #include "base/array.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <pthread.h>
 #include <wchar.h>
 
 #define ELLIPSIS "…"
+
+enum { LONGEST_MARK = 20 };
 
 static locale_t utf8_locale;
 
@@ -105,7 +108,8 @@ void text_add_bare_name(struct buffer *out, const char *name)
     buffer_free(&quiet);
 }
 
-/* What follows the first scope, or NULL if there is none. */
+/* What follows the first scope, or NULL if there is none. A lambda is known by its function, and
+ * Go's and Java's scopes end in a slash or a dot. */
 static const char *after_scope(const char *name)
 {
     size_t depth = 0;
@@ -118,7 +122,11 @@ static const char *after_scope(const char *name)
         else if (strchr(">)}]", *at) && depth)
             depth--;
         else if (!depth && at[0] == ':' && at[1] == ':')
-            return at + 2;
+            return at[2] == '{' ? NULL : at + 2;
+        else if (!depth && at > name && (*at == '/' || *at == '.') && at[1] &&
+                 (at[-1] == ')' || at[1] == '(' || isupper((uint8_t)at[1]) ||
+                  (*at == '/' && islower((uint8_t)at[1]))))
+            return at + 1;
     }
     return NULL;
 }
@@ -187,6 +195,55 @@ size_t text_add_short_name(struct buffer *out, const char *name, size_t width)
     buffer_add_text(out, kept ? address : "");
     free(beginning);
     buffer_free(&now);
+    return used;
+}
+
+static bool is_in_word(char c)
+{
+    return isalnum((uint8_t)c) || c == '_';
+}
+
+/* The word of `name` at which it first differs from `other`, and its length. */
+static const char *first_difference(const char *name, const char *other, size_t *length)
+{
+    const char *at = name;
+
+    while (*at && *at == *other)
+        at++, other++;
+    if (is_in_word(*at) || is_in_word(*other))
+        while (at > name && is_in_word(at[-1]))
+            at--;
+    for (*length = 0; is_in_word(at[*length]);)
+        ++*length;
+    /* Of std::vector, it is the end that tells. */
+    while (*length && text_starts_with(at + *length, "::") && is_in_word(at[*length + 2]))
+        for (at += *length + 2, *length = 0; is_in_word(at[*length]);)
+            ++*length;
+    *length = *length ? *length : *at == '*' || *at == '&';
+    return at;
+}
+
+size_t text_add_name_among(struct buffer *out, const char *name, size_t width,
+                           const char *const *twins, size_t count)
+{
+    struct buffer mark = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        size_t length;
+        const char *word = first_difference(name, twins[i], &length);
+
+        length = MIN(length, LONGEST_MARK);
+        if (length && mark.size + length <= MIN(LONGEST_MARK, width / 2) &&
+            !memmem(buffer_text(&mark), mark.size, word, length))
+            buffer_printf(&mark, "%s%.*s", mark.size ? "," : "", (int)length, word);
+    }
+
+    const size_t taken = mark.size && width > mark.size + 6 ? mark.size + 3 : 0;
+    const size_t used = text_add_short_name(out, name, width - taken) + taken;
+
+    if (taken)
+        buffer_printf(out, " ‹%s›", buffer_text(&mark));
+    buffer_free(&mark);
     return used;
 }
 

@@ -20,8 +20,10 @@ static bool consider(struct culprit *best, struct culprit *fallback, struct culp
         return true;
     }
     if (best->function && strcmp(next.function, best->function) != 0 && !is_library) {
-        best->caller = next.function;
-        return false;
+        /* Two addresses say no more than one. */
+        if (!*best->caller || !is_unnamed(next.function))
+            best->caller = next.function;
+        return is_unnamed(best->function) && is_unnamed(next.function);
     }
     if (best->function)
         return true;

@@ -11,9 +11,14 @@
 #include "report/svg/tool.h"
 
 #include <errno.h>
+#include <math.h>
 
 #define USUAL_TIME_LIMIT (10 * SECOND)
 #define POINTS_AN_INCH 72.0
+#define NODE_GAP 10.0
+/* So that the picture fits a laptop's screen at its own size. */
+#define USUAL_WIDTH 1180
+#define ARROW_ROOM 20
 
 struct call_graph_job {
     struct graph graph;
@@ -27,17 +32,99 @@ static int edge_weight(const struct graph *graph, const struct graph_edge *edge)
     return 1 + (int)(40 * graph_share(graph, edge->value));
 }
 
+static bool leads_to(const struct graph *graph, const bool *is_downward, uint32_t from, uint32_t to,
+                     bool *seen)
+{
+    if (from == to || seen[from])
+        return from == to;
+    seen[from] = true;
+    for (size_t i = 0; i < graph->edges.count; i++)
+        if (is_downward[i] && graph->edges.items[i].from == from &&
+            leads_to(graph, is_downward, graph->edges.items[i].to, to, seen))
+            return true;
+    return false;
+}
+
+/* Graphviz would put all of a function's callees in one row, however wide. Here each node goes in
+ * the first row below its callers that has room, the weightiest first. */
+static uint32_t *choose_rows(const struct graph *graph, double widest)
+{
+    const size_t count = graph->nodes.count;
+    uint32_t *rows = xcalloc(count, sizeof *rows), *callers = xcalloc(count, sizeof *callers);
+    bool *is_downward = xcalloc(graph->edges.count, sizeof *is_downward);
+    bool *seen = xcalloc(count, sizeof *seen);
+    ARRAY(double) used = {0};
+    size_t under_way = 0;
+
+    for (size_t i = 0; i < graph->edges.count; i++) {
+        const struct graph_edge *edge = &graph->edges.items[i];
+
+        is_downward[i] =
+            !leads_to(graph, is_downward, edge->to, edge->from, memset(seen, 0, count));
+        callers[edge->to] += is_downward[i];
+    }
+    for (size_t placed = 0; placed < count; placed++) {
+        uint32_t node = UINT32_MAX;
+
+        for (uint32_t i = 0; i < count; i++)
+            if (!callers[i] && (node == UINT32_MAX ||
+                                graph->nodes.items[i].total > graph->nodes.items[node].total))
+                node = i;
+        callers[node] = UINT32_MAX;
+
+        const double width = graph->nodes.items[node].width + NODE_GAP;
+
+        for (;; rows[node]++) {
+            double *taken = ARRAY_AT(used, rows[node]);
+
+            /* The arrows that have yet to arrive will pass through a new row. */
+            if (*taken == 0)
+                *taken = MIN((double)under_way * ARROW_ROOM, widest * 0.6);
+            if (*taken + width <= widest)
+                break;
+        }
+        used.items[rows[node]] += width;
+        for (size_t i = 0; i < graph->edges.count; i++) {
+            const uint32_t to = graph->edges.items[i].to;
+
+            under_way -= is_downward[i] && to == node;
+            if (is_downward[i] && graph->edges.items[i].from == node) {
+                under_way++;
+                callers[to]--;
+                rows[to] = MAX(rows[to], rows[node] + 1);
+            }
+        }
+    }
+    ARRAY_FREE(used);
+    free(seen);
+    free(is_downward);
+    free(callers);
+    return rows;
+}
+
 static void add_skeleton(const struct graph *graph, struct buffer *dot)
 {
-    buffer_add_text(dot, "digraph{nodesep=0.2;ranksep=0.5;nslimit=4;mclimit=0.5;"
-                         "node[shape=box,fixedsize=true,label=\"\"];edge[arrowsize=0.9]\n");
+    /* Many nodes in few columns would need arrows too long to lay out, or to follow. */
+    const double width = USUAL_WIDTH * MAX((double)graph->nodes.count / 50, 1);
+    uint32_t *rows = choose_rows(graph, width);
+
+    buffer_printf(
+        dot,
+        "digraph{nodesep=%.2f;ranksep=0.35;nslimit=4;mclimit=0.5;ratio=compress;"
+        "size=\"%.1f,9999\";node[shape=box,fixedsize=true,label=\"\"];edge[arrowsize=0.9]\n",
+        NODE_GAP / POINTS_AN_INCH, width / POINTS_AN_INCH);
     for (size_t i = 0; i < graph->nodes.count; i++)
         buffer_printf(dot, "%zu[width=%.3f,height=%.3f]\n", i,
                       graph->nodes.items[i].width / POINTS_AN_INCH,
                       graph->nodes.items[i].height / POINTS_AN_INCH);
-    ARRAY_EACH (edge, graph->edges)
-        buffer_printf(dot, "%u->%u[weight=%d]\n", edge->from, edge->to, edge_weight(graph, edge));
+    ARRAY_EACH (edge, graph->edges) {
+        const int drop = (int)rows[edge->to] - (int)rows[edge->from];
+
+        buffer_printf(dot, "%u->%u[weight=%d,minlen=%d]\n", edge->from, edge->to,
+                      edge_weight(graph, edge), abs(drop));
+    }
     buffer_add_text(dot, "}\n");
+    free(rows);
 }
 
 static struct point read_point(char **at)

@@ -13,7 +13,7 @@
 #include <stdio.h>
 
 enum { WIDTH = 1200, SPAN = WIDTH - 2 * PICTURE_MARGIN, ROW = 19, FONT_SIZE = 11, PADDING = 4 };
-enum { MOST_DRAWN = 2500, SHADES = 4, FEWEST_GLYPHS = 4 };
+enum { MOST_DRAWN = 2500, SHADES = 4, FEWEST_GLYPHS = 4, NAME_BESIDE_SHARE = 24 };
 
 /* A frame that spends less than this in its main state is drawn pale. */
 #define PURE_STATE 0.8
@@ -140,9 +140,23 @@ static void add_frame(const struct flame *flame, uint32_t index, int64_t start)
         svg, " (%s)</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/>",
         format_value(node->total, flame->unit).text, x, y, width - MIN(1, width / 4), ROW - 1);
     if (glyphs >= FEWEST_GLYPHS) {
+        const struct amount share = format_percent((double)node->width, (double)root->width);
+        const size_t spare = (size_t)MAX(glyphs - (double)strlen(share.text) - 1, 0);
+        const bool has_room = !flame->options->diff &&
+                              spare >= MIN(text_width(name_of(flame, node)), NAME_BESIDE_SHARE);
+
         buffer_printf(svg, "<text x=\"%.1f\" y=\"%u\">", x + PADDING, y + ROW - 6);
-        picture_add_name(svg, name_of(flame, node), (size_t)glyphs);
+
+        const size_t used =
+            picture_add_name(svg, name_of(flame, node), has_room ? spare : (size_t)glyphs);
+
         buffer_add_text(svg, "</text>");
+        if (has_room) {
+            buffer_printf(svg, "<text class=\"figure\" x=\"%.1f\" y=\"%u\">",
+                          x + PADDING + (double)(used + 1) * FONT_SIZE * GLYPH_EMS, y + ROW - 6);
+            text_add_xml(svg, share.text);
+            buffer_add_text(svg, "</text>");
+        }
     }
     buffer_add_text(svg, "</g>\n");
 }
@@ -260,6 +274,8 @@ static char *subtitle_of(const struct flame *flame, const struct profile *profil
     buffer_printf(&text, "%s · %s", total,
                   options->inverted ? "each function is above its callers"
                                     : "each function is above those it calls");
+    if (options->folded)
+        buffer_add_text(&text, " · recursion is folded");
     if (flame->tree.too_deep)
         buffer_add_text(&text, " · the deepest stacks are cut");
     if (flame->tree.has_negatives)

@@ -10,6 +10,8 @@ struct flame_options {
     size_t column;
     bool by_state;            /* colour by the `state` label, for wall profiles */
     bool inverted;            /* leaves at the root */
+    bool folded;              /* recursion shows once */
+    bool own_code;            /* of system code, only what the user's own calls directly */
     const char *empty_reason; /* shown if there is nothing to draw; may be NULL */
     /* If set, the profile is its `after`, and the colours show the change. */
     const struct diff *diff;

@@ -5,6 +5,7 @@
 #include "profile/code_kind.h"
 #include "profile/selection.h"
 
+enum { LONGEST_CYCLE = 32 };
 enum { DEEPEST = 2048, BUDGET_BYTES = 3000000, BYTES_A_NODE = 44, BYTES_A_STATE_NODE = 80 };
 
 const char *const state_names[STATE_COUNT] = {"running", "runnable", "sleep",   "lock", "io",
@@ -64,11 +65,46 @@ static uint32_t group_of(struct flame_tree *tree, struct map *children,
     return node;
 }
 
+/* Calls that repeat those just above them go: a;b;a;b;c becomes a;b;c. So every function keeps its
+ * self and total, and no call is made up. web/page/fold.mjs does the same. */
+static void fold_recursion(frame_list *frames)
+{
+    struct frame *const end = frames->items + frames->count, *top = end;
+
+    for (size_t i = frames->count; i--;) {
+        *--top = frames->items[i];
+        for (size_t cycle = 1; cycle <= MIN((size_t)(end - top) / 2, LONGEST_CYCLE); cycle++) {
+            size_t same = 0;
+
+            while (same < cycle && top[same].name == top[same + cycle].name)
+                same++;
+            if (same == cycle) {
+                top += cycle;
+                break;
+            }
+        }
+    }
+    frames->count = (size_t)(end - top);
+    memmove(frames->items, top, frames->count * sizeof *top);
+}
+
+static void keep_own_code(frame_list *frames, const bool *is_own)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < frames->count; i++)
+        if (is_own[frames->items[i].name] ||
+            (i + 1 < frames->count && is_own[frames->items[i + 1].name]))
+            frames->items[kept++] = frames->items[i];
+    frames->count = kept ? kept : frames->count;
+}
+
 static void add_profile(struct flame_tree *tree, struct map *children,
                         const struct profile *profile, const struct flame_options *options,
                         bool before)
 {
     uint32_t *names = xcalloc(profile_string_count(profile), sizeof *names);
+    bool *is_own = own_function_names(profile);
     const char *group = options->group;
     frame_list frames = {0};
 
@@ -88,20 +124,23 @@ static void add_profile(struct flame_tree *tree, struct map *children,
         if (group)
             node = group_of(tree, children, profile, sample_label(profile, sample, group));
         sample_frames(profile, sample, &frames);
+        if (options->own_code)
+            keep_own_code(&frames, is_own);
+        if (options->folded && frames.count)
+            fold_recursion(&frames);
         tree->too_deep |= frames.count > DEEPEST;
         for (uint32_t i = 0; i < MIN(frames.count, DEEPEST); i++) {
             const struct frame *frame = &frames.items[options->inverted ? i : frames.count - 1 - i];
-            const size_t count = tree->nodes.count;
 
             node = child_of(tree, children, node, names[frame->name]);
-            if (node == count)
-                tree->nodes.items[node].in_runtime = frame_code_kind(profile, frame) != CODE_OWN;
+            tree->nodes.items[node].in_runtime = !is_own[frame->name];
         }
         *(before ? &tree->nodes.items[node].self_before : &tree->nodes.items[node].self) += value;
         if (options->by_state && !before)
             ARRAY_AT(tree->states, node)->of[state_of(profile, sample)] += value;
     }
     ARRAY_FREE(frames);
+    free(is_own);
     free(names);
 }
 

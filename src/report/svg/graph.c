@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { USUAL_NODES = 40, LABEL_COLUMNS = 34, NAME_COLUMNS = 400 };
+enum { USUAL_NODES = 40, LABEL_COLUMNS = 28, NAME_COLUMNS = 400 };
 
 /* Shares of the total below which nothing is drawn, unless there is room to spare. */
 #define LEAST_NODE 0.005
@@ -52,20 +52,50 @@ static void add_node(struct graph *graph, const struct profile *profile, const s
     struct graph_node node = {keep_text(graph, name, NAME_COLUMNS),
                               keep_text(graph, name, LABEL_COLUMNS), .self = row->self,
                               .total = row->total};
-    size_t lines = 0, widest = 0;
+    size_t lines = 0;
 
     if (row->self)
         node.costs[lines++] = keep_cost(graph, "self", row->self);
     if (row->total != row->self)
         node.costs[lines++] = keep_cost(graph, "total", row->total);
-    for (size_t i = 0; i < lines; i++)
-        widest = MAX(widest, strlen(node.costs[i]));
-    node.font_size = round(11 + 10 * sqrt(graph_share(graph, row->self)));
-    node.width = GLYPH_EMS * MAX(node.font_size * (double)text_width(node.label),
-                                 (double)(GRAPH_COST_FONT * widest)) +
-                 3 * GRAPH_PADDING;
-    node.height = 1.2 * node.font_size + (double)(lines * GRAPH_COST_LINE) + 2 * GRAPH_PADDING;
     ARRAY_PUSH(graph->nodes, node);
+}
+
+static void size_node(const struct graph *graph, struct graph_node *node)
+{
+    size_t lines = 0, widest = 0;
+
+    for (; lines < COUNT(node->costs) && node->costs[lines]; lines++)
+        widest = MAX(widest, strlen(node->costs[lines]));
+    node->font_size = round(11 + 10 * sqrt(graph_share(graph, node->self)));
+    node->width = GLYPH_EMS * MAX(node->font_size * (double)text_width(node->label),
+                                  (double)(GRAPH_COST_FONT * widest)) +
+                  3 * GRAPH_PADDING;
+    node->height = 1.2 * node->font_size + (double)(lines * GRAPH_COST_LINE) + 2 * GRAPH_PADDING;
+}
+
+/* Sets apart the nodes whose names were shortened to the same label, and sizes all. */
+static void label_nodes(struct graph *graph)
+{
+    ARRAY(const char *) labels = {0}, twins = {0};
+    struct buffer text = {0};
+
+    ARRAY_EACH (node, graph->nodes) {
+        twins.count = text.size = 0;
+        ARRAY_EACH (other, graph->nodes)
+            if (strcmp(node->label, other->label) == 0)
+                ARRAY_PUSH(twins, other->name);
+        text_add_name_among(&text, node->name, LABEL_COLUMNS, twins.items, twins.count);
+        ARRAY_PUSH(labels, twins.count > 1 ? keep_text(graph, buffer_text(&text), NAME_COLUMNS)
+                                           : node->label);
+    }
+    for (size_t i = 0; i < labels.count; i++) {
+        graph->nodes.items[i].label = labels.items[i];
+        size_node(graph, &graph->nodes.items[i]);
+    }
+    ARRAY_FREE(labels);
+    ARRAY_FREE(twins);
+    buffer_free(&text);
 }
 
 static int by_score(const void *left, const void *right)
@@ -117,6 +147,7 @@ static size_t choose_nodes(struct graph *graph, const struct profile *profile,
 
     const size_t functions = candidates.count;
 
+    label_nodes(graph);
     ARRAY_FREE(candidates);
     ARRAY_FREE(calls);
     hotspots_free(&hotspots);

@@ -5,13 +5,14 @@
 
 enum { EMPTY_WIDTH = 800, EMPTY_COLUMNS = 104, LINE_HEIGHT = 20, MOST_LINES = 12 };
 
-void picture_add_name(struct buffer *svg, const char *name, size_t columns)
+size_t picture_add_name(struct buffer *svg, const char *name, size_t columns)
 {
     struct buffer fitted = {0};
+    const size_t used = text_add_short_name(&fitted, name, columns);
 
-    text_add_short_name(&fitted, name, columns);
     text_add_xml(svg, buffer_text(&fitted));
     buffer_free(&fitted);
+    return used;
 }
 
 void picture_open(struct buffer *svg, const struct picture *picture)

@@ -25,8 +25,8 @@ void picture_open(struct buffer *svg, const struct picture *picture);
 void picture_add_key(struct buffer *svg, int *x, const char *kind, const char *meaning);
 /* A whole picture that says why there is nothing in it. `reason` may be NULL. */
 void picture_empty(struct buffer *svg, const char *title, const char *reason);
-/* A name in at most `columns` glyphs. */
-void picture_add_name(struct buffer *svg, const char *name, size_t columns);
+/* A name in at most `columns` glyphs. Returns how many it took. */
+size_t picture_add_name(struct buffer *svg, const char *name, size_t columns);
 
 /* "1.20 s of CPU time" or "64.0 MiB in use", for `value` in a column. The caller frees it. */
 char *describe_value(const struct profile *profile, size_t column, int64_t value);

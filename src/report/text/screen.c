@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text/escape.h"
 
-enum { MARGIN = 8, WIDEST_PARAGRAPH = 120, SHORTEST_NAME = 14 };
+enum { MARGIN = 8, WIDEST_PARAGRAPH = 120 };
 
 void screen_say(struct screen *screen, const char *style, const char *heading, const char *format,
                 ...)
@@ -68,20 +68,20 @@ void screen_add_place(struct table *table, const char *file, uint32_t line)
 
 void screen_add_chain(struct table *table, const char *const *names, size_t count)
 {
-    const size_t room = table->terminal->width * 3 / 5;
-    struct buffer chain = {0};
-    size_t used = 0;
+    table_add(table, "", "%s", count && names[0] ? names[0] : "");
+    for (size_t i = 1; i < count && names[i]; i++)
+        table_append(table, " < ", names[i], "");
+}
 
-    for (size_t i = 0;
-         i < count && names[i] && *names[i] && (i == 0 || used + SHORTEST_NAME <= room); i++) {
-        if (i > 0)
-            buffer_add_text(&chain, " < ");
-        used +=
-            3 + text_add_short_name(&chain, names[i],
-                                    MAX(MIN(room * 2 / 3, room - MIN(used, room)), SHORTEST_NAME));
-    }
-    table_add(table, "", "%s", buffer_text(&chain));
-    buffer_free(&chain);
+void screen_add_hotspot(struct table *table, const struct profile *profile,
+                        const struct hotspot *row)
+{
+    const char *name = profile_text(profile, row->name);
+
+    table_add(table, is_admission(name) ? table->terminal->yellow : "", "%s", name);
+    table_append(table, " (inlined in ", profile_text(profile, row->host), ")");
+    table_append(table, " < ", profile_text(profile, row->named_caller), "");
+    table_append(table, ", mostly in ", profile_text(profile, row->inside), "");
 }
 
 static void add_shell_word(struct buffer *out, const char *word)

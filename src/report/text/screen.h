@@ -34,6 +34,9 @@ void screen_add_place(struct table *table, const char *file, uint32_t line);
 /* A cell with "callee < caller < ...", each name shortened on its own. The list ends at NULL or "".
  */
 void screen_add_chain(struct table *table, const char *const *names, size_t count);
+/* A cell with a function's name, and what helps to place it. */
+void screen_add_hotspot(struct table *table, const struct profile *profile,
+                        const struct hotspot *row);
 
 /* summary_wall.c, summary_heap.c */
 void screen_add_wall(struct screen *screen);

@@ -2,26 +2,26 @@
 #include "report/gpu_report.h"
 
 #include "base/text/units.h"
+#include "profile/hot_functions.h"
 
 enum { SCREEN_ROWS = 5, JSON_ROWS = 20 };
 
 static void add_event(struct screen *screen, enum event_kind event, const struct profile *profile)
 {
-    struct hot_functions hot = {0};
+    struct hotspots hot;
     struct screen_table storage;
     struct table *table = screen_begin_table(screen, &storage, "rsnp");
 
-    hot_functions_find(profile, TIME_COLUMN, &hot);
+    hotspots_find_own(profile, TIME_COLUMN, HOTSPOT_COPIES, &hot);
     screen_say(screen, screen->terminal->bold, "Event", "%s %s in %s", format_count(hot.total).text,
                event_name(event), format_samples(profile_total(profile, SAMPLES_COLUMN)).text);
-    for (size_t i = 0; i < MIN(SCREEN_ROWS, hot.rows.count); i++) {
-        const struct hot_function *row = &hot.rows.items[i];
-        const char *name = profile_text(profile, row->name);
+    for (size_t i = 0; i < MIN(SCREEN_ROWS, hot.rows.count) && hot.rows.items[i].own; i++) {
+        const struct hotspot *row = &hot.rows.items[i];
 
-        table_add(table, "", "%s", format_count(row->self).text);
+        table_add(table, "", "%s", format_count(row->own).text);
         table_add(table, screen->terminal->dim, "%s",
-                  format_percent((double)row->self, (double)hot.total).text);
-        table_add(table, is_admission(name) ? screen->terminal->yellow : "", "%s", name);
+                  format_percent((double)row->own, (double)hot.total).text);
+        screen_add_hotspot(table, profile, row);
         screen_add_place(table, profile_text(profile, row->file), row->line);
     }
     screen_end_table(screen, &storage);

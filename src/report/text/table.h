@@ -11,6 +11,9 @@ enum { TABLE_MAX_COLUMNS = 12 };
 
 struct cell {
     const char *text, *style;
+    /* Names that follow, for which the first leaves what room it can. */
+    struct cell *next;
+    const char *before, *after;
 };
 
 /* Set the first two, and zero the rest. */
@@ -26,6 +29,9 @@ struct table {
 /* Adds the next cell, row by row. `style` is one of the terminal's codes, or "". */
 __attribute__((format(printf, 3, 4))) void table_add(struct table *table, const char *style,
                                                      const char *format, ...);
+/* Adds a name to the last cell, which is in the column of names, between two fixed texts. It is
+ * left out if it is "" or there is no room. */
+void table_append(struct table *table, const char *before, const char *name, const char *after);
 /* Adds a row with the first of `headings` in the first column, and so on. */
 void table_add_headings(struct table *table, const char *const *headings);
 /* Adds the table to `out`, and frees it. Names stay whole where no width was asked for, so that

@@ -1,7 +1,9 @@
-// Opens a wide call graph fitted to the window. A click shows that place at full size, and back.
+// Opens a wide call graph fitted to the window if it can still be read then, or else at its first
+// function. A click changes between fitted and full size.
 const svg = document.documentElement;
 const width = Number(svg.getAttribute("width"));
-let fitted = true;
+const SMALLEST_SCALE = 0.85;
+let fitted = window.innerWidth / width >= SMALLEST_SCALE;
 
 function resize() {
   const wide = width > window.innerWidth;
@@ -21,3 +23,5 @@ svg.addEventListener("click", (event) => {
 });
 window.addEventListener("resize", resize);
 resize();
+if (!fitted)
+  document.querySelector(".node")?.scrollIntoView({ block: "nearest", inline: "center" });
