@@ -82,10 +82,8 @@ static void find_hottest_in_phases(const struct run *run, struct findings *findi
 void findings_make(const struct run *run, struct findings *findings)
 {
     *findings = (struct findings){run};
-    if (run->profiles[RUN_CPU]) {
-        hot_functions_find(run->profiles[RUN_CPU], TIME_COLUMN, &findings->cpu);
-        hotspots_find_own(run->profiles[RUN_CPU], TIME_COLUMN, HOTSPOT_COPIES, &findings->own_code);
-    }
+    if (run->profiles[RUN_CPU])
+        hotspots_find_own(run->profiles[RUN_CPU], TIME_COLUMN, HOTSPOT_COPIES, &findings->cpu);
     if (run->profiles[RUN_WALL])
         waits_find(run, &findings->waits);
     rank_heap(run, findings);
@@ -94,8 +92,7 @@ void findings_make(const struct run *run, struct findings *findings)
 
 void findings_free(struct findings *findings)
 {
-    ARRAY_FREE(findings->cpu.rows);
-    hotspots_free(&findings->own_code);
+    hotspots_free(&findings->cpu);
     waits_free(&findings->waits);
     ARRAY_FREE(findings->at_peak);
     ARRAY_FREE(findings->at_end);

@@ -3,15 +3,13 @@
 #define VIGIL_ANALYSIS_FINDINGS_H
 
 #include "analysis/waits.h"
-#include "profile/hot_functions.h"
 #include "profile/hotspots.h"
 
 typedef ARRAY(const struct heap_finding *) heap_ranking;
 
 struct findings {
     const struct run *run;
-    struct hot_functions cpu;
-    struct hotspots own_code; /* of the CPU profile */
+    struct hotspots cpu; /* the user's own code first */
     struct waits waits;
     /* The largest first. Leaks grew steadily; churners free most of their blocks at once. */
     heap_ranking at_peak, at_end, leaks, churners;

@@ -42,15 +42,15 @@ test("the page of a run in phases", async (t) => {
   await it("opens on the findings, which lead to their evidence", async (page) => {
     assert.match(await page.locator("h1").innerText(), /^staged exited with status 0/);
     assert.match(await page.locator(".totals").innerText(), /Peak heap\s+48\.0 MiB/);
-    assert.match(await page.locator("[data-card='Wall time']").innerText(), /sleep.*rest/s);
+    assert.match(await page.locator("[data-card='Wall time']").innerText(), /sleep.*rest, in /s);
     assert.deepEqual(await page.locator("[data-card=Phases] .label").allTextContents(), [
       "load",
       "solve",
       "rest",
     ]);
-    near((await costs(row(page, "[data-card=CPU]", "solve")))[0], 400 * MS);
-    await row(page, "[data-card=CPU]", "solve").click();
-    assert.equal(await page.locator("#function-detail h2").textContent(), "solve");
+    near((await costs(page.locator("[data-card=CPU] tr", { hasText: "in solve" })))[0], 400 * MS);
+    await row(page, "[data-card='Wall time']", "rest").click();
+    assert.equal(await page.locator("#function-detail h2").textContent(), "rest");
   });
 
   await it("gives every profile the same views", async (page) => {
@@ -62,7 +62,7 @@ test("the page of a run in phases", async (t) => {
       ["Wall", "rest", 300 * MS],
       ["Heap live", "load", 16 * MIB],
       ["Allocated", "load", 48 * MIB],
-      ["Peak", "load", 48 * MIB],
+      ["At peak", "load", 48 * MIB],
     ];
     for (const [metric, name, value] of known) {
       await press(page, metric);
@@ -120,6 +120,9 @@ test("the page of a run in phases", async (t) => {
     await press(page, "Inverted");
     assert.deepEqual(await hoverFrame(page, "descend"), ["all", "burn", "solve", "descend"]);
     near((await tip(page)).value, 400 * MS);
+    await press(page, "Fold recursion");
+    assert.deepEqual((await hoverFrame(page, "main")).slice(2), ["solve", "descend", "main"]);
+    near((await tip(page)).value, 400 * MS);
   });
 
   await it("puts the cost beside its line", async (page) => {
@@ -137,6 +140,7 @@ test("the page of a run in phases", async (t) => {
     await page.mouse.click(...(await onTimeline(page, loading + solving / 2)));
     assert.match(await page.locator(".chip").innerText(), /Phase\s*solve/);
     near(amount(await page.locator("[data-card=CPU] h2").first().textContent()), 600 * MS);
+    assert.match(await page.locator(".totals").first().innerText(), /Peak heap\s+16\.0 MiB/);
     await press(page, "Flame graph");
     await hoverFrame(page, "all");
     near((await tip(page)).value, 600 * MS);
@@ -176,14 +180,14 @@ test("the page of a run in phases", async (t) => {
     await page.mouse.move(...(await onTimeline(page, 1 - resting * 0.3)), { steps: 3 });
     await page.mouse.up();
     assert.match(await page.locator("#nothing").innerText(), /no CPU time/);
-    await press(page, "Wall");
+    await page.locator("#nothing").getByText("Wall has").click();
     const [from, to] = (/range=(\d+)-(\d+)/.exec(page.url()) ?? []).slice(1).map(Number);
     near(
       (await costs(row(page, "#function-list", "rest")))[1],
       ((to - from) * summary.elapsed_ns) / 200,
       0.01,
     );
-    await press(page, "Peak");
+    await press(page, "At peak");
     near(await total(page), 48 * MIB);
     assert.match(await page.locator(".caveat").innerText(), /cannot follow a range/);
   });
@@ -197,10 +201,10 @@ test("the page of a run in phases", async (t) => {
 
   await it("keeps its view through a reload, and goes back", async (page) => {
     await page.locator("[data-card=Phases]").getByText("load").first().click();
-    await press(page, "Peak");
+    await press(page, "At peak");
     await press(page, "Inverted");
     await page.reload();
-    assert.equal(await page.locator("#invert[aria-pressed=true]").innerText(), "Inverted");
+    assert.equal(await page.locator("#inverted[aria-pressed=true]").innerText(), "Inverted");
     near(await total(page), 48 * MIB);
     await page.goBack();
     await page.goBack();

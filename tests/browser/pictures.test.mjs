@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
 import { fileWith, fresh, launch, vigil, visit } from "./support.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
@@ -153,6 +155,48 @@ test("pictures in a browser", async (t) => {
       assert.equal(await page.textContent("#status"), "Matches 9 (90.0%)");
       await page.fill("#search", "pair<int");
       assert.equal(await page.textContent("#status"), "Matches 1 (10.0%)");
+    });
+  });
+
+  await t.test("a search adds up as vigil top --focus does", () => {
+    const index = "app::Index<std::basic_string<char, std::allocator<char>>, std::vector";
+    const stacks = `main;Less::operator() 2\nmain;Table::operator[] 3
+[unsampled] 5\nmain;allocate 7\nmain;Allocate 11
+main;${index}<int>>::put 500\nmain;${index}<long>>::put 400\n`;
+    return visit(browser, picture("flame", stacks), async (page) => {
+      const shown = await page.locator("#frames text", { hasText: "put" }).allTextContents();
+      assert.equal(new Set(shown).size, 2);
+      for (const text of ["operator()", "[unsampled]", "alloc", "Index::put", ...shown]) {
+        await page.fill("#search", text);
+        const { total } = JSON.parse(vigil("top", "--json", "--focus", text, fileWith(stacks)));
+        assert.match((await page.textContent("#status")) ?? "", RegExp(`^Matches ${total} `), text);
+      }
+    });
+  });
+
+  await t.test("a link opens at its frame, below controls that stay in sight", () => {
+    const stack = Array.from({ length: 200 }, (_, n) => `f${n}`).join(";");
+    return visit(browser, picture("flame", `${stack} 1\nother 1\n`), async (page) => {
+      await page.goto(`${page.url()}#zoom=150`);
+      await page.reload();
+      await page.waitForSelector("#reset:enabled");
+      for (const part of [frame(page, "f149"), page.locator("#search")]) {
+        const { y = -1 } = (await part.boundingBox()) ?? {};
+        assert.ok(y >= 0 && y < 700, `${y}`);
+      }
+    });
+  });
+
+  await t.test("a flame graph keeps its size and zooms in an <object>", () => {
+    const holder = fresh(".html");
+    writeFileSync(holder, `<object data="${pathToFileURL(flame)}"></object>`);
+    return browser.newPage({ viewport: { width: 1300, height: 700 } }).then(async (page) => {
+      await page.goto(pathToFileURL(holder).href);
+      assert.equal((await page.locator("object").boundingBox())?.width, 1200);
+      const inside = /** @type {Page} */ (/** @type {unknown} */ (page.frames()[1]));
+      await frame(inside, "solve").click();
+      assert.equal(await widthOf(inside, "solve"), 1168);
+      await page.close();
     });
   });
 

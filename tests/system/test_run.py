@@ -54,7 +54,7 @@ def test_time_goes_to_the_functions_that_spent_it(engine):
     assert profile.total("light_inlined", "light", "driver", "main") == near(400 * MS, 0.1)
     assert result.summary["engine"] == engine
     assert f"{engine} engine" in result.err
-    assert re.search(r"heavy \(inlined burn\) +split\.c:7", result.err)
+    assert re.search(r"burn \(inlined in heavy\) +burn\.h:\d+", result.err)
     assert len(result.err.splitlines()) <= 24
 
 

@@ -230,8 +230,13 @@ static struct profile *snapshot(struct loader *loader, const struct phase_group 
         const bool is_counted =
             group ? phase && &run->phase_groups.items[phase->group] == group : is_live;
 
-        if (is_live || is_counted)
-            add_site(loader, &builder, site, is_counted, is_live);
+        if (!is_live && !is_counted)
+            continue;
+
+        const uint32_t sample = add_site(loader, &builder, site, is_counted, is_live);
+
+        if (!group)
+            *ARRAY_AT(run->variances[RUN_PEAK][INUSE_SPACE], sample) += site->live.variance;
     }
     return builder_end(&builder);
 }
@@ -310,7 +315,12 @@ static void take_end(struct loader *loader)
             site->live = (struct estimate){0};
             site->live_objects = 0;
         }
-        samples[site - heap->sites.items] = add_site(loader, &builder, site, true, true);
+
+        const uint32_t sample = add_site(loader, &builder, site, true, true);
+
+        samples[site - heap->sites.items] = sample;
+        *ARRAY_AT(run->variances[RUN_HEAP][ALLOC_SPACE], sample) += site->allocated.variance;
+        *ARRAY_AT(run->variances[RUN_HEAP][INUSE_SPACE], sample) += site->live.variance;
         add_estimate(&run->heap.findings.items[site->finding].at_end, site->live);
         add_estimate(&run->processes.items[site->process].heap_at_end, site->live);
     }

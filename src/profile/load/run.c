@@ -235,6 +235,9 @@ void run_free(struct run *run)
     ARRAY_FREE(run->phases);
     ARRAY_FREE(run->phase_groups);
     ARRAY_FREE(run->warnings);
+    for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)
+        for (size_t column = 0; column < HEAP_COLUMNS; column++)
+            ARRAY_FREE(run->variances[kind][column]);
     ARRAY_FREE(run->heap.findings);
     gpu_free(&run->gpu);
     arena_free(&run->arena);

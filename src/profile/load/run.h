@@ -125,7 +125,9 @@ struct run {
     size_t damaged_bytes;
 
     struct profile *profiles[RUN_PROFILE_LIMIT]; /* NULL if not recorded */
-    ARRAY(struct run_process) processes;         /* the command first */
+    /* By sample, for the columns that are estimates. */
+    ARRAY(double) variances[RUN_PROFILE_LIMIT][HEAP_COLUMNS];
+    ARRAY(struct run_process) processes; /* the command first */
     ARRAY(struct run_thread) threads;
     ARRAY(struct run_module) modules;
     ARRAY(struct run_phase) phases;

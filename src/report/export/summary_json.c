@@ -2,6 +2,7 @@
 #include "report/text/summary.h"
 
 #include "base/text/json.h"
+#include "profile/hot_functions.h"
 #include "report/gpu_report.h"
 
 #include <math.h>
@@ -30,25 +31,55 @@ static void add_ending(struct json *json, const struct run *run)
     json_close(json);
 }
 
+static void add_name(struct json *json, const char *key, const struct profile *profile,
+                     string_id name)
+{
+    json_string(json, key, name ? profile_text(profile, name) : NULL);
+}
+
+static void add_hotspots(struct json *json, const struct profile *cpu,
+                         const struct hotspots *hotspots)
+{
+    json_open_array(json, "hotspots");
+    for (size_t i = 0; i < MIN(MOST_ROWS, hotspots->rows.count) && hotspots->rows.items[i].own;
+         i++) {
+        const struct hotspot *row = &hotspots->rows.items[i];
+
+        json_open_object(json, NULL);
+        add_name(json, "name", cpu, row->name);
+        add_name(json, "inlined_in", cpu, row->host);
+        add_name(json, "named_caller", cpu, row->named_caller);
+        add_name(json, "mostly_in", cpu, row->inside);
+        json_integer(json, "own_ns", row->own);
+        json_integer(json, "total_ns", row->total);
+        add_place(json, profile_text(cpu, row->file), row->line);
+        json_close(json);
+    }
+    json_close(json);
+}
+
 static void add_cpu(struct json *json, const struct findings *findings)
 {
     const struct run *run = findings->run;
     const struct profile *cpu = run->profiles[RUN_CPU];
+    struct hot_functions compiled;
     frame_list frames = {0};
 
+    hot_functions_find(cpu, TIME_COLUMN, &compiled);
     json_open_object(json, "cpu");
     json_integer(json, "total_ns", findings->cpu.total);
     json_integer(json, "samples", profile_total(cpu, SAMPLES_COLUMN));
     json_number(json, "complete_stacks",
                 (double)run->quality.complete / (double)run->quality.with_stack);
     json_number(json, "named_frames", run->quality.named_frames / run->quality.frames);
+    add_hotspots(json, cpu, &findings->cpu);
     json_open_array(json, "functions");
-    for (size_t i = 0; i < MIN(MOST_ROWS, findings->cpu.rows.count); i++) {
-        const struct hot_function *row = &findings->cpu.rows.items[i];
+    for (size_t i = 0; i < MIN(MOST_ROWS, compiled.rows.count); i++) {
+        const struct hot_function *row = &compiled.rows.items[i];
 
         json_open_object(json, NULL);
         json_string(json, "name", profile_text(cpu, row->name));
-        json_string(json, "mostly_in", row->inlined ? profile_text(cpu, row->inlined) : NULL);
+        add_name(json, "mostly_in", cpu, row->inlined);
         json_integer(json, "self_ns", row->self);
         json_integer(json, "total_ns", row->total);
         add_place(json, profile_text(cpu, row->file), row->line);
@@ -65,6 +96,7 @@ static void add_cpu(struct json *json, const struct findings *findings)
     }
     json_close(json);
     json_close(json);
+    ARRAY_FREE(compiled.rows);
     ARRAY_FREE(frames);
 }
 

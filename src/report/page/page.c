@@ -9,8 +9,9 @@
 enum { MOST_NODES = 3000000 };
 
 /* A profile is known by its last sample type, so the page shows a new kind as it is. */
-static void describe_profile(const struct profile *profile, size_t kind, struct json *json)
+static void describe_profile(const struct run *run, size_t kind, struct json *json)
 {
+    const struct profile *profile = run->profiles[kind];
     const char *last_type = profile_text(profile, profile->types[profile->type_count - 1].type);
 
     json_open_object(json, NULL);
@@ -20,6 +21,11 @@ static void describe_profile(const struct profile *profile, size_t kind, struct 
     json_open_array(json, "units");
     for (size_t column = 0; column < profile->type_count; column++)
         json_string(json, NULL, profile_text(profile, profile->types[column].unit));
+    json_close(json);
+    json_open_array(json, "estimated");
+    for (size_t column = 0; column < HEAP_COLUMNS; column++)
+        if (run->variances[kind][column].count)
+            json_integer(json, NULL, (int64_t)column);
     json_close(json);
     json_close(json);
 }
@@ -39,7 +45,7 @@ static void make_payload(const struct findings *findings, bool with_source, stru
     json_open_array(&json, "profiles");
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)
         if (run->profiles[kind])
-            describe_profile(run->profiles[kind], kind, &json);
+            describe_profile(run, kind, &json);
     json_close(&json);
     page_add_stacks(run, &stacks, &tables);
     page_add_timeline(run, &stacks.strings, &json, &tables);

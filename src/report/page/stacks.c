@@ -6,6 +6,8 @@
 #include "profile/code_kind.h"
 #include "report/svg/flame_tree.h"
 
+#include <math.h>
+
 enum { MOST_LABELS = 32 };
 
 #define FRAME_PRUNED "[too small to keep]"
@@ -24,6 +26,7 @@ struct entry {
 struct packer {
     struct page_stacks *stacks;
     const struct profile *profile;
+    bool *is_own;
     uint32_t *strings; /* by the profile's id, plus one */
     struct frame_range *locations;
     ARRAY(uint32_t) frames;
@@ -65,12 +68,10 @@ static struct frame_range frames_of(struct packer *packer, uint32_t index)
     *range = (struct frame_range){(uint32_t)packer->frames.count, location->line_count};
     for (uint32_t i = location->line_count; i--;) {
         const struct function *function = &profile->functions.items[location->lines[i].function];
-        const enum code_kind kind = frame_code_kind(
-            profile, &(struct frame){function->name, function->file, .location = index});
-        const uint32_t flags = (i + 1 < location->line_count ? PAGE_INLINED : 0) |
-                               (kind == CODE_UNSEEN ? PAGE_ADMISSION
-                                : kind == CODE_OWN  ? 0
-                                                    : PAGE_RUNTIME);
+        const uint32_t kind = is_admission(profile_text(profile, function->name)) ? PAGE_ADMISSION
+                              : packer->is_own[function->name]                    ? 0
+                                                                                  : PAGE_RUNTIME;
+        const uint32_t flags = (i + 1 < location->line_count ? PAGE_INLINED : 0) | kind;
         const struct page_frame frame = {string_of(packer, function->name),
                                          string_of(packer, function->file), location->lines[i].line,
                                          flags};
@@ -176,6 +177,7 @@ static void add_profile(struct packer *packer)
     struct entry *entries = weigh_samples(profile);
     ARRAY(struct entry *) order = {0};
 
+    packer->is_own = own_function_names(profile);
     packer->strings = xcalloc(profile_string_count(profile), sizeof *packer->strings);
     packer->locations = xcalloc(profile->locations.count, sizeof *packer->locations);
     for (size_t i = 0; i < count; i++)
@@ -196,7 +198,20 @@ static void add_profile(struct packer *packer)
     ARRAY_FREE(packer->frames);
     free(packer->locations);
     free(packer->strings);
+    free(packer->is_own);
     free(entries);
+}
+
+static void add_errors(const struct run *run, size_t kind, struct buffer *out)
+{
+    for (size_t column = 0; column < HEAP_COLUMNS; column++) {
+        const double *variances = run->variances[kind][column].items;
+        const size_t known = run->variances[kind][column].count;
+
+        for (size_t i = 0; known && i < run->profiles[kind]->samples.count; i++)
+            buffer_add_varint(out,
+                              i < known ? (uint64_t)MIN(round(sqrt(variances[i])), 0x1p62) : 0);
+    }
 }
 
 /* Each entry is a row of 32-bit numbers. */
@@ -230,6 +245,7 @@ void page_add_stacks(const struct run *run, struct page_stacks *stacks, struct b
             node_limit += reserve;
             add_profile(&(struct packer){stacks, run->profiles[kind], .by_program = by_program,
                                          .node_limit = node_limit});
+            add_errors(run, kind, &stacks->samples);
         }
     add_rows(&stacks->frames, tables);
     add_rows(&stacks->label_sets, tables);

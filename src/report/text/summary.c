@@ -13,7 +13,8 @@ enum {
     PHASE_ROWS = 8,
     WARNING_ROWS = 6,
     CRASH_FRAMES = 5,
-    SHORTEST_INLINED_NAME = 12
+    WIDEST_PHASE_NAME = 24,
+    WIDTH_FOR_BLOCKS = 96
 };
 
 static void add_ending(struct screen *screen)
@@ -84,26 +85,11 @@ static const char *describe_engine(const struct run *run)
     }
 }
 
-static void add_function_name(struct table *table, const char *name, const char *inlined)
-{
-    const size_t room = table->terminal->width * 9 / 20;
-    struct buffer text = {0};
-    const size_t used = text_add_short_name(&text, name, room) + strlen(" (inlined )");
-
-    if (*inlined && used + MIN(strlen(inlined), SHORTEST_INLINED_NAME) <= room) {
-        buffer_add_text(&text, " (inlined ");
-        text_add_short_name(&text, inlined, room - used);
-        buffer_add_byte(&text, ')');
-    }
-    table_add(table, is_admission(name) ? table->terminal->yellow : "", "%s", buffer_text(&text));
-    buffer_free(&text);
-}
-
 static void add_cpu(struct screen *screen)
 {
     const struct run *run = screen->run;
     const struct profile *cpu = run->profiles[RUN_CPU];
-    const struct hot_functions *hotspots = &screen->findings->cpu;
+    const struct hotspots *hotspots = &screen->findings->cpu;
     const size_t rows =
         run->profiles[RUN_WALL] || run->profiles[RUN_HEAP] ? ROWS_AMONG_OTHERS : ROWS_ALONE;
     struct screen_table storage;
@@ -120,20 +106,19 @@ static void add_cpu(struct screen *screen)
                format_samples(profile_total(cpu, SAMPLES_COLUMN)).text, describe_engine(run),
                format_percent((double)run->quality.complete, (double)run->quality.with_stack).text,
                format_percent(run->quality.named_frames, run->quality.frames).text);
-    table_add_headings(table, (const char *[]){"self", "", "total", "", "function", ""});
+    table_add_headings(table, (const char *[]){"own", "", "total", "", "function", ""});
     for (size_t i = 0; i < MIN(rows, hotspots->rows.count) &&
-                       hotspots->rows.items[i].self > hotspots->total / 1000;
+                       hotspots->rows.items[i].own > hotspots->total / 1000;
          i++) {
-        const struct hot_function *row = &hotspots->rows.items[i];
-        const char *name = profile_text(cpu, row->name);
+        const struct hotspot *row = &hotspots->rows.items[i];
 
-        table_add(table, "", "%s", format_duration(row->self).text);
+        table_add(table, "", "%s", format_duration(row->own).text);
         table_add(table, screen->terminal->dim, "%s",
-                  format_percent((double)row->self, (double)hotspots->total).text);
+                  format_percent((double)row->own, (double)hotspots->total).text);
         table_add(table, "", "%s", format_duration(row->total).text);
         table_add(table, screen->terminal->dim, "%s",
                   format_percent((double)row->total, (double)hotspots->total).text);
-        add_function_name(table, name, profile_text(cpu, row->inlined));
+        screen_add_hotspot(table, cpu, row);
         screen_add_place(table, profile_text(cpu, row->file), row->line);
     }
     screen_end_table(screen, &storage);
@@ -157,12 +142,20 @@ static void add_phases(struct screen *screen)
     const struct run *run = screen->run;
     const bool has_heap = run_has_heap(run);
     const bool has_gpu = run->profiles[RUN_GPU];
-    const char *headings[TABLE_MAX_COLUMNS] = {"phase", "time", "cpu", "gpu"};
-    static const char *const layouts[2][2] = {{"prrn", "prrrn"}, {"prrrrrrn", "prrrrrrrn"}};
-    static const char *const last_headings[] = {"allocated", "blocks", "live", "peak", "hottest"};
-    const size_t skipped = has_heap ? 0 : COUNT(last_headings) - 1;
+    const bool has_blocks = has_heap && screen->terminal->width >= WIDTH_FOR_BLOCKS;
+    const char *const headings[] = {"phase",
+                                    "time",
+                                    "cpu",
+                                    has_gpu ? "gpu" : NULL,
+                                    has_heap ? "allocated" : NULL,
+                                    has_blocks ? "blocks" : NULL,
+                                    has_heap ? "live" : NULL,
+                                    has_heap ? "peak" : NULL,
+                                    "hottest"};
+    char *layout = xasprintf("l%.*sn", 2 + has_gpu + 3 * has_heap + has_blocks, "rrrrrrr");
     struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, layouts[has_heap][has_gpu]);
+    struct table *table = screen_begin_table(screen, &storage, layout);
+    struct buffer name = {0};
 
     screen_say(screen, screen->terminal->bold, "Phases", "%s, under %s %s%s",
                format_count((int64_t)run->phases.count).text,
@@ -171,23 +164,26 @@ static void add_phases(struct screen *screen)
                run->phase_groups.count > PHASE_ROWS
                    ? "; these are the longest, and phases.txt has them all"
                    : "");
-    for (size_t i = skipped; i < COUNT(last_headings); i++)
-        headings[3 + has_gpu + i - skipped] = last_headings[i];
-    table_add_headings(table, headings);
+    for (size_t i = 0; i < COUNT(headings); i++)
+        if (headings[i])
+            table_add(table, screen->terminal->dim, "%s", headings[i]);
     ARRAY_EACH (group, run->phase_groups) {
         if (!is_shown(run, group))
             continue;
+        name.size = 0;
+        text_add_short_name(&name, group->name,
+                            MIN(screen->terminal->width / 6, WIDEST_PHASE_NAME));
         if (group->count > 1)
-            table_add(table, "", "%s x%lld", group->name, (long long)group->count);
-        else
-            table_add(table, "", "%s", group->name);
+            buffer_printf(&name, " x%lld", (long long)group->count);
+        table_add(table, "", "%s", buffer_text(&name));
         table_add(table, "", "%s", format_duration(group->time).text);
         table_add(table, "", "%s", run->profiles[RUN_CPU] ? format_duration(group->cpu).text : "-");
         if (has_gpu)
             table_add(table, "", "%s", format_duration(group->gpu).text);
         if (has_heap) {
             table_add(table, "", "%s", format_bytes(group->bytes).text);
-            table_add(table, "", "%s", format_count(group->objects).text);
+            if (has_blocks)
+                table_add(table, "", "%s", format_count(group->objects).text);
             table_add(table, "", "%s", format_bytes(group->live).text);
             table_add(table, "", "%s", format_bytes(group->peak).text);
         }
@@ -195,6 +191,8 @@ static void add_phases(struct screen *screen)
                   screen->findings->hottest_in_phase[group - run->phase_groups.items]);
     }
     screen_end_table(screen, &storage);
+    buffer_free(&name);
+    free(layout);
 }
 
 static void add_warnings(struct screen *screen)

@@ -8,6 +8,7 @@ import { byId } from "../shared/dom.mjs";
  * @property {Float64Array} nodes where each sample's stack ends
  * @property {Float64Array} labels each sample's label set
  * @property {Float64Array[]} columns
+ * @property {(Float64Array | undefined)[]} errors for each column of estimates, the standard errors
  * @property {Stretches} stretches
  *
  * @typedef {object} Stretches Each gives `value` to `length` buckets of the timeline from `first`.
@@ -19,7 +20,7 @@ import { byId } from "../shared/dom.mjs";
  * @typedef {object} Header
  * @property {string} program
  * @property {string} version
- * @property {{id: string, units: string[]}[]} profiles
+ * @property {{id: string, units: string[], estimated: number[]}[]} profiles
  * @property {{start: number, buckets: number, bucketLength: number, heap: number[],
  *   resident: number[]}} timeline
  * @property {boolean} isPruned
@@ -116,10 +117,14 @@ function readStretches(payload, samples) {
  * @returns {Profile[]}
  */
 function readProfiles(payload) {
-  const samples = header.profiles.map(({ id, units }) => {
+  const samples = header.profiles.map(({ id, units, estimated }) => {
     const count = payload.number();
     const [nodes, labels] = [payload.numbers(count), payload.numbers(count)];
-    return { id, units, nodes, labels, columns: units.map(() => payload.numbers(count)) };
+    const columns = units.map(() => payload.numbers(count));
+    const errors = units.map((_, i) =>
+      estimated.includes(i) ? payload.numbers(count) : undefined,
+    );
+    return { id, units, nodes, labels, columns, errors };
   });
   return samples.map((part) => ({ ...part, stretches: readStretches(payload, part.nodes.length) }));
 }
@@ -137,6 +142,17 @@ function readPhases(payload) {
   });
 }
 
+/** @param {number[]} row keys and values in turn */
+function readLabels(row) {
+  /** @type {Map<string, string>} */
+  const labels = new Map();
+  for (let i = 0; i < row.length; i += 2) labels.set(strings[row[i]], strings[row[i + 1]]);
+  // The goroutines that are counted together are so for each function in which they began.
+  if (labels.get("goroutine") === "others")
+    labels.set("goroutine", `other ${labels.get("thread")}`);
+  return labels;
+}
+
 const packedData = await unpack();
 /** summary.json, whose keys docs/outputs.md lists. */
 export const summary = packedData.json();
@@ -149,8 +165,7 @@ export const frames = packedData.rows().map(([name, file, line, flags]) => ({
   line,
   flags,
 }));
-/** Each has keys and values in turn. */
-export const labelSets = packedData.rows();
+export const labelSets = packedData.rows().map(readLabels);
 export const tree = readTree(packedData);
 export const profiles = readProfiles(packedData);
 export const phases = readPhases(packedData);
@@ -160,11 +175,7 @@ export const phases = readPhases(packedData);
  * @param {number} set
  * @param {string} key
  */
-export function labelOf(set, key) {
-  const row = labelSets[set];
-  for (let i = 0; i < row.length; i += 2) if (strings[row[i]] === key) return strings[row[i + 1]];
-  return "";
-}
+export const labelOf = (set, key) => labelSets[set].get(key) ?? "";
 
 export const processCount = new Set(labelSets.map((_, set) => labelOf(set, "pid")).filter(Boolean))
   .size;

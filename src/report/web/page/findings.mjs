@@ -1,13 +1,16 @@
 // The view that the page opens on: the warnings, the totals, and what stands out in each profile.
-import { frames, header, processCount, strings, summary } from "./data.mjs";
 import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
+import { counted, formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
+import { header, processCount, strings, summary } from "./data.mjs";
 import { CARD_ROWS, card, formatEstimate, wholeRunCards } from "./findings_cards.mjs";
-import { counted, formatShare, formatTime } from "../shared/format.mjs";
-import { costCell, nameCell, placeOfFunction } from "./function_table.mjs";
+import { functionCell, functionNameCell, placeOfFunction } from "./function_table.mjs";
 import { metrics } from "./metrics.mjs";
-import { isFiltered, select } from "./selection.mjs";
+import { chosenPhase } from "./phase_facts.mjs";
+import { followsSelection, isFiltered, select } from "./selection.mjs";
 import { functionsOf } from "./stacks.mjs";
-import { chosenRange, update } from "./state.mjs";
+import { update } from "./state.mjs";
+
+/** @typedef {[string, string, string] | false} Figure a title, an amount and a remark */
 
 const WARNINGS_SHOWN = 4;
 const PRUNED_WARNING =
@@ -33,8 +36,7 @@ function warningList() {
 function totals() {
   const { cpu, gpu, heap, elapsed_ns: elapsed, user_ns: user, system_ns: system } = summary;
   const busy = cpu?.total_ns ?? user + system;
-  /** @type {([string, string, string] | false)[]} */
-  const figures = [
+  return tilesOf([
     [
       "Elapsed",
       formatTime(elapsed),
@@ -57,7 +59,32 @@ function totals() {
       formatEstimate(heap.allocated),
       counted(heap.blocks, "block"),
     ],
-  ];
+  ]);
+}
+
+/** @param {any} phase */
+function phaseTotals({
+  elapsed_ns: elapsed,
+  count,
+  cpu_ns: cpu,
+  allocated_bytes: bytes,
+  ...phase
+}) {
+  return tilesOf([
+    ["Elapsed", formatTime(elapsed), count > 1 ? `in ${counted(count, "phase")}` : ""],
+    cpu !== undefined && [
+      "CPU time",
+      formatTime(cpu),
+      `${(cpu / elapsed || 0).toFixed(2)} cores on average`,
+    ],
+    bytes !== undefined && ["Peak heap", formatBytes(phase.peak_bytes), "the highest within it"],
+    bytes !== undefined && ["Live heap", formatBytes(phase.live_bytes), "at its end"],
+    bytes !== undefined && ["Allocated", formatBytes(bytes), counted(phase.blocks, "block")],
+  ]);
+}
+
+/** @param {Figure[]} figures */
+function tilesOf(figures) {
   const tiles = figures.map((figure) => {
     if (!figure) return null;
     const [value, error] = figure[1].split(/ (?=±)/);
@@ -73,26 +100,40 @@ function totals() {
  */
 function metricCard(metric) {
   const selection = select(metric, false);
-  if (!selection.total || (metric.untimed && chosenRange())) return null;
-  const rows = functionsOf(selection)
+  if (!selection.total || !followsSelection(selection.metric)) return null;
+  const rows = [...functionsOf(selection).values()]
     .slice(0, CARD_ROWS)
-    .filter(({ self }) => self)
+    .filter(({ own }) => own)
     .map((cost) =>
       choiceRow(
         `${metric.id} ${cost.name}`,
-        () => update({ view: "functions", metric: metric.id, fn: strings[cost.name], search: "" }),
-        costCell(cost.self, selection),
-        nameCell(strings[cost.name], frames[cost.frame].flags),
+        () =>
+          update({
+            view: "functions",
+            metric: metric.id,
+            fn: strings[cost.name],
+            search: "",
+            system: "",
+          }),
+        functionCell(selection, cost, "own"),
+        functionNameCell(cost),
         make("td.place", {}, placeOfFunction(cost)),
       ),
     );
   const { format, total, whole } = selection;
   const share = isFiltered() ? `, ${formatShare(total, whole)} of the run's` : "";
-  return card(metric.name, format(total) + share, makeTable([], rows));
+  const amount = format(total) + formatError(total, selection.noise?.total);
+  const isRough = metric.id === "allocated" && chosenPhase();
+  return card(
+    metric.name,
+    isRough ? `its samples come to ${amount}` : amount + share,
+    makeTable([], rows),
+  );
 }
 
 export function drawFindings() {
   const heading = (/** @type {string} */ text) => make("h2.divider", {}, text);
+  const phase = chosenPhase();
   const summarised = ["cpu", "wall", "heap", "peak", "gpu"];
   const chosen = isFiltered() ? metrics.flatMap((metric) => metricCard(metric) ?? []) : [];
   const others = isFiltered()
@@ -101,7 +142,8 @@ export function drawFindings() {
   fill(
     byId("findings"),
     warningList(),
-    isFiltered() && heading(chosen.length ? "In the selection" : "The selection is empty"),
+    isFiltered() && heading(chosen.length || phase ? "In the selection" : "The selection is empty"),
+    phase && phaseTotals(phase),
     chosen.length > 0 && make("div.flow", {}, ...chosen),
     isFiltered() && heading("In the whole run"),
     totals(),

@@ -5,12 +5,12 @@ import {
   counted,
   formatBytes,
   formatCount,
+  formatError,
   formatPlace,
   formatShare,
   formatTime,
 } from "../shared/format.mjs";
-import { fitName } from "../shared/names.mjs";
-import { costCell, nameCell } from "./function_table.mjs";
+import { costCell, nameCell } from "./cells.mjs";
 import { legendKey } from "./palette.mjs";
 import { update } from "./state.mjs";
 
@@ -33,29 +33,33 @@ export function card(title, subtitle, ...children) {
 
 /** @param {Partial<import("./state.mjs").State>} changes */
 const showWholeRun = (changes) => () =>
-  update({ filters: new Map(), range: "", search: "", zoom: "", count: "", ...changes });
+  update({
+    filters: new Map(),
+    range: "",
+    search: "",
+    zoom: "",
+    count: "",
+    system: "",
+    ...changes,
+  });
 
 /** @param {{file: string | null, line: number}} place */
 const placeCell = ({ file, line }) => make("td.place", {}, formatPlace(file, line));
 
 /** @param {(string | null)[]} names a function, then its callers */
-function chainCell(names) {
-  const [first, ...callers] = names.flatMap((name) => (name ? fitName(name, 48) : []));
-  const rest = make("span.faint", {}, callers.map((name) => ` ← ${name}`).join(""));
-  return make("td.name", { title: names.filter(Boolean).join(" ← ") }, first, rest);
-}
+const chainCell = ([first, ...callers]) =>
+  nameCell(
+    first ?? "",
+    0,
+    callers.map((name) => [" ← ", name]),
+  );
 
 /** @param {string} text */
 const numberCell = (text) => make("td.number", {}, text);
 
-/**
- * With a 95% interval, unless that is too narrow to matter.
- * @param {{bytes: number, standard_error: number}} estimate
- */
-export function formatEstimate({ bytes, standard_error: error }) {
-  const percent = bytes ? Math.min((196 * error) / bytes, 100) : 0;
-  return formatBytes(bytes) + (percent >= 0.5 ? ` ±${percent.toFixed(0)}%` : "");
-}
+/** @param {{bytes: number, standard_error: number}} estimate */
+export const formatEstimate = ({ bytes, standard_error: error }) =>
+  formatBytes(bytes) + formatError(bytes, error ** 2);
 
 /**
  * A bar of parts, and its legend.
@@ -85,16 +89,18 @@ const statesBar = ({ states_ns: states }) =>
 /** @param {any} cpu */
 function cpuCard(cpu) {
   const scale = { total: cpu.total_ns, format: formatTime };
-  const rows = cpu.functions
-    .filter((/** @type {any} */ row) => row.self_ns > cpu.total_ns * WORTH_SAYING)
+  const rows = cpu.hotspots
+    .filter((/** @type {any} */ row) => row.own_ns > cpu.total_ns * WORTH_SAYING)
     .slice(0, CARD_ROWS + 2)
     .map((/** @type {any} */ row) => {
-      const name = nameCell(row.name);
-      if (row.mostly_in)
-        name.append(make("span.faint", {}, ` (inlined ${fitName(row.mostly_in, 48)})`));
+      const name = nameCell(row.name, 0, [
+        [", inlined in ", row.inlined_in],
+        [" ← ", row.named_caller],
+        [", mostly in ", row.mostly_in],
+      ]);
       const show = showWholeRun({ view: "functions", metric: "cpu", fn: row.name });
-      const costs = [costCell(row.self_ns, scale), costCell(row.total_ns, scale)];
-      return choiceRow(`cpu ${row.name}`, show, ...costs, name, placeCell(row));
+      const costs = [costCell(row.own_ns, scale), costCell(row.total_ns, scale)];
+      return choiceRow(`cpu ${row.name} ${row.inlined_in}`, show, ...costs, name, placeCell(row));
     });
   const quality =
     cpu.complete_stacks === null
@@ -104,7 +110,7 @@ function cpuCard(cpu) {
   return card(
     "CPU",
     `${formatTime(cpu.total_ns)} in ${counted(cpu.samples, "sample")}`,
-    rows.length > 0 && makeTable(["#Self", "#Total", "Function", ""], rows),
+    rows.length > 0 && makeTable(["#Own", "#Total", "Function", ""], rows),
     make("p.faint", {}, quality),
   );
 }
@@ -129,10 +135,16 @@ function wallCard({ main_thread: main, waits, other_threads: others, ...wall }) 
     .map((/** @type {any} */ wait) =>
       choiceRow(
         `wait ${wait.calls}`,
-        showWholeRun({ view: "functions", metric: "wall", fn: wait.calls[0] ?? "" }),
+        showWholeRun({
+          view: "functions",
+          metric: "wall",
+          fn: wait.calls[1] ?? wait.calls[0] ?? "",
+        }),
         costCell(wait.total_ns, { total: main.total_ns, format: formatTime }),
         make("td", {}, legendKey(wait.state, `${wait.state} ${wait.descriptor ?? ""}`)),
-        chainCell(wait.calls),
+        nameCell(wait.calls[1] ?? wait.calls[0] ?? "", 0, [
+          [", in ", wait.calls[1] && wait.calls[0]],
+        ]),
         placeCell(wait),
       ),
     );
@@ -285,7 +297,7 @@ function phasesCard(groups) {
     ["#Allocated", "allocated_bytes", formatBytes],
     ["#Blocks", "blocks", formatCount],
     ["#Live", "live_bytes", formatBytes],
-    ["#Peak", "peak_bytes", formatBytes],
+    ["#Peak heap", "peak_bytes", formatBytes],
   ];
   const columns = known.filter(([, key]) => key in groups[0]);
   const rows = groups

@@ -1,13 +1,17 @@
 // The flame graph's view: the shared graph, with its search, legend and buttons.
 import { byId, fill } from "../shared/dom.mjs";
 import { FlameGraph, describeMatches } from "../shared/flame.mjs";
+import { formatError } from "../shared/format.mjs";
 import { tree } from "./data.mjs";
-import { boxAt, flameRoots, ownColour } from "./flame_tree.mjs";
+import { boxAt, flameRoot, ownColour } from "./flame_tree.mjs";
+import { foldedTree } from "./fold.mjs";
 import { legendKey } from "./palette.mjs";
 import { functionsFound, isFunction, sumOnce, weightsOf } from "./stacks.mjs";
 import { state, update } from "./state.mjs";
 
 /** @typedef {import("./flame_tree.mjs").FlameBox} FlameBox */
+
+const SHAPES = /** @type {const} */ (["inverted", "folded", "trimmed"]);
 
 /** @type {FlameBox} */
 let zoomed;
@@ -19,10 +23,12 @@ const graph = new FlameGraph(byId("flame-scroll"), (/** @type {FlameBox} */ box)
 export function drawFlame(selection) {
   const found = state.search ? functionsFound(state.search) : [];
   const isMatch = (/** @type {number} */ node) => isFunction(node) && found[tree.name[node]];
-  const [sum] = state.search
-    ? sumOnce(weightsOf(selection).total, 1, (node) => (isMatch(node) ? 0 : -1))
-    : [0];
-  zoomed = boxAt(flameRoots(selection)[Number(!!state.inverted)], state.zoom);
+  const sumIn = (/** @type {import("./selection.mjs").Selection} */ part) =>
+    sumOnce(weightsOf(part).total, 1, (node) => (isMatch(node) ? 0 : -1))[0];
+  const format = (/** @type {number} */ sum) =>
+    selection.format(sum) + formatError(sum, selection.noise && sumIn(selection.noise));
+  const shape = foldedTree(!!state.folded, !!state.trimmed);
+  zoomed = boxAt(flameRoot(selection, shape, !!state.inverted), state.zoom);
   const keys =
     state.metric === "wall"
       ? zoomed.states.map(({ name }) => legendKey(name, name))
@@ -33,19 +39,33 @@ export function drawFlame(selection) {
         ];
   fill(
     byId("flame-status"),
-    state.search && describeMatches(sum, selection.total, selection.format),
+    state.search && describeMatches(sumIn(selection), selection.total, format),
   );
   fill(byId("flame-legend"), ...keys);
-  byId("invert").setAttribute("aria-pressed", String(!!state.inverted));
+  for (const key of SHAPES) byId(key).setAttribute("aria-pressed", String(!!state[key]));
   byId("unzoom").toggleAttribute("disabled", !zoomed.parent);
   byId("inspect").toggleAttribute("disabled", !zoomed.parent);
+  fill(
+    byId("inspect"),
+    zoomed.parent && !isFunction(zoomed.nodes[0])
+      ? "This program's functions"
+      : "Callers and callees",
+  );
   graph.show(zoomed, (box) => isMatch(box.nodes[0]));
 }
 
-export const invertFlame = () => update({ inverted: state.inverted ? "" : "1", zoom: "" });
+/** @param {(typeof SHAPES)[number]} key */
+export const reshapeFlame = (key) => update({ [key]: state[key] ? "" : "1", zoom: "" });
+
+/** A program's frame is no function, so it leads to that program's functions. */
+function inspect() {
+  if (isFunction(zoomed.nodes[0])) return update({ view: "functions", fn: zoomed.text });
+  const filters = new Map([...state.filters, ["process", zoomed.text]]);
+  update({ view: "functions", fn: "", filters });
+}
 
 export function connectFlame() {
-  byId("invert").addEventListener("click", invertFlame);
+  for (const key of SHAPES) byId(key).addEventListener("click", () => reshapeFlame(key));
   byId("unzoom").addEventListener("click", () => update({ zoom: "" }));
-  byId("inspect").addEventListener("click", () => update({ view: "functions", fn: zoomed.text }));
+  byId("inspect").addEventListener("click", inspect);
 }

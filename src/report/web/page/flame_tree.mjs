@@ -1,21 +1,42 @@
 // The boxes of a flame graph. A box gathers the nodes that have the same names on their path, and
 // finds its children only when asked, so the cost follows what is on screen.
-import { formatPlace, formatShare } from "../shared/format.mjs";
-import { ADMISSION, INLINED, PROGRAM, RUNTIME } from "./data.mjs";
-import { frames, labelOf, labelSets, strings, tree } from "./data.mjs";
+import { formatError, formatPlace, formatShare } from "../shared/format.mjs";
+import {
+  ADMISSION,
+  INLINED,
+  PROGRAM,
+  RUNTIME,
+  frames,
+  labelOf,
+  labelSets,
+  strings,
+} from "./data.mjs";
 import { THREAD_STATES, legendKey, shadeOf } from "./palette.mjs";
-import { perSelection } from "./selection.mjs";
-import { weighNodes, weightsOf } from "./stacks.mjs";
+import { weighNodes } from "./stacks.mjs";
 
-/** @typedef {import("./selection.mjs").Selection} Selection */
+/**
+ * @typedef {import("./selection.mjs").Selection} Selection
+ * @typedef {import("./stacks.mjs").Weights} Weights
+ * @typedef {ReturnType<typeof weighGraph>} Graph what the boxes of one graph share
+ */
 
-const stateWeightsOf = perSelection((selection) => {
-  const { labels } = selection.metric.profile;
-  const states = labelSets.map((_, set) => labelOf(set, "state"));
-  return [...THREAD_STATES.keys()]
-    .filter((name) => states.includes(name))
-    .map((name) => ({ name, ...weighNodes(selection, (i) => states[labels[i]] === name) }));
-});
+/**
+ * @param {Selection} selection
+ * @param {import("./fold.mjs").Tree} tree
+ * @param {boolean} inverted
+ */
+function weighGraph(selection, tree, inverted) {
+  const { id, profile } = selection.metric;
+  const stateOf = labelSets.map((_, set) => (id === "wall" ? labelOf(set, "state") : ""));
+  const states = [...THREAD_STATES.keys()]
+    .filter((name) => stateOf.includes(name))
+    .map((name) => ({
+      name,
+      ...weighNodes(selection, tree, (i) => stateOf[profile.labels[i]] === name),
+    }));
+  const noise = selection.noise && weighNodes(selection.noise, tree);
+  return { selection, tree, inverted, weights: weighNodes(selection, tree), states, noise };
+}
 
 /** A box that spends less than this in its main state is drawn pale. */
 const PURE_STATE = 0.8;
@@ -35,14 +56,12 @@ export class FlameBox {
   foundStates;
 
   /**
-   * @param {Selection} selection
-   * @param {boolean} inverted
+   * @param {Graph} graph
    * @param {FlameBox | null} parent
    * @param {number} name
    */
-  constructor(selection, inverted, parent, name) {
-    this.selection = selection;
-    this.inverted = inverted;
+  constructor(graph, parent, name) {
+    this.graph = graph;
     this.parent = parent;
     this.name = name;
     /** @type {number} */
@@ -54,7 +73,7 @@ export class FlameBox {
   }
 
   get frame() {
-    return this.parent ? frames[tree.frame[this.nodes[0]]] : undefined;
+    return this.parent ? frames[this.graph.tree.frame[this.nodes[0]]] : undefined;
   }
 
   get kind() {
@@ -65,31 +84,42 @@ export class FlameBox {
     if (!frame || frame.flags & PROGRAM) return "root";
     if (frame.flags & ADMISSION) return "unseen";
     if (main) return main.value < this.value * PURE_STATE ? `${main.name} mixed` : main.name;
-    return (frame.flags & RUNTIME ? "lib" : ownColour(this.selection)) + shadeOf(this.text, 4);
+    return (
+      (frame.flags & RUNTIME ? "lib" : ownColour(this.graph.selection)) + shadeOf(this.text, 4)
+    );
   }
 
   get figure() {
-    return formatShare(this.value, this.selection.total);
+    return formatShare(this.value, this.graph.selection.total);
   }
 
   get facts() {
-    const { format, total } = this.selection;
-    const amounts = (/** @type {number} */ value) => [format(value), formatShare(value, total)];
-    const { frame, self, states } = this;
+    const { selection, weights, noise } = this.graph;
+    const amounts = (/** @type {number} */ value, variance = 0) => [
+      selection.format(value) + formatError(value, variance),
+      formatShare(value, selection.total),
+    ];
+    const { frame, states } = this;
+    const self = this.selfOf(weights);
     const place = frame && formatPlace(strings[frame.file], 0);
     return [
-      ["Total", ...amounts(this.value)],
-      ...(self ? [["Self", ...amounts(self)]] : []),
+      ["Total", ...amounts(this.value, noise && this.totalOf(noise))],
+      ...(self ? [["Self", ...amounts(self, noise && this.selfOf(noise))]] : []),
       ...states.map(({ name, value }) => [legendKey(name, name), ...amounts(value)]),
       ...(place ? [[frame.flags & INLINED ? "Inlined from" : "File", place]] : []),
     ];
   }
 
-  /** What its own function spent, not its callees. */
-  get self() {
-    const { self } = weightsOf(this.selection);
-    if (this.inverted) return this.depth === 1 ? this.value : 0;
-    return this.nodes.reduce((sum, node) => sum + self[node], 0);
+  /** @param {Weights} weights */
+  totalOf(weights) {
+    const side = weights[this.graph.inverted && this.parent ? "self" : "total"];
+    return this.origins.reduce((sum, node) => sum + side[node], 0);
+  }
+
+  /** @param {Weights} weights */
+  selfOf(weights) {
+    if (this.graph.inverted) return this.depth === 1 ? this.totalOf(weights) : 0;
+    return this.nodes.reduce((sum, node) => sum + weights.self[node], 0);
   }
 
   /** The widest first. */
@@ -107,34 +137,27 @@ export class FlameBox {
 
   /** Of a wall profile: its time in each state, the longest first. */
   get states() {
-    return (this.foundStates ??= this.selection.metric.id === "wall" ? this.findStates() : []);
-  }
-
-  findStates() {
-    const side = this.inverted && this.parent ? "self" : "total";
-    return stateWeightsOf(this.selection)
-      .map((of) => ({
-        name: of.name,
-        value: this.origins.reduce((sum, i) => sum + of[side][i], 0),
-      }))
+    return (this.foundStates ??= this.graph.states
+      .map((weights) => ({ name: weights.name, value: this.totalOf(weights) }))
       .filter(({ value }) => value > 0)
-      .sort((a, b) => b.value - a.value);
+      .sort((a, b) => b.value - a.value));
   }
 
   findChildren() {
-    const weights = weightsOf(this.selection)[this.inverted ? "self" : "total"];
+    const { tree, inverted } = this.graph;
+    const weights = this.graph.weights[inverted ? "self" : "total"];
     /** @type {Map<number, FlameBox>} */
     const boxes = new Map();
     const add = (/** @type {number} */ node, /** @type {number} */ origin) => {
       if (!node || !weights[origin]) return;
       const name = tree.name[node];
       let box = boxes.get(name);
-      if (!box) boxes.set(name, (box = new FlameBox(this.selection, this.inverted, this, name)));
+      if (!box) boxes.set(name, (box = new FlameBox(this.graph, this, name)));
       box.value += weights[origin];
       box.nodes.push(node);
       box.origins.push(origin);
     };
-    if (!this.inverted) {
+    if (!inverted) {
       for (const node of this.nodes) {
         for (let next = tree.firstChild[node]; next; next = tree.nextSibling[next]) add(next, next);
       }
@@ -147,13 +170,28 @@ export class FlameBox {
   }
 }
 
-/** The root from the top down, and the inverted one. */
-export const flameRoots = perSelection((selection) =>
-  [false, true].map((inverted) => {
-    const root = new FlameBox(selection, inverted, null, 0);
-    return Object.assign(root, { value: selection.total, nodes: [0], origins: [0] });
-  }),
-);
+/** @type {FlameBox | undefined} */
+let lastRoot;
+
+/**
+ * The same box until an argument changes.
+ * @param {Selection} selection
+ * @param {import("./fold.mjs").Tree} tree
+ * @param {boolean} inverted
+ */
+export function flameRoot(selection, tree, inverted) {
+  const last = lastRoot?.graph;
+  if (
+    !lastRoot ||
+    last?.selection !== selection ||
+    last.tree !== tree ||
+    last.inverted !== inverted
+  ) {
+    lastRoot = new FlameBox(weighGraph(selection, tree, inverted), null, 0);
+    Object.assign(lastRoot, { value: selection.total, nodes: [0], origins: [0] });
+  }
+  return lastRoot;
+}
 
 /**
  * The box at a path, or the nearest above it that the selection has.

@@ -1,8 +1,8 @@
 // The sortable table of functions, which the functions view and the source view share.
-import { ADMISSION, INLINED, frames, strings } from "./data.mjs";
 import { choiceRow, emptyNote, fill, make } from "../shared/dom.mjs";
-import { counted, formatPlace, formatShare } from "../shared/format.mjs";
-import { fitName } from "../shared/names.mjs";
+import { counted, formatPlace } from "../shared/format.mjs";
+import { costCell, nameCell } from "./cells.mjs";
+import { frames, strings } from "./data.mjs";
 import { functionsFound, functionsOf } from "./stacks.mjs";
 import { state, update } from "./state.mjs";
 
@@ -11,6 +11,35 @@ import { state, update } from "./state.mjs";
 
 const ROWS_AT_ONCE = 150;
 let rowLimit = ROWS_AT_ONCE;
+/** The list and the function that were last scrolled to. */
+let scrolledTo = "";
+
+/** The cost that ranks functions and lines. */
+export const leadingCost = () => (state.system ? "self" : "own");
+export const leadingTitle = () => (state.system ? "Self" : "Own");
+
+/**
+ * @param {Selection} selection
+ * @param {FunctionCost} cost
+ * @param {"own" | "self" | "total"} part
+ */
+export const varianceOf = ({ noise }, { name }, part) =>
+  noise && (functionsOf(noise).get(name)?.[part] ?? 0);
+
+/**
+ * @param {Selection} selection
+ * @param {FunctionCost} cost
+ * @param {"own" | "self" | "total"} part
+ */
+export const functionCell = (selection, cost, part) =>
+  costCell(cost[part], selection, varianceOf(selection, cost, part));
+
+/** @param {FunctionCost} cost */
+export const functionNameCell = ({ name, frame, namedCaller, inside }) =>
+  nameCell(strings[name], frames[frame].flags, [
+    [" ← ", strings[namedCaller]],
+    [", mostly in ", state.system ? "" : strings[inside]],
+  ]);
 
 /** @param {FunctionCost} cost */
 export function placeOfFunction({ frame }) {
@@ -19,7 +48,7 @@ export function placeOfFunction({ frame }) {
 
 /** @type {Map<string, (a: FunctionCost, b: FunctionCost) => number>} */
 const ORDERS = new Map([
-  ["self", (a, b) => b.self - a.self],
+  ["cost", (a, b) => b[leadingCost()] - a[leadingCost()]],
   ["total", (a, b) => b.total - a.total],
   ["function", (a, b) => (strings[a.name] < strings[b.name] ? -1 : 1)],
   ["where", (a, b) => (placeOfFunction(a) < placeOfFunction(b) ? -1 : 1)],
@@ -31,40 +60,18 @@ const ORDERS = new Map([
  */
 export function listedFunctions(selection) {
   const found = functionsFound(state.search);
-  const costs = functionsOf(selection).filter(({ name }) => found[name]);
+  const costs = [...functionsOf(selection).values()].filter(({ name }) => found[name]);
   costs.sort(ORDERS.get(state.sort.replace("-", "")) ?? (() => 0));
   return state.sort.startsWith("-") ? costs.reverse() : costs;
 }
 
 /** @param {Selection} selection */
-export const chosenFunction = (selection) =>
-  functionsOf(selection).find(({ name }) => strings[name] === state.fn);
-
-/**
- * @param {number} value
- * @param {Pick<Selection, "total" | "format">} selection
- */
-export function costCell(value, { total, format }) {
-  if (!value) return make("td");
-  const gauge = make(
-    "small.gauge",
-    { style: `--part:${value / total}` },
-    formatShare(value, total),
-  );
-  return make("td.number", {}, format(value), gauge);
-}
-
-/** @param {string} name */
-export function nameCell(name, flags = 0) {
-  const note = flags & INLINED && make("small.tag", {}, "inlined");
-  const tag = flags & ADMISSION ? "td.name.admission" : "td.name";
-  return make(tag, { title: name }, fitName(name, 70), note || null);
-}
+export const chosenFunction = (selection) => functionsOf(selection).get(strings.indexOf(state.fn));
 
 /** @param {string} title */
 function sortHeading(title) {
-  const key = title.toLowerCase();
-  const isNumber = key === "self" || key === "total";
+  const key = title === leadingTitle() ? "cost" : title.toLowerCase();
+  const isNumber = key === "cost" || key === "total";
   const isDescending = isNumber === (state.sort === key);
   const direction = isDescending ? "descending" : "ascending";
   const click = () => update({ sort: state.sort === key ? `-${key}` : key });
@@ -83,20 +90,22 @@ function sortHeading(title) {
  */
 export function drawFunctionTable(parent, selection, chosen, withPlaces) {
   const costs = listedFunctions(selection);
-  const rows = costs.slice(0, rowLimit).map((cost) => {
-    const row = choiceRow(
-      `function ${cost.name}`,
-      () => update({ fn: strings[cost.name] }),
-      costCell(cost.self, selection),
-      costCell(cost.total, selection),
-      nameCell(strings[cost.name], frames[cost.frame].flags),
-      withPlaces && make("td.place", {}, placeOfFunction(cost)),
-    );
-    row.setAttribute("aria-current", String(cost === chosen));
-    row.tabIndex = cost === chosen || cost === costs[0] ? 0 : -1;
-    return row;
-  });
-  const headings = ["Self", "Total", "Function", ...(withPlaces ? ["Where"] : [])];
+  const rows = costs
+    .filter((cost, i) => i < rowLimit || cost === chosen)
+    .map((cost) => {
+      const row = choiceRow(
+        `function ${cost.name}`,
+        () => update({ fn: strings[cost.name] }),
+        functionCell(selection, cost, leadingCost()),
+        functionCell(selection, cost, "total"),
+        functionNameCell(cost),
+        withPlaces && make("td.place", {}, placeOfFunction(cost)),
+      );
+      row.setAttribute("aria-current", String(cost === chosen));
+      row.tabIndex = cost === chosen || cost === costs[0] ? 0 : -1;
+      return row;
+    });
+  const headings = [leadingTitle(), "Total", "Function", ...(withPlaces ? ["Where"] : [])];
   const showMore = () => {
     rowLimit *= 4;
     update({});
@@ -113,4 +122,15 @@ export function drawFunctionTable(parent, selection, chosen, withPlaces) {
     !costs.length && emptyNote("No function matches the search."),
     rest > 0 && make("button.more", { click: showMore }, `${counted(rest, "more function")}…`),
   );
+  const key = JSON.stringify([
+    parent.id,
+    chosen?.name,
+    chosen?.total,
+    state.sort,
+    state.search,
+    state.system,
+  ]);
+  if (key !== scrolledTo)
+    parent.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  scrolledTo = key;
 }

@@ -1,16 +1,17 @@
 // The functions view: the table, and beside it one function's callers and callees.
-import { strings } from "./data.mjs";
 import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
-import { formatCount, formatShare } from "../shared/format.mjs";
+import { formatCount, formatError, formatShare } from "../shared/format.mjs";
+import { costCell, nameCell } from "./cells.mjs";
+import { strings } from "./data.mjs";
+import { whyAbsent } from "./empty.mjs";
 import {
   chosenFunction,
-  costCell,
   drawFunctionTable,
   listedFunctions,
-  nameCell,
+  varianceOf,
 } from "./function_table.mjs";
 import { neighbours } from "./stacks.mjs";
-import { update } from "./state.mjs";
+import { state, update } from "./state.mjs";
 
 /** @typedef {import("./stacks.mjs").FunctionCost} FunctionCost */
 /** @typedef {import("./selection.mjs").Selection} Selection */
@@ -24,11 +25,19 @@ const MOST_NEIGHBOURS = 100;
  * @param {string} otherView
  * @param {string} otherTitle
  */
-export function functionHeading({ format, total }, cost, otherView, otherTitle) {
+export function functionHeading(selection, cost, otherView, otherTitle) {
   const fn = strings[cost.name];
-  const search = `^${fn.replace(/[^\w\s:]/g, "\\$&")}$`;
-  const figure = (/** @type {string} */ title, /** @type {number} */ value) =>
-    make("span", {}, `${title} `, make("b", {}, format(value)), ` ${formatShare(value, total)}`);
+  // As an expression, some names would be taken for plain text.
+  const search = /operator|^\[/.test(fn) ? fn : `^${fn.replace(/[^\w\s:<>,]/g, "\\$&")}$`;
+  const figure = (/** @type {string} */ title, /** @type {"own" | "self" | "total"} */ part) =>
+    make(
+      "span",
+      {},
+      `${title} `,
+      make("b", {}, selection.format(cost[part])),
+      formatError(cost[part], varianceOf(selection, cost, part)),
+      ` ${formatShare(cost[part], selection.total)}`,
+    );
   return make(
     "header.function",
     {},
@@ -36,8 +45,9 @@ export function functionHeading({ format, total }, cost, otherView, otherTitle) 
     make(
       "p",
       {},
-      figure("Self", cost.self),
-      figure("Total", cost.total),
+      cost.own > cost.self && figure("Own", "own"),
+      figure("Self", "self"),
+      figure("Total", "total"),
       make("button.link", { click: () => update({ view: otherView, fn }) }, otherTitle),
       make(
         "button.link",
@@ -54,18 +64,25 @@ export function functionHeading({ format, total }, cost, otherView, otherTitle) 
  * @param {"callers" | "callees"} side
  */
 function neighbourList(selection, cost, side) {
-  const found = neighbours(selection, cost.name, side);
-  const rows = found
+  const wanted = side === "callers" && !state.system ? "own callers" : side;
+  const found = neighbours(selection, cost.name, wanted);
+  const variances = selection.noise && neighbours(selection.noise, cost.name, wanted);
+  const direct = wanted === side ? found : neighbours(selection, cost.name, side);
+  const rows = [...found]
     .slice(0, MOST_NEIGHBOURS)
-    .map(({ name, value }) =>
+    .map(([name, value]) =>
       choiceRow(
         `${side} ${name}`,
         () => update({ fn: strings[name] }),
-        costCell(value, { total: cost.total, format: selection.format }),
-        nameCell(strings[name]),
+        costCell(
+          value,
+          { total: cost.total, format: selection.format },
+          variances && (variances.get(name) ?? 0),
+        ),
+        nameCell(strings[name], 0, [[", through ", direct.has(name) ? "" : "system code"]]),
       ),
     );
-  const rest = found.length - rows.length;
+  const rest = found.size - rows.length;
   return make(
     "section",
     { id: side },
@@ -77,9 +94,9 @@ function neighbourList(selection, cost, side) {
 
 /** @param {Selection} selection */
 export function drawFunctions(selection) {
-  const cost = chosenFunction(selection) ?? listedFunctions(selection)[0];
+  const cost = state.fn ? chosenFunction(selection) : listedFunctions(selection)[0];
   drawFunctionTable(byId("function-list"), selection, cost, true);
-  if (!cost) return fill(byId("function-detail"));
+  if (!cost) return fill(byId("function-detail"), ...(state.fn ? whyAbsent(selection) : []));
   fill(
     byId("function-detail"),
     functionHeading(selection, cost, "source", "Source"),

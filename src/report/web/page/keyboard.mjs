@@ -1,10 +1,10 @@
 // The keys that work anywhere, and those of tables. index.html lists them for the reader.
 import { byId } from "../shared/dom.mjs";
-import { invertFlame } from "./flame.mjs";
+import { reshapeFlame } from "./flame.mjs";
 import { metrics } from "./metrics.mjs";
 import { VIEWS, state, update } from "./state.mjs";
-import { toggleTimeline } from "./timeline.mjs";
-import { clearSelection, showKeys, switchTheme } from "./toolbar.mjs";
+import { toggleLaneRoom, toggleTimeline } from "./timeline.mjs";
+import { clearSelection, searchKey, showKeys, switchTheme } from "./toolbar.mjs";
 
 /** @param {number} step */
 function nextMetric(step) {
@@ -12,12 +12,19 @@ function nextMetric(step) {
   update({ metric: metrics[index % metrics.length].id });
 }
 
+/** Gives the focus to the view's chosen row, or else its first stop, or else its tab. */
+export function focusView() {
+  const view = document.querySelector("main > :not([hidden])");
+  const stop = ["[aria-current=true]", "[tabindex='0']", "button"].flatMap(
+    (kind) => view?.querySelector(kind) ?? [],
+  );
+  /** @type {HTMLElement} */ (stop[0] ?? byId(`tab-${state.view}`)).focus({ preventScroll: true });
+}
+
 /** @param {string} view */
 function openView(view) {
   update({ view });
-  const stops = [...byId(view).querySelectorAll("[aria-current=true], [tabindex='0']")];
-  const first = stops.find((stop) => stop.ariaCurrent === "true") ?? stops[0];
-  if (first instanceof HTMLElement) first.focus({ preventScroll: true });
+  focusView();
 }
 
 function startSearch() {
@@ -27,7 +34,7 @@ function startSearch() {
 
 /** Undoes the narrowest choice first. */
 function backOut() {
-  if (state.search) update({ search: "" });
+  if (state[searchKey()]) update({ [searchKey()]: "" });
   else if (state.zoom && state.view === "flame") update({ zoom: "" });
   else clearSelection();
 }
@@ -37,7 +44,10 @@ const PAGE_KEYS = new Map([
   ["/", startSearch],
   ["m", () => nextMetric(1)],
   ["M", () => nextMetric(-1)],
-  ["i", () => void (state.view === "flame" && invertFlame())],
+  ["i", () => void (state.view === "flame" && reshapeFlame("inverted"))],
+  ["r", () => void (state.view === "flame" && reshapeFlame("folded"))],
+  ["s", () => void (state.view === "flame" && reshapeFlame("trimmed"))],
+  ["l", toggleLaneRoom],
   ["t", toggleTimeline],
   ["d", switchTheme],
   ["?", showKeys],
@@ -66,8 +76,11 @@ export function pageKey(event) {
   if (!(target instanceof HTMLElement) || event.ctrlKey || event.metaKey || event.altKey) return;
   if (document.querySelector("dialog[open]")) return;
   if (target instanceof HTMLInputElement) {
-    if (key === "Escape") update({ search: "" }, false);
-    if (key === "Escape" || key === "Enter") target.blur();
+    if (key === "Escape") update({ [searchKey()]: "" }, false);
+    if (key === "Escape" || key === "Enter") {
+      event.preventDefault();
+      focusView();
+    }
     return;
   }
   const action = (target.matches(".choice") && rowAction(target, key)) || PAGE_KEYS.get(key);

@@ -1,10 +1,10 @@
 // The breakdown view: the metric by phase, process, thread and every other label. Choosing a value
 // filters the other views; its own list stays whole, so that another can be chosen.
-import { labelOf, labelSets, strings } from "./data.mjs";
+import { labelOf, labelSets, profiles } from "./data.mjs";
 import { byId, choiceRow, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { formatCount } from "../shared/format.mjs";
 import { findNames } from "../shared/names.mjs";
-import { costCell, nameCell } from "./function_table.mjs";
+import { costCell, nameCell } from "./cells.mjs";
 import { select } from "./selection.mjs";
 import { state, toggleFilter } from "./state.mjs";
 
@@ -33,18 +33,62 @@ export const labelTitle = (key) => LABEL_TITLES.get(key) ?? key;
 const namesOfIds = new Map();
 
 /**
+ * The name that each id had last: a process begins under that of its parent, before exec.
+ * @param {string} key
+ */
+function lastNames(key) {
+  /** @type {Map<string, {name: string, end: number, cost: number}>} */
+  const last = new Map();
+  for (const { labels, stretches, id } of profiles) {
+    const { begin, first, length, value } = stretches;
+    labels.forEach((set, sample) => {
+      const i = begin[sample + 1] - 1;
+      const isTimed = i >= begin[sample] && (id === "cpu" || id === "wall");
+      const [end, cost] = isTimed ? [first[i] + length[i], value[i]] : [0, 0];
+      const known = last.get(labelOf(set, key));
+      if (known && (end - known.end || cost - known.cost) <= 0) return;
+      last.set(labelOf(set, key), {
+        name: labelOf(set, key === "pid" ? "process" : "thread"),
+        end,
+        cost,
+      });
+    });
+  }
+  return new Map([...last].map(([id, { name }]) => [id, name]));
+}
+
+/**
+ * @param {string} key
+ * @param {string} id
+ */
+export function nameOfId(key, id) {
+  if (!namesOfIds.has(key)) namesOfIds.set(key, lastNames(key));
+  return namesOfIds.get(key)?.get(id) ?? "";
+}
+
+/**
  * A label's value as people know it: ids come with their names.
  * @param {string} key
  * @param {string} value
  */
 export function labelText(key, value) {
   if (!value) return "(none)";
-  if (!["pid", "tid", "goroutine"].includes(key)) return value;
-  if (!namesOfIds.has(key)) {
-    const named = key === "pid" ? "process" : "thread";
-    namesOfIds.set(key, new Map(labelSets.map((_, i) => [labelOf(i, key), labelOf(i, named)])));
-  }
-  return `${namesOfIds.get(key)?.get(value) ?? ""} ${value}`.trim();
+  const isId = ["pid", "tid", "goroutine"].includes(key) && /^\d+$/.test(value);
+  return isId ? `${nameOfId(key, value)} ${value}`.trim() : value;
+}
+
+/**
+ * @param {import("./selection.mjs").Selection} selection
+ * @param {string} key
+ */
+function sumsBy({ values, metric }, key) {
+  /** @type {Map<string, number>} */
+  const sums = new Map();
+  values.forEach((value, sample) => {
+    const text = labelOf(metric.profile.labels[sample], key);
+    if (value) sums.set(text, (sums.get(text) ?? 0) + value);
+  });
+  return sums;
 }
 
 /**
@@ -53,27 +97,27 @@ export function labelText(key, value) {
  */
 function labelCard(chosen, key) {
   const selection = state.filters.has(key) ? select(chosen.metric, !!state.count, [key]) : chosen;
-  const valueOfSet = labelSets.map((_, set) => labelOf(set, key));
-  /** @type {Map<string, number>} */
-  const sums = new Map();
-  selection.values.forEach((value, sample) => {
-    const text = valueOfSet[selection.metric.profile.labels[sample]];
-    if (value) sums.set(text, (sums.get(text) ?? 0) + value);
-  });
+  const sums = sumsBy(selection, key);
+  const variances = selection.noise && sumsBy(selection.noise, key);
   const matches = findNames(
     [...sums.keys()].map((value) => labelText(key, value)),
-    state.search,
+    state.find,
   );
   const found = [...sums].filter((_, i) => matches[i]);
   if (!found.some(([value]) => value)) return [];
   found.sort((a, b) => b[1] - a[1]);
-  const rows = found.slice(0, MOST_VALUES).map(([value, sum]) => {
-    const cells = [costCell(sum, selection), nameCell(labelText(key, value))];
-    const row = choiceRow(`${key}=${value}`, () => toggleFilter(key, value), ...cells);
-    row.setAttribute("aria-current", String(state.filters.get(key) === value));
-    row.tabIndex = value === found[0][0] ? 0 : -1;
-    return row;
-  });
+  const rows = found
+    .filter(([value], i) => i < MOST_VALUES || value === state.filters.get(key))
+    .map(([value, sum]) => {
+      const cells = [
+        costCell(sum, selection, variances && (variances.get(value) ?? 0)),
+        nameCell(labelText(key, value)),
+      ];
+      const row = choiceRow(`${key}=${value}`, () => toggleFilter(key, value), ...cells);
+      row.setAttribute("aria-current", String(state.filters.get(key) === value));
+      row.tabIndex = value === found[0][0] ? 0 : -1;
+      return row;
+    });
   const rest = found.length - rows.length;
   return make(
     "section.card",
@@ -88,11 +132,16 @@ function labelCard(chosen, key) {
 export function drawLabels(selection) {
   const keys = new Set();
   for (const set of new Set(selection.metric.profile.labels)) {
-    labelSets[set].forEach((text, i) => i % 2 || keys.add(strings[text]));
+    for (const key of labelSets[set].keys()) keys.add(key);
   }
   const order = [...LABEL_TITLES.keys()];
   const cards = [...keys]
     .sort((a, b) => order.indexOf(a) - order.indexOf(b))
     .flatMap((key) => labelCard(selection, key));
   fill(byId("labels"), ...cards, !cards.length && emptyNote("No label matches."));
+  for (const row of byId("labels").querySelectorAll("[aria-current=true]")) {
+    const list = /** @type {Element} */ (row.closest(".values"));
+    list.scrollTop =
+      row.getBoundingClientRect().top - list.getBoundingClientRect().top - list.clientHeight / 2;
+  }
 }

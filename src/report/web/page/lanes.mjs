@@ -2,6 +2,8 @@
 // only while it is in sight, so ten thousand cost no more than ten.
 import { labelOf, labelSets, profiles, timeline } from "./data.mjs";
 import { addTo } from "../shared/dom.mjs";
+import { nameOfId } from "./labels.mjs";
+import { metricFor, metrics } from "./metrics.mjs";
 import { passingSets } from "./selection.mjs";
 import { state } from "./state.mjs";
 
@@ -10,15 +12,11 @@ import { state } from "./state.mjs";
  * @property {import("./data.mjs").Profile} profile
  * @property {string} key the label that a click on it filters on
  * @property {string} value
- * @property {string} pid
  * @property {string} title
  * @property {number[]} samples
  *
  * @typedef {Map<string, {chosen: Float64Array, all: Float64Array}>} Activity by state
  */
-
-/** As a part of the run. */
-const BRIEF = 0.03;
 
 /** @param {string} id */
 const profileCalled = (id) => profiles.find((profile) => profile.id === id);
@@ -40,34 +38,38 @@ function lanesBy(profile, key) {
   /** @type {Map<string, number[]>} */
   const groups = new Map();
   profile.labels.forEach((set, i) => identities[set] && addTo(groups, identities[set], i));
-  return [...groups.values()]
-    .map((samples) => {
-      const set = profile.labels[samples[samples.length - 1]];
-      const [value, pid] = [labelOf(set, key), labelOf(set, "pid")];
-      const title = key === "stream" ? "GPU stream" : labelOf(set, "thread") || key;
-      return { profile, key, value, pid, title, samples };
-    })
-    .sort(
-      (a, b) =>
-        Number(a.pid) - Number(b.pid) || (Number(a.value) || 1e18) - (Number(b.value) || 1e18),
-    );
+  return [...groups.values()].map((samples) => {
+    const set = profile.labels[samples[samples.length - 1]];
+    const value = labelOf(set, key);
+    const title = key === "stream" ? "GPU stream" : nameOfId(key, value) || key;
+    return { profile, key, value, title, samples };
+  });
 }
 
-/** @param {Lane} lane */
-function isBrief({ profile, samples }) {
+/**
+ * Its time on a CPU, and all of its time.
+ * @param {Lane} lane
+ */
+function costOf({ profile, samples }) {
   const times = profile.columns[profile.columns.length - 1];
-  const time = samples.reduce((sum, sample) => sum + times[sample], 0);
-  return profile.id !== "gpu" && time < BRIEF * timeline.buckets * timeline.bucketLength;
+  let [busy, all] = [0, 0];
+  for (const sample of samples) {
+    const isBusy = profile.id !== "wall" || labelOf(profile.labels[sample], "state") === "running";
+    busy += isBusy ? times[sample] : 0;
+    all += times[sample];
+  }
+  // Less than a bucket cannot be seen, and says less than how long it lived.
+  return { busy: profile.id === "gpu" ? Infinity : Math.floor(busy / timeline.bucketLength), all };
 }
 
-/** Brief ones come last, so that a script's helpers do not push the work out of sight. */
+/** GPU streams, then the busiest first. */
 const ALL_LANES = [
   ...lanesBy(profileCalled("gpu"), "stream"),
   ...lanesBy(profileCalled("wall"), "goroutine"),
   ...lanesBy(profileCalled("wall") ?? profileCalled("cpu"), "tid"),
 ]
-  .map((lane) => ({ ...lane, rank: Number(isBrief(lane)) }))
-  .sort((a, b) => a.rank - b.rank);
+  .map((lane) => ({ ...lane, ...costOf(lane) }))
+  .sort((a, b) => b.busy - a.busy || b.all - a.all);
 
 /** Those of the chosen process, program or thread name. */
 export function shownLanes() {
@@ -114,8 +116,9 @@ export function activityOf(profile, samples) {
 
 /** The CPU time of all threads in each bucket, if it was recorded. */
 export function cpuActivity() {
-  const cpu = profileCalled("cpu");
-  return cpu && activityOf(cpu, cpu.labels.keys()).get("running");
+  const cpu = metrics.find(({ id }) => id === "cpu");
+  const profile = cpu && metricFor(cpu, state.filters).profile;
+  return profile && activityOf(profile, profile.labels.keys()).get("running");
 }
 
 /** The states that any lane has. */

@@ -1,12 +1,14 @@
 // Draws the page from the state, again whenever that changes.
 import { byId, fill } from "../shared/dom.mjs";
+import { fitNames } from "./cells.mjs";
+import { whyEmpty } from "./empty.mjs";
 import { drawFindings } from "./findings.mjs";
 import { connectFlame, drawFlame } from "./flame.mjs";
 import { drawFunctions } from "./functions.mjs";
-import { pageKey } from "./keyboard.mjs";
+import { focusView, pageKey } from "./keyboard.mjs";
 import { drawLabels } from "./labels.mjs";
 import { metrics } from "./metrics.mjs";
-import { currentSelection, whyEmpty } from "./selection.mjs";
+import { currentSelection } from "./selection.mjs";
 import { drawSource } from "./source.mjs";
 import { VIEWS, followState, state } from "./state.mjs";
 import { connectTimeline, drawTimeline } from "./timeline.mjs";
@@ -30,20 +32,27 @@ function drawView() {
   drawToolbar(selection);
   for (const view of VIEWS) byId(view).hidden = isEmpty || view !== state.view;
   byId("nothing").hidden = !isEmpty;
-  if (isEmpty) fill(byId("nothing"), whyEmpty(selection));
+  if (isEmpty) fill(byId("nothing"), ...whyEmpty(selection));
   else PAINTERS[state.view](selection);
 }
 
 function drawPage() {
-  const focusKey = document.activeElement?.getAttribute("data-key");
+  const focused = document.activeElement;
+  const focusKey = focused?.getAttribute("data-key");
   document.documentElement.dataset.theme = state.theme || (systemIsDark.matches ? "dark" : "light");
   hideTip();
   drawTimeline();
   if (metrics.length) drawView();
   else drawFindings();
-  const keyed = focusKey && `:is(nav, main > :not([hidden])) [data-key="${CSS.escape(focusKey)}"]`;
-  const again = keyed && document.querySelector(keyed);
+  fitNames(byId(state.view));
+  // What had the focus may have been drawn anew, or be gone.
+  const isUsable = focused?.getClientRects().length && !focused.matches(":disabled");
+  if (focused === document.body || isUsable) return;
+  const key = CSS.escape(focusKey ?? "");
+  const keyed = `:is(nav, #selection, main > :not([hidden])) [data-key="${key}"]`;
+  const again = document.querySelector(keyed);
   if (again instanceof HTMLElement) again.focus();
+  else focusView();
 }
 
 byId("loading").remove();

@@ -1,5 +1,5 @@
 // What can be measured: each profile gives one metric, and the heap gives two.
-import { profiles } from "./data.mjs";
+import { labelSets, profiles } from "./data.mjs";
 
 /**
  * @typedef {object} Metric
@@ -10,6 +10,7 @@ import { profiles } from "./data.mjs";
  * @property {number} column its count is in the column before
  * @property {string} amountName
  * @property {string} countName
+ * @property {boolean} [isRunningTime] whether it takes only a wall profile's time on a CPU
  * @property {string} [untimed] why it cannot follow a range of time
  */
 
@@ -35,8 +36,8 @@ const KNOWN_METRICS = {
   ],
   peak: [
     {
-      name: "Peak",
-      meaning: "heap live at its peak",
+      name: "At peak",
+      meaning: "heap held at the run's peak",
       countName: "Blocks",
       untimed: "The peak is one moment",
     },
@@ -79,3 +80,20 @@ const LABEL_OWNERS = new Map([
  * @param {import("./data.mjs").Profile} profile
  */
 export const labelApplies = (key, profile) => (LABEL_OWNERS.get(key) ?? profile.id) === profile.id;
+
+/**
+ * CPU samples know their thread and not their goroutine, but a wall profile knows how long each
+ * goroutine ran. Returns the metric that can follow the filters.
+ * @param {Metric} metric
+ * @param {Map<string, string>} filters
+ * @returns {Metric}
+ */
+export function metricFor(metric, filters) {
+  const wall = metrics.find(({ id }) => id === "wall");
+  const isChosen = (/** @type {Map<string, string>} */ labels) =>
+    labels.has("goroutine") && labels.get("thread") === filters.get("thread");
+  const isNeeded =
+    metric.id === "cpu" &&
+    (filters.has("goroutine") || (filters.has("thread") && labelSets.some(isChosen)));
+  return isNeeded && wall ? { ...metric, profile: wall.profile, isRunningTime: true } : metric;
+}

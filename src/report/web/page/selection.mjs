@@ -1,7 +1,7 @@
 // Applies the range and the filters: each sample's selected value, from which every view is made.
 import { labelOf, labelSets } from "./data.mjs";
 import { formatValue } from "../shared/format.mjs";
-import { labelApplies, metrics } from "./metrics.mjs";
+import { labelApplies, metricFor, metrics } from "./metrics.mjs";
 import { chosenRange, state } from "./state.mjs";
 
 /**
@@ -11,6 +11,7 @@ import { chosenRange, state } from "./state.mjs";
  * @property {number} total
  * @property {number} whole the total with nothing chosen
  * @property {(value: number) => string} format
+ * @property {Selection} [noise] of estimates: their variances, which add up as the values do
  */
 
 /**
@@ -41,26 +42,41 @@ function partWithin({ begin, first, length, value }, sample, [from, to]) {
 }
 
 /**
- * @param {import("./metrics.mjs").Metric} metric
+ * @param {import("./metrics.mjs").Metric} wanted
  * @param {boolean} byCount
  * @param {string[]} ignored the keys of filters to leave out
  * @returns {Selection}
  */
-export function select(metric, byCount, ignored = []) {
+export function select(wanted, byCount, ignored = []) {
+  const metric = metricFor(wanted, state.filters);
   const { profile } = metric;
   const column = Math.max(metric.column - Number(byCount), 0);
   const range = metric.untimed ? null : chosenRange();
   const passes = passingSets(profile, ignored);
+  const counts = labelSets.map(
+    (labels) => !metric.isRunningTime || labels.get("state") === "running",
+  );
   let [total, whole] = [0, 0];
   const values = profile.columns[column].map((value, sample) => {
-    const share = Number(passes[profile.labels[sample]]);
+    const set = profile.labels[sample];
+    const share = Number(passes[set] && counts[set]);
     const part = value * (share && range ? partWithin(profile.stretches, sample, range) : share);
-    whole += value;
+    whole += counts[set] ? value : 0;
     total += part;
     return part;
   });
   const format = (/** @type {number} */ value) => formatValue(value, profile.units[column]);
-  return { metric, values, total, whole, format };
+  const selection = { metric, values, total, whole, format };
+  // A count is as uncertain as its amount, and part of a sample has that part of the variance.
+  const variances = profile.errors[metric.column]?.map(
+    (error, i) =>
+      values[i] &&
+      error &&
+      (error / profile.columns[metric.column][i]) ** 2 * profile.columns[column][i] * values[i],
+  );
+  if (!variances) return selection;
+  const variance = variances.reduce((sum, part) => sum + part, 0);
+  return { ...selection, noise: { ...selection, values: variances, total: variance } };
 }
 
 /** @type {{key: string, selection: Selection} | undefined} */
@@ -92,9 +108,10 @@ export function perSelection(compute) {
 
 export const isFiltered = () => state.filters.size > 0 || !!chosenRange();
 
-/** @param {Selection} selection which has nothing in it */
-export function whyEmpty({ metric, whole }) {
-  if (whole) return `This selection has no ${metric.meaning}. Widen it, or clear it with Esc.`;
-  if (metric.id === "live") return "No sampled block was live at the end. Try Allocated or Peak.";
-  return `No ${metric.meaning} was recorded. The findings say why, if Vigil knows.`;
-}
+/**
+ * Whether a metric can follow every part of the selection.
+ * @param {import("./metrics.mjs").Metric} metric
+ */
+export const followsSelection = ({ untimed, profile }) =>
+  !(untimed && chosenRange()) &&
+  [...state.filters.keys()].every((key) => labelApplies(key, profile));

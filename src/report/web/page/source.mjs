@@ -1,13 +1,22 @@
 // The source view: one function's lines, each with its cost.
-import { frames, header, strings } from "./data.mjs";
 import { addTo, byId, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
-import { chosenFunction, costCell, drawFunctionTable, listedFunctions } from "./function_table.mjs";
+import { costCell } from "./cells.mjs";
+import { frames, header, strings } from "./data.mjs";
+import { whyAbsent } from "./empty.mjs";
+import {
+  chosenFunction,
+  drawFunctionTable,
+  leadingCost,
+  leadingTitle,
+  listedFunctions,
+} from "./function_table.mjs";
 import { functionHeading } from "./functions.mjs";
 import { SOURCE_NOTES } from "../shared/source_notes.mjs";
 import { linesOf } from "./stacks.mjs";
+import { state } from "./state.mjs";
 
 /** @typedef {import("./selection.mjs").Selection} Selection */
-/** @typedef {ReturnType<typeof linesOf>} Lines */
+/** @typedef {(import("./stacks.mjs").Cost & {file: number, line: number})[]} Lines */
 
 const CONTEXT_LINES = 3;
 /** A shorter gap between sampled lines is shown, where the page has its text. */
@@ -34,8 +43,9 @@ function numbersShown(lines, text) {
  * @param {Pick<Selection, "total" | "format">} scale
  * @param {number} file
  * @param {Lines} lines
+ * @param {ReturnType<typeof linesOf>} [variances]
  */
-function fileListing(scale, file, lines) {
+function fileListing(scale, file, lines, variances) {
   const source = SOURCE_FILES.get(file);
   const note = SOURCE_NOTES.get(header.sources ? (source?.status ?? "missing") : "omitted");
   const text = source?.lines ?? {};
@@ -43,10 +53,16 @@ function fileListing(scale, file, lines) {
   const most = lines.reduce((largest, { total }) => Math.max(largest, total), 0);
   const rows = numbersShown(lines, text).map((number, i, numbers) => {
     const cost = costs.get(number);
+    const cell = (/** @type {"own" | "self" | "total"} */ part) =>
+      costCell(
+        cost?.[part] ?? 0,
+        scale,
+        variances && (variances.get(`${file}:${number}`)?.[part] ?? 0),
+      );
     const row = make(
       "tr",
       { style: `--heat:${(cost?.total ?? 0) / scale.total}` },
-      ...(cost ? [cost.self, cost.total].map((value) => costCell(value, scale)) : []),
+      ...(cost ? [cell(leadingCost()), cell("total")] : []),
       !cost && make("td", { colspan: "2" }),
       make("td.line", {}, number ? String(number) : "?"),
       make("td.text", {}, text[number] ?? ""),
@@ -61,28 +77,29 @@ function fileListing(scale, file, lines) {
     {},
     make("h3", {}, strings[file]),
     note && make("p.notice", {}, note),
-    makeTable(["#Self", "#Total", "#Line", ""], rows),
+    makeTable([`#${leadingTitle()}`, "#Total", "#Line", ""], rows),
   );
 }
 
 /** @param {Selection} selection */
 export function drawSource(selection) {
   const listed = listedFunctions(selection);
-  const cost =
-    chosenFunction(selection) ??
-    listed.find(({ frame }) => SOURCE_FILES.get(frames[frame].file)?.lines) ??
-    listed[0];
+  const cost = state.fn
+    ? chosenFunction(selection)
+    : (listed.find(({ frame }) => SOURCE_FILES.get(frames[frame].file)?.lines) ?? listed[0]);
   const detail = byId("source-detail");
   drawFunctionTable(byId("source-list"), selection, cost, false);
-  if (!cost) return fill(detail);
+  if (!cost) return fill(detail, ...(state.fn ? whyAbsent(selection) : []));
   /** @type {Map<number, Lines>} */
   const files = new Map();
-  for (const line of linesOf(selection, cost.name)) if (line.file) addTo(files, line.file, line);
+  for (const line of linesOf(selection, cost.name).values())
+    if (line.file) addTo(files, line.file, line);
+  const variances = selection.noise && linesOf(selection.noise, cost.name);
   const scale = { total: cost.total, format: selection.format };
   fill(
     detail,
     functionHeading(selection, cost, "functions", "Callers and callees"),
-    ...[...files].map(([file, lines]) => fileListing(scale, file, lines)),
+    ...[...files].map(([file, lines]) => fileListing(scale, file, lines, variances)),
     !files.size &&
       emptyNote("This code has no line numbers. Build it with -g, or install its debug symbols."),
   );

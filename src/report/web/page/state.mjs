@@ -10,12 +10,16 @@ const DEFAULT_STATE = {
   count: "", // "1" to count samples, blocks or calls
   range: "", // FIRST-END, in buckets
   search: "",
+  find: "", // the search for labels
   inverted: "",
+  folded: "", // "1" to draw recursion once
+  trimmed: "", // "1" to draw only the system code that the user's own calls
+  system: "", // "1" to rank system code as any other
   zoom: "", // the path from the root, as indexes of names
   fn: "",
-  sort: "self", // with "-" before it for the other way round
+  sort: "cost", // with "-" before it for the other way round
   theme: "",
-  timeline: "", // "off" hides it
+  timeline: "", // "off" hides it, and "tall" gives the lanes more room
 };
 
 /** @typedef {typeof DEFAULT_STATE & {filters: Map<string, string>}} State */

@@ -14,7 +14,7 @@ import { hideTip, showTip } from "../shared/tooltip.mjs";
 const GUTTER = 148;
 const LANE_HEIGHT = 18;
 /** The part of the window's height that lanes may take. */
-const LANES_SHARE = 0.14;
+const LANES_SHARE = { usual: 0.14, tall: 0.7 };
 const SHORTEST_DRAG = 4;
 
 /** @type {Map<HTMLElement, {track: Track, y: number}[]>} */
@@ -24,6 +24,22 @@ let lanes = [];
 let plotWidth = 1;
 let laneCursor = 0;
 let paintedFor = "";
+/** @type {MouseEvent | undefined} Where the pointer last was on the plot. */
+let pointer;
+
+/**
+ * It is the start that goes if that is a package, or if another name begins the same.
+ * @param {string} name
+ * @param {(text: string) => boolean} fits
+ */
+function cutName(name, fits) {
+  if (fits(visible(name))) return visible(name);
+  let [start, end] = [visible(name.slice(0, 40)), visible(name.slice(-40))];
+  while (start.length > 1 && !fits(`${start}…`)) start = start.slice(0, -1);
+  while (end.length > 1 && !fits(`…${end}`)) end = end.slice(1);
+  const isShared = lanes.some(({ title }) => title !== name && title.startsWith(start));
+  return isShared || /[/.]/.test(start) ? `…${end}` : `${start}…`;
+}
 
 /**
  * @param {CanvasRenderingContext2D} pen
@@ -33,8 +49,7 @@ let paintedFor = "";
 function paintTrackName(pen, theme, { name, id, scale, height, isChosen }) {
   const note = id ?? scale ?? "";
   const room = GUTTER - 16 - pen.measureText(note).width;
-  let text = visible(name).slice(0, 40);
-  while (text.length > 1 && pen.measureText(text).width > room) text = `${text.slice(0, -2)}…`;
+  const text = cutName(name, (cut) => pen.measureText(cut).width <= room);
   pen.fillStyle = theme(isChosen ? "accent" : "ink");
   pen.fillText(text, 0, height / 2);
   pen.fillStyle = theme(isChosen ? "accent" : "faint");
@@ -101,6 +116,15 @@ function countLanes() {
     .join(", ");
 }
 
+function scrollToChosenLane() {
+  const { scrollTop, clientHeight } = byId("lane-scroll");
+  const index = lanes.findIndex(({ key, value }) => state.filters.get(key) === value);
+  const y = index * LANE_HEIGHT - scrollTop;
+  if (index < 0) return;
+  laneCursor = index;
+  if (y < -LANE_HEIGHT / 2 || y > clientHeight - LANE_HEIGHT / 2) moveLaneCursor(0);
+}
+
 export function drawTimeline() {
   const plot = byId("timeline-plot");
   const scroller = byId("lane-scroll");
@@ -110,11 +134,16 @@ export function drawTimeline() {
     [...state.filters],
     plot.clientWidth,
     innerHeight,
+    state.timeline,
     readTheme()("paper"),
   ]);
   if (key !== paintedFor && !plot.hidden) {
-    const inSight = Math.floor((innerHeight * LANES_SHARE) / LANE_HEIGHT) + 0.6;
+    const isTall = state.timeline === "tall";
+    const inSight =
+      Math.floor((innerHeight * LANES_SHARE[isTall ? "tall" : "usual"]) / LANE_HEIGHT) + 0.6;
     lanes = shownLanes();
+    fill(byId("lane-room"), isTall ? "Show fewer" : "Show more");
+    byId("lane-room").hidden = !isTall && lanes.length < inSight;
     laneCursor = Math.min(laneCursor, Math.max(lanes.length - 1, 0));
     scroller.style.height = `${Math.min(lanes.length, inSight) * LANE_HEIGHT}px`;
     byId("lane-depth").style.height = `${lanes.length * LANE_HEIGHT}px`;
@@ -127,6 +156,7 @@ export function drawTimeline() {
       0,
       tracks.reduce((sum, { height }) => sum + height, 0),
     );
+    scrollToChosenLane();
     paintLanes();
     fill(byId("lane-count"), countLanes());
   }
@@ -161,8 +191,9 @@ function draggedRange(at) {
   return [Math.min(from, timeline.buckets - 1), Math.min(Math.max(to, from + 1), timeline.buckets)];
 }
 
-/** @param {PointerEvent} event */
+/** @param {MouseEvent} event */
 function timelineMove(event) {
+  pointer = event;
   const { at, track } = trackUnder(event);
   const range = draggedRange(at);
   const time = formatTime(bucketTime(at * timeline.buckets));
@@ -170,6 +201,8 @@ function timelineMove(event) {
     const length = formatTime((range[1] - range[0]) * timeline.bucketLength);
     showRange(range);
     showTip(event, describeRange(range), [["Length", length]]);
+  } else if (track?.id && at < 0) {
+    showTip(event, `${track.name} ${track.id}`, []);
   } else if (track?.name && at >= 0 && at < 1) {
     showTip(event, [track.name, track.id, "at", time].filter(Boolean).join(" "), track.explain(at));
   } else {
@@ -227,7 +260,10 @@ function timelineKey(event) {
   action();
 }
 
-export const toggleTimeline = () => update({ timeline: state.timeline ? "" : "off" }, false);
+export const toggleTimeline = () =>
+  update({ timeline: state.timeline === "off" ? "" : "off" }, false);
+export const toggleLaneRoom = () =>
+  update({ timeline: state.timeline === "tall" ? "" : "tall" }, false);
 
 export function connectTimeline() {
   const plot = byId("timeline-plot");
@@ -247,10 +283,17 @@ export function connectTimeline() {
   plot.addEventListener("pointermove", timelineMove);
   plot.addEventListener("pointerup", timelineRelease);
   plot.addEventListener("pointercancel", () => (dragStart = undefined));
-  plot.addEventListener("pointerleave", hideTip);
+  plot.addEventListener("pointerleave", () => {
+    pointer = undefined;
+    hideTip();
+  });
   plot.addEventListener("keydown", timelineKey);
   plot.addEventListener("focus", paintLanes);
   plot.addEventListener("blur", paintLanes);
-  byId("lane-scroll").addEventListener("scroll", paintLanes);
+  byId("lane-scroll").addEventListener("scroll", () => {
+    paintLanes();
+    if (pointer) timelineMove(pointer);
+  });
+  byId("lane-room").addEventListener("click", toggleLaneRoom);
   byId("timeline-toggle").addEventListener("click", toggleTimeline);
 }

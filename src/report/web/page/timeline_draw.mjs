@@ -206,7 +206,7 @@ export function laneTrack({ title, key, value, profile, samples }, height) {
   const activity = activityOf(profile, samples);
   return {
     name: title,
-    id: value,
+    id: /^\d+$/.test(value) ? value : "others",
     isChosen: state.filters.get(key) === value,
     height,
     paint: (band) => paintActivity(band, activity),

@@ -2,9 +2,10 @@
 import { header, processCount, summary } from "./data.mjs";
 import { byId, fill, inputById, make } from "../shared/dom.mjs";
 import { wasKilled } from "./findings_cards.mjs";
-import { formatShare, formatTime } from "../shared/format.mjs";
+import { formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
 import { labelText, labelTitle } from "./labels.mjs";
 import { labelApplies, metrics } from "./metrics.mjs";
+import { chosenPhase } from "./phase_facts.mjs";
 import { isFiltered } from "./selection.mjs";
 import { VIEWS, chosenRange, state, toggleFilter, update } from "./state.mjs";
 import { describeRange } from "./timeline.mjs";
@@ -12,6 +13,9 @@ import { describeRange } from "./timeline.mjs";
 /** @typedef {import("./selection.mjs").Selection} Selection */
 
 export const clearSelection = () => update({ filters: new Map(), range: "" });
+
+/** A search for functions says nothing of labels. */
+export const searchKey = () => (state.view === "labels" ? "find" : "search");
 
 export function switchTheme() {
   const isDark = document.documentElement.dataset.theme === "dark";
@@ -50,24 +54,53 @@ function chip(title, text, applies, click) {
  * Where a metric does not do what the selection suggests.
  * @param {import("./metrics.mjs").Metric} metric
  */
-function caveatsOf({ id, name, untimed, profile }) {
+function caveatsOf({ id, name, untimed, profile, isRunningTime }) {
   const range = chosenRange();
+  const peak = id === "peak" && chosenPhase()?.peak_bytes;
   const isSum = id === "live" && processCount > 1 && !state.filters.has("pid");
   const idle = [...state.filters.keys()].filter((key) => !labelApplies(key, profile));
   return [
     range && untimed && `${untimed}, so it cannot follow a range. Allocated can.`,
     range && !untimed && state.count && "Counts within a range are estimates.",
     untimed && state.filters.has("phase") && "These blocks were allocated in the phase.",
+    peak && `While it lasted, the whole heap peaked at ${formatBytes(peak)}.`,
+    isRunningTime && "A goroutine's CPU time is its running time in the wall profile.",
     isSum && "This adds up processes that ended at different times.",
     ...idle.map((key) => `${name} has no “${key}” label, so that filter does not apply.`),
   ].map((text) => text && make("p.caveat", {}, text));
 }
 
 /** @param {Selection} selection */
-function drawChips({ metric, total, whole, format }) {
+function totalLine({ metric, total, whole, format, noise }) {
+  const error = formatError(total, noise?.total);
+  const phase = metric.id === "allocated" && chosenPhase();
+  const exact = phase && phase[state.count ? "blocks" : "allocated_bytes"];
+  const share = total < whole ? `, ${formatShare(total, whole)} of the run's` : "";
+  const rest =
+    exact && format(exact) !== format(total)
+      ? `, exactly; its samples come to ${format(total)}${error}`
+      : share;
+  return make(
+    "p",
+    { id: "total" },
+    make("b", {}, format(exact || total)),
+    !exact && error,
+    meaningOf(metric),
+    rest,
+  );
+}
+
+function costChoice() {
+  const own = option("Own", !state.system, { system: "" }, "System code counts for its caller");
+  const self = option("Self", !!state.system, { system: "1" }, "All code counts for itself");
+  return make("div.options", { id: "costs", role: "group", "aria-label": "Cost" }, own, self);
+}
+
+/** @param {Selection} selection */
+function drawChips(selection) {
+  const { metric } = selection;
   const hasMetric = state.view !== "findings";
   const range = chosenRange();
-  const share = total < whole ? `, ${formatShare(total, whole)} of the run's` : "";
   const labelChip = (/** @type {string[]} */ [key, value]) => {
     const applies = !hasMetric || labelApplies(key, metric.profile);
     return chip(labelTitle(key), labelText(key, value), applies, () => toggleFilter(key, value));
@@ -75,11 +108,12 @@ function drawChips({ metric, total, whole, format }) {
   const followsRange = !hasMetric || !metric.untimed;
   fill(
     byId("selection"),
-    hasMetric && make("p", { id: "total" }, make("b", {}, format(total)), meaningOf(metric), share),
+    hasMetric && totalLine(selection),
     range && chip("Time", describeRange(range), followsRange, () => update({ range: "" })),
     ...[...state.filters].map(labelChip),
     isFiltered() && make("button.link", { click: clearSelection }, "Clear"),
     ...(hasMetric ? caveatsOf(metric) : []),
+    ["functions", "source"].includes(state.view) && costChoice(),
   );
 }
 
@@ -106,7 +140,7 @@ export function drawToolbar(selection) {
     option(metric.amountName, !state.count, { count: "" }),
     option(metric.countName, !!state.count, { count: "1" }),
   );
-  inputById("search").value = state.search;
+  inputById("search").value = state[searchKey()];
   inputById("search").placeholder = state.view === "labels" ? "Search labels" : "Search functions";
   drawChips(selection);
 }
@@ -124,7 +158,7 @@ export function connectToolbar() {
   fill(byId("warning-count"), summary.warnings.length > 0 && String(summary.warnings.length));
   for (const view of VIEWS) byId(`tab-${view}`).addEventListener("click", () => update({ view }));
   byId("search").addEventListener("input", () =>
-    update({ search: inputById("search").value }, false),
+    update({ [searchKey()]: inputById("search").value }, false),
   );
   byId("theme").addEventListener("click", switchTheme);
   byId("help").addEventListener("click", showKeys);

@@ -2,7 +2,7 @@
 // element, and draws the rows in and near its view.
 import { fill, makeShape } from "./dom.mjs";
 import { formatShare } from "./format.mjs";
-import { fitName } from "./names.mjs";
+import { fitAmong } from "./names.mjs";
 import { hideTip, showTip } from "./tooltip.mjs";
 
 /**
@@ -25,6 +25,8 @@ const PADDING = 4;
 const GLYPH = 11 * 0.605;
 const NARROWEST = 0.75;
 const SPARE_ROWS = 20;
+const NAME_BESIDE_FIGURE = 24;
+const MOST_SIBLINGS = 50;
 const MOSTLY = 0.8;
 
 /**
@@ -91,6 +93,7 @@ export class FlameGraph {
     scroller.addEventListener("keydown", (event) => this.onKey(event));
     scroller.addEventListener("mouseleave", hideTip);
     scroller.addEventListener("blur", hideTip);
+    scroller.addEventListener("wheel", hideTip, { passive: true });
     scroller.addEventListener("scroll", () => {
       if (Math.abs(scroller.scrollTop / ROW - this.firstRow) > SPARE_ROWS / 2) this.paint();
     });
@@ -188,8 +191,9 @@ export class FlameGraph {
       const at = { x: x + PADDING, y: y + ROW - 6 };
       const { figure } = box;
       const spare = glyphs - figure.length - 1;
-      const hasRoom = spare >= Math.min(box.text.length, 24);
-      const name = fitName(box.text, hasRoom ? spare : glyphs);
+      const hasRoom = spare >= Math.min(box.text.length, NAME_BESIDE_FIGURE);
+      const siblings = box.parent?.children.slice(0, MOST_SIBLINGS).map(({ text }) => text) ?? [];
+      const name = fitAmong(box.text, hasRoom ? spare : glyphs, siblings);
       group.append(makeShape("text", at, name));
       at.x += (name.length + 1) * GLYPH;
       if (hasRoom) group.append(makeShape("text", { ...at, class: "figure" }, figure));

@@ -55,6 +55,15 @@ export function formatShare(part, whole) {
 }
 
 /**
+ * An estimate's 95% interval, with a space before it; or "" if that is too narrow to matter.
+ * @param {number} value
+ */
+export function formatError(value, variance = 0) {
+  const percent = value ? Math.min((196 * Math.sqrt(variance)) / value, 100) : 0;
+  return percent >= 0.5 ? ` ±${percent.toFixed(0)}%` : "";
+}
+
+/**
  * @param {number} count
  * @param {string} one
  */
