@@ -2,7 +2,7 @@
  *
  * The page is the files of web/page, joined, around one gzipped payload in base64. The payload is
  * summary.json, a NUL, a JSON object with the strings and source text, a NUL, and tables of varints
- * that web/page/data.mjs reads in the order in which page.c writes them. */
+ * that web/page/model/data.mjs reads in the order in which page.c writes them. */
 #ifndef VIGIL_REPORT_PAGE_PAGE_H
 #define VIGIL_REPORT_PAGE_PAGE_H
 

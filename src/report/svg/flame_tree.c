@@ -66,7 +66,7 @@ static uint32_t group_of(struct flame_tree *tree, struct map *children,
 }
 
 /* Calls that repeat those just above them go: a;b;a;b;c becomes a;b;c. So every function keeps its
- * self and total, and no call is made up. web/page/fold.mjs does the same. */
+ * self and total, and no call is made up. web/page/model/fold.mjs does the same. */
 static void fold_recursion(frame_list *frames)
 {
     struct frame *const end = frames->items + frames->count, *top = end;

@@ -123,7 +123,9 @@ fill(byId("old"), make("span", { title: data.old }, `Old: ${data.old}`));
 fill(byId("new"), make("span", { title: data.new }, `New: ${data.new}`));
 fill(byId("facts"), `Vigil ${data.version}`);
 for (const view of VIEWS) byId(`tab-${view}`).addEventListener("click", () => update({ view }));
-byId("search").addEventListener("input", () => update({ search: inputById("search").value }, false));
+byId("search").addEventListener("input", () =>
+  update({ search: inputById("search").value }, false),
+);
 byId("theme").addEventListener("click", switchTheme);
 byId("unzoom").addEventListener("click", () => update({ zoom: "" }));
 byId("inspect").addEventListener("click", () => update({ view: "functions" }));

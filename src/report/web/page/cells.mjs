@@ -2,7 +2,7 @@
 import { make } from "../shared/dom.mjs";
 import { formatError, formatShare, visible } from "../shared/format.mjs";
 import { fitAmong, fitName } from "../shared/names.mjs";
-import { ADMISSION, INLINED } from "./data.mjs";
+import { ADMISSION, INLINED } from "./model/data.mjs";
 
 /** Of the font of names, rounded up. */
 const GLYPH = 7.3;
@@ -11,7 +11,7 @@ const SHORTEST_NOTE = 18;
 
 /**
  * @param {number} value
- * @param {Pick<import("./selection.mjs").Selection, "total" | "format">} selection
+ * @param {Pick<import("./model/selection.mjs").Selection, "total" | "format">} selection
  * @param {number} [variance] of an estimate
  */
 export function costCell(value, { total, format }, variance) {

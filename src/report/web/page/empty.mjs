@@ -1,12 +1,12 @@
 // What a view says when it has nothing to show, and where else to look.
 import { make } from "../shared/dom.mjs";
-import { strings } from "./data.mjs";
-import { metrics } from "./metrics.mjs";
-import { followsSelection, select } from "./selection.mjs";
-import { functionsOf } from "./stacks.mjs";
-import { state, update } from "./state.mjs";
+import { strings } from "./model/data.mjs";
+import { metrics } from "./model/metrics.mjs";
+import { followsSelection, select } from "./model/selection.mjs";
+import { functionsOf } from "./model/stacks.mjs";
+import { state, update } from "./model/state.mjs";
 
-/** @typedef {import("./selection.mjs").Selection} Selection */
+/** @typedef {import("./model/selection.mjs").Selection} Selection */
 
 /**
  * A way to each other profile that has something in the selection.

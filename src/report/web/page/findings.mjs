@@ -1,14 +1,14 @@
 // The view that the page opens on: the warnings, the totals, and what stands out in each profile.
 import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
 import { counted, formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
-import { header, processCount, strings, summary } from "./data.mjs";
+import { header, processCount, strings, summary } from "./model/data.mjs";
 import { CARD_ROWS, card, formatEstimate, wholeRunCards } from "./findings_cards.mjs";
 import { functionCell, functionNameCell, placeOfFunction } from "./function_table.mjs";
-import { metrics } from "./metrics.mjs";
-import { chosenPhase } from "./phase_facts.mjs";
-import { followsSelection, isFiltered, select } from "./selection.mjs";
-import { functionsOf } from "./stacks.mjs";
-import { update } from "./state.mjs";
+import { metrics } from "./model/metrics.mjs";
+import { chosenPhase } from "./model/phase_facts.mjs";
+import { followsSelection, isFiltered, select } from "./model/selection.mjs";
+import { functionsOf } from "./model/stacks.mjs";
+import { update } from "./model/state.mjs";
 
 /** @typedef {[string, string, string] | false} Figure a title, an amount and a remark */
 
@@ -96,7 +96,7 @@ function tilesOf(figures) {
 
 /**
  * The costliest functions of a metric, within the selection.
- * @param {import("./metrics.mjs").Metric} metric
+ * @param {import("./model/metrics.mjs").Metric} metric
  */
 function metricCard(metric) {
   const selection = select(metric, false);

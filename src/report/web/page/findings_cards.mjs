@@ -1,5 +1,5 @@
 // The cards of the findings view, made from summary.json. Each row leads to its evidence.
-import { header, summary } from "./data.mjs";
+import { header, summary } from "./model/data.mjs";
 import { choiceRow, make, makeTable } from "../shared/dom.mjs";
 import {
   counted,
@@ -12,7 +12,7 @@ import {
 } from "../shared/format.mjs";
 import { costCell, nameCell } from "./cells.mjs";
 import { legendKey } from "./palette.mjs";
-import { update } from "./state.mjs";
+import { update } from "./model/state.mjs";
 
 /** @typedef {import("../shared/dom.mjs").Child} Child */
 
@@ -31,7 +31,7 @@ export function card(title, subtitle, ...children) {
   return make("section.card", { "data-card": title }, heading, ...children);
 }
 
-/** @param {Partial<import("./state.mjs").State>} changes */
+/** @param {Partial<import("./model/state.mjs").State>} changes */
 const showWholeRun = (changes) => () =>
   update({
     filters: new Map(),

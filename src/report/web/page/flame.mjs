@@ -2,12 +2,12 @@
 import { byId, fill } from "../shared/dom.mjs";
 import { FlameGraph, describeMatches } from "../shared/flame.mjs";
 import { formatError } from "../shared/format.mjs";
-import { tree } from "./data.mjs";
+import { tree } from "./model/data.mjs";
 import { boxAt, flameRoot, ownColour } from "./flame_tree.mjs";
-import { foldedTree } from "./fold.mjs";
+import { foldedTree } from "./model/fold.mjs";
 import { legendKey } from "./palette.mjs";
-import { functionsFound, isFunction, sumOnce, weightsOf } from "./stacks.mjs";
-import { state, update } from "./state.mjs";
+import { functionsFound, isFunction, sumOnce, weightsOf } from "./model/stacks.mjs";
+import { state, update } from "./model/state.mjs";
 
 /** @typedef {import("./flame_tree.mjs").FlameBox} FlameBox */
 
@@ -19,11 +19,11 @@ const graph = new FlameGraph(byId("flame-scroll"), (/** @type {FlameBox} */ box)
   update({ zoom: box.path, fn: isFunction(box.nodes[0]) ? box.text : state.fn }),
 );
 
-/** @param {import("./selection.mjs").Selection} selection */
+/** @param {import("./model/selection.mjs").Selection} selection */
 export function drawFlame(selection) {
   const found = state.search ? functionsFound(state.search) : [];
   const isMatch = (/** @type {number} */ node) => isFunction(node) && found[tree.name[node]];
-  const sumIn = (/** @type {import("./selection.mjs").Selection} */ part) =>
+  const sumIn = (/** @type {import("./model/selection.mjs").Selection} */ part) =>
     sumOnce(weightsOf(part).total, 1, (node) => (isMatch(node) ? 0 : -1))[0];
   const format = (/** @type {number} */ sum) =>
     selection.format(sum) + formatError(sum, selection.noise && sumIn(selection.noise));

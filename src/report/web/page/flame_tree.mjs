@@ -10,19 +10,19 @@ import {
   labelOf,
   labelSets,
   strings,
-} from "./data.mjs";
+} from "./model/data.mjs";
 import { THREAD_STATES, legendKey, shadeOf } from "./palette.mjs";
-import { weighNodes } from "./stacks.mjs";
+import { weighNodes } from "./model/stacks.mjs";
 
 /**
- * @typedef {import("./selection.mjs").Selection} Selection
- * @typedef {import("./stacks.mjs").Weights} Weights
+ * @typedef {import("./model/selection.mjs").Selection} Selection
+ * @typedef {import("./model/stacks.mjs").Weights} Weights
  * @typedef {ReturnType<typeof weighGraph>} Graph what the boxes of one graph share
  */
 
 /**
  * @param {Selection} selection
- * @param {import("./fold.mjs").Tree} tree
+ * @param {import("./model/fold.mjs").Tree} tree
  * @param {boolean} inverted
  */
 function weighGraph(selection, tree, inverted) {
@@ -176,7 +176,7 @@ let lastRoot;
 /**
  * The same box until an argument changes.
  * @param {Selection} selection
- * @param {import("./fold.mjs").Tree} tree
+ * @param {import("./model/fold.mjs").Tree} tree
  * @param {boolean} inverted
  */
 export function flameRoot(selection, tree, inverted) {

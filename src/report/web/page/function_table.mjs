@@ -2,12 +2,12 @@
 import { choiceRow, emptyNote, fill, make } from "../shared/dom.mjs";
 import { counted, formatPlace } from "../shared/format.mjs";
 import { costCell, nameCell } from "./cells.mjs";
-import { frames, strings } from "./data.mjs";
-import { functionsFound, functionsOf } from "./stacks.mjs";
-import { state, update } from "./state.mjs";
+import { frames, strings } from "./model/data.mjs";
+import { functionsFound, functionsOf } from "./model/stacks.mjs";
+import { state, update } from "./model/state.mjs";
 
-/** @typedef {import("./stacks.mjs").FunctionCost} FunctionCost */
-/** @typedef {import("./selection.mjs").Selection} Selection */
+/** @typedef {import("./model/stacks.mjs").FunctionCost} FunctionCost */
+/** @typedef {import("./model/selection.mjs").Selection} Selection */
 
 const ROWS_AT_ONCE = 150;
 let rowLimit = ROWS_AT_ONCE;

@@ -2,7 +2,7 @@
 import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
 import { formatCount, formatError, formatShare } from "../shared/format.mjs";
 import { costCell, nameCell } from "./cells.mjs";
-import { strings } from "./data.mjs";
+import { strings } from "./model/data.mjs";
 import { whyAbsent } from "./empty.mjs";
 import {
   chosenFunction,
@@ -10,11 +10,11 @@ import {
   listedFunctions,
   varianceOf,
 } from "./function_table.mjs";
-import { neighbours } from "./stacks.mjs";
-import { state, update } from "./state.mjs";
+import { neighbours } from "./model/stacks.mjs";
+import { state, update } from "./model/state.mjs";
 
-/** @typedef {import("./stacks.mjs").FunctionCost} FunctionCost */
-/** @typedef {import("./selection.mjs").Selection} Selection */
+/** @typedef {import("./model/stacks.mjs").FunctionCost} FunctionCost */
+/** @typedef {import("./model/selection.mjs").Selection} Selection */
 
 const MOST_NEIGHBOURS = 100;
 

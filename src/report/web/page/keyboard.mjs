@@ -1,9 +1,9 @@
 // The keys that work anywhere, and those of tables. index.html lists them for the reader.
 import { byId } from "../shared/dom.mjs";
 import { reshapeFlame } from "./flame.mjs";
-import { metrics } from "./metrics.mjs";
-import { VIEWS, state, update } from "./state.mjs";
-import { toggleLaneRoom, toggleTimeline } from "./timeline.mjs";
+import { metrics } from "./model/metrics.mjs";
+import { VIEWS, state, update } from "./model/state.mjs";
+import { toggleLaneRoom, toggleTimeline } from "./timeline/timeline.mjs";
 import { clearSelection, searchKey, showKeys, switchTheme } from "./toolbar.mjs";
 
 /** @param {number} step */

@@ -1,12 +1,12 @@
 // The breakdown view: the metric by phase, process, thread and every other label. Choosing a value
 // filters the other views; its own list stays whole, so that another can be chosen.
-import { labelOf, labelSets, profiles } from "./data.mjs";
+import { labelOf, labelSets, profiles } from "./model/data.mjs";
 import { byId, choiceRow, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { formatCount } from "../shared/format.mjs";
 import { findNames } from "../shared/names.mjs";
 import { costCell, nameCell } from "./cells.mjs";
-import { select } from "./selection.mjs";
-import { state, toggleFilter } from "./state.mjs";
+import { select } from "./model/selection.mjs";
+import { state, toggleFilter } from "./model/state.mjs";
 
 const MOST_VALUES = 100;
 /** In this order, after the user's own. */
@@ -78,7 +78,7 @@ export function labelText(key, value) {
 }
 
 /**
- * @param {import("./selection.mjs").Selection} selection
+ * @param {import("./model/selection.mjs").Selection} selection
  * @param {string} key
  */
 function sumsBy({ values, metric }, key) {
@@ -92,7 +92,7 @@ function sumsBy({ values, metric }, key) {
 }
 
 /**
- * @param {import("./selection.mjs").Selection} chosen
+ * @param {import("./model/selection.mjs").Selection} chosen
  * @param {string} key
  */
 function labelCard(chosen, key) {
@@ -128,7 +128,7 @@ function labelCard(chosen, key) {
   );
 }
 
-/** @param {import("./selection.mjs").Selection} selection */
+/** @param {import("./model/selection.mjs").Selection} selection */
 export function drawLabels(selection) {
   const keys = new Set();
   for (const set of new Set(selection.metric.profile.labels)) {

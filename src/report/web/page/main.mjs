@@ -7,15 +7,15 @@ import { connectFlame, drawFlame } from "./flame.mjs";
 import { drawFunctions } from "./functions.mjs";
 import { focusView, pageKey } from "./keyboard.mjs";
 import { drawLabels } from "./labels.mjs";
-import { metrics } from "./metrics.mjs";
-import { currentSelection } from "./selection.mjs";
+import { metrics } from "./model/metrics.mjs";
+import { currentSelection } from "./model/selection.mjs";
 import { drawSource } from "./source.mjs";
-import { VIEWS, followState, state } from "./state.mjs";
-import { connectTimeline, drawTimeline } from "./timeline.mjs";
+import { VIEWS, followState, state } from "./model/state.mjs";
+import { connectTimeline, drawTimeline } from "./timeline/timeline.mjs";
 import { connectToolbar, drawToolbar } from "./toolbar.mjs";
 import { hideTip } from "../shared/tooltip.mjs";
 
-/** @type {Record<string, (selection: import("./selection.mjs").Selection) => void>} */
+/** @type {Record<string, (selection: import("./model/selection.mjs").Selection) => void>} */
 const PAINTERS = {
   findings: drawFindings,
   flame: drawFlame,

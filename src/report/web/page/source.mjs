@@ -1,7 +1,7 @@
 // The source view: one function's lines, each with its cost.
 import { addTo, byId, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { costCell } from "./cells.mjs";
-import { frames, header, strings } from "./data.mjs";
+import { frames, header, strings } from "./model/data.mjs";
 import { whyAbsent } from "./empty.mjs";
 import {
   chosenFunction,
@@ -12,11 +12,11 @@ import {
 } from "./function_table.mjs";
 import { functionHeading } from "./functions.mjs";
 import { SOURCE_NOTES } from "../shared/source_notes.mjs";
-import { linesOf } from "./stacks.mjs";
-import { state } from "./state.mjs";
+import { linesOf } from "./model/stacks.mjs";
+import { state } from "./model/state.mjs";
 
-/** @typedef {import("./selection.mjs").Selection} Selection */
-/** @typedef {(import("./stacks.mjs").Cost & {file: number, line: number})[]} Lines */
+/** @typedef {import("./model/selection.mjs").Selection} Selection */
+/** @typedef {(import("./model/stacks.mjs").Cost & {file: number, line: number})[]} Lines */
 
 const CONTEXT_LINES = 3;
 /** A shorter gap between sampled lines is shown, where the page has its text. */

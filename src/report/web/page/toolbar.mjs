@@ -1,16 +1,16 @@
 // What surrounds the views: the heading, the tabs, the choice of metric, and the selection's chips.
-import { header, processCount, summary } from "./data.mjs";
+import { header, processCount, summary } from "./model/data.mjs";
 import { byId, fill, inputById, make } from "../shared/dom.mjs";
 import { wasKilled } from "./findings_cards.mjs";
 import { formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
 import { labelText, labelTitle } from "./labels.mjs";
-import { labelApplies, metrics } from "./metrics.mjs";
-import { chosenPhase } from "./phase_facts.mjs";
-import { isFiltered } from "./selection.mjs";
-import { VIEWS, chosenRange, state, toggleFilter, update } from "./state.mjs";
-import { describeRange } from "./timeline.mjs";
+import { labelApplies, metrics } from "./model/metrics.mjs";
+import { chosenPhase } from "./model/phase_facts.mjs";
+import { isFiltered } from "./model/selection.mjs";
+import { VIEWS, chosenRange, state, toggleFilter, update } from "./model/state.mjs";
+import { describeRange } from "./timeline/timeline.mjs";
 
-/** @typedef {import("./selection.mjs").Selection} Selection */
+/** @typedef {import("./model/selection.mjs").Selection} Selection */
 
 export const clearSelection = () => update({ filters: new Map(), range: "" });
 
@@ -27,7 +27,7 @@ export const showKeys = () => /** @type {HTMLDialogElement} */ (byId("keys")).sh
 /**
  * @param {string} text
  * @param {boolean} isChosen
- * @param {Partial<import("./state.mjs").State>} changes
+ * @param {Partial<import("./model/state.mjs").State>} changes
  */
 function option(text, isChosen, changes, title = text) {
   const click = () => update(changes);
@@ -52,7 +52,7 @@ function chip(title, text, applies, click) {
 
 /**
  * Where a metric does not do what the selection suggests.
- * @param {import("./metrics.mjs").Metric} metric
+ * @param {import("./model/metrics.mjs").Metric} metric
  */
 function caveatsOf({ id, name, untimed, profile, isRunningTime }) {
   const range = chosenRange();
@@ -117,7 +117,7 @@ function drawChips(selection) {
   );
 }
 
-/** @param {import("./metrics.mjs").Metric} metric */
+/** @param {import("./model/metrics.mjs").Metric} metric */
 function meaningOf({ countName, meaning }) {
   return state.count ? ` ${countName.toLowerCase()} of ${meaning}` : ` ${meaning}`;
 }

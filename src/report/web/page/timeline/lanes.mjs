@@ -1,15 +1,15 @@
 // The timeline's lanes: a thread's states or a GPU stream's work, by bucket. A lane is summed
 // only while it is in sight, so ten thousand cost no more than ten.
-import { labelOf, labelSets, profiles, timeline } from "./data.mjs";
-import { addTo } from "../shared/dom.mjs";
-import { nameOfId } from "./labels.mjs";
-import { metricFor, metrics } from "./metrics.mjs";
-import { passingSets } from "./selection.mjs";
-import { state } from "./state.mjs";
+import { labelOf, labelSets, profiles, timeline } from "../model/data.mjs";
+import { addTo } from "../../shared/dom.mjs";
+import { nameOfId } from "../labels.mjs";
+import { metricFor, metrics } from "../model/metrics.mjs";
+import { passingSets } from "../model/selection.mjs";
+import { state } from "../model/state.mjs";
 
 /**
  * @typedef {object} Lane
- * @property {import("./data.mjs").Profile} profile
+ * @property {import("../model/data.mjs").Profile} profile
  * @property {string} key the label that a click on it filters on
  * @property {string} value
  * @property {string} title
@@ -22,7 +22,7 @@ import { state } from "./state.mjs";
 const profileCalled = (id) => profiles.find((profile) => profile.id === id);
 
 /**
- * @param {import("./data.mjs").Profile | undefined} profile
+ * @param {import("../model/data.mjs").Profile | undefined} profile
  * @param {string} key
  * @returns {Lane[]}
  */
@@ -79,12 +79,12 @@ export function shownLanes() {
   return ALL_LANES.filter(({ profile, samples }) => samples.some((i) => passes(profile.labels[i])));
 }
 
-/** @type {{filters: unknown, sets: Map<import("./data.mjs").Profile, boolean[]>}} */
+/** @type {{filters: unknown, sets: Map<import("../model/data.mjs").Profile, boolean[]>}} */
 let passing = { filters: null, sets: new Map() };
 
 /**
  * Each state's time in each bucket: all of it, and what passes the filters.
- * @param {import("./data.mjs").Profile} profile
+ * @param {import("../model/data.mjs").Profile} profile
  * @param {Iterable<number>} samples
  * @returns {Activity}
  */

@@ -1,6 +1,6 @@
 // Applies the range and the filters: each sample's selected value, from which every view is made.
 import { labelOf, labelSets } from "./data.mjs";
-import { formatValue } from "../shared/format.mjs";
+import { formatValue } from "../../shared/format.mjs";
 import { labelApplies, metricFor, metrics } from "./metrics.mjs";
 import { chosenRange, state } from "./state.mjs";
 

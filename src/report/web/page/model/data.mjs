@@ -1,5 +1,5 @@
 // Unpacks the payload that src/report/page/page.c wrote. Texts are indexes into `strings`.
-import { byId } from "../shared/dom.mjs";
+import { byId } from "../../shared/dom.mjs";
 
 /**
  * @typedef {object} Profile

@@ -1,6 +1,6 @@
 // Sums over the tree of stacks. A sample counts once for a function, a call or a line, however
 // often its stack repeats it.
-import { findNames, isUnnamed } from "../shared/names.mjs";
+import { findNames, isUnnamed } from "../../shared/names.mjs";
 import { ADMISSION, PROGRAM, RUNTIME, frames, strings, tree } from "./data.mjs";
 import { perSelection } from "./selection.mjs";
 

@@ -1,11 +1,11 @@
 // Paints the timeline's tracks. Each painter gets a band of the canvas, in which x runs from 0 to
 // `width` over the whole run; and each track can explain a moment for the tooltip.
-import { phases, timeline } from "./data.mjs";
-import { formatBytes, formatShare, formatTime } from "../shared/format.mjs";
-import { fitName } from "../shared/names.mjs";
+import { phases, timeline } from "../model/data.mjs";
+import { formatBytes, formatShare, formatTime } from "../../shared/format.mjs";
+import { fitName } from "../../shared/names.mjs";
 import { activityOf, cpuActivity } from "./lanes.mjs";
-import { THREAD_STATES, legendKey } from "./palette.mjs";
-import { state } from "./state.mjs";
+import { THREAD_STATES, legendKey } from "../palette.mjs";
+import { state } from "../model/state.mjs";
 
 /**
  * @typedef {object} Band
@@ -21,7 +21,7 @@ import { state } from "./state.mjs";
  * @property {string} [scale] what its full height stands for
  * @property {number} height
  * @property {(band: Band) => void} paint
- * @property {(at: number) => import("../shared/dom.mjs").Child[][]} explain `at` is from 0 to 1
+ * @property {(at: number) => import("../../shared/dom.mjs").Child[][]} explain `at` is from 0 to 1
  * @property {(at: number) => [string, string] | undefined} [filterAt]
  */
 

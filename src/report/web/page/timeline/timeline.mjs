@@ -1,13 +1,13 @@
 // The timeline: fixed tracks on one canvas, and below them the lanes on another, which scrolls.
 // Dragging chooses a range, and a click filters on the phase, thread or stream under it.
-import { summary, timeline } from "./data.mjs";
-import { byId, fill, prepareCanvas } from "../shared/dom.mjs";
-import { counted, formatTime, visible } from "../shared/format.mjs";
+import { summary, timeline } from "../model/data.mjs";
+import { byId, fill, prepareCanvas } from "../../shared/dom.mjs";
+import { counted, formatTime, visible } from "../../shared/format.mjs";
 import { laneStates, shownLanes } from "./lanes.mjs";
-import { THREAD_STATES, legendKey, readTheme } from "./palette.mjs";
-import { bucketTime, chosenRange, state, toggleFilter, update } from "./state.mjs";
+import { THREAD_STATES, legendKey, readTheme } from "../palette.mjs";
+import { bucketTime, chosenRange, state, toggleFilter, update } from "../model/state.mjs";
 import { laneTrack, overviewTracks, paintAxis } from "./timeline_draw.mjs";
-import { hideTip, showTip } from "../shared/tooltip.mjs";
+import { hideTip, showTip } from "../../shared/tooltip.mjs";
 
 /** @typedef {import("./timeline_draw.mjs").Track} Track */
 
