@@ -2,15 +2,21 @@
  *
  * Everything in this folder keeps errno, takes no lock, allocates nothing with malloc, and waits
  * only for a live recorder and for a bounded time. With no recorder it passes every call through.
- */
+ *
+ * It loads under any glibc and under musl, so it names no library and no version, and takes from
+ * libc only what libvigil.imports lists. It makes its own calls through wire/system/calls.h. */
 #ifndef VIGIL_AGENT_AGENT_H
 #define VIGIL_AGENT_AGENT_H
 
+#include "arch/own_thread.h"
+#include "base/clock.h"
 #include "wire/handover.h"
 #include "wire/messages.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
+#include <sys/mman.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -23,19 +29,16 @@ static inline void restore_errno(const int *saved)
 /* Puts errno back when the block is left. */
 #define KEEP_ERRNO() __attribute__((cleanup(restore_errno), unused)) const int kept_errno = errno
 
-extern void *__libc_stack_end;
-
 #pragma GCC visibility push(hidden)
 
 /* The connection to one recorder. Settings are copied, out of reach of a scribble. */
 struct link {
     struct shared_header *header;
     struct ring ring;
-    bool heap_on, timers_on;
+    bool heap_on, wants_timers;
     uint32_t gpu;
     uint64_t fixed_heap_rate;
     int64_t timer_period, kernel_tick;
-    char session[SESSION_TEXT_SIZE];
 };
 
 struct agent {
@@ -43,7 +46,11 @@ struct agent {
     /* In a page that a fork wipes, so that even a child that skips the fork handlers notices. */
     _Atomic uint32_t *image;
     uint32_t pid;
-    uintptr_t first_thread; /* its pthread_t, or 0 if another thread loaded the agent */
+    struct session_name session;
+    uintptr_t first_thread; /* its descriptor, or 0 if another thread loaded the agent */
+    uintptr_t stack_start;  /* of that thread */
+    unsigned long capabilities, signal_frame_size; /* from the kernel; 0 if it does not say */
+    bool is_musl;
     bool in_recorder_namespace;
     bool has_go_runtime;
     bool files_written; /* by the recorder that it left last */
@@ -52,7 +59,9 @@ struct agent {
 
 struct agent_thread {
     struct thread_slot *slot; /* never NULL */
-    uint32_t slot_image;      /* the image for which `slot` was taken */
+    /* The image for which `slot` was taken, and the memory in which. */
+    uint32_t slot_image;
+    const struct shared_header *slot_header;
     uint32_t image, tid;
     bool ended;
     uint64_t heap_rate, random;
@@ -61,17 +70,29 @@ struct agent_thread {
 };
 
 extern struct agent agent;
-extern __thread struct agent_thread this_thread __attribute__((tls_model("initial-exec")));
+extern __thread struct agent_thread this_thread;
 
 static inline const struct link *agent_link(void)
 {
     return atomic_load_explicit(&agent.link, memory_order_acquire);
 }
 
+/* A raw clone can make a child whose thread-local storage is blank. Whatever such a child may call
+ * asks this before it touches any, errno included. */
+static inline bool thread_has_storage(void)
+{
+    return machine_thread_descriptor(agent.capabilities);
+}
+
 /* session.c */
 void agent_initialize(void);
-void agent_join(struct shared_header *header, const char *session);
-void agent_leave(void);
+void agent_join(struct shared_header *header, const struct session_name *session, bool is_alone);
+/* Goes on in another shared memory of the same recorder. */
+void agent_move(struct shared_header *header);
+/* Does nothing unless that is still the link. */
+void agent_leave(const struct link *link);
+/* False if it is not known. */
+bool agent_has_one_thread(void);
 /* The current image, which is announced first if it is new; 0 while another thread does that. */
 uint32_t agent_image(const struct link *link);
 /* True in the child of a vfork, which runs in its parent's memory. */
@@ -91,8 +112,30 @@ void *message_begin(enum message_type type, size_t size, size_t tail, enum patie
 void message_finish(const struct outgoing *outgoing);
 uint32_t thread_id(uint32_t image);
 uint64_t thread_random(void);
+/* -1 if a sandbox forbids reading it. */
+int64_t cpu_clock_read(bool is_of_thread);
 
-/* modules.c */
+/* memory.c */
+/* Zeroed memory, or NULL. */
+void *memory_map(size_t size);
+void memory_unmap(void *memory, size_t size);
+/* For what was mapped in another way. */
+void memory_adopt(void *memory, size_t size);
+/* Puts private zeros in its place. */
+bool memory_blank(void *memory, size_t size);
+
+/* exec.c */
+/* For syscall(SYS_execve). */
+int exec_raw(const char *path, char *const arguments[], char *const environment[]);
+
+/* children.c */
+void children_note_status(pid_t child, int status);
+
+/* loader/checkers.c */
+bool checker_is_present(void);
+
+/* loader/modules.c */
+bool module_holds(const struct dl_phdr_info *module, const void *address);
 void modules_survey(void);
 void modules_send(bool all);
 bool is_allocator_code(const void *address);
@@ -103,12 +146,13 @@ void threads_initialize(void);
 void thread_watch_end(void);
 
 /* environment.c */
-/* The session named in the environment, or NULL. Removes what an exec wrapper added. */
-const char *environment_take_session(void);
+/* Finds the session that the environment names, and removes what an exec wrapper added. */
+bool environment_take_session(struct session_name *session);
+/* Brings the variable up to date with agent.session, for a program that is run behind libc's back.
+ */
+void environment_update_session(void);
 /* `list`, if not NULL, goes before the value. */
 void environment_set(const char *name, const char *list, const char *value);
-/* Valgrind's memcheck would report the copying of stacks as the program's errors. */
-bool environment_has_memcheck(void);
 
 /* host.c */
 void gpu_invite_plugins(void);
@@ -118,7 +162,6 @@ void gpu_flush_plugins(bool is_abrupt);
 /* library.c */
 void library_start_from_environment(void);
 void library_stop_at_exit(void);
-bool library_is_owner(void);
 
 #pragma GCC visibility pop
 

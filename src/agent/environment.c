@@ -5,8 +5,6 @@
 
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static size_t count_variables(char *const *variables)
@@ -18,16 +16,13 @@ static size_t count_variables(char *const *variables)
     return count;
 }
 
-const char *environment_take_session(void)
+static const char *take_session_text(void)
 {
     const char *hidden = environment_value(environ, HIDDEN_SESSION_VARIABLE);
     char *preload = environment_value(environ, "LD_PRELOAD");
 
     if (getauxval(AT_SECURE))
         return NULL;
-    /* Go executes programs behind libc's back, where nothing could keep the agent out of them. */
-    if (agent.has_go_runtime && preload && !hidden)
-        preload_remove_agent(preload);
     if (!hidden)
         return environment_value(environ, SESSION_VARIABLE);
     const size_t count = count_variables(environ);
@@ -46,6 +41,22 @@ const char *environment_take_session(void)
     return hidden;
 }
 
+bool environment_take_session(struct session_name *session)
+{
+    const char *text = take_session_text();
+
+    return text && session_name_parse(text, session);
+}
+
+void environment_update_session(void)
+{
+    char *text = environment_value(environ, SESSION_VARIABLE);
+    struct session_name old;
+
+    if (text && session_name_parse(text, &old) && old.token[0] == agent.session.token[0])
+        session_name_print(&agent.session, text);
+}
+
 /* Not setenv: that allocates, is unsafe beside other threads, and a shell has its own. The old
  * array stays valid. */
 void environment_set(const char *name, const char *list, const char *value)
@@ -56,10 +67,9 @@ void environment_set(const char *name, const char *list, const char *value)
 
     const size_t size = (count + 2) * sizeof *old + strlen(name) + (list ? strlen(list) : 0) +
                         strlen(value) + sizeof "=:";
-    char **changed = (char **)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                      MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
+    char **changed = memory_map(size);
 
-    if (changed == MAP_FAILED)
+    if (!changed)
         return;
     for (size_t i = 0; i < count; i++)
         if (!environment_value((char *[]){old[i], NULL}, name))
@@ -72,11 +82,4 @@ void environment_set(const char *name, const char *list, const char *value)
         end = stpcpy(stpcpy(end, list), ":");
     stpcpy(end, value);
     __atomic_store_n(&environ, changed, __ATOMIC_RELEASE);
-}
-
-bool environment_has_memcheck(void)
-{
-    const char *preload = environment_value(environ, "LD_PRELOAD");
-
-    return preload && strstr(preload, "vgpreload_memcheck");
 }

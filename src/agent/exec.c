@@ -1,22 +1,25 @@
-/* Carries the agent into each new program where it can go, and keeps it out where it would do harm.
- * The new program inherits the signal state that this one believes it has. Safe after vfork. */
+/* Carries the agent into each new program, unless its loader would complain. The new program
+ * inherits the signal state that this one believes it has. Safe after vfork, and in a clone child
+ * that has no thread-local storage. */
 #include "agent/agent.h"
 
-#include "agent/real.h"
+#include "agent/loader/real.h"
 #include "agent/sampling/timer.h"
 #include "wire/preload.h"
+#include "wire/system/digits.h"
 
 #include <alloca.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* A changed environment is built on the stack up to this size, since the stack may be a small one.
  */
 enum { LARGEST_ON_STACK = 1536 };
 
-enum call { EXECVE, EXECVPE, FEXECVE, EXECVEAT, POSIX_SPAWN, POSIX_SPAWNP };
+enum call { RAW_EXECVE, EXECVE, EXECVPE, FEXECVE, EXECVEAT, POSIX_SPAWN, POSIX_SPAWNP };
 
 struct request {
     enum call call;
@@ -31,25 +34,20 @@ struct request {
 static int call_real(const struct request *r, char *const *environment)
 {
     switch (r->call) {
+    case RAW_EXECVE:
+        return (int)REAL(syscall)(SYS_execve, r->path, r->arguments, environment);
     case EXECVE:
-        return real.execve(r->path, r->arguments, environment);
+        return REAL(execve)(r->path, r->arguments, environment);
     case EXECVPE:
-        return real.execvpe(r->path, r->arguments, environment);
+        return REAL(execvpe)(r->path, r->arguments, environment);
     case FEXECVE:
-        return real.fexecve(r->fd, r->arguments, environment);
+        return REAL(fexecve)(r->fd, r->arguments, environment);
     case EXECVEAT:
-        return real.execveat(r->fd, r->path, r->arguments, environment, r->flags);
+        return REAL(execveat)(r->fd, r->path, r->arguments, environment, r->flags);
     default:
-        return (r->call == POSIX_SPAWN ? real.posix_spawn : real.posix_spawnp)(
+        return (r->call == POSIX_SPAWN ? REAL(posix_spawn) : REAL(posix_spawnp))(
             r->child, r->path, r->actions, r->attributes, r->arguments, environment);
     }
-}
-
-static void conceal_again(void)
-{
-    KEEP_ERRNO();
-
-    timer_signal_conceal();
 }
 
 static int perform(const struct request *request, char *const *environment)
@@ -58,33 +56,34 @@ static int perform(const struct request *request, char *const *environment)
 
     const int result = call_real(request, environment);
 
-    conceal_again();
+    timer_signal_conceal();
     return result;
 }
 
 __attribute__((noinline)) static enum preload_fit find_fit(const struct request *request)
 {
     const char *program = request->path;
-    char found[PATH_MAX];
-    KEEP_ERRNO();
+    char found[PATH_MAX + 32];
 
     if (request->call == EXECVPE || request->call == POSIX_SPAWNP) {
         program = program_in_path(program, found);
-    } else if (request->fd != AT_FDCWD && *program != '/') {
-        snprintf(found, sizeof found, "/proc/self/fd/%d%s%s", request->fd, *program ? "/" : "",
-                 program);
+    } else if (request->fd != AT_FDCWD && *program != '/' && strlen(program) < PATH_MAX) {
+        char *end = print_decimal(stpcpy(found, "/proc/self/fd/"), (unsigned)request->fd);
+
+        stpcpy(stpcpy(end, *program ? "/" : ""), program);
         program = found;
     }
-    return program ? preload_fit(program) : PRELOAD_UNREADABLE;
+    return program ? preload_fit(program) : PRELOAD_UNKNOWN;
 }
 
 /* After a chroot or a change of user, the loader would complain that it cannot open the agent. */
 static bool agent_is_reachable(void)
 {
-    KEEP_ERRNO();
+    struct stat info;
 
-    return !strpbrk(agent.path, ": ") && access(agent.path, R_OK) == 0 &&
-           faccessat(AT_FDCWD, agent.path, R_OK, AT_EACCESS) == 0;
+    /* The first asks for the real user, and the second for the effective one. */
+    return !strpbrk(agent.path, ": ") && SYSTEM_CALL(ACCESS, AT_FDCWD, agent.path, R_OK) == 0 &&
+           SYSTEM_CALL(STAT, AT_FDCWD, agent.path, &info) == 0;
 }
 
 /* Copies the environment with LD_PRELOAD replaced by `preload`, or left out if that is NULL. */
@@ -107,26 +106,21 @@ static char **replace_preload(char *const *from, char **to, char *preload)
 static __thread struct {
     void *memory;
     size_t size;
-} scratch __attribute__((tls_model("initial-exec")));
+} scratch;
 
 static void *replace_scratch(size_t size)
 {
-    KEEP_ERRNO();
-
+    if (!thread_has_storage())
+        return size ? memory_map(size) : NULL;
     if (scratch.memory)
-        syscall(SYS_munmap, scratch.memory, scratch.size);
-
-    void *memory = size ? (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                          MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L)
-                        : MAP_FAILED;
-
+        memory_unmap(scratch.memory, scratch.size);
     scratch.size = size;
-    return scratch.memory = memory == MAP_FAILED ? NULL : memory;
+    return scratch.memory = size ? memory_map(size) : NULL;
 }
 
-/* With a session, adds the agent and hides it; without, takes it out. */
+/* Adds the agent and hides it, or takes it out. */
 __attribute__((noinline)) static int perform_changed(const struct request *request,
-                                                     const char *list, const char *session)
+                                                     const char *list, bool adds)
 {
     char *const *given = request->environment;
     char hidden[sizeof HIDDEN_SESSION_VARIABLE "=" + SESSION_TEXT_SIZE];
@@ -144,11 +138,11 @@ __attribute__((noinline)) static int perform_changed(const struct request *reque
 
     char *preload = (char *)(changed + count), *value = stpcpy(preload, "LD_PRELOAD=");
 
-    stpcpy(session ? stpcpy(stpcpy(value, agent.path), list ? ":" : "") : value, list ? list : "");
-    if (session) {
+    stpcpy(adds ? stpcpy(stpcpy(value, agent.path), list ? ":" : "") : value, list ? list : "");
+    if (adds) {
         char **end = replace_preload(given, changed, preload);
 
-        stpcpy(stpcpy(hidden, HIDDEN_SESSION_VARIABLE "="), session);
+        session_name_print(&agent.session, stpcpy(hidden, HIDDEN_SESSION_VARIABLE "="));
         end[0] = hidden;
         end[1] = list ? PADDING_VARIABLE "=" : NULL;
         end[2] = NULL;
@@ -163,16 +157,14 @@ __attribute__((noinline)) static int perform_changed(const struct request *reque
     return result;
 }
 
-static bool would_harm(const struct request *request, enum preload_fit fit, const char *list)
+/* The program may have copied its environment before it entered a sandbox. */
+static bool names_session(char *const *environment)
 {
-    /* Valgrind's tools are static, but load the program and its preloads themselves. */
-    if (fit == PRELOAD_STATIC && environment_value(request->environment, "VALGRIND_LAUNCHER"))
-        return false;
-    /* A spawn's actions can change the folder in which a relative path is looked up. */
-    if (fit == PRELOAD_UNREADABLE && request->actions)
-        return true;
-    return preload_would_harm(fit) || (list && preload_has_sanitizer(list)) ||
-           !agent_is_reachable();
+    const char *text = environment_value(environment, SESSION_VARIABLE);
+    struct session_name named;
+
+    return text && session_name_parse(text, &named) &&
+           (named.token[0] != agent.session.token[0] || named.filters == agent.session.filters);
 }
 
 static int execute(const struct request *request)
@@ -182,17 +174,21 @@ static int execute(const struct request *request)
     const char *list = environment_value(given, "LD_PRELOAD");
     const bool has_agent = preload_find_agent(list);
 
-    real_find();
     if ((!link && !has_agent) || !request->path)
         return perform(request, given);
 
     const enum preload_fit fit = find_fit(request);
 
-    if (would_harm(request, fit, list))
-        return has_agent ? perform_changed(request, list, NULL) : perform(request, given);
-    if (!link || fit != PRELOAD_FITS || (has_agent && environment_value(given, SESSION_VARIABLE)))
+    if (fit == PRELOAD_FOREIGN || !agent_is_reachable())
+        return has_agent ? perform_changed(request, list, false) : perform(request, given);
+    if (!link || fit != PRELOAD_FITS || (has_agent && names_session(given)))
         return perform(request, given);
-    return perform_changed(request, list, link->session);
+    return perform_changed(request, list, true);
+}
+
+int exec_raw(const char *path, char *const arguments[], char *const environment[])
+{
+    return execute(&(struct request){RAW_EXECVE, path, arguments, environment, AT_FDCWD});
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
@@ -288,7 +284,9 @@ EXPORT int system(const char *command)
 
     const int status = REAL(system)(command);
 
-    conceal_again();
+    timer_signal_conceal();
+    if (command && status != -1)
+        children_note_status(0, status);
     return status;
 }
 
@@ -298,6 +296,6 @@ EXPORT FILE *popen(const char *command, const char *mode)
 
     FILE *stream = REAL(popen)(command, mode);
 
-    conceal_again();
+    timer_signal_conceal();
     return stream;
 }

@@ -2,9 +2,9 @@
 #include "agent/agent.h"
 
 #include "agent/heap/heap.h"
+#include "agent/loader/real.h"
 #include "base/clock.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PAUSE (100 * MICROSECOND)
@@ -12,10 +12,32 @@
 
 __thread struct agent_thread this_thread = {.slot = &heap_idle_slot};
 
+/* libc knows it too, and gives it away in the id of the thread's clock. */
+static uint32_t find_thread_id(void)
+{
+    const long id = SYSTEM_CALL(GETTID);
+    clockid_t clock;
+
+    if (id > 0)
+        return (uint32_t)id;
+    return real.pthread_getcpuclockid && real.pthread_getcpuclockid(pthread_self(), &clock) == 0
+               ? (uint32_t) ~(clock >> 3)
+               : agent.pid;
+}
+
+int64_t cpu_clock_read(bool is_of_thread)
+{
+    struct timespec now = {0};
+    const long error = is_of_thread ? SYSTEM_CALL(THREAD_CLOCK, CLOCK_THREAD_CPUTIME_ID, &now)
+                                    : SYSTEM_CALL(PROCESS_CLOCK, CLOCK_PROCESS_CPUTIME_ID, &now);
+
+    return error ? -1 : now.tv_sec * SECOND + now.tv_nsec;
+}
+
 uint32_t thread_id(uint32_t image)
 {
     if (this_thread.image != image) {
-        this_thread.tid = (uint32_t)gettid();
+        this_thread.tid = find_thread_id();
         this_thread.random = (uint64_t)clock_now() ^ (uint64_t)this_thread.tid << 40;
         this_thread.image = image;
     }
@@ -50,12 +72,14 @@ static void *wait_for_room(size_t size, uint32_t owner, struct outgoing *outgoin
     if (atomic_load(&link->ring.state->tail) == atomic_load(&stalled_at))
         return NULL;
     while (!room && session_is_alive(link->header)) {
-        if (clock_now() > deadline) {
+        const int64_t now = clock_now();
+
+        if (now > deadline || now < 0) {
             atomic_store(&stalled_at, atomic_load(&link->ring.state->tail));
             break;
         }
         session_ring_doorbell(link->header);
-        syscall(SYS_nanosleep, &(struct timespec){0, PAUSE}, NULL);
+        pause_for(PAUSE);
         room = claim_politely(size, owner, outgoing);
     }
     return room;
@@ -75,14 +99,15 @@ static int64_t time_for(enum message_type type)
 void *message_begin(enum message_type type, size_t size, size_t tail, enum patience patience,
                     struct outgoing *outgoing)
 {
-    const struct link *link = outgoing->link = agent_link();
+    const struct link *link = agent_link();
 
-    if (!link)
-        return NULL;
-    if (!session_is_alive(link->header)) {
-        agent_leave();
-        return NULL;
+    /* It also looks dead if another thread has just moved the process to a new memory. */
+    if (link && !session_is_alive(link->header)) {
+        agent_leave(link);
+        link = agent_link();
     }
+    if (!(outgoing->link = link))
+        return NULL;
 
     const uint32_t image = agent_image(link);
 

@@ -3,20 +3,25 @@
 
 #include "agent/heap/heap.h"
 #include "agent/heap/operators.h"
-#include "agent/real.h"
+#include "agent/loader/lookup.h"
+#include "agent/loader/real.h"
+#include "agent/rights/rights.h"
 #include "agent/sampling/timer.h"
 #include "base/clock.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #define ANNOUNCING UINT32_MAX
 
-/* A sanitizer that is linked statically has its own ideas about threads and signals. */
-extern char __asan_init[] __attribute__((weak)), __tsan_init[] __attribute__((weak)),
-    __msan_init[] __attribute__((weak));
+enum { LONGEST_MOVE_MS = 50, SIGNAL_FRAME_SIZE = 51 /* AT_MINSIGSTKSZ */ };
+
+/* Only glibc has these, and the second only from 2.32. */
+extern void *__libc_stack_end __attribute__((weak));
+extern char __libc_single_threaded __attribute__((weak));
 
 /* The linker marks the bounds of the agent's code. */
 extern char __ehdr_start[] __attribute__((visibility("hidden"))),
@@ -30,14 +35,24 @@ static uint64_t pid_namespace;
 
 static uint64_t find_pid_namespace(void)
 {
-    struct stat info;
+    struct stat info = {0};
 
-    return stat("/proc/self/ns/pid", &info) == 0 ? info.st_ino : 0;
+    SYSTEM_CALL(STAT, AT_FDCWD, "/proc/self/ns/pid", &info);
+    return info.st_ino;
+}
+
+static uint32_t find_pid(void)
+{
+    const long pid = SYSTEM_CALL(GETPID);
+
+    return pid > 0 ? (uint32_t)pid : agent.pid;
 }
 
 static void announce(const struct link *link, uint32_t image)
 {
-    const uint32_t parent = (uint32_t)getppid();
+    const long told = SYSTEM_CALL(GETPPID);
+    const uint32_t parent = told < 0 ? agent.pid : (uint32_t)told;
+    const int64_t cpu_time = cpu_clock_read(false);
     struct ring_claim claim;
 
     /* The first process of a new pid namespace sees no parent. */
@@ -45,7 +60,8 @@ static void announce(const struct link *link, uint32_t image)
         pid_namespace = find_pid_namespace();
     if (!pid_namespace && parent) /* There is no /proc. */
         pid_namespace = link->header->pid_namespace;
-    agent.pid = (uint32_t)getpid();
+    /* A new process has one thread, which has its id. */
+    agent.pid = calls_are_allowed(CALL_BIT(GETPID)) ? find_pid() : thread_id(image);
     agent.in_recorder_namespace = pid_namespace == link->header->pid_namespace;
 
     struct hello_message hello = {
@@ -54,22 +70,23 @@ static void announce(const struct link *link, uint32_t image)
         .parent_pid = parent,
         .forked_from = last_image,
         .allocator = heap_allocator_sight(),
-        .has_timers = link->timers_on,
+        .has_timers = link->wants_timers && timers_can_start(),
+        .traceable_filters = sandbox_traceable_filters(forbidden_calls),
         .pid_namespace = pid_namespace,
-        .cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID),
+        .cpu_time = cpu_time < 0 ? 0 : cpu_time,
         .agent_start = (uintptr_t)__ehdr_start,
         .agent_end = (uintptr_t)__etext,
-        .stack_start = (uintptr_t)__libc_stack_end,
+        .stack_start = agent.stack_start,
     };
     void *room = NULL;
 
-    prctl(PR_GET_NAME, hello.name);
+    SYSTEM_CALL(GET_NAME, PR_GET_NAME, hello.name);
     for (int64_t waited = 0; waited < SECOND && session_is_alive(link->header);
          waited += MILLISECOND) {
         if ((room = ring_claim(&link->ring, sizeof hello, 0, &claim)))
             break;
         session_ring_doorbell(link->header);
-        syscall(SYS_nanosleep, &(struct timespec){0, MILLISECOND}, NULL);
+        pause_for(MILLISECOND);
     }
     if (room) {
         memcpy(room, &hello, sizeof hello);
@@ -98,56 +115,93 @@ uint32_t agent_image(const struct link *link)
 
 bool agent_is_borrowed(void)
 {
-    return (uint32_t)getpid() != agent.pid;
+    return find_pid() != agent.pid;
 }
 
-static void after_fork(void)
+bool agent_has_one_thread(void)
 {
-    const struct link *link = agent_link();
+    return &__libc_single_threaded && __libc_single_threaded;
+}
+
+static __thread struct shared_header *childs_memory;
+
+static void before_fork(void)
+{
+    childs_memory = separation_before_fork(0);
+}
+
+static void after_fork_in_parent(void)
+{
+    separation_after_fork(childs_memory, 0, false);
+}
+
+static void after_fork_in_child(void)
+{
     KEEP_ERRNO();
 
     atomic_store(agent.image, 0);
     heap_forget_slot();
     timer_forget();
+    separation_after_fork(childs_memory, 0, true);
+
+    const struct link *link = agent_link();
+
     if (link)
         agent_image(link);
     else
-        agent.pid = (uint32_t)getpid();
+        agent.pid = find_pid();
 }
 
 static void prepare_for_forks(void)
 {
+    typedef int registration(void (*)(void), void (*)(void), void (*)(void), void *);
+    registration *glibcs = lookup_next("__register_atfork");
+    registration *register_handlers = glibcs ? glibcs : lookup_next("pthread_atfork");
     const size_t size = (size_t)getpagesize();
-    void *page = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
+    void *page = memory_map(size);
 
-    if (page != MAP_FAILED && madvise(page, size, MADV_WIPEONFORK) == 0)
+    if (page && SYSTEM_CALL(ADVISE, page, size, MADV_WIPEONFORK) == 0)
         agent.image = page;
-    pthread_atfork(NULL, NULL, after_fork);
+    if (register_handlers)
+        register_handlers(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
-void agent_join(struct shared_header *header, const char *session)
+static struct link *link_to(struct shared_header *header, struct link settings)
 {
     /* A slow thread may still be reading the previous link. */
     static struct link links[2];
-    static unsigned joins;
-    struct link *link = &links[joins % 2];
+    static unsigned turn;
+    struct link *link = &links[turn++ % 2];
 
-    if (joins++ == 0) {
+    *link = settings;
+    link->header = header;
+    link->ring = shared_ring(header, header->cell_bits);
+    memory_adopt(header, shared_size(header->cell_bits));
+    return link;
+}
+
+void agent_join(struct shared_header *header, const struct session_name *session, bool is_alone)
+{
+    static bool has_joined;
+
+    if (!has_joined) {
+        has_joined = true;
         prepare_for_forks();
         threads_initialize();
     }
-    *link = (struct link){
-        .header = header,
-        .ring = shared_ring(header, header->cell_bits),
-        .heap_on = header->heap_on,
-        .timers_on = header->timers_on,
-        .gpu = header->gpu,
-        .fixed_heap_rate = header->fixed_heap_rate,
-        .timer_period = header->timer_period,
-        .kernel_tick = header->kernel_tick,
-    };
-    strncpy(link->session, session, sizeof link->session - 1);
+
+    const struct link *link = link_to(header, (struct link){
+                                                  .heap_on = header->heap_on,
+                                                  .wants_timers = header->timers_on,
+                                                  .gpu = header->gpu,
+                                                  .fixed_heap_rate = header->fixed_heap_rate,
+                                                  .timer_period = header->timer_period,
+                                                  .kernel_tick = header->kernel_tick,
+                                              });
+
+    agent.session = *session;
+    agent.session.forbidden = forbidden_calls;
+    separation_begin(is_alone);
     heap_prepare(link);
     last_image = 0;
     atomic_store(agent.image, 0);
@@ -156,53 +210,92 @@ void agent_join(struct shared_header *header, const char *session)
     modules_send(true);
     if (link->gpu)
         gpu_invite_plugins();
-    if (link->timers_on)
+    if (link->wants_timers && timers_can_start())
         timers_start();
 }
 
 /* Other threads may be writing in the shared memory, so it is replaced, not unmapped. That also
  * zeroes every thread's countdown, which brings them all to malloc's slow path. */
-void agent_leave(void)
+static void let_go(const struct link *link)
 {
-    const struct link *link = agent_link();
-
-    if (link && link->header->files_written)
+    if (link->header->files_written)
         agent.files_written = true;
+    memory_blank(link->header, shared_size(link->ring.cell_bits));
+}
+
+void agent_move(struct shared_header *header)
+{
+    const struct link *old = agent_link();
+
+    if (!old)
+        return;
+    atomic_store(&agent.link, link_to(header, *old));
+    for (int waited = 0;
+         waited < LONGEST_MOVE_MS && !agent_has_one_thread() && ring_has_writers(&old->ring);
+         waited++)
+        pause_for(MILLISECOND);
+    let_go(old);
+}
+
+void agent_leave(const struct link *link)
+{
     if (link && atomic_compare_exchange_strong(&agent.link, &link, NULL))
-        syscall(SYS_mmap, link->header, shared_size(link->ring.cell_bits), PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1L, 0L);
+        let_go(link);
+}
+
+/* The kernel puts the count of the arguments first, then the arguments, then the environment. */
+static uintptr_t find_stack_start(void)
+{
+    const uintptr_t *word = (const uintptr_t *)environ - 2;
+
+    if (&__libc_stack_end)
+        return (uintptr_t)__libc_stack_end;
+    if ((uintptr_t)environ < (uintptr_t)__builtin_frame_address(0))
+        return 0;
+    for (uintptr_t count = 0; *word != count; count++)
+        word--;
+    return (uintptr_t)word;
 }
 
 __attribute__((constructor)) void agent_initialize(void)
 {
     static bool done;
+    struct session_name session;
+
     KEEP_ERRNO();
 
     if (done || !environ)
         return;
     done = true;
-    agent.pid = (uint32_t)getpid();
-    agent.first_thread = (uint32_t)gettid() == agent.pid ? (uintptr_t)pthread_self() : 0;
     real_find();
+
+    const bool is_invited = environment_take_session(&session);
+
+    /* Before any call of the agent's own. */
+    if (is_invited)
+        sandbox_inherit(&session);
+    agent.capabilities = getauxval(AT_HWCAP2);
+    agent.signal_frame_size = getauxval(SIGNAL_FRAME_SIZE);
+    agent.pid = find_pid();
+    agent.stack_start = find_stack_start();
+    if (SYSTEM_CALL(GETTID) == agent.pid)
+        agent.first_thread = machine_thread_descriptor(agent.capabilities);
     modules_survey();
     operators_find();
-
-    const char *session = environment_take_session();
-
-    if (__asan_init || __tsan_init || __msan_init || environment_has_memcheck())
+    if (checker_is_present())
         return;
-    if (!session) {
+    if (!is_invited) {
         library_start_from_environment();
         return;
     }
 
-    struct shared_header *header = session_map(session);
+    struct shared_header *first = session_map_first(&session);
+    struct shared_header *header = first ? first : session_map_own(&session);
 
     if (header)
-        agent_join(header, session);
+        agent_join(header, &session, !first);
 }
 
-/* A program may have sandboxed itself by now, so this makes only the commonest system calls. */
 static void send_exit(void)
 {
     struct exit_message *message;
@@ -211,10 +304,11 @@ static void send_exit(void)
     KEEP_ERRNO();
 
     if (!agent_link() || agent_is_borrowed() ||
+        !calls_are_allowed(CALL_BIT(THREAD_CLOCK) | CALL_BIT(PROCESS_CLOCK)) ||
         !(message = message_begin(MESSAGE_EXIT, sizeof *message, 0, DROP_IF_FULL, &outgoing)))
         return;
-    message->thread_cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    message->cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    message->thread_cpu_time = cpu_clock_read(true);
+    message->cpu_time = cpu_clock_read(false);
     message_finish(&outgoing);
 }
 
@@ -226,8 +320,10 @@ __attribute__((destructor)) static void at_exit(void)
 
 EXPORT void _exit(int status)
 {
-    gpu_flush_plugins(true);
-    send_exit();
+    if (thread_has_storage()) {
+        gpu_flush_plugins(true);
+        send_exit();
+    }
     REAL(_exit)(status);
     __builtin_unreachable();
 }

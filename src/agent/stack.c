@@ -5,25 +5,34 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, FOREIGN_STACK_COPY = 64 << 10, FARTHEST_OWN_STACK = 8 << 20 };
+enum { PAGE = SMALLEST_PAGE, FOREIGN_STACK_COPY = 64 << 10, FARTHEST_OWN_STACK = 8 << 20 };
 enum { LONGEST_CHAIN = 256 };
 
 /* The kernel reads the set before it looks at the invalid `how`. Sandboxes allow this call. */
 static bool is_readable(uintptr_t page)
 {
-    return syscall(SYS_rt_sigprocmask, -1L, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+    return SYSTEM_CALL(MASK, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
-/* glibc puts a thread's descriptor above its stack, except for the first thread's. */
+bool memory_is_readable(const void *start, size_t size)
+{
+    const uintptr_t first = (uintptr_t)start & -(uintptr_t)PAGE;
+
+    for (uintptr_t page = first; page < (uintptr_t)start + size; page += PAGE)
+        if (!page || (calls_are_allowed(CALL_BIT(MASK)) && !is_readable(page)))
+            return false;
+    return true;
+}
+
+/* libc puts a thread's descriptor above its stack, except for the first thread's. */
 static uintptr_t find_stack_top(void)
 {
-    const uintptr_t descriptor = (uintptr_t)pthread_self();
+    const uintptr_t descriptor = machine_thread_descriptor(agent.capabilities);
 
-    return descriptor == agent.first_thread ? (uintptr_t)__libc_stack_end : descriptor;
+    return descriptor == agent.first_thread ? agent.stack_start : descriptor;
 }
 
 static bool prove_own_stack(uintptr_t from)
@@ -48,8 +57,7 @@ static bool prove_own_stack(uintptr_t from)
 static size_t read_by_kernel(void *to, uintptr_t from, size_t size)
 {
     const struct iovec local = {to, size}, remote = {(void *)from, size};
-    const long copied =
-        syscall(SYS_process_vm_readv, (long)this_thread.tid, &local, 1L, &remote, 1L, 0L);
+    const long copied = SYSTEM_CALL(READ_MEMORY, this_thread.tid, &local, 1, &remote, 1);
 
     return copied > 0 ? (size_t)copied : 0;
 }

@@ -3,7 +3,7 @@
 #define VIGIL_AGENT_STACK_H
 
 #include "agent/agent.h"
-#include "agent/registers_x86_64.h"
+#include "arch/own_thread.h"
 
 /* A message that holds the registers and the stack, for the caller to fill in and finish. */
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
@@ -11,7 +11,8 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
 void stack_message_finish(const struct stack_message *message, const struct outgoing *outgoing);
 /* `state` is from machine_state_here. False if the block must go with a whole stack instead. */
 bool stack_send_exact_block(const struct machine_state *state, const void *address, size_t size);
-/* False unless all of it is there. */
+/* False unless all of it is there. The first is also true if a sandbox forbids finding out. */
+bool memory_is_readable(const void *start, size_t size);
 bool memory_read(void *to, uintptr_t from, size_t size);
 
 struct shadowed {

@@ -4,8 +4,6 @@
 #include "agent/stack.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A whole stack now and then repairs the recorder's shadow, should a message have been lost. */
@@ -16,16 +14,14 @@ static __thread struct {
     size_t valid;
     uint32_t image, sequence;
     volatile bool is_busy; /* A signal handler may allocate. */
-} shadow __attribute__((tls_model("initial-exec")));
+} shadow;
 
 static bool has_shadow(void)
 {
     if (!shadow.top && !this_thread.ended) {
-        uint8_t *memory =
-            (uint8_t *)syscall(SYS_mmap, NULL, (long)MESSAGE_MAX_STACK, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
+        uint8_t *memory = memory_map(MESSAGE_MAX_STACK);
 
-        shadow.top = memory == MAP_FAILED ? NULL : memory + MESSAGE_MAX_STACK;
+        shadow.top = memory ? memory + MESSAGE_MAX_STACK : NULL;
         thread_watch_end();
     }
     return shadow.top;
@@ -34,7 +30,7 @@ static bool has_shadow(void)
 void stack_shadow_release(void)
 {
     if (shadow.top)
-        syscall(SYS_munmap, shadow.top - MESSAGE_MAX_STACK, (long)MESSAGE_MAX_STACK);
+        memory_unmap(shadow.top - MESSAGE_MAX_STACK, MESSAGE_MAX_STACK);
     shadow.top = NULL;
     shadow.valid = 0;
 }

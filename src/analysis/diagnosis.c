@@ -162,9 +162,9 @@ static void diagnose_tracing(struct run *run)
     ARRAY_EACH (process, run->processes)
         if (process->engines & 1U << ENGINE_PTRACE) {
             run_warn(run,
-                     "%s was sampled by ptrace, the last resort: it stops a thread for each "
-                     "sample, which can "
-                     "shorten a read or write. `vigil doctor` says how to get a better engine.",
+                     "%s was sampled by ptrace, the last resort, which stops a thread for each "
+                     "sample and "
+                     "misses short ones. `vigil doctor` says how to get a better engine.",
                      process->name);
             return;
         }

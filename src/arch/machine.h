@@ -11,9 +11,29 @@ uint64_t machine_perf_register_mask(void);
 /* Returns the word after the registers. */
 const uint64_t *machine_registers_from_perf(const uint64_t *words, struct registers *registers);
 
-/* For a thread in a ptrace stop. With `undo_interruption`, a system call that the stop made fail
- * with EINTR is set up to run again. False unless it is a native thread. */
-bool machine_registers_from_ptrace(pid_t tid, bool undo_interruption, struct registers *registers);
+struct system_call_state {
+    int64_t
+        number; /* -1 if the thread is not in a call, or in one that returns nothing of its own */
+    uint64_t arguments[6];
+    int64_t result;
+};
+
+/* A thread in a ptrace stop. */
+struct stopped_thread {
+    struct registers registers;
+    struct system_call_state call;
+    uint64_t saved[40]; /* as the kernel gives them */
+};
+
+/* False unless it is a native thread. */
+bool machine_read_stopped(pid_t tid, struct stopped_thread *thread);
+/* Each puts the thread back as it was `then`, with one change. For the first two it was leaving a
+ * call, and for the last it is entering one. */
+void machine_return_from_call(pid_t tid, const struct stopped_thread *then, int64_t result);
+void machine_call_again(pid_t tid, const struct stopped_thread *then,
+                        const struct system_call_state *call);
+void machine_replace_call(pid_t tid, const struct stopped_thread *then,
+                          const struct system_call_state *call);
 
 struct wait_kind {
     const char *name; /* NULL if unknown */

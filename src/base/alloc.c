@@ -7,9 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
+void (*when_out_of_memory)(void);
+
 static void *checked(void *block)
 {
     if (!block) {
+        if (when_out_of_memory)
+            when_out_of_memory();
         fputs("vigil: out of memory\n", stderr);
         _exit(EXIT_VIGIL_FAILED);
     }

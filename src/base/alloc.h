@@ -15,4 +15,7 @@ __attribute__((returns_nonnull)) void *xrealloc(void *block, size_t count, size_
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);
 
+/* If set, it gets the chance to end the process in another way. */
+extern void (*when_out_of_memory)(void);
+
 #endif

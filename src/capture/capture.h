@@ -22,6 +22,7 @@ struct capture {
     struct accounts *accounts;
     struct heap *heap;
     struct markers *markers;
+    struct crashes *crashes;
     struct perf *perf;         /* NULL unless that engine runs */
     struct channel *channel;   /* NULL without an agent */
     struct gpu *gpu;           /* NULL unless that profile is wanted */

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <paths.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -39,6 +40,19 @@ void inheritance_take(struct inheritance *inheritance)
     raise_limit(RLIMIT_NOFILE, &inheritance->files);
     raise_limit(RLIMIT_FSIZE, &inheritance->file_size);
     raise_limit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
+    raise_limit(RLIMIT_AS, &inheritance->address_space);
+    /* Each further arena would reserve much of what there is. */
+    if (inheritance->address_space.rlim_max != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
+}
+
+void inheritance_restore(const struct inheritance *inheritance, const struct forwarding *forwarding)
+{
+    setrlimit(RLIMIT_NOFILE, &inheritance->files);
+    setrlimit(RLIMIT_FSIZE, &inheritance->file_size);
+    setrlimit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
+    setrlimit(RLIMIT_AS, &inheritance->address_space);
+    forwarding_restore_signals(forwarding);
 }
 
 char *find_agent(struct error *error)
@@ -66,18 +80,15 @@ static void explain_missing_agent(struct capture *capture, const char *program,
     static const char *const reasons[] = {
         [PRELOAD_STATIC] = "is linked statically",
         [PRELOAD_SETUID] = "is setuid or setgid",
-        [PRELOAD_FOREIGN] = "is built for another libc or architecture",
-        [PRELOAD_SANITIZED] = "runs under a sanitizer",
+        [PRELOAD_FOREIGN] = "is built for another architecture",
     };
 
     /* It would have no heap profile anyway, which its runtime explains. */
     if (fit == PRELOAD_STATIC && file_has_own_heap(program))
         return;
-    if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) ||
-                         (preload_would_harm(fit) && fit != PRELOAD_STATIC)))
+    if (reasons[fit] && (capture_wants(capture, PROFILE_HEAP) || fit == PRELOAD_FOREIGN))
         capture_warn_as(capture, WARNING_NO_HEAP, "no agent",
-                        "%s %s, so Vigil's agent stays out of it and its children%s.", program,
-                        reasons[fit],
+                        "%s %s, so Vigil's agent stays out of it%s.", program, reasons[fit],
                         capture_wants(capture, PROFILE_HEAP)
                             ? ": its heap is not profiled, only its resident memory"
                             : "");
@@ -100,14 +111,12 @@ static void set_variable(text_list *variables, char *assignment)
 static void add_agent(struct capture *capture, const char *program, text_list *variables,
                       const char *user_preload)
 {
-    const enum preload_fit fit = user_preload && preload_has_sanitizer(user_preload)
-                                     ? PRELOAD_SANITIZED
-                                     : preload_fit(program);
+    const enum preload_fit fit = preload_fit(program);
     char *agent = find_agent(NULL), *others = xstrdup(user_preload ? user_preload : "");
 
     explain_missing_agent(capture, program, fit);
     preload_remove_agent(others);
-    if (agent && !preload_would_harm(fit))
+    if (agent && fit != PRELOAD_FOREIGN)
         set_variable(variables, xasprintf("LD_PRELOAD=%s%s%s", agent, *others ? ":" : "", others));
     set_variable(variables, xasprintf(SESSION_VARIABLE "=%s", channel_session(capture->channel)));
     free(others);
@@ -123,10 +132,7 @@ __attribute__((noreturn)) static void become_command(const struct launch *launch
 
     if (read(socket, &go, 1) != 1)
         _exit(EXIT_VIGIL_FAILED);
-    setrlimit(RLIMIT_NOFILE, &inheritance->files);
-    setrlimit(RLIMIT_FSIZE, &inheritance->file_size);
-    setrlimit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
-    forwarding_restore_signals(forwarding);
+    inheritance_restore(inheritance, forwarding);
     /* With a slash in the name, this only adds the shell for a script that has no #! line. */
     execvpe(launch->program, launch->arguments, environment);
     send(socket, &errno, sizeof errno, MSG_NOSIGNAL);

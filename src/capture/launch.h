@@ -10,12 +10,16 @@
 
 /* What Vigil changes for itself, as it was before. */
 struct inheritance {
-    struct rlimit files, file_size, locked_memory;
+    struct rlimit files, file_size, locked_memory, address_space;
     pid_list descriptors;
 };
 
 /* Call it before opening anything. */
 void inheritance_take(struct inheritance *inheritance);
+
+/* Just before the exec of the command. */
+void inheritance_restore(const struct inheritance *inheritance,
+                         const struct forwarding *forwarding);
 
 struct launch {
     const char *program;

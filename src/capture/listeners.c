@@ -7,6 +7,7 @@
 #include "capture/sources/channel.h"
 #include "capture/sources/clock_poller.h"
 #include "capture/sources/thread_poller.h"
+#include "capture/tasks/crashes.h"
 #include "capture/tasks/markers.h"
 
 static void end_phase(struct capture *capture, struct process *process, int64_t time)
@@ -26,6 +27,7 @@ const struct listener listeners[] = {
     {THREAD_ENDS, .of_thread = accounts_end_thread},
     {THREAD_ENDS, .of_thread = poller_end_thread},
     {PROCESS_ENDS, .of_process = clocks_end_process},
+    {PROCESS_ENDS, .of_process = crashes_remember_name},
     {CODE_ENDS, .of_process = runtimes_detach},
     {IMAGE_LEAVES, .of_process = end_phase},
     {IMAGE_LEAVES, .of_process = heap_leave},

@@ -8,10 +8,12 @@
 #include "capture/sources/counters.h"
 #include "capture/sources/engines.h"
 #include "capture/sources/perf.h"
+#include "capture/sources/ptrace/mending.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/namer.h"
 #include "capture/stacks/stacks.h"
 #include "capture/supervisor.h"
+#include "capture/tasks/crashes.h"
 #include "capture/tasks/markers.h"
 #include "symbols/names.h"
 
@@ -82,6 +84,7 @@ struct recorder *recorder_new(const struct capture_options *options, const struc
     capture->stacks = stacks_new(capture);
     capture->heap = heap_new();
     capture->markers = markers_new();
+    capture->crashes = crashes_new();
     capture->gpu = gpu_new(capture);
     if (!capture->has_proc)
         capture_warn(capture, "no proc",
@@ -107,6 +110,7 @@ void recorder_free(struct recorder *recorder)
     stacks_free(capture->stacks);
     heap_delete(capture->heap);
     markers_delete(capture->markers);
+    free(capture->crashes);
     module_set_free(capture->modules);
     writer_close(capture->writer);
     intern_free(&capture->warned);
@@ -161,6 +165,7 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
         return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
     recorder->command = launch.pid;
+    recorder->has_launched = true;
     recorder->end.ending = ENDING_LEFT_RUNNING;
     return 0;
 }
@@ -282,7 +287,18 @@ static bool is_any_being_stopped(const struct tree *tree)
     ARRAY_EACH (thread, tree->threads)
         if ((*thread)->is_being_stopped)
             return true;
-    return false;
+    return mending_is_under_way(0);
+}
+
+static void let_go_of_tracees(struct recorder *recorder)
+{
+    recorder->rounds.trace = INT64_MAX - 1;
+    for (int tries = 0; tries < 2; tries++) {
+        for (const int64_t deadline = clock_now() + SECOND;
+             is_any_being_stopped(&recorder->tree) && clock_now() < deadline;)
+            supervisor_wait(recorder, deadline);
+        mending_hurry();
+    }
 }
 
 static void account_for_the_living(struct recorder *recorder)
@@ -335,10 +351,7 @@ void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresse
 {
     struct capture *capture = &recorder->capture;
 
-    recorder->rounds.trace = INT64_MAX - 1;
-    for (const int64_t deadline = clock_now() + SECOND;
-         is_any_being_stopped(capture->tree) && clock_now() < deadline;)
-        supervisor_wait(recorder, deadline);
+    let_go_of_tracees(recorder);
     round_visit_all(capture, &recorder->rounds);
 
     const int64_t now = clock_now();

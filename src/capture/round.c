@@ -8,7 +8,7 @@
 #include "capture/sources/clock_poller.h"
 #include "capture/sources/counters.h"
 #include "capture/sources/perf.h"
-#include "capture/sources/ptrace.h"
+#include "capture/sources/ptrace/ptrace.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/namer.h"
 #include "capture/stacks/stacks.h"

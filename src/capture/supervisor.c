@@ -3,8 +3,10 @@
 #include "capture/sources/channel.h"
 #include "capture/sources/counters.h"
 #include "capture/sources/perf.h"
-#include "capture/sources/ptrace.h"
+#include "capture/sources/ptrace/mending.h"
+#include "capture/sources/ptrace/ptrace.h"
 #include "capture/sources/thread_poller.h"
+#include "capture/tasks/crashes.h"
 
 #include <poll.h>
 #include <sys/wait.h>
@@ -46,6 +48,7 @@ static void reap(struct recorder *recorder, pid_t pid)
         else if (tree_thread(capture->tree, pid))
             tree_thread(capture->tree, pid)->is_being_stopped = false;
     }
+    mending_forget(pid);
     if (wait4(pid, &status, __WALL | WNOHANG, &used) != pid)
         return;
     if (pid == recorder->forwarding.witness)
@@ -55,6 +58,8 @@ static void reap(struct recorder *recorder, pid_t pid)
         recorder->end.user += nanoseconds(used.ru_utime);
         recorder->end.system += nanoseconds(used.ru_stime);
         recorder->end.peak_resident = MAX(recorder->end.peak_resident, used.ru_maxrss * 1024);
+        if (recorder->is_recording && pid != recorder->command && WIFSIGNALED(status))
+            crashes_note(capture, NULL, pid, WTERMSIG(status));
     }
     if (pid == recorder->command)
         note_command_end(recorder, status);
@@ -110,6 +115,17 @@ void supervisor_tend_children(struct recorder *recorder)
     }
 }
 
+/* What the agent sent through its old memory comes before anything in the new one. */
+static void answer_request(struct recorder *recorder, size_t socket)
+{
+    const int request = channel_take_request(&recorder->capture, socket);
+
+    if (request < 0)
+        return;
+    round_handle_events(&recorder->capture, &recorder->rounds, clock_now());
+    channel_answer_request(&recorder->capture, request);
+}
+
 void supervisor_wait(struct recorder *recorder, int64_t deadline)
 {
     struct capture *capture = &recorder->capture;
@@ -118,7 +134,8 @@ void supervisor_wait(struct recorder *recorder, int64_t deadline)
     struct pollfd fds[] = {
         {recorder->forwarding.fd, POLLIN},
         {channel ? channel_doorbell_fd(channel) : -1, POLLIN},
-        {channel ? channel_listening_fd(channel) : -1, POLLIN},
+        {channel ? channel_listening_fd(channel, 0) : -1, POLLIN},
+        {channel ? channel_listening_fd(channel, 1) : -1, POLLIN},
         {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},
         {counters_wake_fd(capture->counters), POLLIN},
     };
@@ -130,6 +147,7 @@ void supervisor_wait(struct recorder *recorder, int64_t deadline)
     }
     if (fds[1].revents)
         channel_answer_doorbell(channel);
-    if (fds[2].revents)
-        channel_answer_requests(capture);
+    for (size_t i = 0; i < CHANNEL_SOCKETS; i++)
+        if (fds[2 + i].revents)
+            answer_request(recorder, i);
 }

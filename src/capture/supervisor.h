@@ -18,7 +18,7 @@ struct recorder {
     int status;
     struct end_record end;
     int64_t out_of_memory_kills;
-    bool is_recording, was_interrupted;
+    bool has_launched, is_recording, was_interrupted;
 };
 
 /* Returns at the deadline, or sooner once it has dealt with something. */

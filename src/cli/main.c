@@ -10,21 +10,14 @@
 
 /* In the order of `vigil --help`. */
 static const struct command *const commands[] = {
-    &run_command,
-    &attach_command,
-    &report_command,
-    &top_command,
-    &list_command,
-    &flame_command,
-    &graph_command,
-    &diff_command,
-    &compare_command,
-    &merge_command,
-    &convert_command,
-    &phase_command,
-    &doctor_command,
-    &library_recorder_command,
-    NULL,
+    &run_command,      &attach_command,
+    &report_command,   &top_command,
+    &list_command,     &flame_command,
+    &graph_command,    &diff_command,
+    &compare_command,  &merge_command,
+    &convert_command,  &phase_command,
+    &doctor_command,   &library_recorder_command,
+    &stand_by_command, NULL,
 };
 
 static void print_overview(FILE *out)

@@ -34,12 +34,14 @@ static void send_marker(struct shared_header *header, const char *name)
 static int phase(int argc, char **argv)
 {
     const int first = argc > 1 && strcmp(argv[1], "--") == 0 ? 2 : 1;
-    const char *session = getenv(SESSION_VARIABLE);
+    const char *text = getenv(SESSION_VARIABLE);
+    struct session_name session;
     struct shared_header *header;
 
     if (argc - first > 1)
         quit("phase takes one name; put quotes around a name with spaces");
-    if (session && (header = session_map(session)))
+    if (text && session_name_parse(text, &session) &&
+        ((header = session_map_first(&session)) || (header = session_map_own(&session))))
         send_marker(header, first < argc ? argv[first] : "");
     return 0;
 }

@@ -1,6 +1,8 @@
 /* vigil run. */
 #include "base/file.h"
 #include "base/text/secrets.h"
+#include "base/text/units.h"
+#include "capture/rescue.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session/session.h"
@@ -66,6 +68,9 @@ static int profile_command(struct session *session, char **words)
         print_error("cannot run %s: %s", program, strerror(errno));
         return EXIT_CANNOT_RUN;
     }
+    char **environment = original_environment();
+
+    rescue_begin(program, words, environment);
     text_add_masked_command(&command, (const char *const *)words, ' ');
 
     const bool is_open =
@@ -74,14 +79,16 @@ static int profile_command(struct session *session, char **words)
     buffer_free(&command);
     if (!is_open)
         return EXIT_VIGIL_FAILED;
-    if ((status =
-             recorder_launch(session->recorder, program, words, original_environment(), &error))) {
+    rescue_follow(session->recorder, session->folder.path);
+    if ((status = recorder_launch(session->recorder, program, words, environment, &error))) {
+        rescue_end(W_EXITCODE(status, 0));
         session_abandon(session, &error);
         return status;
     }
     session_record(session);
     session_print_summary(session);
     status = recorder_command_status(session->recorder);
+    rescue_end(status);
     session_close(session);
     return end_like(status);
 }
@@ -123,3 +130,32 @@ const struct command run_command = {
     "  vigil run --heap --heap-rate 1 -- ./parser input.txt\n",
     run,
 };
+
+/* In a process of its own, since it may fail as the recorder did. */
+static void write_what_was_recorded(const char *folder)
+{
+    const pid_t reporter = *folder ? fork() : -1;
+
+    if (reporter == 0) {
+        execl("/proc/self/exe", "vigil", "report", "--", folder, (char *)NULL);
+        _exit(EXIT_VIGIL_FAILED);
+    }
+    if (reporter > 0)
+        waitpid(reporter, NULL, 0);
+}
+
+static int stand_by(int argc, char **argv)
+{
+    int64_t command, status;
+
+    if (argc != 4 || !parse_count(argv[1], &command) || !parse_count(argv[2], &status))
+        quit(STAND_BY_COMMAND " is for `vigil run` alone");
+    prctl(PR_SET_NAME, "vigil");
+    if (command)
+        status = rescue_wait_for((pid_t)command);
+    write_what_was_recorded(argv[3]);
+    return end_like((int)status);
+}
+
+const struct command stand_by_command = {STAND_BY_COMMAND, NULL, "For `vigil run` alone.\n",
+                                         stand_by};

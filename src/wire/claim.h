@@ -2,7 +2,7 @@
 #ifndef VIGIL_WIRE_CLAIM_H
 #define VIGIL_WIRE_CLAIM_H
 
-#include "wire/prefetch_x86_64.h"
+#include "arch/primitives.h"
 #include "wire/ring.h"
 
 enum claim_stage { CLAIM_WRITING = 1, CLAIM_FINISHED, CLAIM_PADDING };

@@ -1,147 +1,169 @@
 #include "wire/handover.h"
 
 #include "base/clock.h"
-#include "wire/shared.h"
+#include "wire/system/digits.h"
+#include "wire/system/rights.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
-#include <stdio.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-enum { RECORDER_ANSWER_MS = 1000 };
+#define RECORDER_ANSWER (3 * SECOND)
 
-union descriptor_space {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-};
+enum { FIELDS = sizeof(struct session_name) / sizeof(uint64_t), PROC_PATH_SIZE = 64 };
 
-socklen_t handover_address(const char *token, struct sockaddr_un *address)
+static const char hex_digits[] = "0123456789abcdef";
+static const uint8_t field_digits[FIELDS] = {6, 6, 6, 16, 16, 16, 4, 16};
+
+static char *print_hex(char *to, uint64_t value, unsigned digits)
+{
+    while (digits--)
+        *to++ = hex_digits[value >> 4 * digits & 15];
+    *to = '\0';
+    return to;
+}
+
+void session_name_print(const struct session_name *name, char *text)
+{
+    uint64_t fields[FIELDS];
+
+    memcpy(fields, name, sizeof fields);
+    for (size_t i = 0; i < FIELDS; i++) {
+        text = print_hex(text, fields[i], field_digits[i]);
+        *text++ = i + 1 < FIELDS ? ':' : '\0';
+    }
+}
+
+bool session_name_parse(const char *text, struct session_name *name)
+{
+    uint64_t fields[FIELDS] = {0};
+
+    for (size_t i = 0; i < FIELDS; i++) {
+        if (strspn(text, hex_digits) != field_digits[i] ||
+            text[field_digits[i]] != (i + 1 < FIELDS ? ':' : '\0'))
+            return false;
+        fields[i] = read_digits(text, 16);
+        text += field_digits[i] + 1;
+    }
+    memcpy(name, fields, sizeof fields);
+    return true;
+}
+
+socklen_t handover_address(const uint64_t token[2], struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1) +
-           (socklen_t)snprintf(address->sun_path + 1, sizeof address->sun_path - 1,
-                               SHARED_NAME_PREFIX "%.*s", TOKEN_LENGTH, token);
+
+    char *end = stpcpy(address->sun_path + 1, SHARED_NAME_PREFIX);
+
+    end = print_hex(print_hex(end, token[0], 16), token[1], 16);
+    return (socklen_t)(end - (char *)address);
 }
 
-bool handover_send(int socket, const struct handover *handover, int fd)
+int handover_receive(int socket, int64_t timeout, struct handover *handover)
 {
-    union descriptor_space space = {.header = {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS}};
-    struct iovec body = {(void *)handover, sizeof *handover};
-    const struct msghdr message = {.msg_iov = &body,
-                                   .msg_iovlen = 1,
-                                   .msg_control = fd >= 0 ? &space : NULL,
-                                   .msg_controllen = fd >= 0 ? sizeof space : 0};
-
-    memcpy(CMSG_DATA(&space.header), &fd, sizeof fd);
-    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof *handover;
-}
-
-int handover_receive(int socket, int timeout_ms, struct handover *handover)
-{
-    const int64_t deadline = clock_now() + timeout_ms * MILLISECOND;
-    union descriptor_space space = {0};
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } space = {0};
     struct iovec body = {handover, sizeof *handover};
     struct msghdr message = {
         .msg_iov = &body, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof space};
     struct pollfd ready = {socket, POLLIN};
+    struct timespec left = timespec_of(timeout); /* The kernel counts it down. */
     int fd = -1;
 
-    for (int64_t left; !ready.revents && (left = deadline - clock_now()) > 0;)
-        poll(&ready, 1, (int)(left / MILLISECOND) + 1);
-    if (recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != sizeof *handover)
+    while (SYSTEM_CALL(POLL, &ready, 1, &left) == -EINTR)
+        continue;
+    if (SYSTEM_CALL(RECEIVE, socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != sizeof *handover)
         *handover = (struct handover){.error = ready.revents ? EIO : ETIMEDOUT};
     else if (space.header.cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(&space.header), sizeof fd);
     else if (!handover->error)
         handover->error = EMFILE;
-    handover->session[SESSION_TEXT_SIZE - 1] = '\0';
-    return fd;
-}
-
-/* The quick way: it needs nothing of the recorder, but only works for the same user and /proc. */
-static int open_through_proc(const char *session, const char *token)
-{
-    static const char expected[] = "/memfd:" SHARED_NAME_PREFIX;
-    const int pid_length = (int)strcspn(session, ":");
-    const char *fd = session + pid_length + 1;
-    char path[SESSION_TEXT_SIZE + 16], target[128] = "";
-
-    snprintf(path, sizeof path, "/proc/%.*s/fd/%.*s", pid_length, session, (int)strcspn(fd, ":"),
-             fd);
-    /* The pid may have a new owner, and opening some files has effects. */
-    if (readlink(path, target, sizeof target - 1) < 0 ||
-        strncmp(target, expected, sizeof expected - 1) != 0 ||
-        strncmp(target + sizeof expected - 1, token, TOKEN_LENGTH) != 0)
-        return -1;
-    return open(path, O_RDWR | O_CLOEXEC);
-}
-
-static int ask_recorder(const char *token)
-{
-    const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_un address;
-    const socklen_t length = handover_address(token, &address);
-    struct handover answer;
-    int fd = -1;
-
-    if (connection < 0)
-        return -1;
-    if (connect(connection, (struct sockaddr *)&address, length) == 0)
-        fd = handover_receive(connection, RECORDER_ANSWER_MS, &answer);
-    close(connection);
     return fd;
 }
 
 struct shared_header *session_map_descriptor(int fd)
 {
-    struct shared_header *header = MAP_FAILED;
-    struct stat info;
+    struct stat info = {0};
+    long address = -1;
 
     if (fd < 0)
         return NULL;
 
-    /* Sealed, it cannot shrink under the program. The raw call passes the agent's own mmap by. */
-    const int seals = fcntl(fd, F_GET_SEALS);
+    /* Sealed, it cannot shrink under the program. */
+    const long seals = SYSTEM_CALL(GET_SEALS, fd, F_GET_SEALS);
 
-    if (seals >= 0 && (seals & F_SEAL_SHRINK) && fstat(fd, &info) == 0 &&
-        info.st_size > SHARED_HEADER_SIZE)
-        header = (void *)syscall(SYS_mmap, NULL, info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                 fd, 0L);
-    close(fd);
-    if (header == MAP_FAILED)
+    if (seals >= 0 && (seals & F_SEAL_SHRINK) &&
+        SYSTEM_CALL(STAT, fd, "", &info, AT_EMPTY_PATH) == 0 && info.st_size > SHARED_HEADER_SIZE)
+        address = SYSTEM_CALL(MAP_FILE, 0, info.st_size, READ_WRITE, MAP_SHARED, fd);
+    SYSTEM_CALL(CLOSE, fd);
+    if (address < 0)
         return NULL;
+
+    struct shared_header *header = (void *)address;
+
     if (header->magic == SHARED_MAGIC && header->cell_bits < 32 &&
         shared_size(header->cell_bits) == (size_t)info.st_size && session_is_alive(header)) {
-        madvise(header, (size_t)info.st_size, MADV_DONTDUMP);
+        SYSTEM_CALL(ADVISE, header, info.st_size, MADV_DONTDUMP);
         return header;
     }
-    syscall(SYS_munmap, header, info.st_size);
+    SYSTEM_CALL(UNMAP, header, info.st_size);
     return NULL;
 }
 
-struct shared_header *session_map(const char *session)
+/* The pid may have a new owner, and opening some files has effects. So the path counts only if its
+ * link holds the session's own name. */
+static bool find_in_recorder(const struct session_name *name, uint64_t fd, char *path)
 {
-    const char *token = strrchr(session, ':');
+    char target[256] = "";
+    struct sockaddr_un own;
 
-    if (!token || strlen(++token) != TOKEN_LENGTH || strlen(session) >= SESSION_TEXT_SIZE)
+    handover_address(name->token, &own);
+    print_decimal(stpcpy(print_decimal(stpcpy(path, "/proc/"), name->pid), "/fd/"), fd);
+    return SYSTEM_CALL(READ_LINK, AT_FDCWD, path, target, sizeof target - 1) > 0 &&
+           strstr(target, own.sun_path + 1);
+}
+
+struct shared_header *session_map_first(const struct session_name *name)
+{
+    char path[PROC_PATH_SIZE];
+
+    if (!name->rights || rights_fingerprint() != name->rights ||
+        !find_in_recorder(name, name->memory_fd, path))
         return NULL;
+    return session_map_descriptor(
+        (int)SYSTEM_CALL(OPEN_TO_WRITE, AT_FDCWD, path, O_RDWR | O_CLOEXEC));
+}
 
-    const int fd = open_through_proc(session, token);
+struct shared_header *session_map_own(const struct session_name *name)
+{
+    const int connection =
+        (int)SYSTEM_CALL(SOCKET, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct sockaddr_un address;
+    const socklen_t length = handover_address(name->token, &address);
+    struct handover answer;
+    int fd = -1;
 
-    return session_map_descriptor(fd >= 0 ? fd : ask_recorder(token));
+    if (connection < 0)
+        return NULL;
+    if (SYSTEM_CALL(CONNECT, connection, &address, length) == 0 ||
+        (find_in_recorder(name, name->door_fd, address.sun_path) &&
+         SYSTEM_CALL(CONNECT, connection, &address, sizeof address) == 0))
+        fd = handover_receive(connection, RECORDER_ANSWER, &answer);
+    SYSTEM_CALL(CLOSE, connection);
+    return session_map_descriptor(fd);
 }
 
 void session_ring_doorbell(struct shared_header *header)
 {
     if (!atomic_load_explicit(&header->doorbell, memory_order_relaxed) &&
-        !atomic_exchange(&header->doorbell, 1))
-        syscall(SYS_futex, &header->doorbell, FUTEX_WAKE, 1);
+        calls_are_allowed(CALL_BIT(WAKE)) && !atomic_exchange(&header->doorbell, 1))
+        SYSTEM_CALL(WAKE, &header->doorbell, FUTEX_WAKE, 1);
 }
 
 bool session_is_alive(struct shared_header *header)

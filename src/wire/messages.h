@@ -2,10 +2,13 @@
 #ifndef VIGIL_WIRE_MESSAGES_H
 #define VIGIL_WIRE_MESSAGES_H
 
+#include "arch/primitives.h"
 #include "wire/shared.h"
 
+#include <signal.h>
+
 enum {
-    MESSAGE_REGISTERS = 17, /* by DWARF number, the PC last */
+    MESSAGE_REGISTERS = MACHINE_SENT_REGISTERS,
     MESSAGE_MAX_STACK = 256 << 10,
     MESSAGE_MAX_NAME = 255, /* of a phase, or of a label's key or value */
     MESSAGE_MAX_PATH = 4095,
@@ -29,7 +32,8 @@ enum message_type {
     MESSAGE_STOP,
     MESSAGE_GPU_CALL, /* wire/gpu.h describes these two */
     MESSAGE_GPU,
-    MESSAGE_WITHDRAW,     /* The agent leaves so that mlockall can succeed. */
+    MESSAGE_CONFINEMENT,
+    MESSAGE_CRASH,
     MESSAGE_STOP_AT_EXIT, /* The recorder may answer with shared_header.outlives_owner instead. */
     MESSAGE_EXACT_BLOCK,
 };
@@ -51,11 +55,39 @@ struct hello_message {
     uint32_t forked_from; /* an image, or 0 */
     uint32_t allocator;
     uint32_t has_timers;
+    uint32_t traceable_filters; /* as in a confinement_message */
     uint64_t pid_namespace;
     int64_t cpu_time;
     uint64_t agent_start, agent_end; /* of its code */
     uint64_t stack_start;            /* as in /proc/PID/stat */
     char name[TASK_NAME_SIZE];
+};
+
+enum confinement {
+    CONFINED_PARTLY,
+    CONFINED_TO_SILENCE,   /* by a filter that would punish the agent's calls */
+    CONFINED_OUT_OF_REACH, /* It needed a shared memory of its own, and could not ask for one. */
+};
+
+/* Comes before the process changes its rights. Only after CONFINED_PARTLY do others follow. */
+struct confinement_message {
+    struct message head;
+    uint32_t confinement, has_timers;
+    uint32_t traceable_filters; /* A ptrace stop is harmless under this many seccomp filters. */
+};
+
+/* The signals that a process brings on itself. */
+static inline bool is_crash_signal(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT || number == SIGTRAP || number == SIGSYS || number == SIGXCPU ||
+           number == SIGXFSZ;
+}
+
+/* From the parent of the process that died. */
+struct crash_message {
+    struct message head;
+    uint32_t pid, signal; /* The pid is 0 if it is not known. */
 };
 
 /* One executable segment. The path follows. */

@@ -1,5 +1,8 @@
-/* Whether and how the agent goes into a program that is about to be executed. The launcher and the
- * agent's exec wrappers both use this, so it allocates nothing and is safe after vfork. */
+/* How the agent goes into a program that is about to be executed. The launcher and the agent's exec
+ * wrappers both use this, so it allocates nothing and is safe after vfork.
+ *
+ * The agent is harmless wherever it is loaded. A look at the program tells only whether it will be:
+ * a loader that cannot load it would complain, and variables that were added for it would stay. */
 #ifndef VIGIL_WIRE_PRELOAD_H
 #define VIGIL_WIRE_PRELOAD_H
 
@@ -9,18 +12,11 @@
 
 enum preload_fit {
     PRELOAD_FITS,
+    PRELOAD_UNKNOWN,
     PRELOAD_SETUID, /* The loader removes LD_PRELOAD. */
-    PRELOAD_UNREADABLE,
-    /* The loader or the program would complain or fail. */
-    PRELOAD_FOREIGN, /* another libc or architecture */
-    PRELOAD_SANITIZED,
-    PRELOAD_STATIC, /* It would hand LD_PRELOAD to any of those, unchecked. */
+    PRELOAD_STATIC,
+    PRELOAD_FOREIGN, /* for another processor or word size */
 };
-
-static inline bool preload_would_harm(enum preload_fit fit)
-{
-    return fit >= PRELOAD_FOREIGN;
-}
 
 /* Looks through #! lines. */
 enum preload_fit preload_fit(const char *program);
@@ -37,7 +33,5 @@ void environment_remove(char **environment, const char *name);
 const char *preload_find_agent(const char *list);
 /* Removes that entry and one separator, in place. */
 void preload_remove_agent(char *list);
-/* A sanitizer's runtime insists on being first. */
-bool preload_has_sanitizer(const char *list);
 
 #endif

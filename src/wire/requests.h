@@ -50,10 +50,7 @@ struct answer {
 
 static inline socklen_t request_address(const struct request_key *key, struct sockaddr_un *address)
 {
-    char token[TOKEN_LENGTH + 1];
-
-    snprintf(token, sizeof token, "requests-%016llx", (unsigned long long)key->name);
-    return handover_address(token, address);
+    return handover_address((const uint64_t[]){0, key->name}, address);
 }
 
 #endif

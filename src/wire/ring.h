@@ -61,6 +61,9 @@ struct ring_claim {
 void *ring_claim(const struct ring *ring, size_t size, uint32_t owner, struct ring_claim *claim);
 void ring_commit(const struct ring_claim *claim);
 
+/* Whether any record is claimed and not yet finished. */
+bool ring_has_writers(const struct ring *ring);
+
 /* The reader trusts nothing in the shared memory. Zero it and set `ring`. */
 struct ring_reader {
     struct ring ring;

@@ -53,3 +53,20 @@ void ring_commit(const struct ring_claim *claim)
     if (atomic_load_explicit(claim->word, memory_order_relaxed) == claim->value)
         atomic_store_explicit(claim->word, claim_finished(claim->value), memory_order_release);
 }
+
+bool ring_has_writers(const struct ring *ring)
+{
+    const uint64_t head = atomic_load(&ring->state->head);
+    uint64_t position = atomic_load(&ring->state->tail);
+
+    while (head - position <= ring_cells(ring)) {
+        const uint64_t claim = atomic_load(&ring->claims[ring_index(ring, position)]);
+
+        if (claim_lap(claim) != ring_lap(ring, position) || !claim_cells(claim))
+            break;
+        if (claim_stage(claim) == CLAIM_WRITING)
+            return true;
+        position += claim_cells(claim);
+    }
+    return false;
+}

@@ -50,6 +50,15 @@ static inline void pace_begin(struct pace *pace, int64_t now)
     pace->credit = PACE_MOST_CREDIT;
 }
 
+/* Many short processes are cheap together, even where each has a memory of its own. */
+static inline void pace_take_over(struct pace *pace, const struct pace *from)
+{
+    pace->rate = from->rate;
+    pace->samples = from->samples;
+    pace->since = from->since;
+    pace->credit = from->credit;
+}
+
 static inline uint64_t pace_rate(const struct pace *pace)
 {
     const uint64_t rate = atomic_load_explicit(&pace->rate, memory_order_relaxed);

@@ -1,13 +1,13 @@
-/* The memory that the recorder shares with every agent in the profiled tree: a header, a counter
- * slot for each thread, and the ring. The recorder creates it, and believes nothing in it. */
+/* The memory that the recorder shares with the agents that have the same rights: a header, a
+ * counter slot for each thread, and the ring. The recorder creates it, and believes nothing in it.
+ */
 #ifndef VIGIL_WIRE_SHARED_H
 #define VIGIL_WIRE_SHARED_H
 
 #include "wire/ring.h"
 #include "wire/sampling.h"
 
-/* "PID:FD:TOKEN". An agent opens /proc/PID/fd/FD, or failing that asks for the descriptor on the
- * abstract socket SHARED_NAME_PREFIX TOKEN, which is also the name of the memfd. */
+/* Holds a session_name of wire/handover.h. */
 #define SESSION_VARIABLE "VIGIL_SESSION"
 /* Replaces it when the agent added both variables to an exec, and so must remove them. */
 #define HIDDEN_SESSION_VARIABLE "VIGIL_HIDDEN_SESSION"
@@ -17,10 +17,9 @@
 #define AGENT_FILE_NAME "libvigil.so"
 
 /* Changes with any layout in src/wire: an agent of another build stays dormant. */
-#define SHARED_MAGIC UINT64_C(0x766967696c000004)
+#define SHARED_MAGIC UINT64_C(0x766967696c000005)
 
 enum {
-    TOKEN_LENGTH = 32,
     SLOT_COUNT = 16384,
     SHARED_HEADER_SIZE = 8192,
 };

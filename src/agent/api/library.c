@@ -4,12 +4,13 @@
 #include "agent/api/private.h"
 #include "agent/api/recorder_launch.h"
 #include "agent/heap/heap.h"
+#include "agent/loader/real.h"
 #include "base/clock.h"
+#include "wire/preload.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <vigil.h>
 
@@ -19,11 +20,6 @@
 static _Atomic pid_t owner;    /* the process that started the recorder */
 static _Atomic pid_t changing; /* the process in which a start or stop is under way */
 
-static void pause_briefly(void)
-{
-    syscall(SYS_nanosleep, &(struct timespec){0, MILLISECOND}, NULL);
-}
-
 static bool take_turn(int64_t deadline)
 {
     const pid_t pid = getpid();
@@ -31,7 +27,7 @@ static bool take_turn(int64_t deadline)
     while (atomic_exchange(&changing, pid) == pid) {
         if (clock_now() > deadline)
             return false;
-        pause_briefly();
+        pause_for(MILLISECOND);
     }
     return true;
 }
@@ -42,7 +38,7 @@ static int start(const char *folder, const char *options)
     struct handover answer;
 
     if (link && !session_is_alive(link->header))
-        agent_leave();
+        agent_leave(link);
     else if (link && link->header->is_on_demand)
         return complain("vigil_start cannot be used while the gperftools library is profiling", "",
                         EBUSY),
@@ -65,23 +61,23 @@ static int start(const char *folder, const char *options)
         return complain("the recorder is not of the same build as ", agent.path, EPROTO), -EPROTO;
     owner = getpid();
     agent.files_written = false;
-    agent_join(header, answer.session);
+    agent_join(header, &answer.session, false);
     return 0;
 }
 
 EXPORT int vigil_start(const char *dir, const char *options)
 {
-    int cancel_state;
+    int cancel_state = PTHREAD_CANCEL_ENABLE;
     KEEP_ERRNO();
 
     agent_initialize();
     if (!take_turn(clock_now() + STOP_TIMEOUT))
         return -EBUSY;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    REAL(pthread_setcancelstate)(PTHREAD_CANCEL_DISABLE, &cancel_state);
 
     const int result = start(dir, options);
 
-    pthread_setcancelstate(cancel_state, NULL);
+    REAL(pthread_setcancelstate)(cancel_state, NULL);
     changing = 0;
     return result;
 }
@@ -133,11 +129,11 @@ static int stop(enum message_type request, int64_t deadline)
     }
     while (link && session_is_alive(link->header) && !link->header->outlives_owner &&
            clock_now() < deadline)
-        pause_briefly();
+        pause_for(MILLISECOND);
     owner = 0;
     if (link && link->header->outlives_owner)
         return 0;
-    agent_leave();
+    agent_leave(link);
     if (agent.files_written)
         return 0;
 
@@ -147,12 +143,18 @@ static int stop(enum message_type request, int64_t deadline)
     return -error;
 }
 
+/* In a sandbox that has silenced the agent, the recorder finishes by itself. */
+static bool is_owner(void)
+{
+    return owner && owner == SYSTEM_CALL(GETPID);
+}
+
 static int stop_in_turn(enum message_type request)
 {
     const int64_t deadline = clock_now() + STOP_TIMEOUT;
     KEEP_ERRNO();
 
-    if (owner != getpid()) {
+    if (!is_owner()) {
         vigil_phase(NULL);
         return 0;
     }
@@ -170,28 +172,23 @@ EXPORT int vigil_stop(void)
     return stop_in_turn(MESSAGE_STOP);
 }
 
-bool library_is_owner(void)
-{
-    return owner && owner == getpid();
-}
-
 void library_stop_at_exit(void)
 {
-    if (library_is_owner())
+    if (is_owner())
         stop_in_turn(MESSAGE_STOP_AT_EXIT);
 }
 
 void library_start_from_environment(void)
 {
-    const char *options = secure_getenv("VIGIL_OPTIONS");
+    const char *options = getauxval(AT_SECURE) ? NULL : environment_value(environ, "VIGIL_OPTIONS");
+    char session[SESSION_TEXT_SIZE];
 
     if (!options)
         return;
     vigil_start(NULL, options);
 
-    const struct link *link = agent_link();
-
+    session_name_print(&agent.session, session);
     /* Or a shell from `system`, which passes no exec wrapper, would start a recorder of its own. */
-    if (link)
-        environment_set(SESSION_VARIABLE, NULL, link->session);
+    if (agent_link())
+        environment_set(SESSION_VARIABLE, NULL, session);
 }

@@ -4,7 +4,7 @@
 #include "agent/api/recorder_launch.h"
 
 #include "agent/agent.h"
-#include "agent/real.h"
+#include "agent/loader/real.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -13,7 +13,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { STACK_SIZE = 32 << 10, MAX_VARIABLES = 1024, START_TIMEOUT_MS = 30000 };
+enum { STACK_SIZE = 32 << 10, MAX_VARIABLES = 1024 };
+#define START_TIMEOUT (30 * SECOND)
 
 /* Only one thread at a time starts a recorder. */
 static struct {
@@ -28,9 +29,9 @@ void complain(const char *problem, const char *subject, int error)
 {
     char line[PATH_MAX + 256];
     const int length = snprintf(line, sizeof line, "vigil: %s%.*s: %s\n", problem, PATH_MAX,
-                                subject, strerrordesc_np(error));
+                                subject, strerror(error));
 
-    syscall(SYS_write, STDERR_FILENO, line, (size_t)length);
+    real.syscall(SYS_write, STDERR_FILENO, line, (size_t)length);
 }
 
 static int become_recorder(void *unused)
@@ -39,14 +40,14 @@ static int become_recorder(void *unused)
 
     (void)unused;
     /* Ctrl-C is for the program, and none of its handlers may run in here. */
-    syscall(SYS_setsid);
+    real.syscall(SYS_setsid);
     for (long number = 1; number < NSIG; number++)
-        syscall(SYS_rt_sigaction, number, ignore, NULL, sizeof none);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none);
+        real.syscall(SYS_rt_sigaction, number, ignore, NULL, sizeof none);
+    real.syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none);
     if (launch.socket != LIBRARY_SOCKET_FD)
-        syscall(SYS_dup3, launch.socket, LIBRARY_SOCKET_FD, 0);
-    syscall(SYS_fcntl, LIBRARY_SOCKET_FD, F_SETFD, 0);
-    syscall(SYS_execve, launch.program, launch.arguments, launch.environment);
+        real.syscall(SYS_dup3, launch.socket, LIBRARY_SOCKET_FD, 0);
+    real.syscall(SYS_fcntl, LIBRARY_SOCKET_FD, F_SETFD, 0);
+    real.syscall(SYS_execve, launch.program, launch.arguments, launch.environment);
     launch.error = errno;
     return 0;
 }
@@ -54,7 +55,7 @@ static int become_recorder(void *unused)
 static pid_t start_borrowing_memory(int (*body)(void *), int stack)
 {
     const pid_t child =
-        clone(body, launch.stacks[stack] + STACK_SIZE, CLONE_VM | CLONE_VFORK, NULL);
+        real.clone(body, launch.stacks[stack] + STACK_SIZE, CLONE_VM | CLONE_VFORK, NULL);
 
     if (child < 0)
         launch.error = errno;
@@ -86,16 +87,16 @@ static void find_program(void)
 
 static void copy_environment(void)
 {
-    static const char *const shed[] = {"LD_PRELOAD=", "LD_LIBRARY_PATH=", "VIGIL_", "CPUPROFILE",
-                                       "HEAPPROFILE"};
+    static const char *const withheld[] = {"LD_PRELOAD=", "LD_LIBRARY_PATH=", "VIGIL_",
+                                           "CPUPROFILE", "HEAPPROFILE"};
     static const char *const wanted[] = {"VIGIL_LISTEN_", "VIGIL_PUSH_", "VIGIL_DEBUG_DIRS="};
     size_t count = 0;
 
     for (char **variable = environ; variable && *variable && count < MAX_VARIABLES; variable++) {
         bool keep = true;
 
-        for (size_t i = 0; i < sizeof shed / sizeof shed[0]; i++)
-            keep &= strncmp(*variable, shed[i], strlen(shed[i])) != 0;
+        for (size_t i = 0; i < sizeof withheld / sizeof withheld[0]; i++)
+            keep &= strncmp(*variable, withheld[i], strlen(withheld[i])) != 0;
         for (size_t i = 0; i < sizeof wanted / sizeof wanted[0]; i++)
             keep |= strncmp(*variable, wanted[i], strlen(wanted[i])) == 0;
         if (keep)
@@ -110,19 +111,19 @@ static void start_recorder(void)
     int is_subreaper = 0;
 
     sigfillset(&all);
-    real.pthread_sigmask(SIG_SETMASK, &all, &before);
+    real.sigprocmask(SIG_SETMASK, &all, &before);
     launch.error = 0;
     /* Or the orphan would come back to this process. */
-    if (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper)
-        prctl(PR_SET_CHILD_SUBREAPER, 0);
+    if (real.prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper)
+        real.prctl(PR_SET_CHILD_SUBREAPER, 0);
 
     const pid_t middle = start_borrowing_memory(start_orphan, 0);
 
     if (middle > 0)
-        syscall(SYS_wait4, middle, NULL, __WCLONE, NULL);
+        real.syscall(SYS_wait4, middle, NULL, __WCLONE, NULL);
     if (is_subreaper)
-        prctl(PR_SET_CHILD_SUBREAPER, 1);
-    real.pthread_sigmask(SIG_SETMASK, &before, NULL);
+        real.prctl(PR_SET_CHILD_SUBREAPER, 1);
+    real.sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 int recorder_launch(const char *folder, const char *options, struct handover *answer)
@@ -148,9 +149,9 @@ int recorder_launch(const char *folder, const char *options, struct handover *an
         complain("cannot start the recorder ", launch.program, launch.error);
     } else {
         /* Where Yama lets only ancestors look at a process. It fails harmlessly without Yama. */
-        prctl(PR_SET_PTRACER, launch.recorder);
+        real.prctl(PR_SET_PTRACER, launch.recorder);
         send(ends[0], "", 1, MSG_NOSIGNAL);
-        fd = handover_receive(ends[0], START_TIMEOUT_MS, answer);
+        fd = handover_receive(ends[0], START_TIMEOUT, answer);
         /* If the recorder answered with an error, it has said why. */
         if (fd < 0 && (answer->error == EIO || answer->error == ETIMEDOUT))
             complain("no answer from the recorder ", launch.program, answer->error);

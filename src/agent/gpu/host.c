@@ -6,6 +6,7 @@
 #include "agent/stack.h"
 #include "wire/preload.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -85,7 +86,7 @@ static bool find_plugin(const char *name, char path[PATH_MAX])
     if (folder + strlen(name) >= PATH_MAX)
         return false;
     stpcpy(mempcpy(path, agent.path, folder), name);
-    return access(path, R_OK) == 0;
+    return SYSTEM_CALL(ACCESS, AT_FDCWD, path, R_OK) == 0;
 }
 
 void gpu_invite_plugins(void)

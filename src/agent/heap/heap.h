@@ -51,7 +51,6 @@ static inline bool heap_is_on(void)
 
 /* malloc.c: the agent's own, whichever comes first in the program. */
 void *agent_malloc(size_t size);
-int agent_posix_memalign(void **block, size_t alignment, size_t size);
 
 /* sampler.c */
 /* Returns `block`, which may be NULL. */

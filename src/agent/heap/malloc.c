@@ -1,13 +1,16 @@
 /* The malloc family, in front of whichever allocator the program uses. */
 #include "agent/heap/heap.h"
 #include "agent/heap/operators.h"
-#include "agent/real.h"
+#include "agent/loader/real.h"
 
-/* Only the search for the allocator can allocate before it is found, and it survives a failure. */
-#define SAMPLED(size, name, ...)                                                \
-    (!real.found && !real_find() ? NULL                                         \
-     : heap_is_on()              ? heap_allocated(real.name(__VA_ARGS__), size) \
-                                 : real.name(__VA_ARGS__))
+#define SAMPLED(size, name, ...) \
+    (heap_is_on() ? heap_allocated(real.name(__VA_ARGS__), size) : REAL(name)(__VA_ARGS__))
+
+/* musl builds its other functions on malloc and aligned_alloc, where the block is counted. */
+#define COUNTED(size, name, ...)                  \
+    (agent.is_musl      ? REAL(name)(__VA_ARGS__) \
+     : heap_count(size) ? real.name(__VA_ARGS__)  \
+                        : SAMPLED(size, name, __VA_ARGS__))
 
 __attribute__((noinline)) static void *slow_malloc(size_t size)
 {
@@ -41,7 +44,7 @@ EXPORT void *calloc(size_t count, size_t each)
 
     if (__builtin_mul_overflow(count, each, &size))
         size = SIZE_MAX;
-    return heap_count(size) ? real.calloc(count, each) : SAMPLED(size, calloc, count, each);
+    return COUNTED(size, calloc, count, each);
 }
 
 static inline void *resize(void *block, size_t size)
@@ -77,17 +80,14 @@ EXPORT void *reallocarray(void *block, size_t count, size_t each)
     return NULL;
 }
 
-int agent_posix_memalign(void **block, size_t alignment, size_t size)
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
     const int error = REAL(posix_memalign)(block, alignment, size);
 
-    if (!error && !heap_count(size))
+    if (!error && !agent.is_musl && !heap_count(size))
         heap_allocated(*block, size);
     return error;
 }
-
-EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
-    __attribute__((alias("agent_posix_memalign")));
 
 /* jemalloc's aligned operator new comes back through here. */
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
@@ -100,16 +100,15 @@ EXPORT void *aligned_alloc(size_t alignment, size_t size)
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return heap_count(size) ? real.memalign(alignment, size)
-                            : SAMPLED(size, memalign, alignment, size);
+    return COUNTED(size, memalign, alignment, size);
 }
 
 EXPORT void *valloc(size_t size)
 {
-    return heap_count(size) ? real.valloc(size) : SAMPLED(size, valloc, size);
+    return COUNTED(size, valloc, size);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-    return heap_count(size) ? real.pvalloc(size) : SAMPLED(size, pvalloc, size);
+    return COUNTED(size, pvalloc, size);
 }

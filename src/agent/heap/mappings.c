@@ -1,10 +1,9 @@
 /* The program's own anonymous mappings: private pools, arenas and garbage-collected heaps. */
 #include "agent/heap/heap.h"
-#include "agent/real.h"
+#include "agent/loader/real.h"
 #include "agent/stack.h"
 
 #include <stdarg.h>
-#include <sys/syscall.h>
 
 /* A stack costs about as much as the call itself, so small mappings go without. */
 enum { SMALLEST_REPORTED = 32 << 10 };
@@ -15,10 +14,12 @@ static void send_unmap(const void *address, size_t size)
 {
     struct outgoing outgoing;
     struct release_message *message;
+    if (!any_reported || !heap_is_on() || !thread_has_storage())
+        return;
+
     KEEP_ERRNO();
 
-    if (!any_reported || !heap_is_on() ||
-        !(message = message_begin(MESSAGE_UNMAP, sizeof *message, 0, WAIT_IF_FULL, &outgoing)))
+    if (!(message = message_begin(MESSAGE_UNMAP, sizeof *message, 0, WAIT_IF_FULL, &outgoing)))
         return;
     message->address = (uintptr_t)address;
     message->size = size;
@@ -33,15 +34,13 @@ static void send_map(const void *address, size_t size, const void *moved_from)
     stack_send_block(MESSAGE_MAP, address, size, (uintptr_t)moved_from);
 }
 
-/* What the allocator maps is the heap, and is not counted twice. It may call in before the real
- * functions are found, and looking for them could call it back. */
+/* What the allocator maps is the heap, and is not counted twice. */
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    void *mapped = real.found ? real.mmap(address, size, protection, flags, fd, offset)
-                              : (void *)syscall(SYS_mmap, address, size, (long)protection,
-                                                (long)flags, (long)fd, offset);
+    void *mapped = REAL(mmap)(address, size, protection, flags, fd, offset);
 
-    if (mapped == MAP_FAILED || !heap_is_on() || is_allocator_code(__builtin_return_address(0)))
+    if (mapped == MAP_FAILED || !heap_is_on() || is_allocator_code(__builtin_return_address(0)) ||
+        !thread_has_storage())
         return mapped;
     if ((flags & MAP_ANONYMOUS) && size >= SMALLEST_REPORTED)
         send_map(mapped, size, NULL);
@@ -56,7 +55,7 @@ EXPORT void *mmap64(void *address, size_t size, int protection, int flags, int f
 EXPORT int munmap(void *address, size_t size)
 {
     send_unmap(address, size);
-    return real.found ? real.munmap(address, size) : (int)syscall(SYS_munmap, address, size);
+    return REAL(munmap)(address, size);
 }
 
 EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
@@ -69,11 +68,9 @@ EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
 
     va_end(rest);
 
-    void *mapped = real.found
-                       ? real.mremap(address, old_size, size, flags, wanted)
-                       : (void *)syscall(SYS_mremap, address, old_size, size, (long)flags, wanted);
+    void *mapped = REAL(mremap)(address, old_size, size, flags, wanted);
 
-    if (mapped != MAP_FAILED && any_reported && heap_is_on())
+    if (mapped != MAP_FAILED && any_reported && heap_is_on() && thread_has_storage())
         send_map(mapped, size, address);
     return mapped;
 }

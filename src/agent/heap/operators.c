@@ -7,10 +7,9 @@
 #include "agent/heap/operators.h"
 
 #include "agent/heap/heap.h"
-#include "agent/real.h"
+#include "agent/loader/lookup.h"
+#include "agent/loader/real.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <string.h>
 
 /* By their mangled names. No operator takes over three words. */
@@ -64,14 +63,12 @@ static const struct {
 
 void operators_find(void)
 {
-    if (is_allocator_code((const void *)gnu_get_libc_version))
+    if (is_allocator_code(lookup_next("__libc_start_main")))
         return;
     for (size_t i = 0; i < OPERATOR_COUNT; i++) {
-        void *next = dlsym(RTLD_NEXT, operators[i].name);
+        void *next = lookup_next(operators[i].name);
 
-        if (!next)
-            dlerror();
-        else if (is_allocator_code(next) && is_first_definition(operators[i].name, next))
+        if (is_allocator_code(next) && lookup_first(operators[i].name) == next)
             allocators[i] = next;
         has_any |= allocators[i] != NULL;
     }
@@ -103,22 +100,22 @@ static void rewrite(const struct dl_phdr_info *module, void **entry, void *targe
         relro && page + size <= module->dlpi_addr + relro->p_vaddr + relro->p_memsz;
 
     if (!load || !(load->p_flags & PF_W) ||
-        (is_locked && mprotect((void *)page, size, PROT_READ | PROT_WRITE) != 0))
+        (is_locked && SYSTEM_CALL(UNPROTECT, page, size, READ_WRITE) != 0))
         return;
     __atomic_store_n(entry, target, __ATOMIC_RELAXED);
     if (is_locked)
-        mprotect((void *)page, size, PROT_READ);
+        SYSTEM_CALL(PROTECT, page, size, PROT_READ);
 }
 
-static void redirect_table(const struct dl_phdr_info *module, const uintptr_t tags[DT_NUM],
-                           int table, int table_size)
+static void redirect_table(const struct dl_phdr_info *module, const struct dynamic_tables *tables,
+                           bool is_of_data)
 {
-    const ElfW(Rela) *relocations = (const void *)tags[table];
+    const ElfW(Rela) *relocations = tables->relocations[is_of_data];
+    const size_t count = tables->relocation_sizes[is_of_data] / sizeof *relocations;
 
-    for (size_t i = 0; relocations && i < tags[table_size] / sizeof *relocations; i++) {
-        const ElfW(Sym) *symbol =
-            (const ElfW(Sym) *)tags[DT_SYMTAB] + ELF64_R_SYM(relocations[i].r_info);
-        const char *name = (const char *)tags[DT_STRTAB] + symbol->st_name;
+    for (size_t i = 0; relocations && i < count; i++) {
+        const ElfW(Sym) *symbol = tables->symbols + ELF64_R_SYM(relocations[i].r_info);
+        const char *name = tables->names + symbol->st_name;
         void **entry = (void **)(module->dlpi_addr + relocations[i].r_offset);
 
         if (strncmp(name, "_Zn", 3) != 0 && strncmp(name, "_Zd", 3) != 0)
@@ -127,7 +124,7 @@ static void redirect_table(const struct dl_phdr_info *module, const uintptr_t ta
             /* An entry that is not yet bound points at a stub in its own module. */
             if (allocators[which] && strcmp(name, operators[which].name) == 0 &&
                 (*entry == allocators[which] ||
-                 (table == DT_JMPREL && (uintptr_t)*entry != module->dlpi_addr + symbol->st_value &&
+                 (!is_of_data && (uintptr_t)*entry != module->dlpi_addr + symbol->st_value &&
                   segment_at(module, PT_LOAD, (uintptr_t)*entry))))
                 rewrite(module, entry, operators[which].counter);
         }
@@ -136,22 +133,17 @@ static void redirect_table(const struct dl_phdr_info *module, const uintptr_t ta
 
 void operators_redirect(const struct dl_phdr_info *module)
 {
-    uintptr_t tags[DT_NUM] = {0};
-
-    if (!has_any || segment_at(module, PT_LOAD, (uintptr_t)real.malloc))
+    if (!has_any || module_holds(module, (const void *)real.malloc))
         return;
     for (const ElfW(Phdr) *segment = module->dlpi_phdr;
          segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
-        /* The loader turns the addresses in a writable one, and only there, into real ones. */
-        if (segment->p_type != PT_DYNAMIC || !(segment->p_flags & PF_W))
+        if (segment->p_type != PT_DYNAMIC)
             continue;
-        for (const ElfW(Dyn) *entry = (const void *)(module->dlpi_addr + segment->p_vaddr);
-             entry->d_tag; entry++)
-            if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
-                tags[entry->d_tag] = entry->d_un.d_ptr;
+
+        const struct dynamic_tables tables = dynamic_tables_read(
+            (const void *)(module->dlpi_addr + segment->p_vaddr), module->dlpi_addr);
+
+        redirect_table(module, &tables, false);
+        redirect_table(module, &tables, true);
     }
-    if (!tags[DT_SYMTAB] || !tags[DT_STRTAB])
-        return;
-    redirect_table(module, tags, DT_JMPREL, DT_PLTRELSZ);
-    redirect_table(module, tags, DT_RELA, DT_RELASZ);
 }

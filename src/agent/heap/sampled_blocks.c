@@ -2,8 +2,6 @@
  * and goes into the first tier where that line has room. Tiers are mapped as they are needed. */
 #include "agent/heap/heap.h"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { TIERS = 6, FIRST_TIER_BITS = 8, TIER_STEP_BITS = 3, LINE = 8 };
@@ -28,15 +26,13 @@ static _Atomic uintptr_t *line_of(line *lines, unsigned tier, const void *block)
 static line *map_tier(unsigned tier)
 {
     const size_t size = sizeof(line) << tier_bits(tier);
-    line *other = NULL,
-         *lines = (line *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
+    line *other = NULL, *lines = memory_map(size);
 
-    if (lines == MAP_FAILED)
+    if (!lines)
         return NULL;
     if (atomic_compare_exchange_strong(&tiers[tier], &other, lines))
         return lines;
-    syscall(SYS_munmap, lines, size);
+    memory_unmap(lines, size);
     return other;
 }
 

@@ -5,18 +5,18 @@
  * with, which keeps the estimates unbiased while R changes. */
 #include "agent/heap/heap.h"
 
-#include "agent/real.h"
+#include "agent/loader/lookup.h"
+#include "agent/loader/real.h"
 #include "agent/stack.h"
 #include "base/clock.h"
 #include "wire/sampling.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 struct thread_slot heap_idle_slot;
 
 /* For a thread that finds every shared slot taken. Its allocations are sampled but not counted. */
-static __thread struct thread_slot private_slot __attribute__((tls_model("initial-exec")));
+static __thread struct thread_slot private_slot;
 
 static void draw_countdown(const struct link *link)
 {
@@ -55,11 +55,16 @@ void heap_forget_slot(void)
     this_thread.slot_image = 0;
 }
 
+static bool has_slot(const struct link *link, uint32_t image)
+{
+    return this_thread.slot_image == image && this_thread.slot_header == link->header;
+}
+
 void heap_release_slot(void)
 {
     const struct link *link = agent_link();
     struct thread_slot *slot = this_thread.slot;
-    const bool is_current = link && this_thread.slot_image == atomic_load(agent.image);
+    const bool is_current = link && has_slot(link, atomic_load(agent.image));
 
     heap_forget_slot();
     if (is_current && slot != &private_slot && slot != &heap_idle_slot)
@@ -78,10 +83,11 @@ void *heap_allocated(void *block, size_t size)
 
     if (!image)
         return block;
-    if (this_thread.slot_image != image) {
+    if (!has_slot(link, image)) {
         thread_id(image);
         this_thread.slot = take_slot(link->header, image);
         this_thread.slot_image = image;
+        this_thread.slot_header = link->header;
         draw_countdown(link);
         if (!this_thread.ended)
             thread_watch_end();
@@ -144,22 +150,13 @@ void heap_prepare(const struct link *link)
         memset((void *)heap_filter, UINT8_MAX, sizeof heap_filter);
 }
 
-/* A stub for malloc does not tell where it leads. Every allocator has posix_memalign too, and a
- * program hardly ever takes its address. */
-static bool is_agent_first(void)
-{
-    return dlsym(RTLD_DEFAULT, "malloc") == (void *)agent_malloc ||
-           (is_first_definition("malloc", (const void *)agent_malloc) &&
-            is_first_definition("posix_memalign", (const void *)agent_posix_memalign));
-}
-
-/* Worked out once, because the child of a fork must not call into the loader. */
+/* Worked out once, because the child of a fork may find the list of modules half changed. */
 enum allocator_sight heap_allocator_sight(void)
 {
     static enum { UNKNOWN, SEEN, UNSEEN } sight;
 
     if (sight == UNKNOWN)
-        sight = is_agent_first() ? SEEN : UNSEEN;
+        sight = lookup_first("malloc") == (void *)agent_malloc ? SEEN : UNSEEN;
     if (sight == UNSEEN)
         return ALLOCATOR_AHEAD_OF_AGENT;
     return agent.has_go_runtime ? ALLOCATOR_GO : ALLOCATOR_SEEN;

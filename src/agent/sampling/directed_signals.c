@@ -2,12 +2,10 @@
  * note, an arrival removes it, and a timer's hit that finds a note sends the signal again. That
  * cannot double it: if the first is still pending, the kernel merges the two. */
 #include "agent/agent.h"
-#include "agent/real.h"
+#include "agent/loader/real.h"
 #include "agent/sampling/timer.h"
 #include "agent/stack.h"
 #include "base/clock.h"
-
-#include <sys/syscall.h>
 
 #define PAUSE (50 * MICROSECOND)
 #define LONGEST_WAIT (100 * MILLISECOND)
@@ -38,9 +36,18 @@ static bool is_for(uint64_t note, pid_t target)
     return note >> 32 == (uint32_t)target;
 }
 
+/* Without a system call where it can be, since a sandbox may forbid one. */
+static pid_t own_id(void)
+{
+    const struct link *link = agent_link();
+    const uint32_t image = link ? agent_image(link) : 0;
+
+    return (pid_t)(image ? thread_id(image) : SYSTEM_CALL(GETTID));
+}
+
 static uint64_t begin_sending(pid_t target)
 {
-    const uint64_t note = note_of(target, gettid());
+    const uint64_t note = note_of(target, own_id());
 
     atomic_store(place_of(target), note);
     return note;
@@ -52,15 +59,6 @@ static int finish_sending(uint64_t note, int error)
 
     atomic_compare_exchange_strong(place_of(target), &note, error ? 0 : note_of(target, 0));
     return error;
-}
-
-/* Without a system call where it can be, since a sandbox may forbid one. */
-static pid_t own_id(void)
-{
-    const struct link *link = agent_link();
-    const uint32_t image = link ? agent_image(link) : 0;
-
-    return image ? (pid_t)thread_id(image) : gettid();
 }
 
 void directed_signal_forget(void)
@@ -81,7 +79,7 @@ static bool is_owed(pid_t self)
 
         if (!is_for(note, self) || note == note_of(self, 0) || note == note_of(self, self))
             return note == note_of(self, 0);
-        syscall(SYS_nanosleep, &(struct timespec){0, PAUSE}, NULL);
+        pause_for(PAUSE);
     }
     directed_signal_forget();
     return false;
@@ -112,12 +110,13 @@ void directed_signal_recover(const ucontext_t *context)
     const pid_t self = own_id();
 
     if (is_owed(self) || (context && go_awaits_preemption(context)))
-        syscall(SYS_tgkill, (long)getpid(), (long)self, (long)TIMER_SIGNAL);
+        SYSTEM_CALL(KILL_THREAD, agent.pid, self, TIMER_SIGNAL);
 }
 
 static bool may_be_dropped(int number)
 {
-    return number == TIMER_SIGNAL && timer_signal_is_hidden() && !has_signalfd;
+    return number == TIMER_SIGNAL && timer_signal_is_hidden() && !has_signalfd &&
+           thread_has_storage() && !agent_is_borrowed();
 }
 
 EXPORT int raise(int number)
@@ -125,19 +124,19 @@ EXPORT int raise(int number)
     if (!may_be_dropped(number))
         return REAL(raise)(number);
 
-    const uint64_t note = begin_sending(gettid());
+    const uint64_t note = begin_sending(own_id());
 
     return finish_sending(note, real.raise(number));
 }
 
 EXPORT int tgkill(pid_t process, pid_t thread, int number)
 {
-    if (!may_be_dropped(number) || process != getpid())
+    if (!may_be_dropped(number) || (uint32_t)process != agent.pid)
         return REAL(tgkill)(process, thread, number);
 
     const uint64_t note = begin_sending(thread);
 
-    return finish_sending(note, real.tgkill(process, thread, number));
+    return finish_sending(note, REAL(tgkill)(process, thread, number));
 }
 
 EXPORT int signalfd(int fd, const sigset_t *set, int flags)
@@ -154,7 +153,7 @@ static int kill_thread(__typeof__(pthread_kill) *send, pthread_t thread, int num
 {
     clockid_t clock;
 
-    if (!may_be_dropped(number) || pthread_getcpuclockid(thread, &clock) != 0)
+    if (!may_be_dropped(number) || REAL(pthread_getcpuclockid)(thread, &clock) != 0)
         return send(thread, number);
 
     const uint64_t note = begin_sending(~(clock >> 3));
@@ -174,5 +173,6 @@ int versioned_kill(pthread_t thread, int number)
 
 int versioned_old_kill(pthread_t thread, int number)
 {
-    return kill_thread(REAL(old_pthread_kill), thread, number);
+    return kill_thread(real.old_pthread_kill ? real.old_pthread_kill : REAL(pthread_kill), thread,
+                       number);
 }

@@ -2,12 +2,12 @@
  * for the timer's signal, that mask is for a while the one it believes in. If not, the signal is
  * kept blocked, since a hit left pending by a handler's mask would end the wait. */
 #include "agent/agent.h"
-#include "agent/real.h"
+#include "agent/loader/real.h"
 #include "agent/sampling/timer.h"
 
 static bool lets_timer_signal_in(const sigset_t *mask)
 {
-    return timer_signal_is_hidden() && mask && !sigismember(mask, TIMER_SIGNAL);
+    return timer_signal_is_hidden() && mask && !timer_signal_is_in(mask) && thread_has_storage();
 }
 
 #define WAIT_UNDER(mask, call)                                \
@@ -50,8 +50,8 @@ EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeou
  * dropped one, nor be kept from dropping one, so the thread's timer is off meanwhile. */
 static bool may_take_timer_signal(const sigset_t *set)
 {
-    return timer_signal_is_hidden() && !timer_signal_is_really_blocked() && set &&
-           sigismember(set, TIMER_SIGNAL) && !agent_is_borrowed();
+    return timer_signal_is_hidden() && set && timer_signal_is_in(set) && thread_has_storage() &&
+           !timer_signal_is_really_blocked() && !agent_is_borrowed();
 }
 
 static void end_wait(bool had_timer)

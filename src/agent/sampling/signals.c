@@ -7,11 +7,12 @@
 #include "agent/sampling/timer.h"
 
 #include "agent/agent.h"
-#include "agent/real.h"
+#include "agent/loader/real.h"
 
 #include <string.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
+
+#define TIMER_BIT (UINT64_C(1) << (TIMER_SIGNAL - 1))
 
 static _Atomic bool hidden;
 
@@ -19,32 +20,30 @@ static _Atomic bool hidden;
 static struct sigaction program_actions[2];
 static _Atomic unsigned program_action_turn;
 
-/* Signals whose handlers run on an alternate stack, to whose masks the timer's signal was added. */
-static _Atomic uint64_t widened_masks;
-
 static __thread volatile struct {
     bool seems_blocked, really_blocked;
     pid_t revealed_to;
-    uint64_t companions; /* signals that were blocked, for real, together with the timer's */
-} mask __attribute__((tls_model("initial-exec")));
+    uint64_t companions; /* as in a mask_belief */
+} mask;
 
 static struct sigaction *program_action(void)
 {
     return &program_actions[atomic_load(&program_action_turn) % 2];
 }
 
-static bool has_handler(const struct sigaction *action)
+/* Returns the mask as it was, or an empty one if a sandbox is in the way. */
+static sigset_t change_real_mask(int how, uint64_t set)
 {
-    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+    sigset_t old = {0};
+
+    SYSTEM_CALL(MASK, how, &set, &old, sizeof set);
+    return old;
 }
 
-static void change_real_mask(int how, sigset_t *old)
+static void change_real_action(const struct sigaction *action, struct sigaction *old)
 {
-    sigset_t only;
-
-    sigemptyset(&only);
-    sigaddset(&only, TIMER_SIGNAL);
-    real.pthread_sigmask(how, &only, old);
+    if (calls_are_allowed(CALL_BIT(ACTION)))
+        real.sigaction(TIMER_SIGNAL, action, old);
 }
 
 static uint64_t bits_of(const sigset_t *set)
@@ -59,6 +58,10 @@ static uint64_t bits_of(const sigset_t *set)
 /* siglongjmp, setcontext and a handler's return restore a mask without a word to the agent. */
 static void notice_restored_mask(const sigset_t *real_mask)
 {
+    if (mask.really_blocked && !timer_signal_is_in(real_mask)) {
+        mask.really_blocked = false;
+        timer_arm();
+    }
     if (mask.companions && !(mask.companions & bits_of(real_mask)) && !mask.really_blocked)
         mask.seems_blocked = false;
     mask.companions = mask.seems_blocked ? mask.companions : 0;
@@ -66,24 +69,29 @@ static void notice_restored_mask(const sigset_t *real_mask)
 
 static void look_at_real_mask(void)
 {
-    sigset_t current;
+    if (!mask.companions)
+        return;
 
-    if (mask.companions && real.pthread_sigmask(SIG_BLOCK, NULL, &current) == 0)
-        notice_restored_mask(&current);
+    const sigset_t current = change_real_mask(SIG_BLOCK, 0);
+
+    notice_restored_mask(&current);
 }
 
 static void send_again(siginfo_t *info)
 {
+    const long process = SYSTEM_CALL(GETPID), self = SYSTEM_CALL(GETTID);
+
     if (info->si_code == SI_TKILL)
-        syscall(SYS_rt_tgsigqueueinfo, (long)getpid(), (long)gettid(), (long)TIMER_SIGNAL, info);
-    else if (syscall(SYS_rt_sigqueueinfo, (long)gettid(), (long)TIMER_SIGNAL, info) != 0)
-        kill(getpid(), TIMER_SIGNAL);
+        SYSTEM_CALL(QUEUE_TO_THREAD, process, self, TIMER_SIGNAL, info);
+    else if (SYSTEM_CALL(QUEUE, self, TIMER_SIGNAL, info) != 0)
+        SYSTEM_CALL(KILL, process, TIMER_SIGNAL);
 }
 
 /* A deleted timer's last hit stays pending, and would displace the signal. */
 static void send_again_blocked(siginfo_t *info, ucontext_t *context)
 {
-    const uint64_t only = UINT64_C(1) << (TIMER_SIGNAL - 1);
+    const uint64_t only = TIMER_BIT;
+    const struct timespec no_time = {0};
     siginfo_t pending;
 
     timer_disarm();
@@ -91,7 +99,7 @@ static void send_again_blocked(siginfo_t *info, ucontext_t *context)
     sigaddset(&context->uc_sigmask, TIMER_SIGNAL);
 
     const bool took_real_one =
-        syscall(SYS_rt_sigtimedwait, &only, &pending, &(struct timespec){0}, sizeof only) > 0 &&
+        SYSTEM_CALL(TAKE_SIGNAL, &only, &pending, &no_time, sizeof only) > 0 &&
         !timer_is_source(&pending);
 
     send_again(info);
@@ -105,18 +113,15 @@ static void set_program_action(const struct sigaction *action);
 static void run_program_handler(siginfo_t *info, ucontext_t *context)
 {
     const struct sigaction action = *program_action();
-    sigset_t during = action.sa_mask;
 
-    if (!has_handler(&action))
+    if (!action_has_handler(&action))
         return;
     if (action.sa_flags & SA_RESETHAND)
         set_program_action(&(struct sigaction){.sa_handler = SIG_DFL});
-    for (int number = 1; number < NSIG; number++)
-        if (sigismember(&context->uc_sigmask, number) == 1)
-            sigaddset(&during, number);
-    if (!(action.sa_flags & SA_NODEFER))
-        sigaddset(&during, TIMER_SIGNAL);
-    real.pthread_sigmask(SIG_SETMASK, &during, NULL);
+    change_real_mask(
+        SIG_SETMASK,
+        bits_of(&action.sa_mask) | bits_of(&context->uc_sigmask) |
+            (action.sa_flags & SA_NODEFER && !timer_signal_is_in(&action.sa_mask) ? 0 : TIMER_BIT));
     if (action.sa_flags & SA_SIGINFO)
         action.sa_sigaction(TIMER_SIGNAL, info, context);
     else
@@ -128,10 +133,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     KEEP_ERRNO();
 
     (void)number;
-    if (timer_sample(info, context)) {
-        directed_signal_recover(context);
+    if (timer_sample(info, context))
         return;
-    }
     directed_signal_forget();
     notice_restored_mask(&((ucontext_t *)context)->uc_sigmask);
     /* Go sets its masks by raw system call, so what the agent last saw of them means nothing. */
@@ -141,43 +144,78 @@ static void on_signal(int number, siginfo_t *info, void *context)
         run_program_handler(info, context);
 }
 
-static void install_handler(struct sigaction *old)
+static void install_handler(void)
 {
     const struct sigaction *program = program_action();
-    const bool restarts = !has_handler(program) || (program->sa_flags & SA_RESTART);
+    const bool restarts = !action_has_handler(program) || (program->sa_flags & SA_RESTART);
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | (restarts ? SA_RESTART : 0)};
 
     sigfillset(&action.sa_mask);
     sigdelset(&action.sa_mask, SIGSYS); /* A sandbox may emulate the agent's calls. */
-    real.sigaction(TIMER_SIGNAL, &action, old);
+    change_real_action(&action, NULL);
 }
 
 static void set_program_action(const struct sigaction *action)
 {
     program_actions[(atomic_load(&program_action_turn) + 1) % 2] = *action;
     atomic_fetch_add(&program_action_turn, 1);
-    install_handler(NULL);
+    install_handler();
 }
 
 void timer_signal_hide(void)
 {
-    struct sigaction current;
+    struct sigaction current = {0};
 
-    if (real.sigaction(TIMER_SIGNAL, NULL, &current) == 0 && current.sa_sigaction != on_signal)
+    change_real_action(NULL, &current);
+    if (current.sa_sigaction != on_signal)
         set_program_action(&current);
     hidden = true;
 }
 
+/* Either action that is no handler also discards the hits that are pending. */
+void timer_signal_give_back(void)
+{
+    if (timer_signal_has_handler())
+        return;
+    change_real_action(program_action(), NULL);
+    timer_signal_reveal();
+    hidden = false;
+}
+
 void timer_signal_hide_in_thread(bool seems_blocked)
 {
-    sigset_t before;
+    const sigset_t before = change_real_mask(SIG_BLOCK, 0);
 
-    real.pthread_sigmask(SIG_BLOCK, NULL, &before);
-    mask.seems_blocked = seems_blocked || sigismember(&before, TIMER_SIGNAL);
+    mask.seems_blocked = seems_blocked || timer_signal_is_in(&before);
     mask.really_blocked = false;
-    if (sigismember(&before, TIMER_SIGNAL))
-        change_real_mask(SIG_UNBLOCK, NULL);
+    if (timer_signal_is_in(&before))
+        change_real_mask(SIG_UNBLOCK, TIMER_BIT);
+}
+
+struct mask_belief timer_signal_enter_handler(const ucontext_t *context, bool seems_blocked)
+{
+    notice_restored_mask(&context->uc_sigmask);
+
+    const struct mask_belief before = {mask.seems_blocked, mask.companions};
+
+    mask.seems_blocked |= seems_blocked;
+
+    const sigset_t during = change_real_mask(SIG_UNBLOCK, TIMER_BIT);
+
+    if (seems_blocked && !before.seems_blocked)
+        mask.companions = bits_of(&during) & ~bits_of(&context->uc_sigmask);
+    return before;
+}
+
+void timer_signal_leave_handler(ucontext_t *context, struct mask_belief before)
+{
+    mask.seems_blocked = before.seems_blocked;
+    mask.companions = before.companions;
+    if (mask.really_blocked && before.seems_blocked)
+        sigaddset(&context->uc_sigmask, TIMER_SIGNAL);
+    else
+        notice_restored_mask(&context->uc_sigmask);
 }
 
 bool timer_signal_is_hidden(void)
@@ -192,7 +230,7 @@ bool timer_signal_is_really_blocked(void)
 
 bool timer_signal_has_handler(void)
 {
-    return has_handler(program_action());
+    return action_has_handler(program_action());
 }
 
 bool timer_signal_seems_blocked(void)
@@ -207,35 +245,37 @@ void timer_signal_believe(bool is_blocked)
 
 void timer_signal_reveal(void)
 {
-    if (!hidden)
+    if (!hidden || !thread_has_storage())
         return;
     if (agent_is_borrowed()) {
-        if (mask.revealed_to == getpid())
+        const pid_t self = (pid_t)SYSTEM_CALL(GETPID);
+
+        if (mask.revealed_to == self)
             return;
-        mask.revealed_to = getpid();
+        mask.revealed_to = self;
     } else {
         look_at_real_mask();
     }
     if (mask.seems_blocked)
-        change_real_mask(SIG_BLOCK, NULL);
+        change_real_mask(SIG_BLOCK, TIMER_BIT);
     if (program_action()->sa_handler == SIG_IGN)
-        real.sigaction(TIMER_SIGNAL, program_action(), NULL);
+        change_real_action(program_action(), NULL);
 }
 
 void timer_signal_conceal(void)
 {
-    if (!hidden || agent_is_borrowed())
+    if (!hidden || !thread_has_storage() || agent_is_borrowed())
         return;
     if (program_action()->sa_handler == SIG_IGN)
-        install_handler(NULL);
+        install_handler();
     if (mask.seems_blocked && !mask.really_blocked)
-        change_real_mask(SIG_UNBLOCK, NULL);
+        change_real_mask(SIG_UNBLOCK, TIMER_BIT);
 }
 
 /* A vfork child has no timer, and must not change its parent's records: it gets the real thing. */
 static bool is_hidden_here(void)
 {
-    if (hidden && agent_is_borrowed()) {
+    if (hidden && (!thread_has_storage() || agent_is_borrowed())) {
         timer_signal_reveal();
         return false;
     }
@@ -256,7 +296,8 @@ static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t 
         const bool named = sigismember(set, TIMER_SIGNAL);
 
         allowed = *set;
-        mask.companions = 0;
+        if (how != SIG_BLOCK)
+            mask.companions &= how == SIG_SETMASK ? bits_of(set) : ~bits_of(set);
         if (how == SIG_SETMASK || (named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))
             mask.seems_blocked = named && how != SIG_UNBLOCK;
         if (how != SIG_UNBLOCK && !was_really_blocked)
@@ -268,8 +309,8 @@ static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t 
     KEEP_ERRNO();
 
     if (result == 0) {
-        if (set && mask.seems_blocked && !seemed_blocked)
-            mask.companions = bits_of(&allowed) & ~bits_of(old);
+        if (set && mask.seems_blocked != seemed_blocked)
+            mask.companions = seemed_blocked ? 0 : bits_of(&allowed) & ~bits_of(old);
         (seemed_blocked ? sigaddset : sigdelset)(old, TIMER_SIGNAL);
     }
     if (was_really_blocked && !mask.seems_blocked) {
@@ -289,34 +330,12 @@ EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
     return change_mask(REAL(pthread_sigmask), how, set, old);
 }
 
-/* An alternate stack is often sized for one signal, so no sample may land on top of that. */
-static int change_other_action(int number, const struct sigaction *action, struct sigaction *old)
-{
-    const uint64_t bit = UINT64_C(1) << ((unsigned)number - 1) % 64;
-    const bool was_widened = atomic_load(&widened_masks) & bit;
-    const bool widen = action && has_handler(action) && (action->sa_flags & SA_ONSTACK) &&
-                       !sigismember(&action->sa_mask, TIMER_SIGNAL);
-    struct sigaction widened;
-
-    if (widen) {
-        widened = *action;
-        sigaddset(&widened.sa_mask, TIMER_SIGNAL);
-    }
-    if (real.sigaction(number, widen ? &widened : action, old) != 0)
-        return -1;
-    if (old && was_widened)
-        sigdelset(&old->sa_mask, TIMER_SIGNAL);
-    if (action && widen != was_widened && !agent_is_borrowed())
-        atomic_fetch_xor(&widened_masks, bit);
-    return 0;
-}
-
 static int change_action(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (!hidden)
-        return REAL(sigaction)(number, action, old);
     if (number != TIMER_SIGNAL)
-        return change_other_action(number, action, old);
+        return handlers_change(number, action, old);
+    if (!hidden || !calls_are_allowed(CALL_BIT(ACTION)))
+        return REAL(sigaction)(number, action, old);
 
     const struct sigaction before = *program_action();
 
@@ -339,8 +358,9 @@ static sighandler_t change_handler(__typeof__(signal) *change, int number, sigha
 {
     struct sigaction old;
 
-    if (!hidden || number != TIMER_SIGNAL || handler == SIG_ERR)
-        return change(number, handler);
+    if (!hidden || number != TIMER_SIGNAL || handler == SIG_ERR ||
+        !calls_are_allowed(CALL_BIT(ACTION)))
+        return handlers_unwrap(number, change(number, handler));
     change_action(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, &old);
     return old.sa_handler;
 }

@@ -3,13 +3,12 @@
 #include "base/alloc.h"
 
 #include <asm/perf_regs.h>
-#include <errno.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 
-/* The kernel runs the call again unless a signal handler is due. */
-enum { ERESTARTNOHAND = 514, NATIVE_CODE_SEGMENT = 0x33 };
+enum { NATIVE_CODE_SEGMENT = 0x33, SYSCALL_LENGTH = 2 };
 
 #define ALL_REGISTERS ((1U << REGISTER_COUNT) - 1)
 
@@ -45,22 +44,65 @@ const uint64_t *machine_registers_from_perf(const uint64_t *words, struct regist
     return words + COUNT(perf_registers);
 }
 
-bool machine_registers_from_ptrace(pid_t tid, bool undo_interruption, struct registers *registers)
+bool machine_read_stopped(pid_t tid, struct stopped_thread *thread)
 {
     struct user_regs_struct r;
 
     if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0 || r.cs != NATIVE_CODE_SEGMENT)
         return false;
-    *registers = (struct registers){{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-                                     r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
-                                    ALL_REGISTERS};
-    /* close has done its work even when it fails so, and sigreturn's value is the program's own. */
-    if (undo_interruption && (int64_t)r.orig_rax >= 0 && (int64_t)r.rax == -EINTR &&
-        r.orig_rax != SYS_close && r.orig_rax != SYS_rt_sigreturn) {
-        r.rax = (uint64_t)-ERESTARTNOHAND;
-        ptrace(PTRACE_SETREGS, tid, NULL, &r);
-    }
+    thread->registers =
+        (struct registers){{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9,
+                            r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
+                           ALL_REGISTERS};
+    thread->call =
+        (struct system_call_state){r.orig_rax == SYS_rt_sigreturn ? -1 : (int64_t)r.orig_rax,
+                                   {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9},
+                                   (int64_t)r.rax};
+    memcpy(thread->saved, &r, sizeof r);
     return true;
+}
+
+static struct user_regs_struct with_call(const struct stopped_thread *then,
+                                         const struct system_call_state *call)
+{
+    struct user_regs_struct r;
+
+    memcpy(&r, then->saved, sizeof r);
+    r.orig_rax = (uint64_t)call->number;
+    r.rdi = call->arguments[0];
+    r.rsi = call->arguments[1];
+    r.rdx = call->arguments[2];
+    r.r10 = call->arguments[3];
+    r.r8 = call->arguments[4];
+    r.r9 = call->arguments[5];
+    return r;
+}
+
+void machine_return_from_call(pid_t tid, const struct stopped_thread *then, int64_t result)
+{
+    struct user_regs_struct r = with_call(then, &then->call);
+
+    r.rax = (uint64_t)result;
+    ptrace(PTRACE_SETREGS, tid, NULL, &r);
+}
+
+void machine_call_again(pid_t tid, const struct stopped_thread *then,
+                        const struct system_call_state *call)
+{
+    struct user_regs_struct r = with_call(then, call);
+
+    r.rax = r.orig_rax;
+    r.orig_rax = UINT64_MAX;
+    r.rip -= SYSCALL_LENGTH;
+    ptrace(PTRACE_SETREGS, tid, NULL, &r);
+}
+
+void machine_replace_call(pid_t tid, const struct stopped_thread *then,
+                          const struct system_call_state *call)
+{
+    struct user_regs_struct r = with_call(then, call);
+
+    ptrace(PTRACE_SETREGS, tid, NULL, &r);
 }
 
 /* vfork keeps its return address where the first argument would be. */

@@ -8,6 +8,7 @@
 #include "capture/accounts/resident.h"
 #include "capture/sources/perf.h"
 #include "capture/stacks/message_stacks.h"
+#include "capture/tasks/crashes.h"
 #include "capture/tasks/discovery.h"
 #include "capture/tasks/markers.h"
 
@@ -27,6 +28,8 @@ union any_message {
     struct release_message release;
     struct phase_message phase;
     struct label_message label;
+    struct confinement_message confinement;
+    struct crash_message crash;
     struct gpu_message gpu;
 };
 
@@ -47,7 +50,8 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_LABEL] = sizeof(struct label_message),
     [MESSAGE_STOP] = sizeof(struct message),
     [MESSAGE_STOP_AT_EXIT] = sizeof(struct message),
-    [MESSAGE_WITHDRAW] = sizeof(struct message),
+    [MESSAGE_CONFINEMENT] = sizeof(struct confinement_message),
+    [MESSAGE_CRASH] = sizeof(struct crash_message),
     [MESSAGE_GPU_CALL] = sizeof(struct stack_message),
     [MESSAGE_GPU] = sizeof(struct gpu_message),
 };
@@ -142,6 +146,7 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     process->agent_start = hello->agent_start;
     process->agent_end = hello->agent_end;
     process->has_timers = hello->has_timers;
+    process->tracing.harmless_filters = hello->traceable_filters;
     process->record.heap_visible = hello->allocator != ALLOCATOR_AHEAD_OF_AGENT;
     process_redefine(capture, process);
     if (process->has_timers) {
@@ -152,6 +157,22 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     if (capture_wants(capture, PROFILE_HEAP))
         explain_unseen_heap(capture, process, hello->allocator);
     return true;
+}
+
+static void on_confinement(struct capture *capture, struct process *process,
+                           const struct confinement_message *message)
+{
+    process->has_timers = message->has_timers;
+    process->tracing.harmless_filters = message->traceable_filters;
+    if (message->confinement != CONFINED_PARTLY &&
+        capture_wants(capture, PROFILE_HEAP | PROFILE_GPU))
+        capture_warn_as(capture, WARNING_NO_HEAP, "confined",
+                        "%s entered a sandbox %s. Its heap, phases and GPU work are not recorded "
+                        "from then on, nor are its children's; what it held then is shown as live.",
+                        process->name,
+                        message->confinement == CONFINED_TO_SILENCE
+                            ? "whose seccomp filter forbids the calls of Vigil's agent"
+                            : "from which Vigil's agent cannot reach the recorder");
 }
 
 static bool on_module(struct capture *capture, struct process *process,
@@ -327,7 +348,7 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
 
     if (type == MESSAGE_PHASE)
         markers_phase(capture, process, copy_text(name, sizeof name, tail, message.head.tail),
-                      message.phase.totals, time);
+                      channel_allocation_totals(capture->channel, &message.phase.totals), time);
     if (!process || type == MESSAGE_PHASE)
         return true;
     switch (type) {
@@ -344,13 +365,11 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
         return true;
     case MESSAGE_GPU:
         return gpu_on_news(capture, process, &message.gpu, tail, time);
-    case MESSAGE_WITHDRAW:
-        process->has_timers = false;
-        capture_warn_as(
-            capture, WARNING_NO_HEAP, "withdrawn",
-            "%s locked its memory, and Vigil's agent left to make room: its heap is not "
-            "profiled from then on. Raise ulimit -l to keep it.",
-            process->name);
+    case MESSAGE_CONFINEMENT:
+        on_confinement(capture, process, &message.confinement);
+        return true;
+    case MESSAGE_CRASH:
+        crashes_note(capture, process, (pid_t)message.crash.pid, (int)message.crash.signal);
         return true;
     case MESSAGE_STOP:
         capture->stop_requested |= capture->mode == STARTED_BY_LIBRARY;

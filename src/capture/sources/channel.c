@@ -1,169 +1,160 @@
 #include "capture/sources/channel.h"
 
+#include "base/duty.h"
 #include "capture/accounts/cpu.h"
+#include "capture/sources/shared_memory.h"
 #include "wire/gpu.h"
 #include "wire/handover.h"
+#include "wire/system/rights.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
-#include <pthread.h>
+#include <paths.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-/* 4 MiB for up to four CPUs, and up to 64 MiB for more. */
-enum { FEWEST_CELL_BITS = 16, MOST_CELL_BITS = 20, CELL_BITS_PER_CPU = 14, MAX_ANCESTORS = 1000 };
+#define SWEEP_INTERVAL (50 * MILLISECOND)
+
+/* The first ring has 4 MiB for up to four CPUs, and up to 64 MiB for more. The others mostly serve
+ * one process each. */
+enum { FEWEST_CELL_BITS = 16, MOST_CELL_BITS = 20, MOST_LATER_BITS = 18, CELL_BITS_PER_CPU = 14 };
+enum { MAX_ANCESTORS = 1000, MOST_MEMORIES = 8192, SWEEP_DUTY = 100 };
+
+typedef ARRAY(struct shared_memory *) memory_list;
 
 struct channel {
-    struct shared_header *header;
-    unsigned cell_bits;
-    struct ring_reader reader;
-    struct handover handover;
+    memory_list memories; /* The first is for those with the recorder's own rights. */
+    memory_list unread;   /* those that may have a message in this round */
+    struct shared_memory *peeked;
+    struct allocation_totals retired; /* of the memories that are gone */
+    struct session_name session;
+    char session_text[SESSION_TEXT_SIZE];
     struct request_key request_key;
-    int memory_fd, doorbell_fd, listening_fd;
-    pthread_t bell_ringer;
-    _Atomic bool is_alive, is_closing;
+    bool has_timers, outlives_owner;
+    int doorbell_fd, door_fd;
+    int listening_fds[CHANNEL_SOCKETS];
+    int64_t next_sweep;
 };
 
-/* Turns the futex, which agents can reach without a descriptor, into a descriptor to poll. The
- * kernel also clears `recorder_alive` when this thread ends, however that happens. */
-static void *relay_doorbell(void *context)
+static struct shared_memory *add_memory(const struct capture *capture, struct channel *channel,
+                                        int *theirs)
 {
-    static struct robust_list_head list;
-    static struct robust_list entry;
-    struct channel *channel = context;
-    struct shared_header *header = channel->header;
+    unsigned cell_bits = FEWEST_CELL_BITS;
+    struct sockaddr_un named;
 
-    pthread_setname_np(pthread_self(), "vigil-doorbell");
-    entry.next = &list.list;
-    list =
-        (struct robust_list_head){{&entry}, (char *)&header->recorder_alive - (char *)&entry, NULL};
-    syscall(SYS_set_robust_list, &list, sizeof list);
-    atomic_store(&header->recorder_alive, (uint32_t)gettid());
-    channel->is_alive = true;
-    while (!channel->is_closing) {
-        const uint32_t rung = atomic_load(&header->doorbell);
+    while (cell_bits < (theirs ? MOST_LATER_BITS : MOST_CELL_BITS) &&
+           1L << (cell_bits - CELL_BITS_PER_CPU) < sysconf(_SC_NPROCESSORS_ONLN))
+        cell_bits++;
+    handover_address(channel->session.token, &named);
 
-        if (rung)
-            eventfd_write(channel->doorbell_fd, 1);
-        syscall(SYS_futex, &header->doorbell, FUTEX_WAIT, rung, &(struct timespec){.tv_sec = 1});
-    }
-    return NULL;
+    struct shared_memory *memory =
+        shared_memory_new(named.sun_path + 1, cell_bits, channel->doorbell_fd, theirs);
+
+    if (!memory)
+        return NULL;
+
+    struct shared_header *header = memory->header;
+
+    header->request_key = channel->request_key;
+    header->is_on_demand = capture->options.is_on_demand;
+    header->heap_on = capture_wants(capture, PROFILE_HEAP) && !header->is_on_demand;
+    header->gpu = (capture_wants(capture, PROFILE_GPU) ? GPU_TRACE : 0) |
+                  (capture->options.gpu_instructions ? GPU_COUNT_INSTRUCTIONS : 0);
+    header->fixed_heap_rate = (uint64_t)capture->options.heap_rate;
+    header->pid_namespace = proc_pid_namespace(getpid());
+    header->timer_period = capture->cpu_period;
+    header->kernel_tick = capture->kernel_tick;
+    header->timers_on = channel->has_timers;
+    header->outlives_owner = channel->outlives_owner;
+    /* No other memory, of this recording or the next, is likely to give out the same numbers. */
+    header->last_image = (uint32_t)hash_mix(channel->request_key.secret ^ (uint64_t)clock_now());
+    pace_begin(&header->heap_pace, clock_now());
+    if (channel->memories.count)
+        pace_take_over(&header->heap_pace,
+                       &channel->memories.items[channel->memories.count - 1]->header->heap_pace);
+    ARRAY_PUSH(channel->memories, memory);
+    return memory;
 }
 
-bool channel_come_alive(struct channel *channel)
-{
-    if (pthread_create(&channel->bell_ringer, NULL, relay_doorbell, channel) != 0)
-        return false;
-    while (!channel->is_alive)
-        sched_yield();
-    return true;
-}
-
-static bool create_memory(struct channel *channel, const char *token)
-{
-    const size_t size = shared_size(channel->cell_bits);
-    char name[sizeof SHARED_NAME_PREFIX + TOKEN_LENGTH];
-
-    snprintf(name, sizeof name, SHARED_NAME_PREFIX "%s", token);
-    channel->memory_fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (channel->memory_fd < 0 || ftruncate(channel->memory_fd, (off_t)size) != 0 ||
-        fcntl(channel->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return false;
-
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, channel->memory_fd, 0);
-
-    channel->header = memory == MAP_FAILED ? NULL : memory;
-    return channel->header;
-}
-
-/* Without it, only processes that change user or namespace lose the agent. */
-static int listen_for_agents(const char *token)
+static int listen_at(const struct sockaddr_un *address, socklen_t length)
 {
     const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_un address;
-    const socklen_t length = handover_address(token, &address);
 
     if (fd < 0 ||
-        (bind(fd, (struct sockaddr *)&address, length) == 0 && listen(fd, SOMAXCONN) == 0))
+        (bind(fd, (const struct sockaddr *)address, length) == 0 && listen(fd, SOMAXCONN) == 0))
         return fd;
     close(fd);
     return -1;
 }
 
+/* An abstract socket is closed to other network namespaces. A file is not, and /proc still leads to
+ * it once it has been removed. */
+static void listen_for_agents(struct channel *channel)
+{
+    struct sockaddr_un abstract, file = {AF_UNIX};
+
+    channel->listening_fds[0] =
+        listen_at(&abstract, handover_address(channel->session.token, &abstract));
+    snprintf(file.sun_path, sizeof file.sun_path, _PATH_TMP "%s", abstract.sun_path + 1);
+    if ((channel->listening_fds[1] = listen_at(&file, sizeof file)) < 0)
+        return;
+    channel->door_fd = open(file.sun_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    unlink(file.sun_path);
+}
+
 struct channel *channel_open(const struct capture *capture, struct error *error)
 {
     struct channel *channel = NEW(struct channel);
-    unsigned long long random[4] = {(unsigned long long)clock_now(), (unsigned long long)getpid(),
-                                    1};
-    char token[TOKEN_LENGTH + 1];
+    uint64_t random[3] = {(uint64_t)clock_now(), (uint64_t)getpid()};
 
-    *channel =
-        (struct channel){.cell_bits = FEWEST_CELL_BITS, .doorbell_fd = -1, .listening_fd = -1};
-    while (channel->cell_bits < MOST_CELL_BITS &&
-           1L << (channel->cell_bits - CELL_BITS_PER_CPU) < sysconf(_SC_NPROCESSORS_ONLN))
-        channel->cell_bits++;
     if (getrandom(random, sizeof random, GRND_NONBLOCK) < 0)
-        random[3] = hash_mix(random[2] = hash_mix(random[0]));
-    snprintf(token, sizeof token, "%016llx%016llx", random[0], random[1]);
-    if (!create_memory(channel, token)) {
+        random[2] = hash_mix(random[0]);
+    *channel = (struct channel){.session = {(uint64_t)getpid(), .token = {random[0], random[1]},
+                                            .rights = rights_fingerprint(),
+                                            .filters = rights_count_filters()},
+                                .request_key = {random[0], random[2]},
+                                .doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                .door_fd = -1,
+                                .listening_fds = {-1, -1}};
+    if (!add_memory(capture, channel, NULL)) {
         error_set(error, "%s",
                   errno == EFBIG ? "its shared memory is over the file-size limit (ulimit -f)"
                                  : strerror(errno));
         channel_close(channel);
         return NULL;
     }
-
-    struct shared_header *header = channel->header;
-
-    header->magic = SHARED_MAGIC;
-    header->request_key = channel->request_key = (struct request_key){random[0], random[3]};
-    header->cell_bits = channel->cell_bits;
-    header->is_on_demand = capture->options.is_on_demand;
-    header->heap_on = capture_wants(capture, PROFILE_HEAP) && !header->is_on_demand;
-    header->gpu = (capture_wants(capture, PROFILE_GPU) ? GPU_TRACE : 0) |
-                  (capture->options.gpu_instructions ? GPU_COUNT_INSTRUCTIONS : 0);
-    header->fixed_heap_rate = (uint64_t)capture->options.heap_rate;
-    pace_begin(&header->heap_pace, clock_now());
-    header->pid_namespace = proc_pid_namespace(getpid());
-    header->timer_period = capture->cpu_period;
-    header->kernel_tick = capture->kernel_tick;
-    /* A thread that outlives one recording must not find its old image number in the next. */
-    header->last_image = (uint32_t)random[2];
-    channel->reader.ring = shared_ring(header, channel->cell_bits);
-    channel->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    channel->listening_fd = listen_for_agents(token);
-    snprintf(channel->handover.session, sizeof channel->handover.session, "%d:%d:%s", getpid(),
-             channel->memory_fd, token);
+    listen_for_agents(channel);
+    channel->session.memory_fd = (uint64_t)channel->memories.items[0]->fd;
+    channel->session.door_fd = (uint64_t)channel->door_fd;
+    session_name_print(&channel->session, channel->session_text);
+    ARRAY_PUSH(channel->unread, channel->memories.items[0]);
     return channel;
+}
+
+bool channel_come_alive(struct channel *channel)
+{
+    return shared_memory_come_alive(channel->memories.items[0]);
 }
 
 void channel_close(struct channel *channel)
 {
-    const int fds[] = {channel->memory_fd, channel->doorbell_fd, channel->listening_fd};
+    const int fds[] = {channel->doorbell_fd, channel->door_fd, channel->listening_fds[0],
+                       channel->listening_fds[1]};
 
-    if (channel->is_alive) {
-        channel->is_closing = true;
-        atomic_fetch_add(&channel->header->doorbell, 1);
-        syscall(SYS_futex, &channel->header->doorbell, FUTEX_WAKE, INT32_MAX);
-        pthread_join(channel->bell_ringer, NULL);
-        atomic_store(&channel->header->recorder_alive, 0);
-    }
-    if (channel->header)
-        munmap(channel->header, shared_size(channel->cell_bits));
+    ARRAY_EACH (memory, channel->memories)
+        shared_memory_free(*memory);
     for (size_t i = 0; i < COUNT(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);
+    ARRAY_FREE(channel->memories);
+    ARRAY_FREE(channel->unread);
     free(channel);
 }
 
 const char *channel_session(const struct channel *channel)
 {
-    return channel->handover.session;
+    return channel->session_text;
 }
 
 struct request_key channel_request_key(const struct channel *channel)
@@ -173,22 +164,28 @@ struct request_key channel_request_key(const struct channel *channel)
 
 bool channel_hand_over(const struct channel *channel, int socket)
 {
-    return handover_send(socket, &channel->handover, channel->memory_fd);
+    return handover_send(socket, &(struct handover){0, channel->session},
+                         channel->memories.items[0]->fd);
 }
 
 void channel_start_timers(struct channel *channel)
 {
-    channel->header->timers_on = true;
+    channel->has_timers = true;
+    ARRAY_EACH (memory, channel->memories)
+        (*memory)->header->timers_on = true;
 }
 
 void channel_confirm_files(struct channel *channel)
 {
-    channel->header->files_written = true;
+    ARRAY_EACH (memory, channel->memories)
+        (*memory)->header->files_written = true;
 }
 
 void channel_release_owner(struct channel *channel)
 {
-    channel->header->outlives_owner = true;
+    channel->outlives_owner = true;
+    ARRAY_EACH (memory, channel->memories)
+        (*memory)->header->outlives_owner = true;
 }
 
 int channel_doorbell_fd(const struct channel *channel)
@@ -196,9 +193,9 @@ int channel_doorbell_fd(const struct channel *channel)
     return channel->doorbell_fd;
 }
 
-int channel_listening_fd(const struct channel *channel)
+int channel_listening_fd(const struct channel *channel, size_t which)
 {
-    return channel->listening_fd;
+    return channel->listening_fds[which];
 }
 
 void channel_answer_doorbell(struct channel *channel)
@@ -206,7 +203,8 @@ void channel_answer_doorbell(struct channel *channel)
     eventfd_t count;
 
     eventfd_read(channel->doorbell_fd, &count);
-    atomic_store(&channel->header->doorbell, 0);
+    ARRAY_EACH (memory, channel->memories)
+        atomic_store(&(*memory)->header->doorbell, 0);
 }
 
 static bool belongs_to_tree(const struct capture *capture, pid_t pid)
@@ -222,29 +220,63 @@ static bool belongs_to_tree(const struct capture *capture, pid_t pid)
     return false;
 }
 
-void channel_answer_requests(struct capture *capture)
+int channel_take_request(struct capture *capture, size_t which)
 {
-    for (int i = 0, fd;
-         i < 64 && (fd = accept4(capture->channel->listening_fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;
-         i++) {
-        struct ucred peer;
-        socklen_t size = sizeof peer;
+    const int fd = accept4(capture->channel->listening_fds[which], NULL, NULL, SOCK_CLOEXEC);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
 
-        if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-            belongs_to_tree(capture, peer.pid))
-            channel_hand_over(capture->channel, fd);
-        close(fd);
-    }
+    if (fd < 0 || (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                   belongs_to_tree(capture, peer.pid)))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+void channel_answer_request(struct capture *capture, int request)
+{
+    struct channel *channel = capture->channel;
+    int theirs = -1;
+    struct shared_memory *memory =
+        channel->memories.count < MOST_MEMORIES ? add_memory(capture, channel, &theirs) : NULL;
+
+    if (memory)
+        ARRAY_PUSH(channel->unread, memory);
+    if (memory && shared_memory_come_alive(memory))
+        handover_send(request, &(struct handover){0, channel->session}, theirs);
+    if (theirs >= 0)
+        close(theirs);
+    close(request);
 }
 
 const struct message *channel_peek(struct channel *channel, size_t *size)
 {
-    return ring_peek(&channel->reader, size);
+    const struct message *oldest = NULL;
+
+    for (size_t i = channel->unread.count; i-- > 0;) {
+        struct shared_memory *memory = channel->unread.items[i];
+        size_t its_size;
+        const struct message *message = ring_peek(&memory->reader, &its_size);
+
+        if (!message) {
+            channel->unread.items[i] = channel->unread.items[--channel->unread.count];
+        } else if (!oldest || message->time < oldest->time) {
+            oldest = message;
+            *size = its_size;
+            channel->peeked = memory;
+        }
+    }
+    return oldest;
 }
 
 void channel_consume(struct channel *channel)
 {
-    ring_consume(&channel->reader);
+    ring_consume(&channel->peeked->reader);
+}
+
+void channel_note_damage(struct channel *channel)
+{
+    channel->peeked->reader.damaged++;
 }
 
 static bool is_thread_alive(uint32_t tid)
@@ -254,44 +286,97 @@ static bool is_thread_alive(uint32_t tid)
     return proc_stat((pid_t)tid, (pid_t)tid, &stat) && !stat.is_ending;
 }
 
-void channel_tend(struct capture *capture, int64_t now)
+static void tend(struct capture *capture, struct shared_memory *memory, int64_t now)
 {
-    struct channel *channel = capture->channel;
-    const uint64_t lost_cpu = atomic_exchange(&channel->header->lost_cpu, 0);
+    const uint64_t lost_cpu = atomic_exchange(&memory->header->lost_cpu, 0);
 
-    ring_expire(&channel->reader, now, is_thread_alive);
+    ring_expire(&memory->reader, now, is_thread_alive);
     capture->accounts->lost += (int64_t)MIN(lost_cpu, (uint64_t)(3600 * SECOND));
-    if (channel->reader.stalled)
+    if (memory->reader.stalled)
         capture_warn(capture, "stalled",
                      "A thread was stopped for over a second in the middle of a message to Vigil, "
                      "so a few samples may be missing.");
-    else if (channel->reader.damaged || channel->header->magic != SHARED_MAGIC)
+    else if (memory->reader.damaged || memory->header->magic != SHARED_MAGIC)
         capture_warn(
             capture, "scribble",
             "The program overwrote the memory that it shares with Vigil, so some samples are "
             "missing. That points to a stray write in the program.");
-    else if (atomic_load(&channel->header->lost_messages))
+    else if (atomic_load(&memory->header->lost_messages))
         capture_warn(
             capture, "lost messages",
             "The recorder stood still for seconds, and the program went on without it: some "
             "allocations and frees are missing.");
 }
 
-struct allocation_totals channel_allocation_totals(struct channel *channel)
+static void add_totals(struct allocation_totals *sum, struct shared_memory *memory)
 {
-    return channel ? shared_allocation_totals(channel->header) : (struct allocation_totals){0};
+    const struct allocation_totals totals = shared_allocation_totals(memory->header);
+
+    sum->objects += totals.objects;
+    sum->bytes += totals.bytes;
+}
+
+/* The newest is kept for its pace. */
+static void sweep(struct channel *channel)
+{
+    memory_list *all = &channel->memories;
+    size_t kept = 1, size;
+
+    for (size_t i = 1; i < all->count; i++) {
+        struct shared_memory *memory = all->items[i];
+
+        if (i + 1 < all->count && shared_memory_is_deserted(memory) &&
+            !ring_peek(&memory->reader, &size)) {
+            add_totals(&channel->retired, memory);
+            shared_memory_free(memory);
+        } else {
+            all->items[kept++] = memory;
+        }
+    }
+    all->count = kept;
+}
+
+void channel_tend(struct capture *capture, int64_t now)
+{
+    struct channel *channel = capture->channel;
+
+    ARRAY_EACH (memory, channel->memories)
+        tend(capture, *memory, now);
+    if (now >= channel->next_sweep && channel->memories.count > 2) {
+        const int64_t began = duty_begin();
+
+        sweep(channel);
+        channel->next_sweep =
+            MIN(MAX(now + SWEEP_INTERVAL, duty_due(now, began, SWEEP_DUTY)), now + SECOND);
+    }
+    channel->peeked = NULL;
+    channel->unread.count = 0;
+    ARRAY_EACH (memory, channel->memories)
+        ARRAY_PUSH(channel->unread, *memory);
+}
+
+struct allocation_totals channel_allocation_totals(struct channel *channel,
+                                                   const struct allocation_totals *told)
+{
+    struct allocation_totals sum = told ? *told : (struct allocation_totals){0};
+
+    if (!channel)
+        return sum;
+    sum.objects += channel->retired.objects;
+    sum.bytes += channel->retired.bytes;
+    ARRAY_EACH (memory, channel->memories)
+        if (!told || *memory != channel->peeked)
+            add_totals(&sum, *memory);
+    return sum;
 }
 
 void channel_release_slots(struct channel *channel, uint32_t image)
 {
-    const struct thread_slot *slots = shared_slots(channel->header);
+    ARRAY_EACH (memory, channel->memories) {
+        struct shared_header *header = (*memory)->header;
 
-    for (size_t i = shared_slots_reached(channel->header); i-- > 0;)
-        if (atomic_load_explicit(&slots[i].image, memory_order_relaxed) == image)
-            shared_release_slot(channel->header, i);
-}
-
-void channel_note_damage(struct channel *channel)
-{
-    channel->reader.damaged++;
+        for (size_t i = shared_slots_reached(header); i-- > 0;)
+            if (atomic_load_explicit(&shared_slots(header)[i].image, memory_order_relaxed) == image)
+                shared_release_slot(header, i);
+    }
 }

@@ -1,9 +1,12 @@
-/* The recorder's end of the shared memory. */
+/* The recorder's end of the shared memories: one for the processes that have its own rights, and
+ * one more for each that asks. wire/handover.h says why. */
 #ifndef VIGIL_CAPTURE_SOURCES_CHANNEL_H
 #define VIGIL_CAPTURE_SOURCES_CHANNEL_H
 
 #include "capture/tasks/tree.h"
 #include "wire/messages.h"
+
+enum { CHANNEL_SOCKETS = 2 };
 
 struct channel *channel_open(const struct capture *capture, struct error *error);
 /* Agents take the recorder for dead until this is called, and again after channel_close. It starts
@@ -21,20 +24,24 @@ void channel_confirm_files(struct channel *channel);
 /* Lets the process that called vigil_start exit without waiting for the files. */
 void channel_release_owner(struct channel *channel);
 
-/* Readable when an agent wants the ring read, and when one asks for the shared memory. */
+/* Readable when an agent wants the ring read, and when one asks for a memory of its own. */
 int channel_doorbell_fd(const struct channel *channel);
-int channel_listening_fd(const struct channel *channel);
+int channel_listening_fd(const struct channel *channel, size_t which);
 void channel_answer_doorbell(struct channel *channel);
-void channel_answer_requests(struct capture *capture);
+/* -1 unless a process of the tree is asking there. The answer closes the descriptor. */
+int channel_take_request(struct capture *capture, size_t which);
+void channel_answer_request(struct capture *capture, int request);
 
-/* The next message, which is in shared memory and may be anything; or NULL. */
+/* The oldest message, which is in shared memory and may be anything; or NULL. */
 const struct message *channel_peek(struct channel *channel, size_t *size);
 void channel_consume(struct channel *channel);
 void channel_note_damage(struct channel *channel);
 /* Once a round: moves past dead writers, and takes note of what was lost. */
 void channel_tend(struct capture *capture, int64_t now);
 
-struct allocation_totals channel_allocation_totals(struct channel *channel);
+/* Of the whole tree. `told`, if not NULL, is what the peeked message says of its own memory. */
+struct allocation_totals channel_allocation_totals(struct channel *channel,
+                                                   const struct allocation_totals *told);
 void channel_release_slots(struct channel *channel, uint32_t image);
 
 /* agent_messages.c. Returns false for a message that makes no sense. */

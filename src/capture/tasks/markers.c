@@ -71,7 +71,8 @@ void markers_phase(struct capture *capture, const struct process *by, const char
 void markers_leave(struct capture *capture, const struct process *process, int64_t time)
 {
     if (capture->markers->key && (!process || process->record.id == capture->markers->owner))
-        markers_phase(capture, process, "", channel_allocation_totals(capture->channel), time);
+        markers_phase(capture, process, "", channel_allocation_totals(capture->channel, NULL),
+                      time);
 }
 
 void markers_restate(struct capture *capture)

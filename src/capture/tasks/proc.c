@@ -10,7 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { PF_EXITING = 4, PATH_SIZE = 96 };
+enum { PF_EXITING = 4, PF_IO_WORKER = 0x10, PF_FORKNOEXEC = 0x40, PATH_SIZE = 96 };
 
 /* Numbered as in proc(5). */
 enum {
@@ -21,6 +21,7 @@ enum {
     STAT_CHILDREN_USER,
     STAT_CHILDREN_SYSTEM,
     STAT_START_TIME = 22,
+    STAT_VIRTUAL_SIZE,
     STAT_STACK_START = 28
 };
 
@@ -98,6 +99,8 @@ bool proc_parse_stat(char *text, struct task_stat *stat)
     *stat = (struct task_stat){
         .state = name_end[2],
         .is_ending = strchr("ZX", name_end[2]) || (fields[STAT_FLAGS] & PF_EXITING),
+        .is_unexecuted_fork = fields[STAT_FLAGS] & PF_FORKNOEXEC,
+        .is_kernel_worker = fields[STAT_FLAGS] & PF_IO_WORKER,
         .parent = (pid_t)fields[STAT_PARENT],
         .user = (int64_t)fields[STAT_USER] * tick,
         .system = (int64_t)fields[STAT_SYSTEM] * tick,
@@ -105,6 +108,7 @@ bool proc_parse_stat(char *text, struct task_stat *stat)
         .children_system = (int64_t)fields[STAT_CHILDREN_SYSTEM] * tick,
         .born = (int64_t)fields[STAT_START_TIME] * tick + tick / 2 - clock_read(CLOCK_BOOTTIME) +
                 clock_now(),
+        .virtual_size = fields[STAT_VIRTUAL_SIZE],
         .stack_start = fields[STAT_STACK_START],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name_end - name - 1), name + 1);

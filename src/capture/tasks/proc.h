@@ -22,10 +22,12 @@ int64_t proc_field(const char *text, const char *name);
 struct task_stat {
     char name[64];
     char state;
-    bool is_ending;
+    bool is_ending, is_unexecuted_fork;
+    bool is_kernel_worker; /* as io_uring adds to a process */
     pid_t parent;
     int64_t user, system, children_user, children_system;
-    int64_t born;         /* monotonic, to a hundredth of a second */
+    int64_t born; /* monotonic, to a hundredth of a second */
+    uint64_t virtual_size;
     uint64_t stack_start; /* differs after an exec; 0 if hidden */
 };
 

@@ -94,6 +94,7 @@ struct process *process_begin(struct capture *capture, pid_t pid, const struct p
     }
     process = NEW(struct process);
     process->pid = pid;
+    process->tracing.harmless_filters = parent ? parent->tracing.harmless_filters : 0;
     process->index = tree->processes.count;
     ARRAY_PUSH(tree->processes, process);
     map_put_pointer(&tree->by_pid, (uint64_t)pid, process);
@@ -214,7 +215,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     process_bind_image(capture, process, 0);
     address_space_free(process->space);
     process->space = address_space_new(capture->modules);
-    process->space_is_known = process->has_timers = false;
+    process->space_is_known = process->has_timers = process->tracing.has_queue = false;
     process->agent_start = process->agent_end = process->stack_start = 0;
     process->next_maps_read = process->record.heap_visible = process->record.is_go = 0;
     process_rename(capture, process, name);

@@ -45,6 +45,11 @@ struct process {
     pid_t pid;
     ARRAY(struct thread *) threads;
     bool has_perf, is_foreign; /* foreign: in another pid namespace */
+    struct {
+        int64_t harmless_filters; /* as its agent or an ancestor's found them */
+        uint64_t size_seen; /* of its address space, when that was last searched for a queue */
+        bool has_queue;
+    } tracing;
 
     /* The current image. */
     struct process_record record;

@@ -1,13 +1,14 @@
-#include "capture/sources/ptrace.h"
+#include "capture/sources/ptrace/ptrace.h"
 
 #include "arch/machine.h"
 #include "capture/accounts/cpu.h"
+#include "capture/sources/ptrace/mending.h"
+#include "capture/sources/ptrace/permission.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/ptrace.h>
 
 /* A stop costs ten times what another engine's sample does. */
@@ -21,9 +22,10 @@ static void interrupt(struct capture *capture, struct thread *thread, int64_t no
     /* Only a running thread is stopped, so that sleeps are left alone. */
     if (!thread_read_schedule(thread) || thread->schedule.run == run_before ||
         !proc_stat(thread->process->pid, thread->tid, &stat) || stat.state != 'R' ||
-        stat.is_ending || !discovery_review(capture, thread, &stat, now))
+        stat.is_ending || !discovery_review(capture, thread, &stat, now) ||
+        !ptrace_may_stop(capture, thread, &stat))
         return;
-    if (ptrace(PTRACE_SEIZE, thread->tid, NULL, NULL) == 0) {
+    if (ptrace(PTRACE_SEIZE, thread->tid, NULL, SEIZE_OPTIONS) == 0) {
         thread->is_being_stopped = ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) == 0;
     } else if (errno != ESRCH && proc_stat(thread->process->pid, thread->tid, &stat) &&
                !stat.is_ending) {
@@ -45,7 +47,8 @@ int64_t ptrace_interrupt(struct capture *capture, int64_t now)
         struct thread *thread = i < tree->threads.count ? tree->threads.items[i] : NULL;
 
         any_traced |= thread && thread->is_traced;
-        if (thread && thread->is_traced && !thread->is_being_stopped && !thread->gone_at)
+        if (thread && thread->is_traced && !thread->is_being_stopped && !thread->gone_at &&
+            !mending_is_under_way(thread->tid))
             interrupt(capture, thread, now);
     }
     if (!any_traced)
@@ -77,15 +80,20 @@ static void sample(struct capture *capture, struct thread *thread,
 
 void ptrace_handle_stop(struct capture *capture, pid_t tid, int stop)
 {
-    struct thread *thread = capture ? tree_thread(capture->tree, tid) : NULL;
-    const bool is_event = stop >> 8 == PTRACE_EVENT_STOP;
-    const bool is_ours = is_event && (stop & 0xff) == SIGTRAP;
-    struct registers registers;
+    const bool is_exec = stop >> 8 == PTRACE_EVENT_EXEC;
+    unsigned long seized = (unsigned long)tid;
+    struct stopped_thread state;
+    const bool is_native = machine_read_stopped(tid, &state);
 
-    if (machine_registers_from_ptrace(tid, is_ours, &registers) && thread && thread->is_traced)
-        sample(capture, thread, &registers);
+    /* An exec gives a thread the id of its process. */
+    if (is_exec)
+        ptrace(PTRACE_GETEVENTMSG, tid, NULL, &seized);
+
+    struct thread *thread = capture ? tree_thread(capture->tree, (pid_t)seized) : NULL;
+
+    if (thread && thread->is_traced && is_native && !is_exec)
+        sample(capture, thread, &state.registers);
     if (thread)
         thread->is_being_stopped = false;
-    /* A signal that arrived first is passed on; a job-control stop stays in force by itself. */
-    ptrace(PTRACE_DETACH, tid, NULL, (void *)(uintptr_t)(is_event ? 0 : stop & 0xff));
+    mending_handle_stop(tid, stop, is_native ? &state : NULL);
 }

@@ -7,8 +7,10 @@
 
 #include "agent/heap/heap.h"
 #include "agent/heap/operators.h"
-#include "agent/real.h"
+#include "agent/loader/lookup.h"
+#include "agent/loader/real.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -16,6 +18,8 @@
 enum { GO_BUILD_ID_NOTE = 4 };
 
 static uintptr_t allocator_start, allocator_end;
+static const void *vdso, *executable_segments;
+static bool has_loader;
 
 struct walk {
     size_t count, skip;
@@ -26,6 +30,14 @@ static bool holds(const struct dl_phdr_info *module, const ElfW(Phdr) * segment,
 {
     return segment->p_type == PT_LOAD &&
            address - (module->dlpi_addr + segment->p_vaddr) < segment->p_memsz;
+}
+
+bool module_holds(const struct dl_phdr_info *module, const void *address)
+{
+    for (size_t i = 0; i < module->dlpi_phnum; i++)
+        if (holds(module, &module->dlpi_phdr[i], (uintptr_t)address))
+            return true;
+    return false;
 }
 
 static const ElfW(Nhdr) *
@@ -58,23 +70,30 @@ static bool is_go(const struct dl_phdr_info *module)
     return find_note(module, "Go\0", GO_BUILD_ID_NOTE);
 }
 
+/* musl calls it by the name that was executed, which may be a script's. */
+static bool is_executable(const struct dl_phdr_info *module)
+{
+    return !*module->dlpi_name || (has_loader && module->dlpi_phdr == executable_segments);
+}
+
 /* Returns the length of the path, which is made absolute. */
 static size_t write_path(const struct dl_phdr_info *module, char *path, size_t room)
 {
     const char *name = module->dlpi_name;
     size_t length = 0;
 
-    if (!*name) {
+    if (vdso && module_holds(module, vdso)) {
+        name = "[vdso]";
+    } else if (is_executable(module)) {
         /* With no loader named, the loader itself was run, and is /proc/self/exe. */
-        const ssize_t got = getauxval(AT_BASE) ? readlink("/proc/self/exe", path, room) : -1;
+        const long got =
+            has_loader ? SYSTEM_CALL(READ_LINK, AT_FDCWD, "/proc/self/exe", path, room) : -1;
 
         if (got > 0)
             return (size_t)got;
         name = program_invocation_name;
-    } else if (module->dlpi_addr == getauxval(AT_SYSINFO_EHDR)) {
-        name = "[vdso]";
     }
-    if (*name != '/' && *name != '[' && getcwd(path, room - 1)) {
+    if (*name != '/' && *name != '[' && SYSTEM_CALL(GETCWD, path, room - 1) > 0) {
         length = strlen(path);
         path[length++] = '/';
     }
@@ -88,8 +107,9 @@ static size_t write_path(const struct dl_phdr_info *module, char *path, size_t r
 static void send_segment(const struct dl_phdr_info *module, const ElfW(Phdr) * segment)
 {
     const ElfW(Nhdr) *build_id = find_note(module, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
-    const size_t room =
-        *module->dlpi_name == '/' ? strnlen(module->dlpi_name, MESSAGE_MAX_PATH) : MESSAGE_MAX_PATH;
+    const size_t room = *module->dlpi_name == '/' && !is_executable(module)
+                            ? strnlen(module->dlpi_name, MESSAGE_MAX_PATH)
+                            : MESSAGE_MAX_PATH;
     const uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
     const uintptr_t start = module->dlpi_addr + segment->p_vaddr;
     struct outgoing outgoing;
@@ -142,14 +162,14 @@ void modules_send(bool all)
     static unsigned long long adds_sent;
     struct walk now = {0};
 
-    dl_iterate_phdr(count_module, &now);
+    real.dl_iterate_phdr(count_module, &now);
 
     const unsigned long long added = all ? now.count : now.adds - adds_sent;
 
     adds_sent = now.adds;
     if (added)
-        dl_iterate_phdr(send_module,
-                        &(struct walk){.skip = added < now.count ? now.count - added : 0});
+        real.dl_iterate_phdr(send_module,
+                             &(struct walk){.skip = added < now.count ? now.count - added : 0});
 }
 
 static int survey_module(struct dl_phdr_info *module, size_t size, void *context)
@@ -172,7 +192,11 @@ static int survey_module(struct dl_phdr_info *module, size_t size, void *context
 
 void modules_survey(void)
 {
-    dl_iterate_phdr(survey_module, NULL);
+    vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+    executable_segments = (const void *)getauxval(AT_PHDR);
+    has_loader = getauxval(AT_BASE);
+    agent.is_musl = lookup_first("__dls3");
+    real.dl_iterate_phdr(survey_module, NULL);
 }
 
 bool is_allocator_code(const void *address)

@@ -1,0 +1,145 @@
+#include "agent/loader/lookup.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/auxv.h>
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+/* glibc has the first, and musl the second. */
+extern struct r_debug _r_debug __attribute__((weak));
+extern struct r_debug *_dl_debug_addr __attribute__((weak));
+
+struct dynamic_tables dynamic_tables_read(const ElfW(Dyn) * entries, uintptr_t bias)
+{
+    struct dynamic_tables tables = {0};
+
+    for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag; entry++) {
+        /* Only glibc turns these into real addresses, and only where it can write. */
+        const uintptr_t value = entry->d_un.d_ptr;
+        const void *address = (const void *)(value < bias ? value + bias : value);
+
+        if (entry->d_tag == DT_SYMTAB)
+            tables.symbols = address;
+        else if (entry->d_tag == DT_STRTAB)
+            tables.names = address;
+        else if (entry->d_tag == DT_VERSYM)
+            tables.versions = address;
+        else if (entry->d_tag == DT_HASH)
+            tables.hash = address;
+        else if (entry->d_tag == DT_GNU_HASH)
+            tables.gnu_hash = address;
+        else if (entry->d_tag == DT_JMPREL || entry->d_tag == DT_RELA)
+            tables.relocations[entry->d_tag == DT_RELA] = address;
+        else if (entry->d_tag == DT_PLTRELSZ || entry->d_tag == DT_RELASZ)
+            tables.relocation_sizes[entry->d_tag == DT_RELASZ] = value;
+    }
+    return tables;
+}
+
+/* The symbols [*first, *end) that could have this name. */
+static void find_candidates(const struct dynamic_tables *tables, const char *name, uint32_t *first,
+                            uint32_t *end)
+{
+    const uint32_t *table = tables->gnu_hash;
+    uint32_t hash = 5381;
+
+    /* A module with only the old kind of table is rare enough to be searched whole. */
+    *first = 0;
+    *end = !table && tables->hash ? tables->hash[1] : 0;
+    if (!table || !table[0])
+        return;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+
+    const uint32_t *buckets = table + 4 + table[2] * (sizeof(uintptr_t) / sizeof *table);
+    const uint32_t *chains = buckets + table[0] - table[1];
+
+    *first = *end = buckets[hash % table[0]];
+    while (*first && !(chains[(*end)++] & 1))
+        continue;
+}
+
+/* A sanitizer that is starting calls the agent, and its strcmp does not work yet. */
+static bool is_same(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
+}
+
+static void *find_in(const struct link_map *module, const char *name, bool wants_oldest)
+{
+    const struct dynamic_tables tables = dynamic_tables_read(module->l_ld, module->l_addr);
+    const ElfW(Sym) *best = NULL;
+    unsigned best_version = 0;
+    uint32_t index, end;
+
+    for (find_candidates(&tables, name, &index, &end); index < end; index++) {
+        const ElfW(Sym) *symbol = &tables.symbols[index];
+        const unsigned version = tables.versions ? tables.versions[index] : 1;
+
+        if (symbol->st_shndx == SHN_UNDEF || !is_same(tables.names + symbol->st_name, name))
+            continue;
+        if (wants_oldest ? !best || version % VERSION_HIDDEN < best_version
+                         : !(version & VERSION_HIDDEN)) {
+            best = symbol;
+            best_version = version % VERSION_HIDDEN;
+        }
+    }
+    if (!best)
+        return NULL;
+
+    void *address = (void *)(module->l_addr + best->st_value);
+
+    return ELF64_ST_TYPE(best->st_info) == STT_GNU_IFUNC
+               ? ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP))
+               : address;
+}
+
+static const struct link_map *executable(void)
+{
+    return &_dl_debug_addr ? _dl_debug_addr->r_map : _r_debug.r_map;
+}
+
+static void *find_from(const struct link_map *module, const char *name, bool wants_oldest)
+{
+    void *found = NULL;
+
+    for (; module && !found; module = module->l_next)
+        if (module->l_ld != _DYNAMIC)
+            found = find_in(module, name, wants_oldest);
+    return found;
+}
+
+void *lookup_first(const char *name)
+{
+    void *found = NULL;
+
+    for (const struct link_map *module = executable(); module && !found; module = module->l_next)
+        found = find_in(module, name, false);
+    return found;
+}
+
+/* An agent that was loaded late has libc before it, and not after. */
+static void *find_next(const char *name, bool wants_oldest)
+{
+    const struct link_map *own = executable();
+
+    while (own && own->l_ld != _DYNAMIC)
+        own = own->l_next;
+
+    void *found = find_from(own, name, wants_oldest);
+
+    return found ? found : find_from(executable()->l_next, name, wants_oldest);
+}
+
+void *lookup_next(const char *name)
+{
+    return find_next(name, false);
+}
+
+void *lookup_next_oldest(const char *name)
+{
+    return find_next(name, true);
+}

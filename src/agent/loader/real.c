@@ -1,0 +1,40 @@
+#include "agent/loader/real.h"
+
+#include "agent/loader/lookup.h"
+
+#include <errno.h>
+
+/* free's fast path calls through the table without a check. */
+static void first_free(void *block)
+{
+    real_find();
+    real.free(block);
+}
+
+struct real real = {.free = first_free};
+
+void real_find(void)
+{
+    if (real.found)
+        return;
+#define FIND(name) real.name = (__typeof__(real.name))lookup_next(#name);
+    REAL_FUNCTIONS(FIND)
+#undef FIND
+    real.old_pthread_kill = lookup_next_oldest("pthread_kill");
+    real.found = true;
+}
+
+static long missing_function(void)
+{
+    errno = ENOSYS;
+    return -1;
+}
+
+void *real_find_late(void *entry, const char *name)
+{
+    void *found = lookup_next(name);
+
+    if (found)
+        __atomic_store_n((void **)entry, found, __ATOMIC_RELAXED);
+    return found ? found : (void *)missing_function;
+}

@@ -1,0 +1,123 @@
+#include "capture/sources/ptrace/permission.h"
+
+#include "wire/system/lines.h"
+#include "wire/system/rights.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A new child mostly goes on to exec, or to ask its parent to trace it. */
+#define YOUTH (50 * MILLISECOND)
+/* Each sanitizer reserves more than this for its shadow or its allocator. */
+#define SANITIZER_RESERVATION (UINT64_C(2) << 40)
+#define TRIAL_PATIENCE (2 * SECOND)
+
+static enum { UNTRIED, TRUSTED, DISTRUSTED } kernel;
+
+static bool comes_to_stop(pid_t child)
+{
+    int status = 0;
+
+    for (const int64_t deadline = clock_now() + TRIAL_PATIENCE;
+         waitpid(child, &status, WNOHANG) == 0 && clock_now() < deadline;)
+        usleep(100);
+    return WIFSTOPPED(status) && status >> 16 == PTRACE_EVENT_STOP;
+}
+
+/* gVisor, for one, lets a thread be seized and then never lets go of it. */
+static bool try_on_scratch_child(void)
+{
+    const pid_t child = fork();
+
+    while (child == 0)
+        pause();
+    if (child < 0)
+        return false;
+
+    /* A refusal does no harm, and is explained where the program's own threads meet it. */
+    const bool is_harmless =
+        ptrace(PTRACE_SEIZE, child, NULL, SEIZE_OPTIONS) != 0 ||
+        (ptrace(PTRACE_INTERRUPT, child, NULL, NULL) == 0 && comes_to_stop(child) &&
+         ptrace(PTRACE_DETACH, child, NULL, NULL) == 0);
+
+    kill(child, SIGKILL);
+    for (int status; waitpid(child, &status, 0) == child && WIFSTOPPED(status);)
+        continue;
+    return is_harmless;
+}
+
+void ptrace_distrust_kernel(void)
+{
+    kernel = DISTRUSTED;
+}
+
+static void look_for_queue(const char *mapping, void *found)
+{
+    *(bool *)found |= strstr(mapping, "[io_uring]") || strstr(mapping, "/[aio]");
+}
+
+/* A stop can cut a request that runs within the call, or end the wait for several early. */
+static bool has_kernel_queue(struct process *process, const struct task_stat *stat)
+{
+    char path[32];
+
+    if (!process->tracing.has_queue && process->tracing.size_seen != stat->virtual_size) {
+        snprintf(path, sizeof path, "/proc/%d/maps", process->pid);
+        lines_read(path, look_for_queue, &process->tracing.has_queue);
+        process->tracing.size_seen = stat->virtual_size;
+    }
+    return process->tracing.has_queue;
+}
+
+/* After a stop, the thread makes calls that it would not have made alone. */
+static bool has_unknown_filter(const struct thread *thread)
+{
+    static int64_t own = -1;
+    char status[STATUS_SIZE];
+
+    own = own < 0 ? rights_count_filters() : own;
+    proc_read(status, sizeof status, "/proc/%d/task/%d/status", thread->process->pid, thread->tid);
+    return MAX(proc_field(status, "Seccomp_filters"), proc_field(status, "Seccomp") > 0) >
+           MAX(own, thread->process->tracing.harmless_filters);
+}
+
+static const char *find_objection(struct thread *thread, const struct task_stat *stat)
+{
+    if (stat->virtual_size >= SANITIZER_RESERVATION)
+        return "it seems to run under a sanitizer, whose leak check fails beside a tracer";
+    if (has_kernel_queue(thread->process, stat))
+        return "it uses io_uring or AIO, whose requests a stop can cut short";
+    if (has_unknown_filter(thread))
+        return "its seccomp filter might punish the calls that follow a stop";
+    return NULL;
+}
+
+bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struct task_stat *stat)
+{
+    const bool is_forced = capture->options.engine == ENGINE_PTRACE;
+    const bool is_young = stat->is_unexecuted_fork && thread->tid == thread->process->pid &&
+                          thread->schedule.run < YOUTH;
+
+    if (stat->is_kernel_worker || (is_young && !is_forced))
+        return false;
+    if (kernel == UNTRIED)
+        kernel = try_on_scratch_child() ? TRUSTED : DISTRUSTED;
+    if (kernel == DISTRUSTED) {
+        capture_warn(capture, "broken ptrace",
+                     "No engine can sample %s, so its time is [unsampled]: ptrace cannot stop a "
+                     "thread and let it go on this kernel, as under gVisor.",
+                     thread->process->name);
+        return false;
+    }
+
+    const char *objection = is_forced ? NULL : find_objection(thread, stat);
+
+    if (objection)
+        capture_warn(capture, objection,
+                     "The CPU time of %s is [unsampled]. Only ptrace could sample it here, and %s. "
+                     "`--engine ptrace` takes that risk.",
+                     thread->process->name, objection);
+    return !objection;
+}

@@ -1,0 +1,17 @@
+/* Where a ptrace stop could change what a program does. */
+#ifndef VIGIL_CAPTURE_SOURCES_PTRACE_PERMISSION_H
+#define VIGIL_CAPTURE_SOURCES_PTRACE_PERMISSION_H
+
+#include "capture/tasks/tree.h"
+
+#include <sys/ptrace.h>
+
+#define SEIZE_OPTIONS ((void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC))
+
+/* Whether this thread may be stopped now. Where it may never be, the summary will say why. */
+bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struct task_stat *stat);
+
+/* For when the kernel has done something that it should not. */
+void ptrace_distrust_kernel(void);
+
+#endif

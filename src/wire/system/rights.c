@@ -1,0 +1,64 @@
+#include "wire/system/rights.h"
+
+#include "wire/system/calls.h"
+#include "wire/system/digits.h"
+#include "wire/system/lines.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define OWN_THREAD "/proc/thread-self"
+
+static void take_filters(const char *line, void *context)
+{
+    unsigned *count = context;
+
+    if (strncmp(line, "Seccomp:\t", strlen("Seccomp:\t")) == 0)
+        *count = line[strlen("Seccomp:\t")] != '0';
+    if (strncmp(line, "Seccomp_filters:\t", strlen("Seccomp_filters:\t")) == 0)
+        *count = (unsigned)read_digits(line + strlen("Seccomp_filters:\t"), 10);
+}
+
+unsigned rights_count_filters(void)
+{
+    unsigned count = 0;
+
+    lines_read(OWN_THREAD "/status", take_filters, &count);
+    return count;
+}
+
+static void mix_in(uint64_t *hash, uint64_t value)
+{
+    *hash = (*hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    *hash ^= *hash >> 29;
+}
+
+static void take_credentials(const char *line, void *hash)
+{
+    static const char *const fields[] = {
+        "Uid:", "Gid:", "Groups:", "CapPrm:", "CapEff:", "Seccomp"};
+
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        if (strncmp(line, fields[i], strlen(fields[i])) == 0)
+            for (const char *at = line; *at; at++)
+                mix_in(hash, (uint8_t)*at);
+}
+
+uint64_t rights_fingerprint(void)
+{
+    static const char *const places[] = {"/", OWN_THREAD "/ns/user", OWN_THREAD "/ns/mnt",
+                                         OWN_THREAD "/ns/net", OWN_THREAD "/ns/pid"};
+    uint64_t hash = 1;
+
+    if (!lines_read(OWN_THREAD "/status", take_credentials, &hash))
+        return 0;
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        struct stat place = {0};
+
+        SYSTEM_CALL(STAT, AT_FDCWD, places[i], &place);
+        mix_in(&hash, place.st_dev);
+        mix_in(&hash, place.st_ino);
+    }
+    return hash | 1;
+}

@@ -1,0 +1,115 @@
+"""Programs that change their rights: they never notice, learn nothing, and are still profiled."""
+
+import pytest
+from support import (
+    IS_ROOT,
+    MIB,
+    MS,
+    NOBODY,
+    build,
+    engine_option,
+    host,
+    near,
+    perf_works,
+    record,
+    run,
+)
+
+HEAP = "--heap-rate 65536"
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="it changes user")
+
+
+def check_work(result, milliseconds):
+    assert result.profile().total("work") == near(milliseconds * MS, 0.1)
+    assert result.profile("mem.pprof").total("hold_memory") == near(64 * MIB, 0.15)
+
+
+def check_rights(*mode, seen="hidden"):
+    program = build("rights")
+    if run(program, *mode, status=None).status:
+        pytest.skip("this host refuses that change of rights")
+    result = record(program, *mode, options=f"{HEAP} --engine timer")
+    assert result.out == f"{seen}\n"
+    check_work(result, 200)
+    return result
+
+
+def test_a_child_with_its_parents_rights_shares_its_memory():
+    check_rights("nothing", seen="found")
+
+
+@pytest.mark.parametrize(
+    "mode",
+    ["setuid", "raw_setuid", "threads", "unshare", "clone", "raw_clone", "seccomp", "undumpable"],
+)
+def test_a_child_with_other_rights_shares_no_memory_and_is_profiled(mode):
+    phases = (check_rights(mode).folder / "phases.txt").read_text()
+    assert mode == "threads" or f"{64 * MIB} B/op\t1024 allocs/op" in phases
+
+
+@needs_root
+@pytest.mark.parametrize("way", ["user", "network", "capabilities", "static parent"])
+def test_so_is_a_program_that_is_executed_with_other_rights(way):
+    through = {
+        "user": NOBODY,
+        "network": ["unshare", "--net"],
+        "capabilities": ["setpriv", "--bounding-set=-all"],
+        "static parent": ["unshare", "--mount", build("cramped", "-static"), "raw_exec"],
+    }[way]
+    check_rights("exec", *through, build("rights"), "child")
+
+
+@needs_root
+def test_the_memories_of_processes_that_have_ended_are_given_back():
+    children = "for i in $(seq 100); do /bin/true; done"
+    count = "$(grep -c memfd:vigil- /proc/$PPID/maps)"
+    wait = f"for i in $(seq 600); do [ {count} -le 2 ] && break; sleep 0.1; done"
+    result = record("sh", "-c", f"{' '.join(NOBODY)} sh -c '{children}'; {wait}; echo {count}")
+    assert int(result.out) == 2 and result.summary["process_count"] > 100
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_no_filter_is_provoked(seed):
+    assert record(build("sandboxed"), "random", seed, options="--engine timer").out == "ok\n"
+
+
+@pytest.mark.parametrize(
+    ("mode", "where"), [("bare", "plain"), ("bare", "no-perf"), ("strict", "plain")]
+)
+def test_a_silenced_agent_is_explained(mode, where):
+    if run(build("sandboxed"), mode, status=None).status:
+        pytest.skip("strict mode cannot follow this host's own filter")
+    result = record(build("sandboxed"), mode, under=host(where))
+    assert result.out == "ok\n" and "filter forbids the calls of Vigil's agent" in result.warnings
+    if where == "no-perf":
+        assert "--engine ptrace" in result.warnings
+
+
+def test_perf_carries_on_where_the_timers_must_stop():
+    engine_option("perf")
+    check_work(record(build("sandboxed"), "no_sigreturn", options=HEAP), 300)
+
+
+def test_ptrace_carries_on_under_a_filter_that_is_known_to_allow_it():
+    result = record(build("sandboxed"), "no_sigreturn", options=HEAP, under=host("no-perf"))
+    assert result.out == "ok\n" and result.profile().total("work") > 200 * MS
+
+
+@pytest.mark.parametrize("mode", ["errors", "refused"])
+def test_an_error_costs_only_the_feature_that_needs_the_call(mode):
+    options = f"{HEAP} --engine timer"
+    check_work(record(build("sandboxed"), mode, options=options, under=NOBODY), 300)
+
+
+@pytest.mark.parametrize("linking", [[], ["-static"]])
+def test_a_program_that_inherits_a_filter_is_left_alone(linking):
+    command = [build("sandboxed", *linking), "pass_on", build("sandboxed"), "work"]
+    assert record(*command, options="--engine timer").out == "ok\n"
+    if perf_works():
+        assert record(*command).profile().total("work") == near(300 * MS, 0.1)
+
+
+def test_a_descendants_crash_is_reported():
+    assert "sandboxed was killed by SIGSYS" in record(build("sandboxed"), "killed_child").warnings
+    result = record("sh", "-c", f"{build('exits')} segv; {build('exits')} sigterm; true")
+    assert "exits was killed by SIGSEGV" in result.warnings and "SIGTERM" not in result.warnings
