@@ -15,11 +15,12 @@ static int64_t active_time(const int64_t states[STATE_LIMIT])
     return states[STATE_RUNNING] + states[STATE_RUNNABLE];
 }
 
-static void add_thread(struct thread_group *group, const struct run_thread *thread)
+static void add_thread(const struct run *run, struct thread_group *group,
+                       const struct run_thread *thread)
 {
     group->name = group->name ? group->name : thread->name;
-    group->count += thread->goroutine < 0 ? (size_t)(-1 - thread->goroutine) : 1;
-    group->are_goroutines = thread->goroutine;
+    group->count += thread->task < 0 ? (size_t)(-1 - thread->task) : 1;
+    group->task_word = thread->task ? run->processes.items[thread->process].task_word : NULL;
     for (size_t state = 0; state < STATE_LIMIT; state++) {
         group->states[state] += thread->wall[state];
         group->total += thread->wall[state];
@@ -33,9 +34,9 @@ static int busiest_first(const void *a, const void *b)
     return COMPARE(active_time(right->states), active_time(left->states));
 }
 
-static bool is_main_goroutine(const struct run *run, const struct run_thread *thread)
+static bool is_main_task(const struct run *run, const struct run_thread *thread)
 {
-    return thread->goroutine == 1 &&
+    return thread->task == 1 &&
            run->processes.items[thread->process].pid == run->processes.items[0].pid;
 }
 
@@ -49,19 +50,20 @@ static const char *program_after_exec(const struct run *run, const struct run_th
 static void group_threads(const struct run *run, struct waits *waits)
 {
     struct intern_table names = {0};
-    bool is_go = false;
+    bool has_main_task = false;
     int64_t longest_main = 0;
 
     ARRAY_EACH (thread, run->threads)
-        is_go |= is_main_goroutine(run, thread);
+        has_main_task |= is_main_task(run, thread);
     ARRAY_EACH (thread, run->threads) {
         struct thread_group alone = {0};
 
-        add_thread(&alone, thread);
+        add_thread(run, &alone, thread);
         if (!alone.total)
             continue;
-        if (is_go ? is_main_goroutine(run, thread) : thread->tid == run->processes.items[0].pid) {
-            add_thread(&waits->main, thread);
+        if (has_main_task ? is_main_task(run, thread)
+                          : thread->tid == run->processes.items[0].pid) {
+            add_thread(run, &waits->main, thread);
             if (alone.total > longest_main) {
                 longest_main = alone.total;
                 waits->main_program = program_after_exec(run, thread);
@@ -70,17 +72,17 @@ static void group_threads(const struct run *run, struct waits *waits)
                    alone.states[STATE_RUNNING] < alone.total / IDLE_PARTS &&
                    alone.states[STATE_RUNNABLE] < alone.total / IDLE_RUNNABLE_PARTS &&
                    alone.states[STATE_CHILD] < alone.total / 2) {
-            add_thread(thread->goroutine ? &waits->idle_goroutines : &waits->idle, thread);
+            add_thread(run, thread->task ? &waits->idle_tasks : &waits->idle, thread);
         } else {
-            /* The final NUL keeps goroutines apart from threads of the same name. */
+            /* The final NUL keeps tasks apart from threads of the same name. */
             const uint32_t index =
-                intern(&names, thread->name, strlen(thread->name) + (thread->goroutine != 0));
+                intern(&names, thread->name, strlen(thread->name) + (thread->task != 0));
 
-            add_thread(ARRAY_AT(waits->others, index), thread);
+            add_thread(run, ARRAY_AT(waits->others, index), thread);
         }
     }
     waits->main.count = MIN(waits->main.count, 1); /* It has a record for each exec. */
-    ARRAY_EACH (group, waits->others) /* Goroutines may end before they can be counted. */
+    ARRAY_EACH (group, waits->others)              /* Tasks may end before they can be counted. */
         group->count = MAX(group->count, 1);
     ARRAY_SORT(waits->others, busiest_first);
     intern_free(&names);
@@ -134,10 +136,11 @@ static void find_main_waits(const struct run *run, struct waits *waits)
 
     snprintf(pid, sizeof pid, "%lld", (long long)run->processes.items[0].pid);
     ARRAY_EACH (sample, profile->samples) {
-        const bool is_main = waits->main.are_goroutines
-                                 ? strcmp(label_text(profile, sample, "pid"), pid) == 0 &&
-                                       strcmp(label_text(profile, sample, "goroutine"), "1") == 0
-                                 : strcmp(label_text(profile, sample, "tid"), pid) == 0;
+        const bool is_main =
+            waits->main.task_word
+                ? strcmp(label_text(profile, sample, "pid"), pid) == 0 &&
+                      strcmp(label_text(profile, sample, waits->main.task_word), "1") == 0
+                : strcmp(label_text(profile, sample, "tid"), pid) == 0;
 
         if (!is_main || text_starts_with(label_text(profile, sample, "state"), "runn"))
             continue;

@@ -1,5 +1,5 @@
-/* Why was it slow? What a run's wall profile says of its main thread, and of the others. In a Go
- * program the main goroutine takes the main thread's place. */
+/* Why was it slow? What a run's wall profile says of its main thread, and of the others. Where a
+ * runtime has tasks, its first takes the main thread's place. */
 #ifndef VIGIL_ANALYSIS_WAITS_H
 #define VIGIL_ANALYSIS_WAITS_H
 
@@ -16,17 +16,22 @@ struct top_wait {
     int64_t time;
 };
 
-/* Threads of one name, or goroutines that began in one function. */
+/* Threads of one name, or tasks that began in one function. */
 struct thread_group {
     const char *name;
     size_t count;
     int64_t total, states[STATE_LIMIT];
-    bool are_goroutines;
+    const char *task_word; /* NULL for threads */
 };
+
+static inline const char *member_word(const struct thread_group *group)
+{
+    return group->task_word ? group->task_word : "thread";
+}
 
 struct waits {
     struct thread_group main, idle; /* `idle` takes the name of its first thread */
-    struct thread_group idle_goroutines;
+    struct thread_group idle_tasks;
     const char *main_program; /* where most of its time went, if an exec led there; else NULL */
     ARRAY(struct top_wait) main_waits; /* the longest first */
     ARRAY(struct thread_group) others; /* the busiest first */

@@ -169,14 +169,14 @@ struct process_record {
     int64_t id, pid, parent, began;
     int64_t engines;      /* a bit for each enum engine_kind that served it */
     int64_t heap_visible; /* whether the agent saw its allocator */
-    int64_t is_go;
+    int64_t is_go; /* a bit for each runtime that it ran, by its place in runtime/runtime.c */
     const char *name;
 };
 
-/* A tid of 0 stands for the process as a whole, or for a goroutine, which is named after its first
- * function. A record that several share has a `goroutine` of -1 less the number that were seen. */
+/* A tid of 0 stands for the process as a whole, or for a runtime's task, which is named after its
+ * first function. A record that several share has a `task` of -1 less the number that were seen. */
 struct thread_record {
-    int64_t id, process, tid, goroutine;
+    int64_t id, process, tid, task;
     const char *name;
 };
 
@@ -202,7 +202,7 @@ struct cpu_record {
 /* A stretch of one thread's life that ends at the record's time. */
 struct wall_record {
     int64_t thread, stack, labels, duration, state, descriptor;
-    int64_t total; /* If not 0, the time that goroutines which share a record spent within it. */
+    int64_t total; /* If not 0, the time that tasks which share a record spent within it. */
 };
 
 /* The live figures are absolute; the others are what was added since the site's last record.

@@ -4,6 +4,7 @@
 
 #include "analysis/waits.h"
 #include "profile/copy.h"
+#include "runtime/runtime.h"
 
 #include <stdio.h>
 
@@ -11,9 +12,9 @@
 enum { IDLE_PARTS = 200 };
 #define NEARLY_ALL 0.9
 
-static uint64_t thread_key(int64_t tid, int64_t goroutine)
+static uint64_t thread_key(int64_t tid, int64_t task)
 {
-    return pair_key((uint32_t)tid, (uint32_t)goroutine);
+    return pair_key((uint32_t)tid, (uint32_t)task);
 }
 
 static void find_idlers(const struct run *run, struct map *idlers)
@@ -23,10 +24,10 @@ static void find_idlers(const struct run *run, struct map *idlers)
 
         for (size_t state = 0; state < STATE_LIMIT; state++)
             life += thread->wall[state];
-        if (thread->tid != run->processes.items[thread->process].pid && thread->goroutine != 1 &&
+        if (thread->tid != run->processes.items[thread->process].pid && thread->task != 1 &&
             thread->wall[STATE_RUNNING] < life / IDLE_PARTS &&
             (double)life > NEARLY_ALL * (double)(run->duration - run->start))
-            map_put(idlers, thread_key(thread->tid, thread->goroutine), 1);
+            map_put(idlers, thread_key(thread->tid, thread->task), 1);
     }
 }
 
@@ -36,6 +37,15 @@ static int64_t label_number(const struct profile *profile, const struct sample *
     const struct label *label = sample_label(profile, sample, key);
 
     return label ? strtoll(profile_text(profile, label->text), NULL, 10) : 0;
+}
+
+static int64_t task_number(const struct profile *profile, const struct sample *sample)
+{
+    int64_t number = 0;
+
+    for (size_t i = 0; !number && i < RUNTIME_LIMIT && runtimes[i]; i++)
+        number = runtimes[i]->task ? label_number(profile, sample, runtimes[i]->task) : 0;
+    return number;
 }
 
 /* An address would differ between builds. */
@@ -70,8 +80,8 @@ struct profile *wait_profile(const struct run *run)
 
         if (strcmp(wait.state, thread_state_name(STATE_RUNNING)) == 0 ||
             strcmp(wait.state, thread_state_name(STATE_CHILD)) == 0 ||
-            map_get(&idlers, thread_key(label_number(wall, sample, "tid"),
-                                        label_number(wall, sample, "goroutine"))))
+            map_get(&idlers,
+                    thread_key(label_number(wall, sample, "tid"), task_number(wall, sample))))
             continue;
 
         char *name = name_of(&wait);

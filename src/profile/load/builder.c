@@ -14,9 +14,9 @@ enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 12 }
 /* Modules are laid out apart, so that tools which go by address cannot confuse them. */
 enum { MODULE_SPACING_BITS = 40 };
 
-static const char *const own_label_keys[] = {
-    "process", "pid",  "thread",     "tid",  "phase",     "state",  "bytes",
-    "rank",    "host", "descriptor", "mode", "goroutine", "stream", "device"};
+static const char *const own_label_keys[] = {"process", "pid",    "thread", "tid",  "phase",
+                                             "state",   "bytes",  "rank",   "host", "descriptor",
+                                             "mode",    "stream", "device"};
 
 static uint64_t module_base(const struct module_record *module)
 {
@@ -243,7 +243,7 @@ static void add_rank_labels(struct label_list *labels, const struct run_record *
 
 static void add_user_label(struct label_list *labels, const struct label_record *label)
 {
-    bool is_taken = text_starts_with(label->key, "pprof::");
+    bool is_taken = text_starts_with(label->key, "pprof::") || is_task_word(label->key);
 
     for (size_t i = 0; i < COUNT(own_label_keys); i++)
         is_taken |= strcmp(label->key, own_label_keys[i]) == 0;
@@ -265,10 +265,10 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     add_id_label(labels, "pid", process->pid);
     add_label(labels, "thread", thread->name);
     add_id_label(labels, "tid", thread->tid);
-    if (thread->goroutine < 0)
-        add_label(labels, "goroutine", "others");
+    if (thread->task < 0)
+        add_label(labels, process->task_word, "others");
     else
-        add_id_label(labels, "goroutine", thread->goroutine);
+        add_id_label(labels, process->task_word, thread->task);
     add_label(labels, "phase", key->phase);
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);

@@ -73,7 +73,9 @@ static void define_process(struct loader *loader, const struct process_record *r
     process->began = is_amount(record->began) ? record->began : 0;
     process->engines = (unsigned)record->engines & ((1U << ENGINE_LIMIT) - 2);
     process->heap_visible = record->heap_visible;
-    process->is_go = record->is_go;
+    process->own_heap = runtime_with_own_heap((uint64_t)record->is_go);
+    process->is_go = process->own_heap;
+    process->task_word = runtime_task_word((uint64_t)record->is_go);
 }
 
 static void define_thread(struct loader *loader, const struct thread_record *record)
@@ -82,7 +84,7 @@ static void define_thread(struct loader *loader, const struct thread_record *rec
 
     thread->name = run_copy_text(loader->run, record->name);
     thread->tid = record->tid;
-    thread->goroutine = MAX(record->goroutine, -LOADER_LIMIT);
+    thread->task = MAX(record->task, -LOADER_LIMIT);
 }
 
 static void define_module(struct loader *loader, const struct record *record)

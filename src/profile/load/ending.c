@@ -88,10 +88,15 @@ static const struct run_process *busiest_process(const struct run *run)
     return busiest;
 }
 
-static const char *why_heap_is_unseen(const struct run *run, const struct run_process *process)
+static const char *why_heap_is_unseen(struct run *run, const struct run_process *process)
 {
-    if (process->is_go)
-        return "Go does not use malloc";
+    if (process->own_heap) {
+        char *text = xasprintf("%s does not use malloc", process->own_heap);
+        const char *kept = run_copy_text(run, text);
+
+        free(text);
+        return kept;
+    }
     if (process->heap_visible)
         return NULL;
     return run->facts.mode == STARTED_BY_ATTACH

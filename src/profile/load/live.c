@@ -2,14 +2,21 @@
 
 #include "profile/filter.h"
 #include "profile/merge.h"
+#include "runtime/runtime.h"
 
 #include <pthread.h>
 
 /* Scrapers subtract one cumulative profile from the next, matching samples by stack and labels. */
 static struct profile *with_steady_labels(const struct profile *heap)
 {
-    static const char *const unsteady[] = {"thread", "tid", "bytes", "pid", "goroutine"};
-    struct merge merge = {unsteady, COUNT(unsteady)};
+    const char *unsteady[4 + RUNTIME_LIMIT] = {"thread", "tid", "bytes", "pid"};
+    size_t count = COUNT(unsteady) - RUNTIME_LIMIT;
+
+    for (size_t i = 0; i < RUNTIME_LIMIT && runtimes[i]; i++)
+        if (runtimes[i]->task)
+            unsteady[count++] = runtimes[i]->task;
+
+    struct merge merge = {unsteady, count};
 
     merge_add(&merge, heap, NULL);
     return merge.sum;

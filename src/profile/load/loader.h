@@ -6,6 +6,7 @@
 #include "base/id_map.h"
 #include "base/intern.h"
 #include "profile/load/run.h"
+#include "runtime/runtime.h"
 
 /* Times and amounts must be below this, and so must their sums. */
 #define LOADER_LIMIT (INT64_C(1) << 60)

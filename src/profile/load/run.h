@@ -36,6 +36,8 @@ struct run_process {
     int64_t pid, began, ended;
     unsigned engines;
     bool heap_visible, has_ended, is_go;
+    const char *own_heap; /* the name of a runtime in it that does not use malloc, or NULL */
+    const char *task_word;
     int64_t cpu;
     struct estimate heap_at_end;
     /* At the largest reading of its resident size. The mappings come largest first. */
@@ -46,9 +48,9 @@ struct run_process {
 struct run_thread {
     size_t process; /* an index */
     const char *name;
-    int64_t tid; /* 0 if it stands for the process, or for goroutines */
+    int64_t tid; /* 0 if it stands for the process, or for tasks */
     int64_t wall[STATE_LIMIT];
-    int64_t goroutine; /* as in a thread_record */
+    int64_t task; /* as in a thread_record */
 };
 
 struct run_module {

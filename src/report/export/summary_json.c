@@ -102,9 +102,12 @@ static void add_cpu(struct json *json, const struct findings *findings)
 
 static void add_thread_group(struct json *json, const char *key, const struct thread_group *group)
 {
+    char *members = xasprintf("%ss", member_word(group));
+
     json_open_object(json, key);
     json_string(json, "name", group->name);
-    json_integer(json, group->are_goroutines ? "goroutines" : "threads", (int64_t)group->count);
+    json_integer(json, members, (int64_t)group->count);
+    free(members);
     json_integer(json, "total_ns", group->total);
     json_open_object(json, "states_ns");
     for (enum thread_state state = 0; state < STATE_LIMIT; state++)
@@ -139,8 +142,12 @@ static void add_wall(struct json *json, const struct waits *waits)
         add_thread_group(json, NULL, &waits->others.items[i]);
     json_close(json);
     add_thread_group(json, "idle_threads", &waits->idle);
-    if (waits->idle_goroutines.count)
-        add_thread_group(json, "idle_goroutines", &waits->idle_goroutines);
+    if (waits->idle_tasks.count) {
+        char *key = xasprintf("idle_%ss", member_word(&waits->idle_tasks));
+
+        add_thread_group(json, key, &waits->idle_tasks);
+        free(key);
+    }
     json_close(json);
 }
 

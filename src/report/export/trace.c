@@ -100,8 +100,8 @@ static struct traced_thread *find_thread(struct tracer *tracer, const struct run
     const struct run_thread *thread = span->thread;
     const int64_t pid = run->processes.items[thread->process].pid;
     const uint64_t key =
-        pair_key((uint32_t)pid, (uint32_t)(thread->tid ? thread->tid : ~thread->goroutine));
-    const long long id = thread->tid ? thread->tid : thread->goroutine;
+        pair_key((uint32_t)pid, (uint32_t)(thread->tid ? thread->tid : ~thread->task));
+    const long long id = thread->tid ? thread->tid : thread->task;
     const bool has_states = span->kind == RUN_WALL;
 
     if (!map_get(&tracer->thread_indexes, key)) {
@@ -137,7 +137,7 @@ static void add_span(struct run_observer *observer, const struct run *run,
 
     /* The wall profile has the CPU's samples too. Time that is no one thread's has no track. */
     if (span->kind != (run->facts.profiles & PROFILE_WALL ? RUN_WALL : RUN_CPU) ||
-        (!span->thread->tid && span->thread->goroutine <= 0))
+        (!span->thread->tid && span->thread->task <= 0))
         return;
 
     const struct profile *profile = span->profile;

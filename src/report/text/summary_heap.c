@@ -106,17 +106,19 @@ static void add_resident(struct screen *screen, const struct run_process *proces
         buffer_printf(&text, " in %s", process->name);
     buffer_add_text(&text, ":");
     if (process->heap_visible)
-        buffer_printf(&text, process->is_go ? " C heap %s," : " heap %s,",
+        buffer_printf(&text, process->own_heap ? " C heap %s," : " heap %s,",
                       format_bytes(parts.heap).text);
+    if (process->own_heap && parts.mapped)
+        buffer_printf(&text, " %s's heap and", process->own_heap);
     if (parts.mapped)
-        buffer_printf(&text, " %sown mappings %s,", process->is_go ? "Go's heap and " : "",
-                      format_bytes(parts.mapped).text);
-    buffer_printf(&text, " files %s, %s %s", format_bytes(parts.files).text,
-                  process->is_go && !parts.mapped ? "Go's heap and the rest"
-                  : process->heap_visible         ? "the rest"
-                                                  : "heap and the rest",
-                  format_bytes(parts.rest).text);
-    if (process->heap_visible && !process->is_go && parts.rest > parts.total / 3 &&
+        buffer_printf(&text, " own mappings %s,", format_bytes(parts.mapped).text);
+    buffer_printf(&text, " files %s, ", format_bytes(parts.files).text);
+    if (process->own_heap && !parts.mapped)
+        buffer_printf(&text, "%s's heap and ", process->own_heap);
+    else if (!process->heap_visible)
+        buffer_add_text(&text, "heap and ");
+    buffer_printf(&text, "the rest %s", format_bytes(parts.rest).text);
+    if (process->heap_visible && !process->own_heap && parts.rest > parts.total / 3 &&
         parts.rest > 16 << 20)
         buffer_add_text(
             &text,
@@ -149,20 +151,21 @@ static void add_resident(struct screen *screen, const struct run_process *proces
 void screen_add_heap(struct screen *screen)
 {
     const struct run *run = screen->run;
-    bool any_go = false;
+    const char *runtime = NULL;
 
     ARRAY_EACH (process, run->processes)
-        any_go |= process->is_go;
+        runtime = runtime ? runtime : process->own_heap;
     if (run->heap.absence) {
         screen_say(screen, screen->terminal->bold, "Heap", "not recorded, because %s",
                    run->heap.absence);
     } else if (!run->heap.samples) {
         screen_say(screen, screen->terminal->bold, "Heap", "no call of malloc was sampled");
     } else {
-        if (any_go)
+        if (runtime)
             screen_say(screen, screen->terminal->bold, "Heap",
-                       "Go does not use malloc, so these figures leave out what Go allocated");
-        add_totals(screen, any_go ? "" : "Heap");
+                       "%s does not use malloc, so these figures leave out what %s allocated",
+                       runtime, runtime);
+        add_totals(screen, runtime ? "" : "Heap");
         add_findings(screen);
     }
     if (screen->findings->largest)

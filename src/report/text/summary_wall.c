@@ -45,20 +45,14 @@ static void add_main_waits(struct screen *screen)
     screen_end_table(screen, &storage);
 }
 
-static const char *threads_word(const struct thread_group *group)
-{
-    if (group->are_goroutines)
-        return group->count == 1 ? "goroutine" : "goroutines";
-    return group->count == 1 ? "thread" : "threads";
-}
-
 static void add_idle(struct screen *screen, const struct thread_group *group)
 {
     char *states = describe_states(group);
 
     if (group->count)
-        screen_say(screen, "", "", "%s %s idled throughout: %s",
-                   format_count((int64_t)group->count).text, threads_word(group), states);
+        screen_say(screen, "", "", "%s %s%s idled throughout: %s",
+                   format_count((int64_t)group->count).text, member_word(group),
+                   group->count == 1 ? "" : "s", states);
     free(states);
 }
 
@@ -68,8 +62,8 @@ void screen_add_wall(struct screen *screen)
     char *states = describe_states(&waits->main);
 
     screen_say(screen, screen->terminal->bold, "Wall", "main %s%s%s, %s: %s",
-               waits->main.are_goroutines ? "goroutine" : "thread",
-               waits->main_program ? " of " : "", waits->main_program ? waits->main_program : "",
+               member_word(&waits->main), waits->main_program ? " of " : "",
+               waits->main_program ? waits->main_program : "",
                format_duration(waits->main.total).text, states);
     free(states);
     add_main_waits(screen);
@@ -79,10 +73,11 @@ void screen_add_wall(struct screen *screen)
         if (group->total <= waits->main.total / SMALLEST_PART)
             continue;
         states = describe_states(group);
-        screen_say(screen, "", "", "%s %s %s, %s: %s", format_count((int64_t)group->count).text,
-                   group->name, threads_word(group), format_duration(group->total).text, states);
+        screen_say(screen, "", "", "%s %s %s%s, %s: %s", format_count((int64_t)group->count).text,
+                   group->name, member_word(group), group->count == 1 ? "" : "s",
+                   format_duration(group->total).text, states);
         free(states);
     }
     add_idle(screen, &waits->idle);
-    add_idle(screen, &waits->idle_goroutines);
+    add_idle(screen, &waits->idle_tasks);
 }

@@ -49,7 +49,7 @@ static int64_t define(struct go_ledger *ledger, int64_t id, const struct go_fami
     struct process *process = ledger->process;
     const int64_t defined = writer_define(
         ledger->capture->writer,
-        &(struct record){RECORD_THREAD, .thread = {id, process->record.id, .goroutine = goroutine,
+        &(struct record){RECORD_THREAD, .thread = {id, process->record.id, .task = goroutine,
                                                    .name = family->name}});
 
     if (!id)
