@@ -13,7 +13,6 @@ enum run_profile {
     RUN_GPU,
     /* From here on they are made of sample records: this plus the record's `kind`. */
     RUN_FIRST_SAMPLED,
-    RUN_FIRST_EVENT = RUN_FIRST_SAMPLED,
     RUN_PROFILE_LIMIT = RUN_FIRST_SAMPLED + SAMPLE_KIND_LIMIT
 };
 

@@ -1,4 +1,4 @@
-/* What the summary says of each --event. */
+/* What the summary says of each kind that has a plain `section`, such as an --event. */
 #include "report/gpu_report.h"
 
 #include "base/text/units.h"
@@ -6,19 +6,21 @@
 
 enum { SCREEN_ROWS = 5, JSON_ROWS = 20 };
 
-static void add_event(struct screen *screen, enum event_kind event, const struct profile *profile)
+static void add_event(struct screen *screen, enum run_profile kind, const struct profile *profile)
 {
     struct hotspots hot;
+    const char *unit = profile_kinds[kind].columns[TIME_COLUMN][1];
     struct screen_table storage;
     struct table *table = screen_begin_table(screen, &storage, "rsnp");
 
     hotspots_find_own(profile, TIME_COLUMN, HOTSPOT_COPIES, &hot);
-    screen_say(screen, screen->terminal->bold, "Event", "%s %s in %s", format_count(hot.total).text,
-               event_name(event), format_samples(profile_total(profile, SAMPLES_COLUMN)).text);
+    screen_say(screen, screen->terminal->bold, profile_kinds[kind].section, "%s %s in %s",
+               format_value(hot.total, unit).text, profile_kinds[kind].name,
+               format_samples(profile_total(profile, SAMPLES_COLUMN)).text);
     for (size_t i = 0; i < MIN(SCREEN_ROWS, hot.rows.count) && hot.rows.items[i].own; i++) {
         const struct hotspot *row = &hot.rows.items[i];
 
-        table_add(table, "", "%s", format_count(row->own).text);
+        table_add(table, "", "%s", format_value(row->own, unit).text);
         table_add(table, screen->terminal->dim, "%s",
                   format_percent((double)row->own, (double)hot.total).text);
         screen_add_hotspot(table, profile, row);
@@ -30,17 +32,17 @@ static void add_event(struct screen *screen, enum event_kind event, const struct
 
 void screen_add_events(struct screen *screen)
 {
-    for (enum event_kind event = 0; event < EVENT_LIMIT; event++)
-        if (screen->run->profiles[RUN_FIRST_EVENT + event])
-            add_event(screen, event, screen->run->profiles[RUN_FIRST_EVENT + event]);
+    EACH_KIND (kind)
+        if (profile_kinds[kind].section && screen->run->profiles[kind])
+            add_event(screen, kind, screen->run->profiles[kind]);
 }
 
-static void json_add_event(struct json *json, enum event_kind event, const struct profile *profile)
+static void json_add_event(struct json *json, enum run_profile kind, const struct profile *profile)
 {
     struct hot_functions hot = {0};
 
     hot_functions_find(profile, TIME_COLUMN, &hot);
-    json_open_object(json, event_name(event));
+    json_open_object(json, profile_kinds[kind].name);
     json_integer(json, "total", hot.total);
     json_integer(json, "samples", profile_total(profile, SAMPLES_COLUMN));
     json_open_array(json, "functions");
@@ -58,11 +60,14 @@ static void json_add_event(struct json *json, enum event_kind event, const struc
 
 void json_add_events(struct json *json, const struct run *run)
 {
+    EACH_KIND (kind)
+        if (profile_kinds[kind].section && !is_event_kind(kind) && run->profiles[kind])
+            json_add_event(json, kind, run->profiles[kind]);
     if (!(run->facts.profiles & PROFILE_EVENTS))
         return;
     json_open_object(json, "events");
-    for (enum event_kind event = 0; event < EVENT_LIMIT; event++)
-        if (run->profiles[RUN_FIRST_EVENT + event])
-            json_add_event(json, event, run->profiles[RUN_FIRST_EVENT + event]);
+    EACH_KIND (kind)
+        if (is_event_kind(kind) && run->profiles[kind])
+            json_add_event(json, kind, run->profiles[kind]);
     json_close(json);
 }
