@@ -46,12 +46,8 @@ static int report(int argc, char **argv)
         quit("each rank has a clock of its own, so a range needs one rank's folder, such as "
              "%s/rank-0",
              folder);
-    if (is_job_folder(folder) && no_source)
-        quit("each rank has a page of its own, so --no-source needs one rank's folder, such as "
-             "%s/rank-0",
-             folder);
     if (is_job_folder(folder))
-        return report_job(folder, is_quiet);
+        return report_job(folder, is_quiet, !no_source);
 
     char *recording = xasprintf("%s/recording", folder);
 

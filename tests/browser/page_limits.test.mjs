@@ -1,6 +1,15 @@
 // report.html with hostile names, doubtful source, little in it, and much.
 import assert from "node:assert/strict";
-import { appendFileSync, readFileSync, rmSync, utimesSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  utimesSync,
+} from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
@@ -15,7 +24,7 @@ import {
   row,
   total,
 } from "./page_support.mjs";
-import { launch, vigil } from "./support.mjs";
+import { VIGIL, fresh, launch, vigil } from "./support.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -140,6 +149,41 @@ test("the page at its limits", async (t) => {
           .evaluate((cell) => cell.firstChild?.textContent),
         "5",
       );
+      await tour(page);
+    });
+  });
+
+  await t.test("a job of 1,000 ranks opens on its straggler, and leads to its page", () => {
+    const job = fresh();
+    const slurm = ["SLURM_JOB_ID=7", "SLURM_STEP_ID=0", "SLURM_STEP_NUM_TASKS=1000"];
+    for (const [rank, command] of [
+      [0, "true"],
+      [700, program],
+    ]) {
+      const words = [VIGIL, "run", "-q", "--cpu", "-o", job, `${command}`];
+      execFileSync("env", [...slurm, `SLURM_PROCID=${rank}`, ...words]);
+    }
+    for (let rank = 1; rank < 1000; rank++) {
+      if (rank === 700) continue;
+      mkdirSync(join(job, `rank-${rank}`));
+      cpSync(join(job, "rank-0/recording"), join(job, `rank-${rank}/recording`), {
+        recursive: true,
+      });
+    }
+    vigil("report", "-q", job);
+    return openReport(browser, job, async (page) => {
+      const ranks = page.locator("[data-card=Ranks] tbody tr");
+      assert.match(await page.locator(".totals").innerText(), /Straggler\s+Rank 700/);
+      assert.match(await ranks.first().innerText(), /^Rank 700\s.*\sburn\s/s);
+      assert.ok(
+        existsSync(join(job, (await ranks.locator("a").first().getAttribute("href")) ?? "-")),
+      );
+      for (const count of [128, 1000]) {
+        await page.getByText("more ranks").click();
+        assert.equal(await ranks.count(), count);
+      }
+      await page.locator("[data-card=Functions] tr", { hasText: "inlined in solve" }).click();
+      near((await costs(row(page, "#callers", "solve")))[0], 400 * MS);
       await tour(page);
     });
   });

@@ -7,7 +7,7 @@ import { delimiter, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const program = resolve(process.env.VIGIL_BUILD ?? "build", "bin/vigil");
+export const VIGIL = resolve(process.env.VIGIL_BUILD ?? "build", "bin/vigil");
 const scratch = mkdtempSync(join(tmpdir(), "vigil-browser-"));
 let serial = 0;
 process.on("exit", () => rmSync(scratch, { recursive: true }));
@@ -26,7 +26,7 @@ export function fileWith(text) {
 
 /** @param {string[]} words */
 export function vigil(...words) {
-  return execFileSync(program, words, { encoding: "utf8", stdio: "pipe" });
+  return execFileSync(VIGIL, words, { encoding: "utf8", stdio: "pipe" });
 }
 
 /** Starts $CHROMIUM, or else the chromium on PATH. */

@@ -1,6 +1,8 @@
 """Ranks of a job: under Open MPI on this host, and under other launchers by their variables."""
 
+import base64
 import functools
+import gzip
 import json
 import os
 import re
@@ -101,15 +103,26 @@ def test_the_report_finds_the_planted_imbalance_in_functions_and_phases():
     heap = job.summary["totals"]["heap_peak_bytes"]
     assert heap["most_rank"] == 3
     assert heap["most"] - heap["least"] == pytest.approx(32 * MIB, rel=0.1)
-    assert re.search(r" ms +1 +\d+ ms +\d+ ms +2 +2\.\d\d +solve\n", job.out)
+    assert re.search(r" ms +1 +\d+ ms +\d+ ms +2 +2\.\d\d +burn \(inlined in solve\)\n", job.out)
     assert re.search(r"\d\.\d\d +P?MPI_Barrier\n", job.out)
     assert job.summary["missing_ranks"] == job.summary["killed_ranks"] == []
-    assert job.out.endswith(f"Next    vigil top {job.folder}\n")
+    assert job.summary["straggler"] == {"rank": 2, "by": "outside_mpi_ns"}
+    assert f"Next    vigil top {job.folder}\n" in job.out
+    assert job.out.endswith(f"xdg-open {job.folder}/report.html\n")
 
 
-def test_no_source_on_a_job_points_to_the_ranks_pages():
-    folder = planted()[1].folder
-    assert f"{folder}/rank-0" in run(VIGIL, "report", "--no-source", folder, status=2).err
+def has_source(folder):
+    packed = re.search(r'id="data"[^>]*>([^<]*)', (folder / "report.html").read_text())[1]
+    return b'"sources"' in gzip.decompress(base64.b64decode(packed))
+
+
+def test_one_rank_or_the_report_can_keep_source_out_of_the_jobs_page():
+    as_rank(slurm(0, 2), folder := fresh())
+    assert has_source(report(folder).folder)
+    run(VIGIL, "report", "--no-source", folder)
+    assert not has_source(folder)
+    as_rank(slurm(1, 2), folder, options="--no-source")
+    assert not has_source(report(folder).folder)
 
 
 def test_a_range_does_not_replace_the_merged_files():

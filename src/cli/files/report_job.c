@@ -6,6 +6,8 @@
 #include "cli/session/progress.h"
 #include "cli/session/session.h"
 #include "report/outputs.h"
+#include "report/own_files.h"
+#include "report/page/page.h"
 #include "report/text/job_summary.h"
 
 #include <unistd.h>
@@ -21,7 +23,23 @@ bool is_job_folder(const char *folder)
     return has_ranks;
 }
 
-static void write_files(struct job *job, const char *folder, struct outputs *outputs)
+/* A rank that was killed with its recorder has none. */
+static void find_pages(struct job *job, const char *folder)
+{
+    static const char *const names[] = {OTHER_NAME_PREFIX "report.html", "report.html"};
+
+    ARRAY_EACH (rank, job->ranks)
+        for (size_t i = 0; i < COUNT(names) && !rank->page; i++) {
+            char *path = xasprintf("%s/rank-%d/%s", folder, rank->number, names[i]);
+
+            if (access(path, F_OK) == 0)
+                rank->page = run_copy_text(job->merged, path + strlen(folder) + 1);
+            free(path);
+        }
+}
+
+static void write_files(struct job *job, const char *folder, bool with_source,
+                        struct outputs *outputs)
 {
     const struct terminal plain = terminal_of(-1);
     struct buffer content = {0};
@@ -29,6 +47,9 @@ static void write_files(struct job *job, const char *folder, struct outputs *out
     outputs_write_profiles(job->merged,
                            &(struct output_options){.folder = folder, .progress = progress_show},
                            outputs);
+    find_pages(job, folder);
+    page_write_job(job, with_source && !job->merged->facts.no_source, &content);
+    outputs_save(outputs, job->merged, folder, "report.html", &content, true);
     job_summary_json(job, &outputs->files, &content);
     outputs_save(outputs, job->merged, folder, "summary.json", &content, true);
     job_summary_text(job, folder, &(file_names){0}, &plain, &content);
@@ -36,7 +57,7 @@ static void write_files(struct job *job, const char *folder, struct outputs *out
     buffer_free(&content);
 }
 
-int report_job(const char *folder, bool is_quiet)
+int report_job(const char *folder, bool is_quiet, bool with_source)
 {
     struct outputs outputs;
     struct error error;
@@ -48,7 +69,7 @@ int report_job(const char *folder, bool is_quiet)
 
     if (job) {
         job_diagnose(job);
-        write_files(job, folder, &outputs);
+        write_files(job, folder, with_source, &outputs);
     }
     progress_end();
     if (!job)

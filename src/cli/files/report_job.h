@@ -7,6 +7,6 @@
 /* Whether it holds the recordings of ranks, and none of its own. */
 bool is_job_folder(const char *folder);
 /* Writes the merged files and prints the summary. Returns the exit status. */
-int report_job(const char *folder, bool is_quiet);
+int report_job(const char *folder, bool is_quiet, bool with_source);
 
 #endif

@@ -52,7 +52,7 @@ static void take_facts(struct run *merged, const struct run_record *facts)
         .command = run_copy_text(merged, facts->command),
         .program = run_copy_text(merged, facts->program),
         .host = "",
-        .version = "",
+        .version = VIGIL_VERSION,
         .job = run_copy_text(merged, facts->job),
         .picked_ranks = run_copy_text(merged, facts->picked_ranks),
     };
@@ -69,6 +69,7 @@ static bool add_rank(struct job *job, struct merge *merges, const char *folder, 
         return false;
     if (!job->ranks.count)
         take_facts(merged, &run->facts);
+    merged->facts.no_source |= run->facts.no_source;
     merged->facts.started = MIN(merged->facts.started, run->facts.started);
     merged->duration = MAX(merged->duration, run->duration - run->start);
     if (!job->ranks.count || !run->heap.absence)
@@ -161,7 +162,9 @@ void job_free(struct job *job)
     ARRAY_FREE(job->unreadable);
     ARRAY_FREE(job->stale);
     ARRAY_FREE(job->functions);
+    ARRAY_FREE(job->hotspots);
     ARRAY_FREE(job->phases);
+    intern_free(&job->hotspot_names);
     intern_free(&job->function_names);
     intern_free(&job->phase_names);
     intern_free(&job->warning_keys);

@@ -15,6 +15,17 @@ struct job_rank {
     bool has_cpu, sees_kernel, is_finished;
     struct end_record end;
     int64_t elapsed, cpu, gpu, heap_peak, resident;
+    /* Of its wall time, or without that of its CPU time. The second leaves out [unsampled] too,
+     * which is where a rank that yields does its waiting. */
+    int64_t in_mpi, outside_mpi;
+    const char *hottest; /* or NULL */
+    const char *page;    /* its path from the job's folder, or NULL; for the caller to set */
+};
+
+/* A row of the ranks' summaries. Its time is CPU time if a rank has that, and else wall time. */
+struct job_hotspot {
+    const char *name, *host; /* the function that it was inlined in, or "" */
+    struct spread own;
 };
 
 /* A function as it was compiled: inlined code counts for its caller. */
@@ -47,9 +58,10 @@ struct job {
     rank_array stale;             /* with a recording of an earlier job, which is left out */
     struct spread elapsed, cpu, gpu, heap_peak, resident;
     ARRAY(struct job_function) functions;
-    ARRAY(struct job_phase) phases; /* in order of first sight */
+    ARRAY(struct job_hotspot) hotspots; /* the widest gap between most and mean first */
+    ARRAY(struct job_phase) phases;     /* in order of first sight */
     ARRAY(struct job_warning) warnings;
-    struct intern_table function_names, phase_names, warning_keys; /* private */
+    struct intern_table function_names, hotspot_names, phase_names, warning_keys; /* private */
 };
 
 /* Reads each FOLDER/rank-N of the job that started last. `progress` may be NULL. */
@@ -59,6 +71,8 @@ void job_free(struct job *job);
 /* The name of the job that recorded FOLDER/rank-N, for the caller to free, and the Unix time at
  * which that rank began. NULL if there is no such recording to read. */
 char *job_of_rank(const char *folder, int rank, int64_t *started);
+
+bool is_mpi_call(const char *function);
 
 /* tally.c: adds a rank to all but the merged profiles; then ends every spread. */
 void job_tally(struct job *job, int number, const struct run *run);

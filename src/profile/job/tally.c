@@ -1,7 +1,9 @@
 /* One rank's share of each function, phase and total goes into the job's spreads. */
 #include "profile/job/job.h"
 
+#include "base/text/escape.h"
 #include "profile/hot_functions.h"
+#include "profile/hotspots.h"
 
 #include <ctype.h>
 
@@ -49,6 +51,52 @@ static void tally_functions(struct job *job, const struct profile *profile, enum
     free(tallies);
 }
 
+/* Returns the name of the hottest. */
+static const char *tally_hotspots(struct job *job, const struct profile *profile)
+{
+    const char *hottest = NULL;
+    struct hotspots found;
+
+    hotspots_find_own(profile, TIME_COLUMN, HOTSPOT_COPIES, &found);
+    for (size_t i = 0; i < found.rows.count && found.rows.items[i].own; i++) {
+        const struct hotspot *row = &found.rows.items[i];
+        const char *name = profile_text(profile, row->name),
+                   *host = profile_text(profile, row->host);
+        char *key = xasprintf("%s\n%s", name, host);
+        const uint32_t id = intern_text(&job->hotspot_names, key);
+
+        if (id == job->hotspots.count)
+            ARRAY_PUSH(job->hotspots, (struct job_hotspot){run_copy_text(job->merged, name),
+                                                           run_copy_text(job->merged, host)});
+        spread_add(&job->hotspots.items[id].own, job->ranks.count, row->own);
+        hottest = i ? hottest : job->hotspots.items[id].name;
+        free(key);
+    }
+    hotspots_free(&found);
+    return hottest;
+}
+
+bool is_mpi_call(const char *function)
+{
+    return text_starts_with(function + (*function == 'P'), "MPI_");
+}
+
+/* `whole` is what the rank's main thread could have spent. */
+static void split_by_mpi(const struct profile *profile, int64_t whole, struct job_rank *rank)
+{
+    int64_t unsampled = 0;
+
+    ARRAY_EACH (sample, profile->samples) {
+        const char *name = "";
+
+        for (uint32_t i = 0; i < sample->depth && !is_mpi_call(name); i++)
+            name = profile_text(profile, location_function(profile, sample->stack[i]));
+        rank->in_mpi += is_mpi_call(name) ? sample->values[TIME_COLUMN] : 0;
+        unsampled += strcmp(name, FRAME_UNSAMPLED) == 0 ? sample->values[TIME_COLUMN] : 0;
+    }
+    rank->outside_mpi = MAX(whole - rank->in_mpi - unsampled, 0);
+}
+
 /* Within a run, phases are grouped by their benchmark names, and so they are across runs. */
 static void tally_phase(struct job *job, const struct phase_group *group)
 {
@@ -86,7 +134,7 @@ static void tally_warning(struct job *job, int number, const char *text)
 
 void job_tally(struct job *job, int number, const struct run *run)
 {
-    const struct profile *cpu = run->profiles[RUN_CPU];
+    const struct profile *cpu = run->profiles[RUN_CPU], *wall = run->profiles[RUN_WALL];
     struct job_rank rank = {
         .number = number,
         .host = run_copy_text(job->merged, run->facts.host),
@@ -107,6 +155,10 @@ void job_tally(struct job *job, int number, const struct run *run)
     for (enum run_profile kind = RUN_CPU; kind <= RUN_WALL; kind++)
         if (run->profiles[kind])
             tally_functions(job, run->profiles[kind], kind);
+    if (cpu || wall) {
+        rank.hottest = tally_hotspots(job, cpu ? cpu : wall);
+        split_by_mpi(wall ? wall : cpu, wall ? rank.elapsed : rank.cpu, &rank);
+    }
     ARRAY_EACH (group, run->phase_groups)
         tally_phase(job, group);
     ARRAY_EACH (warning, run->warnings)
@@ -119,8 +171,19 @@ void job_tally(struct job *job, int number, const struct run *run)
     ARRAY_PUSH(job->ranks, rank);
 }
 
+static int most_uneven_first(const void *a, const void *b)
+{
+    const struct job_hotspot *left = a, *right = b;
+    const int order = COMPARE(spread_excess(&right->own), spread_excess(&left->own));
+
+    return order ? order : COMPARE(right->own.most, left->own.most);
+}
+
 void job_tally_finish(struct job *job)
 {
+    ARRAY_EACH (hotspot, job->hotspots)
+        spread_finish(&hotspot->own, job->ranks.count);
+    ARRAY_SORT(job->hotspots, most_uneven_first);
     ARRAY_EACH (function, job->functions)
         for (size_t kind = 0; kind < COUNT(function->time); kind++) {
             spread_finish(&function->time[kind].self, job->ranks.count);

@@ -3,7 +3,7 @@
 
 #include "base/text/json.h"
 
-enum { SUMMARY_VERSION = 1, MOST_LISTED = 10000 };
+enum { SUMMARY_VERSION = 1, MOST_HOTSPOTS = 20, MOST_LISTED = 10000 };
 
 static void add_spread(struct json *json, const struct job *job, const char *key,
                        const struct spread *spread)
@@ -51,7 +51,8 @@ static void add_troubled_ranks(struct json *json, const struct job *job)
     ARRAY_FREE(weaker);
 }
 
-static void add_rank(struct json *json, const struct job *job, const struct job_rank *rank)
+static void add_rank(struct json *json, const struct job *job, const struct job_rank *rank,
+                     bool has_mpi)
 {
     json_open_object(json, NULL);
     json_integer(json, "rank", rank->number);
@@ -69,6 +70,27 @@ static void add_rank(struct json *json, const struct job *job, const struct job_
         json_integer(json, "heap_peak_bytes", rank->heap_peak);
     if (job->resident.most)
         json_integer(json, "resident_bytes", rank->resident);
+    if (has_mpi) {
+        json_integer(json, "mpi_ns", rank->in_mpi);
+        json_integer(json, "outside_mpi_ns", rank->outside_mpi);
+    }
+    json_string(json, "hottest", rank->hottest);
+    json_string(json, "page", rank->page);
+    json_close(json);
+}
+
+static void add_hotspots(struct json *json, const struct job *job)
+{
+    json_open_array(json, "hotspots");
+    for (size_t i = 0; i < MIN(job->hotspots.count, MOST_HOTSPOTS); i++) {
+        const struct job_hotspot *hotspot = &job->hotspots.items[i];
+
+        json_open_object(json, NULL);
+        json_string(json, "name", hotspot->name);
+        json_string(json, "inlined_in", *hotspot->host ? hotspot->host : NULL);
+        add_spread(json, job, "own_ns", &hotspot->own);
+        json_close(json);
+    }
     json_close(json);
 }
 
@@ -127,6 +149,8 @@ static void add_totals(struct json *json, const struct job *job)
 void job_summary_json(const struct job *job, const file_names *files, struct buffer *out)
 {
     const struct run_record *facts = &job->merged->facts;
+    static const char *const measures[] = {"outside_mpi_ns", "elapsed_ns", "cpu_ns"};
+    const enum job_measure measure = job_straggler_measure(job);
     struct json json = {.out = out, .indented = true};
 
     json_open_object(&json, NULL);
@@ -145,6 +169,11 @@ void job_summary_json(const struct job *job, const file_names *files, struct buf
     json_close(&json);
     add_troubled_ranks(&json, job);
     add_totals(&json, job);
+    json_open_object(&json, "straggler");
+    json_integer(&json, "rank", job_straggler(job)->number);
+    json_string(&json, "by", measures[measure]);
+    json_close(&json);
+    add_hotspots(&json, job);
     add_functions(&json, job);
     json_open_array(&json, "phases");
     for (size_t i = 0; i < MIN(job->phases.count, MOST_LISTED); i++)
@@ -152,7 +181,7 @@ void job_summary_json(const struct job *job, const file_names *files, struct buf
     json_close(&json);
     json_open_array(&json, "ranks");
     ARRAY_EACH (rank, job->ranks)
-        add_rank(&json, job, rank);
+        add_rank(&json, job, rank, measure == BY_OUTSIDE_MPI);
     json_close(&json);
     json_open_array(&json, "files");
     ARRAY_EACH (file, *files)

@@ -3,7 +3,7 @@
 #include "base/text/escape.h"
 #include "profile/formats/gzip.h"
 #include "report/page/parts.h"
-#include "report/text/summary.h"
+#include "report/text/job_summary.h"
 
 /* At about two bytes each, these fit in a page of 10 MB. */
 enum { MOST_NODES = 3000000 };
@@ -30,14 +30,13 @@ static void describe_profile(const struct run *run, size_t kind, struct json *js
     json_close(json);
 }
 
-static void make_payload(const struct findings *findings, bool with_source, struct buffer *payload)
+/* `payload` has the summary so far. */
+static void make_payload(const struct run *run, bool with_source, struct buffer *payload)
 {
-    const struct run *run = findings->run;
     struct json json = {.out = payload};
     struct page_stacks stacks = {MOST_NODES};
     struct buffer tables = {0};
 
-    summary_json(findings, &(file_names){0}, payload);
     buffer_add_byte(payload, '\0');
     json_open_object(&json, NULL);
     json_string(&json, "program", run->facts.program);
@@ -82,17 +81,6 @@ static void add_base64(const struct buffer *in, struct buffer *out)
     out->size = (size_t)(to - out->bytes);
 }
 
-static void add_data(const struct findings *findings, bool with_source, struct buffer *out)
-{
-    struct buffer payload = {0}, packed = {0};
-
-    make_payload(findings, with_source, &payload);
-    gzip_compress(payload.bytes, payload.size, &packed);
-    add_base64(&packed, out);
-    buffer_free(&payload);
-    buffer_free(&packed);
-}
-
 /* Adds the template up to its next {{slot}}, and steps past that. */
 static void add_up_to_slot(const char **template, struct buffer *out)
 {
@@ -102,17 +90,40 @@ static void add_up_to_slot(const char **template, struct buffer *out)
     *template = strstr(slot, "}}") + 2;
 }
 
-void page_write(const struct findings *findings, bool with_source, struct buffer *out)
+/* Frees `summary`. */
+static void write_page(const struct run *run, struct buffer *summary, bool with_source,
+                       struct buffer *out)
 {
     const char *template = page_html;
+    struct buffer packed = {0};
 
+    make_payload(run, with_source, summary);
+    gzip_compress(summary->bytes, summary->size, &packed);
+    buffer_free(summary);
     add_up_to_slot(&template, out);
-    text_add_xml(out, findings->run->facts.program);
+    text_add_xml(out, run->facts.program);
     add_up_to_slot(&template, out);
     buffer_add_text(out, page_style);
     add_up_to_slot(&template, out);
-    add_data(findings, with_source, out);
+    add_base64(&packed, out);
     add_up_to_slot(&template, out);
     buffer_add_text(out, page_script);
     buffer_add_text(out, template);
+    buffer_free(&packed);
+}
+
+void page_write(const struct findings *findings, bool with_source, struct buffer *out)
+{
+    struct buffer summary = {0};
+
+    summary_json(findings, &(file_names){0}, &summary);
+    write_page(findings->run, &summary, with_source, out);
+}
+
+void page_write_job(const struct job *job, bool with_source, struct buffer *out)
+{
+    struct buffer summary = {0};
+
+    job_summary_json(job, &(file_names){0}, &summary);
+    write_page(job->merged, &summary, with_source, out);
 }

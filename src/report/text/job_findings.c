@@ -2,6 +2,8 @@
  * thousand of them still fit on a screen. */
 #include "report/text/job_summary.h"
 
+#include "base/text/units.h"
+
 /* Ranks, by the text that describes them. */
 struct groups {
     struct intern_table texts;
@@ -121,6 +123,47 @@ static void warn_of_engines(struct job *job)
     warn_of_groups(job, &groups);
 }
 
+const struct spread *job_unsampled_waits(const struct job *job)
+{
+    ARRAY_EACH (function, job->functions)
+        if (strcmp(function->name, FRAME_UNSAMPLED) == 0 &&
+            function->time[RUN_WALL].total.most > job->elapsed.most / 10)
+            return &function->time[RUN_WALL].total;
+    return NULL;
+}
+
+static void warn_of_unsampled_waits(struct job *job)
+{
+    const struct spread *unsampled = job_unsampled_waits(job);
+
+    if (unsampled)
+        run_warn(job->merged,
+                 "Up to %s of a rank's wall time is [unsampled], so the calls that waited show too "
+                 "little. Ranks that yield while they wait, as when they outnumber the cores, are "
+                 "seldom on a CPU to be sampled. Give each rank a core.",
+                 format_duration(unsampled->most).text);
+}
+
+enum job_measure job_straggler_measure(const struct job *job)
+{
+    ARRAY_EACH (rank, job->ranks)
+        if (rank->in_mpi)
+            return BY_OUTSIDE_MPI;
+    return spread_excess(&job->cpu) > spread_excess(&job->elapsed) ? BY_CPU : BY_ELAPSED;
+}
+
+const struct job_rank *job_straggler(const struct job *job)
+{
+    const enum job_measure measure = job_straggler_measure(job);
+    const struct job_rank *last = job->ranks.items;
+
+    if (measure != BY_OUTSIDE_MPI)
+        return last + (measure == BY_CPU ? job->cpu : job->elapsed).most_member;
+    ARRAY_EACH (rank, job->ranks)
+        last = rank->outside_mpi > last->outside_mpi ? rank : last;
+    return last;
+}
+
 void job_diagnose(struct job *job)
 {
     warn(job, &job->missing,
@@ -130,6 +173,7 @@ void job_diagnose(struct job *job)
     warn(job, &job->stale, "the recording is of an earlier job, and was left out.");
     warn_of_endings(job);
     warn_of_engines(job);
+    warn_of_unsampled_waits(job);
     ARRAY_EACH (warning, job->warnings)
         warn(job, &warning->ranks, warning->text);
 }

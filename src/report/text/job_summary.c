@@ -92,24 +92,21 @@ static void add_functions(struct job_screen *view)
 {
     const enum run_profile kind = job_time_kind(view->job);
     const int64_t negligible = (kind == RUN_CPU ? view->job->cpu : view->job->elapsed).most / 200;
-    function_ranking ranking = job_rank_functions(view->job);
     size_t shown = 0;
 
-    for (size_t i = 0; i < ranking.count && shown < FUNCTION_ROWS; i++) {
-        const struct job_function *function = ranking.items[i];
-
-        if (function->time[kind].self.most <= negligible)
+    ARRAY_EACH (hotspot, view->job->hotspots) {
+        if (hotspot->own.most <= negligible || shown == FUNCTION_ROWS)
             continue;
         if (!shown++) {
             screen_say(&view->screen, view->screen.terminal->bold, kind == RUN_CPU ? "CPU" : "Wall",
-                       "self time, the widest gap between most and mean first");
+                       "own time, the widest gap between most and mean first");
             begin_table(view, "function");
         }
-        add_row(view, &function->time[kind].self, format_duration, function->name, "");
+        add_row(view, &hotspot->own, format_duration, hotspot->name, "");
+        table_append(&view->storage.table, " (inlined in ", hotspot->host, ")");
     }
     if (shown)
         screen_end_table(&view->screen, &view->storage);
-    ARRAY_FREE(ranking);
 }
 
 static int longest_first(const void *a, const void *b)
@@ -140,12 +137,14 @@ static void add_mpi_calls(struct job_screen *view)
     row_list rows = {0};
 
     ARRAY_EACH (function, job->functions)
-        if (text_starts_with(function->name + (*function->name == 'P'), "MPI_") &&
+        if (is_mpi_call(function->name) &&
             function->time[kind].total.most > job->elapsed.most / 200)
             ARRAY_PUSH(rows, (struct row){function->name, &function->time[kind].total});
     if (!rows.count)
         return;
     keep_longest(&rows, MPI_ROWS);
+    if (job_unsampled_waits(job))
+        ARRAY_PUSH(rows, (struct row){FRAME_UNSAMPLED, job_unsampled_waits(job)});
     screen_say(&view->screen, view->screen.terminal->bold, "MPI",
                "%s time inside calls; the rank with the least is the one that others wait for",
                kind == RUN_WALL ? "wall" : "CPU");
@@ -204,6 +203,7 @@ static void add_files(struct job_screen *view, const char *folder, const file_na
     screen_say(&view->screen, view->screen.terminal->bold, "Files",
                "%s/:%s and pictures, of all ranks together", folder, buffer_text(&names));
     screen_add_command(&view->screen, true, "vigil top", folder);
+    screen_offer_page(&view->screen, folder, files);
     buffer_free(&names);
 }
 

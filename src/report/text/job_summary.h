@@ -15,6 +15,15 @@ rank_array job_weaker_ranks(const struct job *job);
 /* As describe_ending. */
 const char *job_rank_ending(const struct job_rank *rank);
 
+/* What makes a rank the straggler: its time outside MPI, or in a job without MPI whichever of the
+ * others is more uneven. */
+enum job_measure { BY_OUTSIDE_MPI, BY_ELAPSED, BY_CPU };
+
+enum job_measure job_straggler_measure(const struct job *job);
+const struct job_rank *job_straggler(const struct job *job);
+/* The wall time that has no stack, if that is much of any rank's time; else NULL. */
+const struct spread *job_unsampled_waits(const struct job *job);
+
 typedef ARRAY(const struct job_function *) function_ranking;
 
 /* Functions are ranked by CPU time if the job has it, else by wall time. */

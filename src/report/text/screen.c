@@ -114,3 +114,14 @@ void screen_add_command(struct screen *screen, bool is_first, const char *comman
     add_shell_word(screen->out, path);
     buffer_printf(screen->out, "%s\n", terminal->reset);
 }
+
+void screen_offer_page(struct screen *screen, const char *folder, const file_names *files)
+{
+    ARRAY_EACH (file, *files)
+        if (text_ends_with(*file, "report.html")) {
+            char *path = xasprintf("%s/%s", folder, *file);
+
+            screen_add_command(screen, false, "xdg-open", path);
+            free(path);
+        }
+}

@@ -2,7 +2,7 @@
 #ifndef VIGIL_REPORT_TEXT_SCREEN_H
 #define VIGIL_REPORT_TEXT_SCREEN_H
 
-#include "analysis/findings.h"
+#include "report/text/summary.h"
 #include "report/text/table.h"
 
 struct screen {
@@ -19,6 +19,8 @@ __attribute__((format(printf, 4, 5))) void screen_say(struct screen *screen, con
 /* A line to paste: the command, and the path quoted for a shell. */
 void screen_add_command(struct screen *screen, bool is_first, const char *command,
                         const char *path);
+/* Likewise, the command that opens the page, if that is among the files. */
+void screen_offer_page(struct screen *screen, const char *folder, const file_names *files);
 
 /* A table that is indented like a paragraph, and always fits the width. */
 struct screen_table {

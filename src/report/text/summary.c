@@ -223,14 +223,6 @@ static const char *next_command(const struct run *run)
     return mostly_waited && run->profiles[RUN_WALL] ? "vigil top --wall" : "vigil top";
 }
 
-static void add_page_offer(struct screen *screen, const char *folder, const char *name)
-{
-    char *path = xasprintf("%s/%s", folder, name);
-
-    screen_add_command(screen, false, "xdg-open", path);
-    free(path);
-}
-
 static void add_files(struct screen *screen, const char *folder, const file_names *files)
 {
     struct buffer names = {0};
@@ -246,9 +238,7 @@ static void add_files(struct screen *screen, const char *folder, const file_name
     screen_say(screen, screen->terminal->bold, "Files", "%s/:%s", folder, buffer_text(&names));
     buffer_free(&names);
     screen_add_command(screen, true, next_command(screen->run), folder);
-    ARRAY_EACH (file, *files)
-        if (text_ends_with(*file, "report.html"))
-            add_page_offer(screen, folder, *file);
+    screen_offer_page(screen, folder, files);
 }
 
 void summary_text(const struct findings *findings, const char *folder, const file_names *files,

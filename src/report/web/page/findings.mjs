@@ -1,9 +1,10 @@
 // The view that the page opens on: the warnings, the totals, and what stands out in each profile.
 import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
 import { counted, formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
-import { header, processCount, strings, summary } from "./model/data.mjs";
+import { header, isJob, processCount, strings, summary } from "./model/data.mjs";
 import { CARD_ROWS, card, formatEstimate, wholeRunCards } from "./findings_cards.mjs";
 import { functionCell, functionNameCell, placeOfFunction } from "./function_table.mjs";
+import { jobCards, jobFigures } from "./job.mjs";
 import { metrics } from "./model/metrics.mjs";
 import { chosenPhase } from "./model/phase_facts.mjs";
 import { followsSelection, isFiltered, select } from "./model/selection.mjs";
@@ -146,7 +147,7 @@ export function drawFindings() {
     phase && phaseTotals(phase),
     chosen.length > 0 && make("div.flow", {}, ...chosen),
     isFiltered() && heading("In the whole run"),
-    totals(),
-    ...wholeRunCards(others.map(metricCard)),
+    isJob ? tilesOf(jobFigures()) : totals(),
+    ...(isJob ? jobCards() : wholeRunCards(others.map(metricCard))),
   );
 }

@@ -32,7 +32,7 @@ export function card(title, subtitle, ...children) {
 }
 
 /** @param {Partial<import("./model/state.mjs").State>} changes */
-const showWholeRun = (changes) => () =>
+export const showWholeRun = (changes) => () =>
   update({
     filters: new Map(),
     range: "",
@@ -55,7 +55,7 @@ const chainCell = ([first, ...callers]) =>
   );
 
 /** @param {string} text */
-const numberCell = (text) => make("td.number", {}, text);
+export const numberCell = (text) => make("td.number", {}, text);
 
 /** @param {{bytes: number, standard_error: number}} estimate */
 export const formatEstimate = ({ bytes, standard_error: error }) =>

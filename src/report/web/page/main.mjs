@@ -7,6 +7,7 @@ import { connectFlame, drawFlame } from "./flame.mjs";
 import { drawFunctions } from "./functions.mjs";
 import { focusView, pageKey } from "./keyboard.mjs";
 import { drawLabels } from "./labels.mjs";
+import { isJob } from "./model/data.mjs";
 import { metrics } from "./model/metrics.mjs";
 import { currentSelection } from "./model/selection.mjs";
 import { drawSource } from "./source.mjs";
@@ -41,7 +42,7 @@ function drawPage() {
   const focusKey = focused?.getAttribute("data-key");
   document.documentElement.dataset.theme = state.theme || (systemIsDark.matches ? "dark" : "light");
   hideTip();
-  drawTimeline();
+  if (!isJob) drawTimeline();
   if (metrics.length) drawView();
   else drawFindings();
   fitNames(byId(state.view));
@@ -58,7 +59,8 @@ function drawPage() {
 byId("loading").remove();
 byId("page").hidden = false;
 connectToolbar();
-connectTimeline();
+if (isJob) byId("timeline").hidden = true;
+else connectTimeline();
 connectFlame();
 addEventListener("keydown", pageKey);
 addEventListener("resize", drawPage);

@@ -1,8 +1,8 @@
 // What surrounds the views: the heading, the tabs, the choice of metric, and the selection's chips.
-import { header, processCount, summary } from "./model/data.mjs";
+import { header, isJob, processCount, summary } from "./model/data.mjs";
 import { byId, fill, inputById, make } from "../shared/dom.mjs";
 import { wasKilled } from "./findings_cards.mjs";
-import { formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
+import { counted, formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
 import { labelText, labelTitle } from "./labels.mjs";
 import { labelApplies, metrics } from "./model/metrics.mjs";
 import { chosenPhase } from "./model/phase_facts.mjs";
@@ -65,6 +65,7 @@ function caveatsOf({ id, name, untimed, profile, isRunningTime }) {
     untimed && state.filters.has("phase") && "These blocks were allocated in the phase.",
     peak && `While it lasted, the whole heap peaked at ${formatBytes(peak)}.`,
     isRunningTime && "A goroutine's CPU time is its running time in the wall profile.",
+    isJob && untimed && "This adds up the ranks' own moments, which need not have coincided.",
     isSum && "This adds up processes that ended at different times.",
     ...idle.map((key) => `${name} has no “${key}” label, so that filter does not apply.`),
   ].map((text) => text && make("p.caveat", {}, text));
@@ -148,11 +149,13 @@ export function drawToolbar(selection) {
 export function connectToolbar() {
   const started = new Date(summary.started_unix_ns / 1e6);
   const when = started.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-  const ending = `${summary.ending.text} after ${formatTime(summary.elapsed_ns)}`;
+  const ending = isJob
+    ? `a job of ${counted(summary.ranks.length, "rank")}`
+    : `${summary.ending.text} after ${formatTime(summary.elapsed_ns)}`;
   const facts = [summary.host, when, `${summary.engine} engine`, `Vigil ${header.version}`];
   fill(byId("program"), header.program);
   fill(byId("ending"), ending);
-  byId("ending").classList.toggle("alarm", wasKilled());
+  byId("ending").classList.toggle("alarm", !isJob && wasKilled());
   fill(byId("command"), make("span", { title: summary.command }, summary.command));
   fill(byId("facts"), facts.filter(Boolean).join(" · "));
   fill(byId("warning-count"), summary.warnings.length > 0 && String(summary.warnings.length));

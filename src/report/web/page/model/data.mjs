@@ -159,6 +159,8 @@ export const summary = packedData.json();
 /** @type {Header} */
 export const header = packedData.json();
 export const { strings, timeline } = header;
+/** A job's summary is that of docs/clusters.md, and its profiles are sums with no timeline. */
+export const isJob = "ranks" in summary;
 export const frames = packedData.rows().map(([name, file, line, flags]) => ({
   name,
   file,

@@ -18,6 +18,7 @@ const DEFAULT_STATE = {
   zoom: "", // the path from the root, as indexes of names
   fn: "",
   sort: "cost", // with "-" before it for the other way round
+  ranks: "", // the key by which a job's ranks are sorted
   theme: "",
   timeline: "", // "off" hides it, and "tall" gives the lanes more room
 };
