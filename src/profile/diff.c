@@ -268,8 +268,11 @@ bool diff_part_is_real(const struct diff *diff, const char *function, int64_t be
 
     const string_id name = profile_find_string(diff->after, function);
 
-    return name ? diff->has_changed[name] && diff_is_real(diff, before, after)
-                : change_is_real(&diff->total);
+    if (!name)
+        return change_is_real(&diff->total);
+    /* A heap's period is only the longest that its sampling may have adapted to. */
+    return diff->has_changed[name] &&
+           (!diff->evidence[1].is_clock || diff_is_real(diff, before, after));
 }
 
 bool change_exceeds(const struct change *change, double fraction)

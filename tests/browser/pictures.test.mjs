@@ -113,7 +113,7 @@ test("pictures in a browser", async (t) => {
     visit(browser, picture("diff", OLD, "m;a 300\nm;chance 100\n"), async (page) => {
       assert.equal(await frame(page, "chance").getAttribute("class"), "same");
       assert.equal(await widthOf(page, "gone"), SPAN / 5);
-      assert.equal(await frame(page, "gone").getAttribute("class"), "less3");
+      assert.equal(await frame(page, "gone").getAttribute("class"), "removed");
       await frame(page, "a").hover();
       assert.equal(await tooltip(page), "a|Before|100|After|300|Change|+200|+200%");
     }),

@@ -2,12 +2,13 @@
 statistics."""
 
 import json
+import shutil
 import signal
 import stat
 
 import pytest
 from made_up import file_with, pprof, refusal, ticks
-from support import MS, VIGIL, build, finish, fresh, host, near, run, start, wait_until
+from support import MS, VIGIL, build, finish, fresh, host, near, record, run, start, wait_until
 
 
 def runs(*hot, cold=1000, name="hot"):
@@ -25,6 +26,7 @@ STEADY, VARIED = (990, 1000, 1010, 1000), (500, 1500, 700, 1300)
     "new, status, word",
     [
         (STEADY, 0, "OK"),
+        ((490, 500, 510), 0, "OK"),
         ((1390, 1400, 1410), 1, "FAIL"),
         ((900, 1900, 1400), 3, "cannot tell"),
         ((1400,), 1, "FAIL"),
@@ -33,6 +35,7 @@ STEADY, VARIED = (990, 1000, 1010, 1000), (500, 1500, 700, 1300)
 def test_several_runs_give_one_of_three_verdicts(new, status, word):
     out = diff(runs(*STEADY), runs(*new), "--fail-over", "10%", status=status)
     assert f"\n{word}: CPU time" in out and "95% interval" in out
+    assert ("CPU time fell (-25.0%" in out) == (new[0] == 490)
     assert ("runs a side would probably settle it" in out) == (status == 3)
 
 
@@ -79,6 +82,26 @@ def test_a_function_may_be_missing_from_some_runs():
 def test_names_stay_text_in_markdown():
     out = diff(runs(*STEADY), runs(*STEADY, name="a|`b`<i>"), "--markdown", "--fail-over", "9%")
     assert out.startswith("### OK: ") and "| `` a\\|`b`<i> `` |\n" in out
+
+
+def test_a_picture_names_the_program_and_pairs_programs_of_different_names():
+    def side(name):
+        program = shutil.copy(build("job"), fresh(name))
+        return record("sh", "-c", f"{program} 1; true", options="--cpu").folder
+
+    old, new = side("old"), side("new")
+    svg = run(VIGIL, "diff", old, new, "-o", "-").out
+    assert "new, before and after</title>" in svg and svg.count("<title>steady (") == 1
+
+
+def test_the_page_has_source_text_unless_either_run_forbids_it():
+    def has_text(*words):
+        run(VIGIL, "diff", *words, "-o", page := fresh(".html"))
+        return "burn(20 * MS)" in page.read_text()
+
+    plain, private = (record(build("job"), "1", options=o).folder for o in ("", "--no-source"))
+    assert has_text(plain, plain)
+    assert not has_text("--no-source", plain, plain) and not has_text(private, plain)
 
 
 def compare(*words, status=0, under=(), folder=None):

@@ -14,6 +14,8 @@ enum { MOST_OWN = 8, MOST_SPREAD = 3, MOST_UNSURE = 3 };
 #define CARRIED_SHARE 0.7
 /* How much more particular to the change a further caller must be. */
 #define CLEARLY_MORE 1.05
+/* Among callers that are less particular than this, the nearest wins. */
+#define SLIGHT 0.25
 
 static double growth_of(const struct change *change)
 {
@@ -75,7 +77,7 @@ static const char *find_caller(const struct diff *diff, const struct diff_row *l
     add_carried(diff, NEW_SIDE, leaf->name, carriers);
     ARRAY_EACH (row, diff->rows) {
         const struct carrier *carrier = &carriers[profile_find_string(diff->after, row->name)];
-        const double score = (particularity(&row->total) + SMALLEST_SHARE) /
+        const double score = (particularity(&row->total) + SLIGHT) /
                              pow(CLEARLY_MORE, sqrt((double)carrier->distance));
 
         if (carrier->carried / growth_of(&leaf->self) >= CARRIED_SHARE && score > best_score) {

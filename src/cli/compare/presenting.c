@@ -48,7 +48,9 @@ void draw_change(const struct comparison *comparison, struct buffer *svg)
     const struct diff *diff = &comparison->breakdowns.items[0].diff;
     char *title = xasprintf("%s, before and after", comparison->program);
 
-    flame_graph(diff->after, &(struct flame_options){title, diff->after_column, .diff = diff}, svg);
+    flame_graph(diff->after,
+                &(struct flame_options){title, diff->after_column, .folded = true, .diff = diff},
+                svg);
     free(title);
 }
 

@@ -43,8 +43,9 @@ static void add_frames(struct json *json, const struct diff *diff, struct intern
 {
     struct flame_tree tree;
 
-    flame_tree_build(diff->after,
-                     &(struct flame_options){.column = diff->after_column, .diff = diff}, &tree);
+    flame_tree_build(
+        diff->after,
+        &(struct flame_options){.column = diff->after_column, .folded = true, .diff = diff}, &tree);
     json_bool(json, "isPruned", tree.too_deep || tree.shown.count < tree.nodes.count);
     json_integer(json, "opening", change_opening(diff, &tree));
     json_open_array(json, "frames");

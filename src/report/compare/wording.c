@@ -72,6 +72,10 @@ char *describe_outcome(const struct comparison *comparison)
 
     if (!comparison->has_limit)
         return describe_changes(comparison);
+    if (knows_variation(comparison) && measure->is_real && measure->interval.high < 0)
+        return xasprintf("%s fell (%s; interval %s)", name,
+                         format_change(measure->interval.change).text,
+                         format_interval(&measure->interval).text);
     if (!knows_variation(comparison) && comparison->verdict != VERDICT_CANNOT_TELL)
         return xasprintf("%s %s by more than %g%%", name, claim, 100 * comparison->limit);
     if (measure->interval.low == measure->interval.high)

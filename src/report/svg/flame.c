@@ -6,7 +6,7 @@
 #include "base/text/escape.h"
 #include "base/text/json.h"
 #include "base/text/units.h"
-#include "report/svg/flame_tree.h"
+#include "report/svg/flame_change.h"
 #include "report/svg/picture.h"
 
 #include <math.h>
@@ -24,6 +24,7 @@ struct flame {
     const char *unit;
     const char *own_kind; /* of the program's own frames */
     struct buffer *svg;
+    uint32_t opening; /* Without a script, the rows between the root and this one are not drawn. */
 };
 
 /* CSS classes. */
@@ -49,25 +50,16 @@ static struct kind state_kind(const struct state_times *times, int64_t total)
     return kind;
 }
 
-static struct kind change_kind(const struct diff *diff, const struct flame_node *node)
-{
-    const double change = (double)(node->total - node->before) / (double)node->width;
-    const int step = (fabs(change) >= 0.05) + (fabs(change) >= 0.2) + (fabs(change) >= 0.45);
-    struct kind kind = {"same"};
-
-    if (step && diff_is_real(diff, node->before, node->total))
-        snprintf(kind.text, sizeof kind.text, "%s%d", change > 0 ? "more" : "less", step);
-    return kind;
-}
-
 static struct kind kind_of(const struct flame *flame, uint32_t index)
 {
     const struct flame_node *node = &flame->tree.nodes.items[index];
     const char *name = name_of(flame, node);
     struct kind kind = {""};
 
-    if (flame->options->diff)
-        return change_kind(flame->options->diff, node);
+    if (flame->options->diff) {
+        stpcpy(kind.text, change_kind(flame->options->diff, &flame->tree, node));
+        return kind;
+    }
     if (!index || node->is_group)
         return (struct kind){"root"};
     if (is_admission(name))
@@ -106,9 +98,7 @@ static void add_legend(const struct flame *flame)
         mixed |= flame->options->by_state && strchr(kind_of(flame, *index).text, ' ');
     }
     if (flame->options->diff) {
-        picture_add_key(flame->svg, &x, "more3", "more than before");
-        picture_add_key(flame->svg, &x, "same", "within noise, or under 5%");
-        picture_add_key(flame->svg, &x, "less3", "less than before");
+        change_add_legend(flame->options->diff, &flame->tree, flame->svg);
         return;
     }
     if (flame->options->by_state) {
@@ -124,6 +114,12 @@ static void add_legend(const struct flame *flame)
         picture_add_key(flame->svg, &x, "unseen", "not seen");
 }
 
+/* A row of its own says how many were skipped. */
+static uint32_t row_of(const struct flame *flame, uint32_t depth)
+{
+    return depth && flame->opening > 1 ? depth - flame->opening + 2 : depth;
+}
+
 static void add_frame(const struct flame *flame, uint32_t index, int64_t start)
 {
     const struct flame_node *node = &flame->tree.nodes.items[index],
@@ -131,19 +127,22 @@ static void add_frame(const struct flame *flame, uint32_t index, int64_t start)
     const double scale = SPAN / (double)root->width, width = (double)node->width * scale;
     const double x = PICTURE_MARGIN + (double)start * scale;
     const double glyphs = (width - 2 * PADDING) / (FONT_SIZE * GLYPH_EMS);
-    const uint32_t y = PICTURE_TOP + node->depth * ROW;
+    const uint32_t y = PICTURE_TOP + row_of(flame, node->depth) * ROW;
+    const bool is_change = flame->options->diff;
+    const struct amount amount =
+        is_change ? change_figure(node, flame->unit) : format_value(node->total, flame->unit);
     struct buffer *svg = flame->svg;
 
     buffer_printf(svg, "<g class=\"%s\"><title>", kind_of(flame, index).text);
     picture_add_name(svg, name_of(flame, node), 100);
-    buffer_printf(
-        svg, " (%s)</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/>",
-        format_value(node->total, flame->unit).text, x, y, width - MIN(1, width / 4), ROW - 1);
+    buffer_printf(svg,
+                  " (%s)</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\"/>",
+                  amount.text, x, y, width - MIN(1, width / 4), ROW - 1);
     if (glyphs >= FEWEST_GLYPHS) {
-        const struct amount share = format_percent((double)node->width, (double)root->width);
+        const struct amount share =
+            is_change ? amount : format_percent((double)node->width, (double)root->width);
         const size_t spare = (size_t)MAX(glyphs - (double)strlen(share.text) - 1, 0);
-        const bool has_room = !flame->options->diff &&
-                              spare >= MIN(text_width(name_of(flame, node)), NAME_BESIDE_SHARE);
+        const bool has_room = spare >= MIN(text_width(name_of(flame, node)), NAME_BESIDE_SHARE);
 
         buffer_printf(svg, "<text x=\"%.1f\" y=\"%u\">", x + PADDING, y + ROW - 6);
 
@@ -189,13 +188,19 @@ static void add_frames(const struct flame *flame, double least)
     ARRAY(int64_t) next_start = {0}; /* by depth */
 
     buffer_add_text(flame->svg, "<g id=\"frames\">\n");
+    if (flame->opening > 1)
+        buffer_printf(flame->svg,
+                      "<g class=\"same\"><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/><text "
+                      "x=\"%d\" y=\"%d\">… %u rows of callers, which a browser shows</text></g>\n",
+                      PICTURE_MARGIN, PICTURE_TOP + ROW, SPAN - 1, ROW - 1,
+                      PICTURE_MARGIN + PADDING, PICTURE_TOP + 2 * ROW - 6, flame->opening - 1);
     ARRAY_EACH (index, flame->tree.shown) {
         const struct flame_node *node = &flame->tree.nodes.items[*index];
         const int64_t start = *ARRAY_AT(next_start, node->depth);
 
         *ARRAY_AT(next_start, node->depth) = start + node->width;
         *ARRAY_AT(next_start, node->depth + 1) = start;
-        if ((double)node->width >= least)
+        if ((double)node->width >= least && (!node->depth || node->depth >= flame->opening))
             add_frame(flame, *index, start);
     }
     buffer_add_text(flame->svg, "</g>\n");
@@ -228,6 +233,7 @@ static void add_data(const struct flame *flame)
     json_integer(&json, "nanoseconds", unit_nanoseconds(flame->unit));
     json_integer(&json, "bytes", unit_bytes(flame->unit));
     json_bool(&json, "compared", flame->options->diff);
+    json_integer(&json, "opening", flame->opening);
     json_bool(&json, "inverted", flame->options->inverted);
     json_bool(&json, "pruned", tree->too_deep || tree->shown.count < tree->nodes.count);
     json_open_array(&json, "states");
@@ -297,6 +303,8 @@ void flame_graph(const struct profile *profile, const struct flame_options *opti
         const double least = least_drawn(&flame.tree, &rows);
         char *subtitle = subtitle_of(&flame, profile);
 
+        flame.opening = options->diff ? change_opening(options->diff, &flame.tree) : 1;
+        rows = row_of(&flame, MAX(rows, flame.opening));
         picture_open(svg, &(struct picture){WIDTH, PICTURE_TOP + (int)rows * ROW + PICTURE_MARGIN,
                                             options->title, subtitle, flame_style});
         add_legend(&flame);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { ROWS_ABOVE_CHANGE = 3, FEWEST_ROWS_SKIPPED = 8 };
+enum { ROWS_ABOVE_CHANGE = 3, FEWEST_ROWS_SKIPPED = 8, MOST_ROWS_INHERITED = 32 };
 /* Of the largest change, which one must have for the picture to open on it. */
 #define NOTABLE 0.25
 /* Of a frame's change, which one callee must have for it to be that callee's. */
@@ -23,6 +23,19 @@ static double changed_part(const struct flame_node *node)
     return fabs(growth_of(node)) / (double)MAX(node->width, 1);
 }
 
+static bool is_real(const struct diff *diff, const struct flame_tree *tree,
+                    const struct flame_node *node)
+{
+    const char *name = node->depth ? interned_bytes(&tree->names, node->name) : "";
+
+    return diff_part_is_real(diff, name, node->before, node->total);
+}
+
+static bool is_one_sided(const struct flame_node *node)
+{
+    return !node->before != !node->total;
+}
+
 const char *change_kind(const struct diff *diff, const struct flame_tree *tree,
                         const struct flame_node *node)
 {
@@ -30,13 +43,16 @@ const char *change_kind(const struct diff *diff, const struct flame_tree *tree,
                                             {"more1", "more2", "more3"}};
     const double part = changed_part(node);
     const int step = (part >= 0.05) + (part >= 0.2) + (part >= 0.45);
-    const char *name = node->depth ? interned_bytes(&tree->names, node->name) : "";
 
-    if (!step || !diff_part_is_real(diff, name, node->before, node->total))
-        return "same";
-    return !node->before  ? "added"
-           : !node->total ? "removed"
-                          : kinds[growth_of(node) > 0][step - 1];
+    if (!is_one_sided(node))
+        return step && is_real(diff, tree, node) ? kinds[growth_of(node) > 0][step - 1] : "same";
+    /* All that a new frame calls is new there too, however small. */
+    for (int rows = 0; rows < MOST_ROWS_INHERITED && is_one_sided(node); rows++) {
+        if (is_real(diff, tree, node))
+            return node->total ? "added" : "removed";
+        node = &tree->nodes.items[node->parent];
+    }
+    return "same";
 }
 
 struct amount change_figure(const struct flame_node *node, const char *unit)

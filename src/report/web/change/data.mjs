@@ -56,7 +56,7 @@ export const data = JSON.parse(byId("data").textContent ?? "");
 export class Frame {
   /** @type {Frame[]} */
   children = [];
-  /** @type {number[]} */
+  /** @type {never[]} */
   states = [];
 
   /**

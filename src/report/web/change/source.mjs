@@ -105,6 +105,7 @@ function drawListing({ format }, { self, total }, { path, status }, pairs, arePa
       ...[old, now].map((line) => make("td.line", {}, line ? String(line.number) : "")),
       make("td.text", {}, now?.text ?? old?.text ?? ""),
     );
+    element.dataset.size = String(Math.abs(growth));
     element.classList.toggle("context", !old?.cost && !now?.cost);
     return element;
   });
@@ -160,4 +161,10 @@ export function drawSource(breakdown) {
     ...drawListings(breakdown, row),
     !placed.has(row.id) && emptyNote("No line numbers. Build with -g, or install debug symbols."),
   );
+  const lines = [...byId("source-detail").querySelectorAll("tr")];
+  const sizeOf = (/** @type {HTMLElement} */ line) => Number(line.dataset.size ?? 0);
+  const [largest] = lines.sort((a, b) => sizeOf(b) - sizeOf(a));
+  if (largest?.getBoundingClientRect().bottom > innerHeight) {
+    largest.scrollIntoView({ block: "center" });
+  }
 }

@@ -135,7 +135,9 @@ export class FlameGraph {
         }
       }
     }
-    this.layer.setAttribute("height", `${this.rows.length * ROW + 8}`);
+    const isOpenedLow = !zoomed.parent && this.opening > 1;
+    const least = isOpenedLow ? this.opening * ROW + this.scroller.clientHeight : 0;
+    this.layer.setAttribute("height", `${Math.max(this.rows.length * ROW + 8, least)}`);
   }
 
   /**

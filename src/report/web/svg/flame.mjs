@@ -12,7 +12,7 @@ import { hideTip } from "../shared/tooltip.mjs";
  * @property {number} nanoseconds How many a value of 1 is, or 0.
  * @property {number} bytes Likewise.
  * @property {boolean} compared
- * @property {number} [opening] The row at which a comparison opens.
+ * @property {number} opening The row at which a comparison opens; else 1.
  * @property {boolean} inverted
  * @property {boolean} pruned Whether the narrowest frames were left out.
  * @property {string[]} states Empty unless coloured by state.
@@ -60,7 +60,8 @@ class Frame {
   /** @returns {string} */
   get figure() {
     const [before, after] = this.values;
-    return data.compared ? changeFigure(before, after, amount) : formatShare(this.value, root.value);
+    if (data.compared) return changeFigure(before, after, amount);
+    return formatShare(this.value, root.value);
   }
 
   /** @returns {string[][]} */
@@ -157,7 +158,7 @@ byId("frames").replaceWith(overlay);
 document.documentElement.removeAttribute("viewBox");
 document.documentElement.classList.add("live");
 const graph = new FlameGraph(byId("flame-scroll"), show);
-graph.opening = data.opening ?? 1;
+graph.opening = data.opening;
 showAddress();
 addEventListener("keydown", onKey);
 addEventListener("resize", () => show(zoomed));
