@@ -2,23 +2,23 @@
 include(CMakePackageConfigHelpers)
 set(PACKAGING ${PROJECT_SOURCE_DIR}/packaging)
 
-# Makes build/share/PATH from the commands' --help with packaging/KIND.awk.
-function(add_from_help kind path)
+# Makes build/share/PATH from what `vigil manual FORM` prints, and any files after it.
+function(add_manual form path)
   set(output ${CMAKE_BINARY_DIR}/share/${path})
   get_filename_component(folder ${output} DIRECTORY)
   add_custom_command(OUTPUT ${output}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
-    COMMAND awk -v vigil=$<TARGET_FILE:vigil> -v folder=${PACKAGING}
-            -f ${PACKAGING}/help.awk -f ${PACKAGING}/${kind}.awk > ${output}
-    DEPENDS vigil ${PACKAGING}/help.awk ${PACKAGING}/${kind}.awk ${ARGN}
+    COMMAND vigil manual ${form} > ${output}
+    COMMAND cat /dev/null ${ARGN} >> ${output}
+    DEPENDS vigil ${ARGN}
     VERBATIM)
-  set(FROM_HELP ${FROM_HELP} ${output} PARENT_SCOPE)
+  set(MANUALS ${MANUALS} ${output} PARENT_SCOPE)
 endfunction()
 
-add_from_help(man man/man1/vigil.1)
-add_from_help(bash bash-completion/completions/vigil ${PACKAGING}/completion.bash)
-add_from_help(zsh zsh/site-functions/_vigil)
-add_custom_target(manual ALL DEPENDS ${FROM_HELP})
+add_manual(man man/man1/vigil.1)
+add_manual(bash bash-completion/completions/vigil ${PACKAGING}/completion.bash)
+add_manual(zsh zsh/site-functions/_vigil)
+add_custom_target(manual ALL DEPENDS ${MANUALS})
 
 configure_file(${PACKAGING}/vigil.pc.in packaging/vigil.pc @ONLY)
 write_basic_package_version_file(packaging/vigil-config-version.cmake

@@ -5,8 +5,6 @@
 #include "cli/session/session.h"
 #include "cli/session/user_preload.h"
 
-#include <stdio.h>
-
 static int attach(int argc, char **argv)
 {
     struct session session = {0};
@@ -14,12 +12,14 @@ static int attach(int argc, char **argv)
 
     restart_without_preload(argv);
 
-    const int first = run_options_parse(argc, argv, false, &session.options);
+    const int first = run_options_parse(&attach_command, argc, argv, &session.options);
 
     if (first < 0)
         return EXIT_VIGIL_FAILED;
-    if (session.options.wants_help)
-        return fputs(attach_command.help, stdout) < 0;
+    if (session.options.wants_help) {
+        print_help(&attach_command);
+        return 0;
+    }
     if (first != argc - 1 || !parse_count(argv[first], &pid) || pid < 1 || pid > INT32_MAX) {
         print_error("attach needs one process id, as in `vigil attach 1234 -d 10`");
         return EXIT_VIGIL_FAILED;
@@ -40,13 +40,12 @@ static int attach(int argc, char **argv)
 
 const struct command attach_command = {
     "attach",
-    "profile a process that is already running",
-    "Usage: vigil attach PID [OPTIONS]\n\n"
-    "Records a process with its threads and descendants, and leaves it as it was. Nothing is "
-    "loaded\n"
-    "into it, so there is no heap profile, only resident memory.\n\n" RUN_OPTIONS_HELP "\n"
-    "Examples:\n"
-    "  vigil attach 1234 -d 10\n"
-    "  vigil attach $(pidof redis-server) --wall\n",
     attach,
+    .summary = "profile a process that is already running",
+    .usage = {"PID [OPTIONS]"},
+    .operands = OPERANDS_PID,
+    .about = "Records a process with its threads and descendants, and leaves it as it was. Nothing "
+             "is loaded into it, so there is no heap profile, only resident memory.",
+    .options = {{run_option_rows, .unlisted = "gpu gpu-instructions heap-rate no-agent"}},
+    .examples = {"vigil attach 1234 -d 10", "vigil attach $(pidof redis-server) --wall"},
 };

@@ -203,6 +203,20 @@ static void report(struct contest *contest)
     }
 }
 
+static const struct option_row own_options[] = {
+    {'f', "fail-over", "PERCENT", "exit 1 if the judged amount grew by more than this"},
+    {'J', "judge", "cpu|elapsed|peak|allocations", "what --fail-over judges (default cpu)"},
+    {'r', "runs", "N", "exactly N pairs (default: until the answer is clear, up to 50)"},
+    {'T', "max-time", "TIME", "begin no pair that would end later (default 5m; none with --runs)"},
+    {'p', "prepare", "COMMAND", "run this before each run, unmeasured"},
+    {'j', "json", NULL, "the result for programs"},
+    {'m', "markdown", NULL, "the result for a pull request"},
+    {'o', "output", "DIR", "where the runs and change.html go (default vigil-out/compare-TIME)",
+     .is_short = true},
+    {'q', "quiet", NULL, "show no progress", .is_short = true},
+    {0},
+};
+
 static void take_option(struct contest *contest, int code)
 {
     struct comparison *comparison = &contest->trial.comparison;
@@ -214,6 +228,8 @@ static void take_option(struct contest *contest, int code)
         quit("--max-time takes a time such as 90s or 20m, and not '%s'", optarg);
     if (code == 'J' && (comparison->judged = trial_measure_named(optarg)) == TRIAL_MEASURES)
         quit("--judge takes cpu, elapsed, peak or allocations, and not '%s'", optarg);
+    if ((code == 'q' || code >= FIRST_RUN_OPTION) && !run_options_take(&contest->recording, code))
+        exit(EXIT_TROUBLE);
     if (code == 'f')
         take_limit(comparison, optarg);
     if (code == 'j' || code == 'm')
@@ -228,47 +244,17 @@ static void take_option(struct contest *contest, int code)
 
 static void read_arguments(int argc, char **argv, struct contest *contest)
 {
-    enum { OF_RUN = 'R' };
-    static const struct option table[] = {{"runs", required_argument, NULL, 'r'},
-                                          {"max-time", required_argument, NULL, 'T'},
-                                          {"fail-over", required_argument, NULL, 'f'},
-                                          {"judge", required_argument, NULL, 'J'},
-                                          {"prepare", required_argument, NULL, 'p'},
-                                          {"json", no_argument, NULL, 'j'},
-                                          {"markdown", no_argument, NULL, 'm'},
-                                          {"output", required_argument, NULL, 'o'},
-                                          {"quiet", no_argument, NULL, 'q'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {"hz", required_argument, NULL, OF_RUN},
-                                          {"heap-rate", required_argument, NULL, OF_RUN},
-                                          {"engine", required_argument, NULL, OF_RUN},
-                                          {"wait", no_argument, NULL, OF_RUN},
-                                          {"no-agent", no_argument, NULL, OF_RUN},
-                                          {"no-source", no_argument, NULL, OF_RUN},
-                                          {0}};
-    ARRAY(char *) of_run = {0};
-
-    ARRAY_PUSH(of_run, argv[0]);
-    for (int code, index = 0; (code = read_option(argc, argv, ":o:qh", table, &index)) != -1;) {
-        if (code == 'h')
-            exit(fputs(compare_command.help, stdout) < 0);
-        if (code == '?')
-            exit(EXIT_TROUBLE);
-        if (code == 'q' || code == OF_RUN)
-            ARRAY_PUSH(of_run, code == 'q' ? "-q" : xasprintf("--%s", table[index].name));
-        if (code == OF_RUN && optarg)
-            ARRAY_PUSH(of_run, optarg);
+    run_options_begin(&contest->recording);
+    for (int code; (code = option_next(&compare_command, argc, argv)) != -1;)
         take_option(contest, code);
-    }
     if (argc - optind != SIDES || !*argv[optind] || !*argv[optind + 1])
         quit("compare takes two commands, each in quotes, as in `vigil compare './old input' "
              "'./new input'`");
     memcpy((void *)contest->commands, (void *)(argv + optind), sizeof contest->commands);
-    if (run_options_parse((int)of_run.count, of_run.items, true, &contest->recording) < 0)
+    if (!run_options_end(&contest->recording))
         exit(EXIT_TROUBLE);
     if (!contest->time_limit)
         contest->time_limit = contest->pairs ? INT64_MAX : USUAL_TIME;
-    ARRAY_FREE(of_run);
 }
 
 static int run_compare(int argc, char **argv)
@@ -307,27 +293,20 @@ static int run_compare(int argc, char **argv)
 
 const struct command compare_command = {
     "compare",
-    "run two commands in turn, and say whether and where they differ",
-    "Usage: vigil compare [OPTIONS] 'OLD COMMAND' 'NEW COMMAND'\n\n"
-    "Runs the two by sh -c, in pairs of random order after a warm-up, until the answer is clear.\n"
-    "Reports the change in elapsed time, CPU time, peak heap and allocations, each with a 95%\n"
-    "interval, and the functions and waits that explain it. The commands' output is discarded.\n\n"
-    "  --fail-over PERCENT exit 1 if the judged amount grew by more than this\n"
-    "  --judge cpu|elapsed|peak|allocations\n"
-    "                      what --fail-over judges (default cpu)\n"
-    "  --runs N            exactly N pairs (default: until the answer is clear, up to 50)\n"
-    "  --max-time TIME     begin no pair that would end later (default 5m; none with --runs)\n"
-    "  --prepare COMMAND   run this before each run, unmeasured\n"
-    "  --json              the result for programs\n"
-    "  --markdown          the result for a pull request\n"
-    "  -o, --output DIR    where the runs and change.html go (default vigil-out/compare-TIME)\n"
-    "  -q, --quiet         show no progress\n"
-    "  --hz N  --heap-rate BYTES  --engine NAME  --wait  --no-agent  --no-source\n"
-    "                      as for `vigil run`\n\n"
-    "Exits 0 within the limit, 1 over it, 3 if it cannot tell, or 2 for an error, such as a\n"
-    "command that failed.\n\nExamples:\n"
-    "  vigil compare './old input' './new input'\n"
-    "  vigil compare --fail-over 10% --markdown 'base/build/bench' 'build/bench'\n"
-    "  vigil compare --judge elapsed --fail-over 5% --prepare 'make clean' 'make' 'make -j4'\n",
     run_compare,
+    .summary = "run two commands in turn, and say whether and where they differ",
+    .usage = {"[OPTIONS] 'OLD COMMAND' 'NEW COMMAND'"},
+    .about = "Runs the two by sh -c, in pairs of random order after a warm-up, until the answer is "
+             "clear. Reports the change in elapsed time, CPU time, peak heap and allocations, each "
+             "with a 95% interval, and the functions and waits that explain it. The commands' "
+             "output is discarded.",
+    .options = {{own_options},
+                {run_option_rows, "These are as for `vigil run`:",
+                 .only = "hz heap-rate engine wait no-agent no-source"}},
+    .notes = "Exits 0 within the limit, 1 over it, 3 if it cannot tell, or 2 for an error, such as "
+             "a command that failed.",
+    .examples =
+        {"vigil compare './old input' './new input'",
+         "vigil compare --fail-over 10% --markdown 'base/build/bench' 'build/bench'",
+         "vigil compare --judge elapsed --fail-over 5% --prepare 'make clean' 'make' 'make -j4'"},
 };

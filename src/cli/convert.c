@@ -44,18 +44,23 @@ static void write_trace(const char *folder, const char *output, size_t most_slic
     free(recording);
 }
 
+static const struct option_row own_options[] = {
+    {'o', "output", "FILE", "where to write, or - (the default with --to)", .is_short = true},
+    {'T', "to", "pprof|folded|trace",
+     "the format (default: folded for .folded, .collapsed and .txt, trace for .json and .json.gz, "
+     "else pprof)"},
+    {'S', "max-slices", "N", "a trace keeps its N longest slices (default 500000)"},
+    {0},
+};
+
 static int run_convert(int argc, char **argv)
 {
-    static const struct option own[] = {{"output", required_argument, NULL, 'o'},
-                                        {"to", required_argument, NULL, 'T'},
-                                        {"max-slices", required_argument, NULL, 'S'},
-                                        {0}};
     struct input_options options = {0};
     const char *output = NULL, *format = NULL;
     size_t most_slices = TRACE_DEFAULT_SLICES;
     struct input input;
 
-    for (int code; (code = next_option(argc, argv, &convert_command, "o:", own, &options)) != -1;)
+    for (int code; (code = input_next_option(&convert_command, argc, argv, &options)) != -1;)
         if (code == 'S')
             most_slices = slices_argument();
         else
@@ -80,18 +85,16 @@ static int run_convert(int argc, char **argv)
 
 const struct command convert_command = {
     "convert",
-    "write a profile, or part of one, in another format",
-    "Usage: vigil convert [OPTIONS] [PROFILE] -o OUT\n\n"
-    "Writes PROFILE (default: vigil-out/latest) as pprof or as folded stacks, with names for its\n"
-    "addresses where the binaries are at hand. Or writes a run as a Chrome trace, for Perfetto.\n\n"
-    "  -o, --output FILE   where to write, or - (the default with --to)\n"
-    "  --to FORMAT         pprof, folded or trace (default: folded for .folded, .collapsed and\n"
-    "                      .txt, trace for .json and .json.gz, else pprof)\n"
-    "  --max-slices N      a trace keeps its N longest slices (default 500000)\n\n" INPUT_HELP
-    "\nExamples:\n"
-    "  vigil convert jeprof.1234.0.f.heap -o heap.pprof\n"
-    "  vigil convert --to folded --type samples vigil-out/latest\n"
-    "  vigil convert vigil-out/latest -o trace.json\n"
-    "  vigil convert --process cc1 vigil-out/latest -o compiler.pprof\n",
     run_convert,
+    .summary = "write a profile, or part of one, in another format",
+    .usage = {"[OPTIONS] [PROFILE] -o OUT"},
+    .operands = OPERANDS_FILE,
+    .about = "Writes PROFILE (default: vigil-out/latest) as pprof or as folded stacks, with names "
+             "for its addresses where the binaries are at hand. Or writes a run as a Chrome trace, "
+             "for Perfetto.",
+    .options = {{own_options}, INPUT_OPTIONS},
+    .examples = {"vigil convert jeprof.1234.0.f.heap -o heap.pprof",
+                 "vigil convert --to folded --type samples vigil-out/latest",
+                 "vigil convert vigil-out/latest -o trace.json",
+                 "vigil convert --process cc1 vigil-out/latest -o compiler.pprof"},
 };

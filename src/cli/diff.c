@@ -178,25 +178,28 @@ static size_t count_before_vs(char *const *words, const char *vs, char *const *o
     return count;
 }
 
+static const struct option_row own_options[] = {
+    {'v', "vs", NULL, "the profiles after this are the new runs"},
+    {'f', "fail-over", "PERCENT",
+     "exit 1 if the total grew by more than this, and by more than noise"},
+    {'o', "output", "FILE", "also write the change as a page (.html) or a flame graph (.svg)",
+     .is_short = true},
+    {'S', "no-source", NULL, "leave source text out of the page"},
+    {'n', "rows", "N", "how many rows (default 25; 0 shows all)", .is_short = true},
+    {'s', "sort", "self|total", "which change gives the order (default self)"},
+    {'j', "json", NULL, "every row, with exact values"},
+    {'m', "markdown", NULL, "the result for a pull request"},
+    {0},
+};
+
 static void read_arguments(int argc, char **argv, struct request *request)
 {
-    static const struct option own[] = {
-        {"rows", required_argument, NULL, 'n'},
-        {"sort", required_argument, NULL, 's'},
-        {"output", required_argument, NULL, 'o'},
-        {"fail-over", required_argument, NULL, 'f'},
-        {"json", no_argument, NULL, 'j'},
-        {"markdown", no_argument, NULL, 'm'},
-        {"vs", no_argument, NULL, 'v'},
-        {"no-source", no_argument, NULL, 'S'},
-        {0},
-    };
     const size_t size = (size_t)argc * sizeof *argv;
     char **words = (char **)memcpy(xmalloc(size), (void *)argv, size);
     const char *vs = NULL;
 
     for (int code;
-         (code = next_option(argc, argv, &diff_command, "n:o:", own, &request->options)) != -1;) {
+         (code = input_next_option(&diff_command, argc, argv, &request->options)) != -1;) {
         if (code == 'n')
             request->rows = rows_argument();
         else if (code == 's')
@@ -250,24 +253,17 @@ static int run_diff(int argc, char **argv)
 
 const struct command diff_command = {
     "diff",
-    "compare profiles, or fail a build that got slower",
-    "Usage: vigil diff [OPTIONS] OLD NEW\n"
-    "       vigil diff [OPTIONS] OLD... --vs NEW...\n\n"
-    "Compares PROFILEs function by function, by name, so the program may have been rebuilt or\n"
-    "renamed. Changes that chance could give are marked ~. Only several runs a side show how much\n"
-    "the program varies; `vigil compare` makes them.\n\n"
-    "  --vs                the profiles after this are the new runs\n"
-    "  --fail-over PERCENT exit 1 if the total grew by more than this, and by more than noise\n"
-    "  -o, --output FILE   also write the change as a page (.html) or a flame graph (.svg)\n"
-    "  --no-source         leave source text out of the page\n"
-    "  -n, --rows N        how many rows (default 25; 0 shows all)\n"
-    "  --sort self|total   which change gives the order (default self)\n"
-    "  --json              every row, with exact values\n"
-    "  --markdown          the result for a pull request\n\n" INPUT_HELP
-    "\nExits 0, 1 for a regression, 2 for an error or for runs that cannot be compared, or 3 if\n"
-    "several runs a side cannot tell.\n\nExamples:\n"
-    "  vigil diff before after -o change.html\n"
-    "  vigil diff --fail-over 10% main/*.pprof --vs branch/*.pprof\n"
-    "  vigil diff --fail-over 5% --peak --focus load_index before after\n",
     run_diff,
+    .summary = "compare profiles, or fail a build that got slower",
+    .usage = {"[OPTIONS] OLD NEW", "[OPTIONS] OLD... --vs NEW..."},
+    .operands = OPERANDS_FILE,
+    .about = "Compares PROFILEs function by function, by name, so the program may have been "
+             "rebuilt or renamed. Changes that chance could give are marked ~. Only several runs a "
+             "side show how much the program varies; `vigil compare` makes them.",
+    .options = {{own_options}, INPUT_OPTIONS},
+    .notes = "Exits 0, 1 for a regression, 2 for an error or for runs that cannot be compared, or "
+             "3 if several runs a side cannot tell.",
+    .examples = {"vigil diff before after -o change.html",
+                 "vigil diff --fail-over 10% main/*.pprof --vs branch/*.pprof",
+                 "vigil diff --fail-over 5% --peak --focus load_index before after"},
 };

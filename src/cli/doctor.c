@@ -212,13 +212,10 @@ static int doctor_main(int argc, char **argv)
 
 const struct command doctor_command = {
     "doctor",
-    "try each engine, and say what works on this machine",
-    "Usage: vigil doctor\n\n"
-    "Profiles a small program with each engine, and reports what works for this user, what does "
-    "not,\n"
-    "and the fix. The status is 1 if no engine works.\n\n"
-    "Examples:\n"
-    "  vigil doctor\n"
-    "  sudo -u www-data vigil doctor\n",
     doctor_main,
+    .summary = "try each engine, and say what works on this machine",
+    .usage = {""},
+    .about = "Profiles a small program with each engine, and reports what works for this user, "
+             "what does not, and the fix. The status is 1 if no engine works.",
+    .examples = {"vigil doctor", "sudo -u www-data vigil doctor"},
 };

@@ -9,19 +9,26 @@ static bool has_states(const struct profile *profile)
     return profile->samples.count && sample_label(profile, profile->samples.items, "state");
 }
 
+static const struct option_row own_options[] = {
+    {'o', "output", "FILE", "where to write, or - (default: NAME.flame.svg in this folder)",
+     .is_short = true},
+    {'i', "inverted", NULL, "start from where the cost is spent, with callers below"},
+    {'r', "fold-recursion", NULL, "draw calls that repeat only once"},
+    {'b', "by", "LABEL",
+     "split by a label such as thread or phase (default: by process, if several programs ran)"},
+    {'T', "title", "TEXT", "the heading (default: the program's name)"},
+    {0},
+};
+
 static int run_flame(int argc, char **argv)
 {
-    static const struct option own[] = {
-        {"output", required_argument, NULL, 'o'}, {"title", required_argument, NULL, 'T'},
-        {"inverted", no_argument, NULL, 'i'},     {"fold-recursion", no_argument, NULL, 'r'},
-        {"by", required_argument, NULL, 'b'},     {0}};
     struct input_options options = {0};
     struct flame_options flame = {0};
     const char *output = NULL;
     struct buffer svg = {0};
     struct input input;
 
-    for (int code; (code = next_option(argc, argv, &flame_command, "o:", own, &options)) != -1;) {
+    for (int code; (code = input_next_option(&flame_command, argc, argv, &options)) != -1;) {
         if (code == 'o')
             output = optarg;
         else if (code == 'T')
@@ -47,18 +54,15 @@ static int run_flame(int argc, char **argv)
 
 const struct command flame_command = {
     "flame",
-    "draw a flame graph",
-    "Usage: vigil flame [OPTIONS] [PROFILE] [-o OUT.svg]\n\n"
-    "Draws PROFILE (default: vigil-out/latest) as a flame graph. In a browser, click a frame to\n"
-    "zoom, press / to search and Esc to reset.\n\n"
-    "  -o, --output FILE   where to write, or - (default: NAME.flame.svg in this folder)\n"
-    "  --inverted          start from where the cost is spent, with callers below\n"
-    "  --fold-recursion    draw calls that repeat only once\n"
-    "  --by LABEL          split by a label such as thread or phase (default: by process, if\n"
-    "                      several programs ran)\n"
-    "  --title TEXT        the heading (default: the program's name)\n\n" INPUT_HELP "\nExamples:\n"
-    "  vigil flame --wall --thread worker -o worker.svg\n"
-    "  vigil flame --inverted --heap --type alloc_space vigil-out/latest -o allocations.svg\n"
-    "  vigil flame stacks.folded\n",
     run_flame,
+    .summary = "draw a flame graph",
+    .usage = {"[OPTIONS] [PROFILE] [-o OUT.svg]"},
+    .operands = OPERANDS_FILE,
+    .about = "Draws PROFILE (default: vigil-out/latest) as a flame graph. In a browser, click a "
+             "frame to zoom, press / to search and Esc to reset.",
+    .options = {{own_options}, INPUT_OPTIONS},
+    .examples =
+        {"vigil flame --wall --thread worker -o worker.svg",
+         "vigil flame --inverted --heap --type alloc_space vigil-out/latest -o allocations.svg",
+         "vigil flame stacks.folded"},
 };

@@ -9,12 +9,16 @@ enum { MOST_NODES = 1000 };
 
 #define TIME_LIMIT (60 * SECOND)
 
+static const struct option_row own_options[] = {
+    {'o', "output", "FILE", "where to write, or - (default: NAME.pprof.svg in this folder)",
+     .is_short = true},
+    {'n', "nodes", "N", "how many functions (default 40; at most 1000)", .is_short = true},
+    {'T', "title", "TEXT", "the heading (default: the program's name)"},
+    {0},
+};
+
 static int run_graph(int argc, char **argv)
 {
-    static const struct option own[] = {{"output", required_argument, NULL, 'o'},
-                                        {"title", required_argument, NULL, 'T'},
-                                        {"nodes", required_argument, NULL, 'n'},
-                                        {0}};
     struct call_graph_options graph = {.time_limit = TIME_LIMIT};
     struct input_options options = {0};
     const char *output = NULL;
@@ -22,7 +26,7 @@ static int run_graph(int argc, char **argv)
     struct input input;
     struct error error;
 
-    for (int code; (code = next_option(argc, argv, &graph_command, "o:n:", own, &options)) != -1;) {
+    for (int code; (code = input_next_option(&graph_command, argc, argv, &options)) != -1;) {
         if (code == 'o')
             output = optarg;
         else if (code == 'T')
@@ -47,14 +51,14 @@ static int run_graph(int argc, char **argv)
 
 const struct command graph_command = {
     "graph",
-    "draw a call graph",
-    "Usage: vigil graph [OPTIONS] [PROFILE] [-o OUT.svg]\n\n"
-    "Draws who calls whom in PROFILE (default: vigil-out/latest), keeping the functions where\n"
-    "cost is spent, splits or joins. Needs Graphviz, unless the output is a .dot file.\n\n"
-    "  -o, --output FILE   where to write, or - (default: NAME.pprof.svg in this folder)\n"
-    "  -n, --nodes N       how many functions (default 40; at most 1000)\n"
-    "  --title TEXT        the heading (default: the program's name)\n\n" INPUT_HELP "\nExamples:\n"
-    "  vigil graph --focus parse -o parse.svg\n"
-    "  vigil graph --heap --type inuse_objects vigil-out/latest -o objects.svg\n",
     run_graph,
+    .summary = "draw a call graph",
+    .usage = {"[OPTIONS] [PROFILE] [-o OUT.svg]"},
+    .operands = OPERANDS_FILE,
+    .about =
+        "Draws who calls whom in PROFILE (default: vigil-out/latest), keeping the functions where "
+        "cost is spent, splits or joins. Needs Graphviz, unless the output is a .dot file.",
+    .options = {{own_options}, INPUT_OPTIONS},
+    .examples = {"vigil graph --focus parse -o parse.svg",
+                 "vigil graph --heap --type inuse_objects vigil-out/latest -o objects.svg"},
 };

@@ -32,14 +32,13 @@ static bool parse_options(char *text, const char *folder, struct run_options *op
     ARRAY(char *) words = {0};
     char *rest;
 
-    /* A mistake's message names the command whose help lists the options. */
     ARRAY_PUSH(words, "run");
     for (char *word = strtok_r(text, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
         ARRAY_PUSH(words, word);
     ARRAY_PUSH(words, NULL);
 
     const int count = (int)words.count - 1,
-              first = run_options_parse(count, words.items, true, options);
+              first = run_options_parse(&run_command, count, words.items, options);
 
     const char *unusable = options->capture.no_agent ? "--no-agent"
                            : options->wants_help     ? "--help"
@@ -152,5 +151,4 @@ static int record_for_library(int argc, char **argv)
     return 0;
 }
 
-const struct command library_recorder_command = {"library-recorder", NULL,
-                                                 "For vigil_start alone.\n", record_for_library};
+const struct command library_recorder_command = {"library-recorder", record_for_library};

@@ -195,15 +195,20 @@ static void print_matches(struct listing *listing, const char *pattern, size_t m
     free(meant);
 }
 
+static const struct option_row own_options[] = {
+    {'s', "source", "DIR", "look for source files here first; may be repeated"},
+    {'n', "functions", "N", "how many of the matching functions (default 10; 0 shows all)",
+     .is_short = true},
+    {0},
+};
+
 static int run_list(int argc, char **argv)
 {
-    static const struct option own[] = {
-        {"functions", required_argument, NULL, 'n'}, {"source", required_argument, NULL, 's'}, {0}};
     struct listing listing = {.terminal = terminal_of(STDOUT_FILENO)};
     struct input_options options = {0};
     size_t most = USUAL_FUNCTIONS;
 
-    for (int code; (code = next_option(argc, argv, &list_command, "n:", own, &options)) != -1;) {
+    for (int code; (code = input_next_option(&list_command, argc, argv, &options)) != -1;) {
         if (code == 'n')
             most = rows_argument();
         else if (is_folder(optarg))
@@ -227,15 +232,14 @@ static int run_list(int argc, char **argv)
 
 const struct command list_command = {
     "list",
-    "show a function's source with the cost of each line",
-    "Usage: vigil list [OPTIONS] FUNCTION [PROFILE]\n\n"
-    "Shows the source of FUNCTION (a name, part of one, or a regex) with the cost of each line in\n"
-    "PROFILE (default: vigil-out/latest). Warns if the source has changed since.\n\n"
-    "  --source DIR        look for source files here first; may be repeated\n"
-    "  -n, --functions N   how many of the matching functions (default 10; 0 shows "
-    "all)\n\n" INPUT_HELP "\nExamples:\n"
-    "  vigil list parse_line\n"
-    "  vigil list --heap 'Table::(insert|grow)' vigil-out/latest\n"
-    "  vigil list --source ~/src/server handle cpu.pprof\n",
     run_list,
+    .summary = "show a function's source with the cost of each line",
+    .usage = {"[OPTIONS] FUNCTION [PROFILE]"},
+    .operands = OPERANDS_FILE,
+    .about = "Shows the source of FUNCTION (a name, part of one, or a regex) with the cost of each "
+             "line in PROFILE (default: vigil-out/latest). Warns if the source has changed since.",
+    .options = {{own_options}, INPUT_OPTIONS},
+    .examples = {"vigil list parse_line",
+                 "vigil list --heap 'Table::(insert|grow)' vigil-out/latest",
+                 "vigil list --source ~/src/server handle cpu.pprof"},
 };

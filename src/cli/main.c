@@ -8,23 +8,30 @@
 #include <stdio.h>
 #include <string.h>
 
-/* In the order of `vigil --help`. */
-static const struct command *const commands[] = {
-    &run_command,      &attach_command,
-    &report_command,   &top_command,
-    &list_command,     &flame_command,
-    &graph_command,    &diff_command,
-    &compare_command,  &merge_command,
-    &convert_command,  &phase_command,
-    &doctor_command,   &library_recorder_command,
-    &stand_by_command, NULL,
+/* The hidden ones come last. */
+const struct command *const commands[] = {
+    &run_command,
+    &attach_command,
+    &report_command,
+    &top_command,
+    &list_command,
+    &flame_command,
+    &graph_command,
+    &diff_command,
+    &compare_command,
+    &merge_command,
+    &convert_command,
+    &phase_command,
+    &doctor_command,
+    &manual_command,
+    &library_recorder_command,
+    &stand_by_command,
+    NULL,
 };
 
 static void print_overview(FILE *out)
 {
-    fputs("Vigil shows where a native program spends its CPU time, wall time and memory.\n\n"
-          "Usage: vigil COMMAND [OPTIONS] ...\n\nCommands:\n",
-          out);
+    fputs(VIGIL_PURPOSE "\n\nUsage: vigil COMMAND [OPTIONS] ...\n\nCommands:\n", out);
     for (const struct command *const *command = commands; *command; command++)
         if ((*command)->summary)
             fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
@@ -42,7 +49,8 @@ static const struct command *find_command(const char *name)
     for (const struct command *const *command = commands; *command; command++) {
         if (strcmp((*command)->name, name) == 0)
             return *command;
-        suggestion_offer(&suggestion, (*command)->name);
+        if ((*command)->summary)
+            suggestion_offer(&suggestion, (*command)->name);
     }
     /* perf's word for run is closest in spelling to report. */
     if (strcmp(name, "record") == 0)
@@ -111,7 +119,7 @@ int main(int argc, char **argv)
     if (!command)
         return EXIT_TROUBLE;
     if (help_first || asks_for_help(argv[2])) {
-        fputs(command->help, stdout);
+        print_help(command);
         return 0;
     }
     return command->run(argc - 1, argv + 1);

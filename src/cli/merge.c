@@ -5,19 +5,22 @@
 #include "cli/files/output.h"
 #include "cli/messages.h"
 
+static const struct option_row own_options[] = {
+    {'o', "output", "FILE", "where to write, or -", .is_short = true},
+    {'T', "to", "pprof|folded", "the format (default: by the output's name, else pprof)"},
+    {'k', "keep-ids", NULL, "keep the labels pid and tid"},
+    {'d', "drop-label", "KEY", "drop this label too; may be repeated"},
+    {0},
+};
+
 static int run_merge(int argc, char **argv)
 {
-    static const struct option own[] = {{"output", required_argument, NULL, 'o'},
-                                        {"to", required_argument, NULL, 'T'},
-                                        {"drop-label", required_argument, NULL, 'd'},
-                                        {"keep-ids", no_argument, NULL, 'k'},
-                                        {0}};
     struct input_options options = {0};
     ARRAY(const char *) dropped = {0};
     const char *output = NULL, *format = NULL;
     bool keep_ids = false;
 
-    for (int code; (code = next_option(argc, argv, &merge_command, "o:", own, &options)) != -1;) {
+    for (int code; (code = input_next_option(&merge_command, argc, argv, &options)) != -1;) {
         if (code == 'o')
             output = optarg;
         else if (code == 'T')
@@ -55,15 +58,13 @@ static int run_merge(int argc, char **argv)
 
 const struct command merge_command = {
     "merge",
-    "add profiles up into one",
-    "Usage: vigil merge [OPTIONS] -o OUT PROFILE...\n\n"
-    "Adds up profiles of one kind. Labels are kept, but for pid and tid, which would keep every\n"
-    "run's samples apart.\n\n"
-    "  -o, --output FILE   where to write, or -\n"
-    "  --to pprof|folded   the format (default: by the output's name, else pprof)\n"
-    "  --keep-ids          keep the labels pid and tid\n"
-    "  --drop-label KEY    drop this label too; may be repeated\n\n" INPUT_HELP "\nExamples:\n"
-    "  vigil merge -o all.pprof vigil-out/latest/rank-*\n"
-    "  vigil merge --wall -o nightly.pprof runs/*\n",
     run_merge,
+    .summary = "add profiles up into one",
+    .usage = {"[OPTIONS] -o OUT PROFILE..."},
+    .operands = OPERANDS_FILE,
+    .about = "Adds up profiles of one kind. Labels are kept, but for pid and tid, which would keep "
+             "every run's samples apart.",
+    .options = {{own_options}, INPUT_OPTIONS},
+    .examples = {"vigil merge -o all.pprof vigil-out/latest/rank-*",
+                 "vigil merge --wall -o nightly.pprof runs/*"},
 };

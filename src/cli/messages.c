@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "report/text/terminal.h"
 
-#include <ctype.h>
 #include <unistd.h>
 
 enum { LONGEST_WORD = 64 };
@@ -100,50 +99,4 @@ void suggestion_offer(struct suggestion *suggestion, const char *known)
     if (distance <= 1U + (typed_length > 4) &&
         (!suggestion->best || distance < suggestion->distance))
         *suggestion = (struct suggestion){typed, known, distance};
-}
-
-static void print_option_error(int result, char **argv, const struct option *options)
-{
-    const char *word = argv[optind - 1];
-    const bool is_long = text_starts_with(word, "--");
-    struct suggestion suggestion = {is_long ? word + 2 : ""};
-    const char letter[] = {'-', (char)optopt, '\0'};
-
-    for (; options->name; options++)
-        suggestion_offer(&suggestion, options->name);
-    if (result == ':')
-        print_error("%s needs a value; see `vigil %s --help`", word, argv[0]);
-    else if (is_long && optopt && strchr(word, '='))
-        print_error("%.*s takes no value", (int)strcspn(word, "="), word);
-    else if (!optopt && suggestion.best)
-        print_error("%s has no option %s; did you mean --%s?", argv[0], word, suggestion.best);
-    else
-        print_error("%s has no option %s; see `vigil %s --help`", argv[0], optopt ? letter : word,
-                    argv[0]);
-}
-
-/* "-" and "-5m" are values. */
-static bool looks_like_option(const char *word)
-{
-    return word[0] == '-' && (word[1] == '-' || isalpha((unsigned char)word[1]));
-}
-
-int read_option(int argc, char **argv, const char *letters, const struct option *options,
-                int *index)
-{
-    optarg = NULL;
-
-    const int code = getopt_long(argc, argv, letters, options, index);
-
-    if (code == '?' || code == ':') {
-        print_option_error(code, argv, options);
-        return '?';
-    }
-    /* Where a value was forgotten, getopt takes the next option for it. */
-    if (optarg && optarg == argv[optind - 1] && looks_like_option(optarg)) {
-        print_error("%s needs a value before %s; see `vigil %s --help`", argv[optind - 2], optarg,
-                    argv[0]);
-        return '?';
-    }
-    return code;
 }

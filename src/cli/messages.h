@@ -2,7 +2,6 @@
 #ifndef VIGIL_CLI_MESSAGES_H
 #define VIGIL_CLI_MESSAGES_H
 
-#include <getopt.h>
 #include <stddef.h>
 
 /* "vigil: ..." and "vigil: warning: ..." */
@@ -13,11 +12,6 @@ __attribute__((format(printf, 1, 2))) void print_warning(const char *format, ...
 __attribute__((format(printf, 1, 2))) void print_note(const char *format, ...);
 /* Prints an error and exits with EXIT_TROUBLE. */
 __attribute__((noreturn, format(printf, 1, 2))) void quit(const char *format, ...);
-
-/* As getopt_long(), but explains a mistake and returns '?' for it. `letters` must begin with ":"
- * or "+:". */
-int read_option(int argc, char **argv, const char *letters, const struct option *options,
-                int *index);
 
 /* Finds which known word a mistyped one was meant to be. Set `typed`, then offer each. */
 struct suggestion {

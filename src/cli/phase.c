@@ -48,12 +48,11 @@ static int phase(int argc, char **argv)
 
 const struct command phase_command = {
     "phase",
-    "begin a phase, from a script under `vigil run`",
-    "Usage: vigil phase [NAME]\n\n"
-    "Ends the current phase and begins one called NAME, for every process of the run. With no NAME "
-    "it\n"
-    "begins none. Outside `vigil run` it does nothing, so a script can keep its markers.\n\n"
-    "Example:\n"
-    "  vigil run -- sh -c 'vigil phase build; make; vigil phase test; make test'\n",
     phase,
+    .summary = "begin a phase, from a script under `vigil run`",
+    .usage = {"[NAME]"},
+    .about = "Ends the current phase and begins one called NAME, for every process of the run. "
+             "With no NAME it begins none. Outside `vigil run` it does nothing, so a script can "
+             "keep its markers.",
+    .examples = {"vigil run -- sh -c 'vigil phase build; make; vigil phase test; make test'"},
 };

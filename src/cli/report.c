@@ -7,34 +7,31 @@
 #include "cli/session/progress.h"
 #include "cli/session/session.h"
 
-#include <getopt.h>
-#include <stdio.h>
 #include <unistd.h>
+
+static const struct option_row own_options[] = {
+    {'F', "from", "T",
+     "only the time after T: since the start (90, 5m), before the end (-30s), or by the clock "
+     "(14:30, 2026-03-01T14:30:00)"},
+    {'T', "to", "T", "only the time up to T"},
+    {'o', "output", "DIR", "where a range's files go (default DIR/range-FROM-TO)",
+     .is_short = true},
+    {'S', "no-source", NULL, "leave source text out of report.html"},
+    {'q', "quiet", NULL, "print no summary", .is_short = true},
+    {0},
+};
 
 static int report(int argc, char **argv)
 {
-    static const struct option table[] = {{"quiet", no_argument, NULL, 'q'},
-                                          {"no-source", no_argument, NULL, 'S'},
-                                          {"from", required_argument, NULL, 'F'},
-                                          {"to", required_argument, NULL, 'T'},
-                                          {"output", required_argument, NULL, 'o'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
     struct outputs outputs;
     bool is_quiet = false, no_source = false;
     const char *from = NULL, *to = NULL, *chosen_folder = NULL;
 
-    for (int code; (code = read_option(argc, argv, ":qho:", table, NULL)) != -1;) {
-        if (code == 'h')
-            return fputs(report_command.help, stdout) < 0;
-        if (code == 'F' || code == 'T' || code == 'o') {
+    for (int code; (code = option_next(&report_command, argc, argv)) != -1;)
+        if (code == 'q' || code == 'S')
+            *(code == 'q' ? &is_quiet : &no_source) = true;
+        else
             *(code == 'F' ? &from : code == 'T' ? &to : &chosen_folder) = optarg;
-            continue;
-        }
-        if (code == '?')
-            return EXIT_TROUBLE;
-        *(code == 'q' ? &is_quiet : &no_source) = true;
-    }
     if (argc - optind > 1)
         quit("report takes one folder, as in `vigil report vigil-out/latest`");
 
@@ -84,21 +81,14 @@ static int report(int argc, char **argv)
 
 const struct command report_command = {
     "report",
-    "make a run's files and summary again from its recording",
-    "Usage: vigil report [OPTIONS] [DIR]\n\n"
-    "Rebuilds every file in DIR (default vigil-out/latest) from DIR/recording, and prints the "
-    "summary.\n"
-    "It needs none of the program's files, and works after the recorder was killed and during a "
-    "run.\nIf DIR holds the rank-N folders of a job, it merges them and shows their imbalance.\n\n"
-    "  --from T      only the time after T: since the start (90, 5m), before the end (-30s),\n"
-    "                or by the clock (14:30, 2026-03-01T14:30:00)\n"
-    "  --to T        only the time up to T\n"
-    "  -o DIR        where a range's files go (default DIR/range-FROM-TO)\n"
-    "  --no-source   leave source text out of report.html\n"
-    "  -q            print no summary\n\n"
-    "Examples:\n"
-    "  vigil report\n"
-    "  vigil report --from -5m\n"
-    "  vigil report before/previous\n",
     report,
+    .summary = "make a run's files and summary again from its recording",
+    .usage = {"[OPTIONS] [DIR]"},
+    .operands = OPERANDS_FOLDER,
+    .about = "Rebuilds every file in DIR (default vigil-out/latest) from DIR/recording, and prints "
+             "the summary. It needs none of the program's files, and works after the recorder was "
+             "killed and during a run. If DIR holds the rank-N folders of a job, it merges them "
+             "and shows their imbalance.",
+    .options = {{own_options}},
+    .examples = {"vigil report", "vigil report --from -5m", "vigil report before/previous"},
 };

@@ -99,12 +99,14 @@ static int run(int argc, char **argv)
 
     restart_without_preload(argv);
 
-    const int first = run_options_parse(argc, argv, true, &session.options);
+    const int first = run_options_parse(&run_command, argc, argv, &session.options);
 
     if (first < 0)
         return EXIT_VIGIL_FAILED;
-    if (session.options.wants_help)
-        return fputs(run_command.help, stdout) < 0;
+    if (session.options.wants_help) {
+        print_help(&run_command);
+        return 0;
+    }
     if (first == argc) {
         print_error("run needs a command, as in `vigil run -- ./program`");
         return EXIT_VIGIL_FAILED;
@@ -114,21 +116,16 @@ static int run(int argc, char **argv)
 
 const struct command run_command = {
     "run",
-    "profile a command and all that it starts",
-    "Usage: vigil run [OPTIONS] [--] COMMAND...\n\n"
-    "Records the CPU time, wall time and heap of COMMAND and its children, prints a summary on\n"
-    "standard error, and ends as COMMAND did. Vigil's own failures are 125, 126 and "
-    "127.\n\n" RUN_OPTIONS_HELP
-    "  --gpu               CUDA and OpenCL work; name the others to have them too\n"
-    "  --gpu-instructions  --gpu, with each CUDA kernel's instructions; slows kernels\n"
-    "  --heap-rate BYTES   the mean distance between heap samples; 1 records every block\n"
-    "                      (default: adapts, from 64 bytes to 512KiB)\n"
-    "  --no-agent          load nothing into the program: no heap profile or timer engine\n\n"
-    "Examples:\n"
-    "  vigil run -- ./server --port 8080\n"
-    "  vigil run --cpu -o before -- make -j8\n"
-    "  vigil run --heap --heap-rate 1 -- ./parser input.txt\n",
     run,
+    .summary = "profile a command and all that it starts",
+    .usage = {"[OPTIONS] [--] COMMAND..."},
+    .operands = OPERANDS_COMMAND,
+    .about =
+        "Records the CPU time, wall time and heap of COMMAND and its children, prints a summary on "
+        "standard error, and ends as COMMAND did. Vigil's own failures are 125, 126 and 127.",
+    .options = {{run_option_rows}},
+    .examples = {"vigil run -- ./server --port 8080", "vigil run --cpu -o before -- make -j8",
+                 "vigil run --heap --heap-rate 1 -- ./parser input.txt"},
 };
 
 /* In a process of its own, since it may fail as the recorder did. */
@@ -157,5 +154,4 @@ static int stand_by(int argc, char **argv)
     return end_like((int)status);
 }
 
-const struct command stand_by_command = {STAND_BY_COMMAND, NULL, "For `vigil run` alone.\n",
-                                         stand_by};
+const struct command stand_by_command = {STAND_BY_COMMAND, stand_by};

@@ -274,19 +274,26 @@ static void print_text(struct top *top, const call_list calls[2])
             print_calls(top, &top->hotspots.rows.items[i], calls);
 }
 
+static const struct option_row own_options[] = {
+    {'n', "rows", "N", "how many rows (default 25; 0 shows all)", .is_short = true},
+    {'s', "sort", "own|self|total", "the order (default own)"},
+    {'T', "tree", NULL, "callers above callees, with recursion folded"},
+    {'S', "system", NULL, "treat libc, the standard library and the like as any other code"},
+    {'b', "by", "WHAT",
+     "function (default), line, file, module, or a label such as process, pid, thread, tid, phase "
+     "or state"},
+    {'c', "callers", "FUNCTION", "who calls it, and what it calls"},
+    {'j', "json", NULL, "every row, with exact values"},
+    {0},
+};
+
 static int run_top(int argc, char **argv)
 {
-    static const struct option own[] = {
-        {"rows", required_argument, NULL, 'n'}, {"sort", required_argument, NULL, 's'},
-        {"by", required_argument, NULL, 'b'},   {"callers", required_argument, NULL, 'c'},
-        {"json", no_argument, NULL, 'j'},       {"tree", no_argument, NULL, 'T'},
-        {"system", no_argument, NULL, 'S'},     {0},
-    };
     struct top top = {.by = "function", .sort = "own", .terminal = terminal_of(STDOUT_FILENO)};
     struct input_options options = {0};
     call_list calls[2] = {0};
 
-    for (int code; (code = next_option(argc, argv, &top_command, "n:", own, &options)) != -1;) {
+    for (int code; (code = input_next_option(&top_command, argc, argv, &options)) != -1;) {
         if (code == 'n')
             top.rows = rows_argument();
         else if (code == 's')
@@ -320,23 +327,16 @@ static int run_top(int argc, char **argv)
 
 const struct command top_command = {
     "top",
-    "list where a profile's time or memory goes",
-    "Usage: vigil top [OPTIONS] [PROFILE]\n\n"
-    "Lists the hottest functions of PROFILE (default: vigil-out/latest). Self is what a function\n"
-    "spends itself, own adds the system code that it calls, and total all that it calls.\n\n"
-    "  -n, --rows N        how many rows (default 25; 0 shows all)\n"
-    "  --sort own|self|total\n"
-    "                      the order (default own)\n"
-    "  --tree              callers above callees, with recursion folded\n"
-    "  --system            treat libc, the standard library and the like as any other code\n"
-    "  --by WHAT           function (default), line, file, module, or a label such as process,\n"
-    "                      pid, thread, tid, phase or state\n"
-    "  --callers FUNCTION  who calls it, and what it calls\n"
-    "  --json              every row, with exact values\n\n" INPUT_HELP "\nExamples:\n"
-    "  vigil top\n"
-    "  vigil top --tree --wall\n"
-    "  vigil top --callers memcpy vigil-out/latest\n"
-    "  vigil top --wall --by state --thread worker\n"
-    "  vigil top --heap --type alloc_space --by line\n",
     run_top,
+    .summary = "list where a profile's time or memory goes",
+    .usage = {"[OPTIONS] [PROFILE]"},
+    .operands = OPERANDS_FILE,
+    .about = "Lists the hottest functions of PROFILE (default: vigil-out/latest). Self is what a "
+             "function spends itself, own adds the system code that it calls, and total all that "
+             "it calls.",
+    .options = {{own_options}, INPUT_OPTIONS},
+    .examples = {"vigil top", "vigil top --tree --wall",
+                 "vigil top --callers memcpy vigil-out/latest",
+                 "vigil top --wall --by state --thread worker",
+                 "vigil top --heap --type alloc_space --by line"},
 };

@@ -7,33 +7,26 @@
 #include "cli/commands.h"
 #include "profile/selection.h"
 
-#include <getopt.h>
-
 /* A zeroed one has the defaults. */
 struct input_options {
-    const char *kind; /* cpu, wall, heap, peak, gpu or "event NAME" */
+    const char *kind; /* its name, or "event NAME" */
     const char *type;
     const char *binary;
     struct selection selection;
-    ARRAY(struct option) table; /* private */
 };
 
-#define INPUT_HELP                                                                                 \
-    "PROFILE is a run's folder, a file (pprof, gperftools, jemalloc or folded stacks), or - for\n" \
-    "standard input. These options choose from it:\n"                                              \
-    "  --cpu --wall --heap --peak --gpu --event NAME\n"                                            \
-    "                      the profile of a run (default: cpu, else the first there is)\n"         \
-    "  -t, --type TYPE     the sample type, such as samples or alloc_space\n"                      \
-    "  --focus PATTERN     only stacks with a function that matches (text or a regex)\n"           \
-    "  --ignore PATTERN    only stacks without one\n"                                              \
-    "  --process NAME|PID  --thread NAME|TID  --phase NAME  --label KEY=VALUE or KEY!=VALUE\n"     \
-    "                      only samples so labelled\n"                                             \
-    "  --binary FILE       the program to take names from, if the file has only addresses\n"
+extern const struct option_row input_option_rows[];
+extern const char input_options_intro[];
 
-/* As getopt_long(), but deals with the common options, --help and mistakes itself. The command's
- * `own` options use codes below 128. */
-int next_option(int argc, char **argv, const struct command *command, const char *letters,
-                const struct option *own, struct input_options *options);
+#define INPUT_OPTIONS                          \
+    {                                          \
+        input_option_rows, input_options_intro \
+    }
+
+/* As option_next(), but takes the INPUT_OPTIONS itself. The command's own use codes below 128, and
+ * not 't'. */
+int input_next_option(const struct command *command, int argc, char **argv,
+                      struct input_options *options);
 /* The value of the -n just read, with 0 as SIZE_MAX. */
 size_t rows_argument(void);
 /* Whether the --sort just read says total. */

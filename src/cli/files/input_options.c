@@ -3,28 +3,30 @@
 #include "base/file.h"
 #include "cli/messages.h"
 
-#include <stdio.h>
-
 #define LATEST_RUN "vigil-out/latest"
 
-enum { KIND = 128, EVENT, FOCUS, IGNORE, PROCESS, THREAD, PHASE, LABEL, BINARY };
+enum { EVENT = 128, FOCUS, IGNORE, PROCESS, THREAD, PHASE, LABEL, BINARY, FIRST_KIND };
 
-static const struct option common[] = {
-    {"cpu", no_argument, NULL, KIND},
-    {"wall", no_argument, NULL, KIND},
-    {"heap", no_argument, NULL, KIND},
-    {"peak", no_argument, NULL, KIND},
-    {"gpu", no_argument, NULL, KIND},
-    {"event", required_argument, NULL, EVENT},
-    {"type", required_argument, NULL, 't'},
-    {"focus", required_argument, NULL, FOCUS},
-    {"ignore", required_argument, NULL, IGNORE},
-    {"process", required_argument, NULL, PROCESS},
-    {"thread", required_argument, NULL, THREAD},
-    {"phase", required_argument, NULL, PHASE},
-    {"label", required_argument, NULL, LABEL},
-    {"binary", required_argument, NULL, BINARY},
-    {"help", no_argument, NULL, 'h'},
+static const char *help_of_kind(enum run_profile kind)
+{
+    return is_event_kind(kind) ? NULL : profile_kinds[kind].title;
+}
+
+const char input_options_intro[] =
+    "PROFILE is a run's folder, a file (pprof, gperftools, jemalloc or folded stacks), or - for "
+    "standard input. These options choose from it (default: CPU time, else the first there is):";
+
+const struct option_row input_option_rows[] = {
+    {FIRST_KIND, .help_of_kind = help_of_kind},
+    {EVENT, "event", "NAME", "an event that the run counted"},
+    {'t', "type", "TYPE", "the sample type, such as samples or alloc_space", .is_short = true},
+    {FOCUS, "focus", "PATTERN", "only stacks with a function that matches (text or a regex)"},
+    {IGNORE, "ignore", "PATTERN", "only stacks without one"},
+    {PROCESS, "process", "NAME|PID", "only this process's samples"},
+    {THREAD, "thread", "NAME|TID", "only this thread's"},
+    {PHASE, "phase", "NAME", "only this phase's"},
+    {LABEL, "label", "KEY=VALUE", "only samples so labelled; KEY!=VALUE for the others"},
+    {BINARY, "binary", "FILE", "the program to take names from, if the file has only addresses"},
     {0},
 };
 
@@ -46,12 +48,14 @@ static void choose_kind(struct input_options *options, const char *kind)
     options->kind = kind;
 }
 
-static bool take_common(int code, const char *name, struct input_options *options)
+static bool take_common(int code, struct input_options *options)
 {
     struct selection *selection = &options->selection;
 
-    if (code == KIND || code == EVENT)
-        choose_kind(options, code == KIND ? name : xasprintf("event %s", optarg));
+    if (code >= FIRST_KIND)
+        choose_kind(options, profile_kinds[code - FIRST_KIND].name);
+    else if (code == EVENT)
+        choose_kind(options, xasprintf("event %s", optarg));
     else if (code == 't')
         options->type = optarg;
     else if (code == BINARY)
@@ -73,28 +77,14 @@ static bool take_common(int code, const char *name, struct input_options *option
     return true;
 }
 
-int next_option(int argc, char **argv, const struct command *command, const char *letters,
-                const struct option *own, struct input_options *options)
+int input_next_option(const struct command *command, int argc, char **argv,
+                      struct input_options *options)
 {
-    char all_letters[32];
-    int code, index = 0;
+    int code;
 
-    if (!options->table.count) {
-        for (; own->name; own++)
-            ARRAY_PUSH(options->table, *own);
-        for (size_t i = 0; i < COUNT(common); i++)
-            ARRAY_PUSH(options->table, common[i]);
-    }
-    snprintf(all_letters, sizeof all_letters, ":ht:%s", letters);
     do
-        code = read_option(argc, argv, all_letters, options->table.items, &index);
-    while (take_common(code, options->table.items[index].name, options));
-    if (code == 'h') {
-        fputs(command->help, stdout);
-        exit(0);
-    }
-    if (code == '?')
-        exit(EXIT_TROUBLE);
+        code = option_next(command, argc, argv);
+    while (take_common(code, options));
     return code;
 }
 

@@ -6,7 +6,6 @@
 #include "cli/messages.h"
 #include "profile/job/rank_list.h"
 
-#include <getopt.h>
 #include <string.h>
 
 #define LONGEST_PUSH_INTERVAL (1800 * SECOND)
@@ -15,11 +14,7 @@
 
 enum { DEFAULT_HZ = 257, DEFAULT_WALL_HZ = 99, HIGHEST_HZ = 10000, HIGHEST_WALL_HZ = 1000 };
 enum {
-    CPU = 256,
-    WALL,
-    HEAP,
-    GPU,
-    GPU_INSTRUCTIONS,
+    GPU_INSTRUCTIONS = FIRST_RUN_OPTION,
     EVENT,
     CPU_HZ,
     WALL_HZ,
@@ -34,34 +29,47 @@ enum {
     PUSH_NAME,
     PUSH_LABEL,
     PUSH_EVERY,
-    NO_SOURCE
+    NO_SOURCE,
+    FIRST_KIND
 };
 
-static const struct option table[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"duration", required_argument, NULL, 'd'},
-    {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},
-    {"cpu", no_argument, NULL, CPU},
-    {"wall", no_argument, NULL, WALL},
-    {"heap", no_argument, NULL, HEAP},
-    {"gpu", no_argument, NULL, GPU},
-    {"gpu-instructions", no_argument, NULL, GPU_INSTRUCTIONS},
-    {"event", required_argument, NULL, EVENT},
-    {"hz", required_argument, NULL, CPU_HZ},
-    {"wall-hz", required_argument, NULL, WALL_HZ},
-    {"heap-rate", required_argument, NULL, HEAP_RATE},
-    {"engine", required_argument, NULL, ENGINE},
-    {"wait", no_argument, NULL, WAIT},
-    {"ranks", required_argument, NULL, RANKS},
-    {"keep", required_argument, NULL, KEEP},
-    {"listen", required_argument, NULL, LISTEN},
-    {"push", required_argument, NULL, PUSH},
-    {"push-name", required_argument, NULL, PUSH_NAME},
-    {"push-label", required_argument, NULL, PUSH_LABEL},
-    {"push-every", required_argument, NULL, PUSH_EVERY},
-    {"no-agent", no_argument, NULL, NO_AGENT},
-    {"no-source", no_argument, NULL, NO_SOURCE},
+static const char *help_of_kind(enum run_profile kind)
+{
+    return profile_kinds[kind].option;
+}
+
+const struct option_row run_option_rows[] = {
+    {'o', "output", "DIR",
+     "where the files go (default vigil-out/PROGRAM-TIME); an earlier run there moves to "
+     "DIR/previous",
+     .is_short = true},
+    {FIRST_KIND, .help_of_kind = help_of_kind},
+    {GPU_INSTRUCTIONS, "gpu-instructions", NULL,
+     "--gpu, with each CUDA kernel's instructions; slows kernels"},
+    {EVENT, "event", "NAME",
+     "also cycles, instructions, cache-misses, branch-misses, page-faults or context-switches; "
+     "NAME:N samples every Nth"},
+    {CPU_HZ, "hz", "N", "CPU samples a second, 1 to 10000 (default 257)"},
+    {WALL_HZ, "wall-hz", "N", "visits to each thread a second, 1 to 1000 (default 99)"},
+    {HEAP_RATE, "heap-rate", "BYTES",
+     "the mean distance between heap samples; 1 records every block (default: adapts, from 64 "
+     "bytes to 512KiB)"},
+    {ENGINE, "engine", "auto|perf|timer|ptrace", "what takes the CPU samples (default auto)"},
+    {NO_AGENT, "no-agent", NULL, "load nothing into the program: no heap profile or timer engine"},
+    {'d', "duration", "SECONDS", "stop recording after this long", .is_short = true},
+    {WAIT, "wait", NULL, "record until the last descendant ends"},
+    {RANKS, "ranks", "LIST", "under mpirun or srun, record only these: 0,4-7 or 0-1023:64"},
+    {KEEP, "keep", "TIME|SIZE", "drop the recording's oldest part beyond this: 12h, 7d, 500MiB"},
+    {LISTEN, "listen", "ADDRESS",
+     "serve /debug/pprof/ on PORT (loopback), or on HOST:PORT with a token in VIGIL_LISTEN_TOKEN"},
+    {PUSH, "push", "URL",
+     "send each interval to Pyroscope; credentials are taken from VIGIL_PUSH_USER and "
+     "VIGIL_PUSH_PASSWORD, or VIGIL_PUSH_TOKEN"},
+    {PUSH_NAME, "push-name", "NAME", "the service's name there (default: the program's)"},
+    {PUSH_LABEL, "push-label", "K=V", "a label for it, up to 10 times"},
+    {PUSH_EVERY, "push-every", "TIME", "the interval, 1s to 30m (default 10s)"},
+    {NO_SOURCE, "no-source", NULL, "leave source text out of report.html"},
+    {'q', "quiet", NULL, "print no summary", .is_short = true},
     {0},
 };
 
@@ -112,7 +120,7 @@ static bool take_push_option(int code, struct push_options *push)
     return true;
 }
 
-static bool take_option(int code, struct run_options *options)
+bool run_options_take(struct run_options *options, int code)
 {
     struct capture_options *capture = &options->capture;
 
@@ -128,12 +136,6 @@ static bool take_option(int code, struct run_options *options)
         return options->is_quiet = true;
     case 'h':
         return options->wants_help = true;
-    case CPU:
-    case WALL:
-    case HEAP:
-    case GPU:
-        capture->profiles |= 1U << (code - CPU);
-        return options->has_chosen_profiles = true;
     case GPU_INSTRUCTIONS:
         capture->profiles |= PROFILE_GPU;
         return capture->gpu_instructions = options->has_chosen_profiles = true;
@@ -172,26 +174,37 @@ static bool take_option(int code, struct run_options *options)
         return capture->wait = true;
     case NO_SOURCE:
         return options->no_source = true;
-    default:
+    case NO_AGENT:
         return capture->no_agent = true;
+    default:
+        capture->profiles |= profile_kinds[code - FIRST_KIND].bit;
+        return options->has_chosen_profiles = true;
     }
 }
 
-int run_options_parse(int argc, char **argv, bool ends_at_operand, struct run_options *options)
+void run_options_begin(struct run_options *options)
 {
     *options = (struct run_options){.capture = {.cpu_hz = DEFAULT_HZ, .wall_hz = DEFAULT_WALL_HZ}};
-    optind = 0;
-    for (int code; (code = read_option(argc, argv, ends_at_operand ? "+:o:d:qh" : ":o:d:qh", table,
-                                       NULL)) != -1;) {
-        if (code == '?' || !take_option(code, options))
-            return -1;
-    }
+}
+
+bool run_options_end(struct run_options *options)
+{
     if (!options->push.url &&
         (options->push.name || options->push.label_count || options->push.interval)) {
         print_error("--push-name, --push-label and --push-every need --push URL");
-        return -1;
+        return false;
     }
     if (!options->has_chosen_profiles)
         options->capture.profiles |= PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP;
-    return optind;
+    return true;
+}
+
+int run_options_parse(const struct command *command, int argc, char **argv,
+                      struct run_options *options)
+{
+    run_options_begin(options);
+    for (int code; (code = option_read(command, argc, argv)) != -1;)
+        if (code == '?' || !run_options_take(options, code))
+            return -1;
+    return run_options_end(options) ? optind : -1;
 }
