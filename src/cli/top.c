@@ -1,11 +1,11 @@
 /* vigil top: the table of hotspots, their tree, or one function's callers and callees. */
+#include "analysis/calls.h"
 #include "base/file.h"
 #include "base/text/escape.h"
 #include "base/text/json.h"
 #include "cli/files/input.h"
 #include "cli/files/output.h"
 #include "cli/messages.h"
-#include "profile/calls.h"
 #include "profile/hotspots.h"
 #include "profile/regroup.h"
 #include "report/text/call_tree.h"

@@ -256,7 +256,7 @@ def test_the_structure_check_names_each_leak_through_a_seam_and_a_crowded_folder
         "src/capture/tasks/tree.c": '#include "capture/accounts/wall.h"\n',
         "src/capture/accounts/wall.c": "clock_now();\n",
     }
-    result = check_structure(leaks | {f"src/net/{n}.h": "" for n in range(26)})
+    result = check_structure(leaks | {f"src/net/{n}.h": "" for n in range(23)})
     assert result.status == 1
     named = sorted(line.split(":")[0] for line in result.err.splitlines())
     assert named == sorted([*leaks, "src/net"])

@@ -1,7 +1,7 @@
 /* Seeded properties of the profile model, its codecs and what is computed from it. */
+#include "analysis/compare/diff.h"
 #include "base/clock.h"
 #include "base/text/escape.h"
-#include "profile/diff.h"
 #include "profile/filter.h"
 #include "profile/formats/folded.h"
 #include "profile/formats/gzip.h"

@@ -3,8 +3,8 @@
 #ifndef VIGIL_ANALYSIS_COMPARE_COMPARISON_H
 #define VIGIL_ANALYSIS_COMPARE_COMPARISON_H
 
+#include "analysis/compare/diff.h"
 #include "analysis/compare/verdict.h"
-#include "profile/diff.h"
 
 struct measure {
     const char *key, *name, *unit; /* as in "cpu", "CPU time", "nanoseconds" */

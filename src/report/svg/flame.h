@@ -2,8 +2,8 @@
 #ifndef VIGIL_REPORT_SVG_FLAME_H
 #define VIGIL_REPORT_SVG_FLAME_H
 
+#include "analysis/compare/diff.h"
 #include "base/buffer.h"
-#include "profile/diff.h"
 
 struct flame_options {
     const char *title;

@@ -2,9 +2,9 @@
  * earn a node are where cost is spent, splits or joins; a dashed edge passes over the others. */
 #include "report/svg/graph.h"
 
+#include "analysis/calls.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
-#include "profile/calls.h"
 #include "profile/hotspots.h"
 #include "report/svg/picture.h"
 

@@ -1,4 +1,4 @@
-#include "profile/calls.h"
+#include "analysis/calls.h"
 
 #include "base/map.h"
 #include "profile/code_kind.h"

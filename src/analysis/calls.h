@@ -1,7 +1,7 @@
 /* Who calls whom, by function name. A stack adds to a call once, however deep the recursion, and a
  * function's calls to itself are left out. */
-#ifndef VIGIL_PROFILE_CALLS_H
-#define VIGIL_PROFILE_CALLS_H
+#ifndef VIGIL_ANALYSIS_CALLS_H
+#define VIGIL_ANALYSIS_CALLS_H
 
 #include "profile/profile.h"
 

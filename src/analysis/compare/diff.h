@@ -1,6 +1,6 @@
 /* Compares two profiles function by function, and tells changes from sampling noise. */
-#ifndef VIGIL_PROFILE_DIFF_H
-#define VIGIL_PROFILE_DIFF_H
+#ifndef VIGIL_ANALYSIS_COMPARE_DIFF_H
+#define VIGIL_ANALYSIS_COMPARE_DIFF_H
 
 #include "base/error.h"
 #include "profile/profile.h"

@@ -9,7 +9,7 @@
  * A change is noise if it is within three standard deviations of the difference. That covers the
  * sampling, and not how much the program itself varies from run to run; given several runs,
  * analysis/compare measures that and replaces the noise. */
-#include "profile/diff.h"
+#include "analysis/compare/diff.h"
 
 #include "base/text/escape.h"
 #include "base/text/units.h"
