@@ -91,6 +91,7 @@ void agent_join(struct shared_header *header, const struct session_name *session
 void agent_move(struct shared_header *header);
 /* Does nothing unless that is still the link. */
 void agent_leave(const struct link *link);
+bool agent_holds(const void *code);
 /* False if it is not known. */
 bool agent_has_one_thread(void);
 /* The current image, which is announced first if it is new; 0 while another thread does that. */

@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 
 #include "agent/loader/real.h"
+#include "agent/sampling/perf_request.h"
 #include "agent/sampling/timer.h"
 #include "wire/preload.h"
 #include "wire/system/digits.h"
@@ -178,8 +179,11 @@ static int execute(const struct request *request)
         return perform(request, given);
 
     const enum preload_fit fit = find_fit(request);
+    const bool is_left_out = fit == PRELOAD_FOREIGN || !agent_is_reachable();
 
-    if (fit == PRELOAD_FOREIGN || !agent_is_reachable())
+    if (fit == PRELOAD_STATIC || (is_left_out && fit != PRELOAD_UNKNOWN))
+        perf_ask(request->call >= POSIX_SPAWN ? PERF_FOR_CHILDREN : PERF_FOR_NEXT_PROGRAM);
+    if (is_left_out)
         return has_agent ? perform_changed(request, list, false) : perform(request, given);
     if (!link || fit != PRELOAD_FITS || (has_agent && names_session(given)))
         return perform(request, given);

@@ -6,6 +6,7 @@
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 #include "agent/rights/rights.h"
+#include "agent/sampling/perf_request.h"
 #include "agent/sampling/timer.h"
 #include "base/clock.h"
 
@@ -118,6 +119,11 @@ bool agent_is_borrowed(void)
     return find_pid() != agent.pid;
 }
 
+bool agent_holds(const void *code)
+{
+    return (uintptr_t)code >= (uintptr_t)__ehdr_start && (uintptr_t)code < (uintptr_t)__etext;
+}
+
 bool agent_has_one_thread(void)
 {
     return &__libc_single_threaded && __libc_single_threaded;
@@ -212,6 +218,9 @@ void agent_join(struct shared_header *header, const struct session_name *session
         gpu_invite_plugins();
     if (link->wants_timers && timers_can_start())
         timers_start();
+    /* Go starts programs by system calls of its own, which no wrapper sees. */
+    if (agent.has_go_runtime)
+        perf_ask(PERF_FOR_CHILDREN);
 }
 
 /* Other threads may be writing in the shared memory, so it is replaced, not unmapped. That also

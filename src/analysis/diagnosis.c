@@ -44,18 +44,6 @@ static void diagnose_recording(struct run *run)
                       "to its last second is missing.");
 }
 
-static int64_t admitted(const struct profile *profile, const char *admission)
-{
-    int64_t total = 0;
-
-    ARRAY_EACH (sample, profile->samples)
-        if (sample->depth == 1 &&
-            strcmp(profile_text(profile, location_function(profile, sample->stack[0])),
-                   admission) == 0)
-            total += sample->values[TIME_COLUMN];
-    return total;
-}
-
 static int64_t runnable_time(const struct run *run)
 {
     int64_t total = 0;
@@ -89,31 +77,79 @@ static bool diagnose_thinness(struct run *run, const struct profile *cpu)
     return is_thin;
 }
 
+static int64_t leaf_total(const struct profile *profile, const char *name)
+{
+    int64_t total = 0;
+
+    ARRAY_EACH (sample, profile->samples)
+        if (strcmp(profile_text(profile, location_function(profile, sample->stack[0])), name) == 0)
+            total += sample->values[TIME_COLUMN];
+    return total;
+}
+
+static unsigned engines_used(const struct run *run)
+{
+    unsigned used = 0;
+
+    ARRAY_EACH (process, run->processes)
+        used |= process->engines;
+    return used ? used : 1U << run_engine(run);
+}
+
+/* For a run in which perf sampled something. */
+static const char *way_to_timers(const struct run *run)
+{
+    if (run->facts.mode == STARTED_BY_ATTACH)
+        return " Under `vigil run`, timers place it in a program that is linked dynamically.";
+    ARRAY_EACH (process, run->processes)
+        if (process->heap_visible && process->engines == 1U << ENGINE_PERF)
+            return " --engine timer places it.";
+    return " Timers would place it, but they need the agent, which did not run there.";
+}
+
 static void diagnose_blind_spots(struct run *run, const struct profile *cpu)
 {
     const double total = (double)profile_total(cpu, TIME_COLUMN);
-    const double kernel = (double)admitted(cpu, FRAME_KERNEL),
-                 unsampled = (double)admitted(cpu, FRAME_UNSAMPLED);
-    const double lost = (double)admitted(cpu, FRAME_LOST);
-    const bool is_perf = run_engine(run) == ENGINE_PERF;
+    const double kernel = (double)leaf_total(cpu, FRAME_KERNEL),
+                 unsampled = (double)leaf_total(cpu, FRAME_UNSAMPLED),
+                 lost = (double)leaf_total(cpu, FRAME_LOST);
+    const double overhead =
+        (double)(leaf_total(cpu, FRAME_PROCESS_START) + leaf_total(cpu, FRAME_PROCESS_EXIT) +
+                 leaf_total(cpu, FRAME_THREAD_EXIT));
+    const bool has_perf = engines_used(run) & 1U << ENGINE_PERF;
 
     if (kernel > total / 10 && !run->engine.sees_kernel)
         run_warn(run,
                  "%s of the CPU time is [kernel], with no stack, because perf events hide the "
-                 "kernel from this "
-                 "user. --engine timer gives it to its callers.",
-                 format_percent(kernel, total).text);
-    if (unsampled > total / 10)
-        run_warn(run, "%s of the CPU time is [unsampled]: %s",
-                 format_percent(unsampled, total).text,
-                 is_perf ? "perf events miss threads and processes that are shorter than a "
-                           "sampling period, and the switches between threads. Try --engine timer."
-                         : "it went to starting and ending processes, or to threads that no engine "
-                           "could reach.");
+                 "kernel from all but root.%s",
+                 format_percent(kernel, total).text, way_to_timers(run));
+    if (unsampled > total / 10 && has_perf)
+        run_warn(run,
+                 "%s of the CPU time is [unsampled]: perf events miss threads and processes that "
+                 "are shorter than a sampling period, and the switches between threads.%s",
+                 format_percent(unsampled, total).text, way_to_timers(run));
+    else if (unsampled > total / 10)
+        run_warn(run,
+                 "%s of the CPU time is [unsampled]: it went to starting and ending processes, or "
+                 "to threads that no engine could reach.",
+                 format_percent(unsampled, total).text);
+    if (overhead > total / 10)
+        run_warn(
+            run,
+            "%s of the CPU time has no stack, because it is the kernel's and the loader's work "
+            "to start and end processes and threads.",
+            format_percent(overhead, total).text);
     if (lost > total / 100)
         run_warn(run,
                  "%s of the CPU time is [lost], because the recorder fell behind. Lower --hz%s.",
-                 format_percent(lost, total).text, is_perf ? ", or raise ulimit -l" : "");
+                 format_percent(lost, total).text, has_perf ? ", or raise ulimit -l" : "");
+    if (!has_perf && !*run->engine.refusal && !run_is_partial(run) &&
+        (double)run->end.system - overhead > total / 2)
+        run_warn(run,
+                 "%s of the CPU time is system time, shown under the calls that caused it. As "
+                 "root, --engine perf adds the kernel's own frames.",
+                 format_percent((double)run->end.system, (double)(run->end.user + run->end.system))
+                     .text);
 }
 
 static void diagnose_stacks(struct run *run)
@@ -196,19 +232,10 @@ static void diagnose_heap(struct run *run)
         run_warn(
             run,
             "%s ran without the agent, so its heap is not profiled, only its resident memory. "
-            "Causes: --no-agent; a static, setuid or sanitized program; a Go program's child; a "
-            "raw fork; system() after vigil_start or with a cleared environment.",
+            "Causes: --no-agent; a static, setuid or sanitized program; a seccomp filter that a "
+            "static program set; a raw fork; system() after vigil_start or with a cleared "
+            "environment.",
             unseen->name);
-}
-
-static int64_t leaf_total(const struct profile *profile, const char *name)
-{
-    int64_t total = 0;
-
-    ARRAY_EACH (sample, profile->samples)
-        if (strcmp(profile_text(profile, location_function(profile, sample->stack[0])), name) == 0)
-            total += sample->values[TIME_COLUMN];
-    return total;
 }
 
 static void diagnose_event(struct run *run, const char *name, const struct profile *profile)

@@ -23,10 +23,11 @@ struct capture {
     struct heap *heap;
     struct markers *markers;
     struct crashes *crashes;
-    struct perf *perf;         /* NULL unless that engine runs */
+    struct perf *perf;         /* NULL until that engine is needed */
     struct channel *channel;   /* NULL without an agent */
     struct gpu *gpu;           /* NULL unless that profile is wanted */
     struct counters *counters; /* NULL without --event */
+    bool is_perf_refused;
     bool has_proc, stop_requested, owner_is_exiting;
 };
 

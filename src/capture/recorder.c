@@ -7,7 +7,7 @@
 #include "capture/sources/channel.h"
 #include "capture/sources/counters.h"
 #include "capture/sources/engines.h"
-#include "capture/sources/perf.h"
+#include "capture/sources/perf/perf.h"
 #include "capture/sources/ptrace/mending.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/namer.h"
@@ -146,7 +146,7 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
 
     process_rename(capture, root, recorder->program);
     recorder->tree.root = launch.pid;
-    if (!engines_start(capture, true, error)) {
+    if (!engines_start(capture, program, error)) {
         launch_abandon(&launch);
         return EXIT_VIGIL_FAILED;
     }
@@ -202,7 +202,7 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
     recorder->end.ending = ENDING_LEFT_RUNNING;
     if (capture->mode == STARTED_BY_ATTACH)
         discover_all(capture);
-    if (!engines_start(capture, false, error))
+    if (!engines_start(capture, NULL, error))
         return false;
     poller_start_from_now(capture);
     ARRAY_EACH (process, recorder->tree.processes)

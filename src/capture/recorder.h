@@ -10,14 +10,17 @@
 
 #include <sys/types.h>
 
+enum { DEFAULT_HZ = 257 };
+
 struct capture_options {
     unsigned profiles;
     double cpu_hz, wall_hz;
     int64_t heap_rate;                  /* 0 adapts */
-    enum engine_kind engine;            /* ENGINE_NONE takes the first that works */
+    enum engine_kind engine;            /* ENGINE_NONE takes the best for each thread */
     int64_t duration;                   /* 0 is until the end */
     int64_t event_periods[EVENT_LIMIT]; /* 0 for an event that is not wanted */
     bool wait, no_agent, gpu_instructions;
+    bool agent_sees_threads; /* of the program that called vigil_start */
     struct keep keep;
     bool is_on_demand; /* for the gperftools library, which turns heap sampling on itself */
 };

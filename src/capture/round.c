@@ -7,7 +7,7 @@
 #include "capture/sources/channel.h"
 #include "capture/sources/clock_poller.h"
 #include "capture/sources/counters.h"
-#include "capture/sources/perf.h"
+#include "capture/sources/perf/perf.h"
 #include "capture/sources/ptrace/ptrace.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/namer.h"

@@ -1,5 +1,5 @@
-/* The recorder that vigil_start runs: `vigil library-recorder PID DIR OPTIONS`, with a socket to
- * the program. It is no part of the interface, and changes with the library. */
+/* The recorder that vigil_start runs: `vigil library-recorder PID DIR OPTIONS SIGHT`, with a socket
+ * to the program. It is no part of the interface, and changes with the library. */
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "cli/commands.h"
@@ -106,7 +106,7 @@ static int record_for_library(int argc, char **argv)
     int64_t pid;
     char go;
 
-    if (argc != 4 || !parse_count(argv[1], &pid) || recv(LIBRARY_SOCKET_FD, &go, 1, 0) != 1) {
+    if (argc != 5 || !parse_count(argv[1], &pid) || recv(LIBRARY_SOCKET_FD, &go, 1, 0) != 1) {
         print_error("library-recorder is for vigil_start alone; use `vigil attach`");
         return EXIT_VIGIL_FAILED;
     }
@@ -117,6 +117,7 @@ static int record_for_library(int argc, char **argv)
     if (!parse_options(argv[3] + (is_on_demand ? strlen(ON_DEMAND_OPTION) : 0), argv[2],
                        &session.options))
         return refuse(EINVAL);
+    session.options.capture.agent_sees_threads = strcmp(argv[4], SEES_THREADS) == 0;
     if (is_on_demand)
         prepare_to_serve(&session.options);
     if (rank_is_left_out(session.options.ranks))

@@ -104,6 +104,8 @@ enum code_kind code_kind_of(const char *function, const char *file, const char *
     module = path_last_part(module);
     if (is_admission(function))
         return CODE_UNSEEN;
+    if (text_ends_with(function, "_[k]"))
+        return CODE_SYSTEM;
     if (text_starts_with(name, "operator new") || after_any(name, ALLOCATOR_SCOPES) ||
         after_any(module, ALLOCATOR_MODULES) || is_named_like_malloc(name))
         return CODE_ALLOCATOR;

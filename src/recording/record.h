@@ -122,6 +122,12 @@ enum { OBJECT_SCALE = 256 };
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_LOST "[lost]"
 #define FRAME_TRUNCATED "[truncated]"
+/* These stand below FRAME_UNSAMPLED, where its cause is known. */
+#define FRAME_PROCESS_START "[process start]"
+#define FRAME_PROCESS_EXIT "[process exit]"
+#define FRAME_THREAD_EXIT "[thread exit]"
+/* Ends the name of a function of the kernel's, as in other tools' flame graphs. */
+#define KERNEL_SUFFIX "_[k]"
 
 /* Opens each segment. Record times count from `started`, which is Unix time. */
 struct run_record {

@@ -15,6 +15,9 @@
 
 enum { SESSION_TEXT_SIZE = 128, LIBRARY_SOCKET_FD = 3 };
 
+/* The last argument of the library's recorder, if the agent will see every thread begin. */
+#define SEES_THREADS "all-threads"
+
 /* As an error: the program is a rank that --ranks leaves out, which is no failure. */
 enum { HANDOVER_NOT_WANTED = ECANCELED };
 

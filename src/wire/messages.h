@@ -34,6 +34,7 @@ enum message_type {
     MESSAGE_GPU,
     MESSAGE_CONFINEMENT,
     MESSAGE_CRASH,
+    MESSAGE_PERF_REQUEST,
     MESSAGE_STOP_AT_EXIT, /* The recorder may answer with shared_header.outlives_owner instead. */
     MESSAGE_EXACT_BLOCK,
 };
@@ -74,6 +75,16 @@ struct confinement_message {
     struct message head;
     uint32_t confinement, has_timers;
     uint32_t traceable_filters; /* A ptrace stop is harmless under this many seccomp filters. */
+};
+
+/* What timers will not sample. */
+enum perf_need { PERF_FOR_PROCESS, PERF_FOR_NEXT_PROGRAM, PERF_FOR_CHILDREN };
+
+/* The sender waits until the ticket stands in shared_header.answered. */
+struct perf_request_message {
+    struct message head;
+    uint32_t need, ticket;
+    uint32_t borrower; /* the pid of a vfork's child that sends this in its parent's name, or 0 */
 };
 
 /* The signals that a process brings on itself. */

@@ -22,6 +22,7 @@
 enum {
     SLOT_COUNT = 16384,
     SHARED_HEADER_SIZE = 8192,
+    ANSWER_PLACES = 256,
 };
 
 /* One thread's allocations. The totals carry on from one owner to the next, so their sum over all
@@ -48,6 +49,7 @@ struct shared_header {
     uint64_t pid_namespace;   /* the recorder's, by inode */
     int64_t timer_period, kernel_tick;
     _Atomic uint32_t timers_on;
+    _Atomic uint32_t offers_perf; /* to the programs that timers cannot sample */
     /* The tid of a recorder's thread. The kernel clears it when that dies: it is a robust futex. */
     _Atomic uint32_t recorder_alive;
     _Atomic uint32_t files_written;
@@ -58,6 +60,7 @@ struct shared_header {
     _Alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 asks the recorder to read the ring */
     _Atomic uint32_t last_image;
     _Atomic uint64_t lost_cpu, lost_messages;
+    _Atomic uint32_t last_ticket, answered[ANSWER_PLACES];
 
     /* The whole tree adapts together, so that many short processes are cheap too. */
     _Alignas(64) struct pace heap_pace;

@@ -143,7 +143,7 @@ def test_after_a_crash_of_the_recorder_signals_and_status_still_pass_and_files_a
     script = "trap 'exit 7' TERM; echo ready; while :; do sleep 0.02; done"
     vigil = start(VIGIL, "run", "-o", folder, "sh", "-c", script, env=NO_GRAPHS)
     vigil.stdout.readline()
-    wait_until(lambda: "sys_wait4" in run(VIGIL, "top", "--wall", folder, status=None).out)
+    wait_until(lambda: "wait" in run(VIGIL, "convert", "--wall", "--to=folded", folder, status=None).out)
     os.kill(vigil.pid, signal.SIGSEGV)
     assert "the recorder crashed; the command runs on" in vigil.stderr.readline()
     os.kill(vigil.pid, signal.SIGTERM)

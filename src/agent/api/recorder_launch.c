@@ -4,6 +4,7 @@
 #include "agent/api/recorder_launch.h"
 
 #include "agent/agent.h"
+#include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 
 #include <fcntl.h>
@@ -126,6 +127,12 @@ static void start_recorder(void)
     real.sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
+/* After dlopen, or behind libc in the link order, its wrappers are never called. */
+static bool sees_every_thread(void)
+{
+    return agent_has_one_thread() && agent_holds(lookup_first("pthread_create"));
+}
+
 int recorder_launch(const char *folder, const char *options, struct handover *answer)
 {
     char pid[16];
@@ -138,8 +145,8 @@ int recorder_launch(const char *folder, const char *options, struct handover *an
     snprintf(pid, sizeof pid, "%d", getpid());
     memcpy(launch.arguments,
            (const char *[]){"vigil", "library-recorder", pid, folder ? folder : "",
-                            options ? options : "", NULL},
-           6 * sizeof(char *));
+                            options ? options : "", sees_every_thread() ? SEES_THREADS : "", NULL},
+           7 * sizeof(char *));
     launch.socket = ends[1];
     find_program();
     copy_environment();

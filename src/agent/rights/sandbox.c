@@ -2,6 +2,7 @@
  * never makes one that might not pass. That costs only the feature which needs the call. */
 #include "agent/rights/rights.h"
 
+#include "agent/sampling/perf_request.h"
 #include "agent/sampling/timer.h"
 #include "wire/system/rights.h"
 #include "wire/system/seccomp_filter.h"
@@ -89,6 +90,8 @@ struct unconfined sandbox_prepare(const struct sock_fprog *filter)
         if (before.had_timers && (forbidden & HIT_CALLS))
             timers_stop();
         sandbox_report(forbidden == ALL_CALLS ? CONFINED_TO_SILENCE : CONFINED_PARTLY, forbidden);
+        if (before.had_timers && (forbidden & (CALL_BIT(TIMER_CREATE) | CALL_BIT(SIGNAL_STACK))))
+            perf_ask(PERF_FOR_PROCESS);
         if (forbidden == ALL_CALLS)
             agent.link = NULL;
     }

@@ -36,6 +36,9 @@ enum {
     RELOCATION_BY_RESOLVER = R_X86_64_IRELATIVE,
 };
 
+/* From this version, as 100 * major + minor, a CPU timer's signal waits for user mode. */
+enum { FIRST_KERNEL_WITH_DEFERRED_TIMERS = 510 };
+
 /* The registers that a function gives back to its caller unchanged. */
 enum { PRESERVED_COUNT = 6, PRESERVED_FP = 0 };
 static const uint8_t preserved_registers[PRESERVED_COUNT] = {

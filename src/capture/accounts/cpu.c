@@ -1,7 +1,7 @@
 #include "capture/accounts/cpu.h"
 
 #include "capture/accounts/wall.h"
-#include "capture/sources/perf.h"
+#include "capture/sources/perf/perf.h"
 #include "capture/stacks/stacks.h"
 
 #include <math.h>
@@ -36,8 +36,11 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
     if (sample->engine != ENGINE_PTRACE) {
         thread->run_at_sample = thread->schedule.run;
         thread->user_when_suspected = 0;
-        thread->accounted_at_sample = thread->cpu_accounted;
         thread->is_traced = false;
+    }
+    if (sample->engine == ENGINE_TIMER) {
+        thread->accounted_at_sample = thread->cpu_accounted;
+        thread->is_left_to_perf = false;
     }
     add_record(capture, sample->time,
                (struct cpu_record){thread->id, sample->stack, thread->labels, weight, 1,
@@ -59,6 +62,17 @@ static void admit(struct capture *capture, int64_t time, struct cpu_record where
     if (amount <= 0)
         return;
     where.stack = stacks_add_name(capture->stacks, 0, frame);
+    where.weight = amount;
+    add_record(capture, time, where);
+}
+
+static void admit_cause(struct capture *capture, int64_t time, struct cpu_record where,
+                        const char *cause, int64_t amount)
+{
+    if (amount <= 0)
+        return;
+    where.stack = stacks_add_name(capture->stacks,
+                                  stacks_add_name(capture->stacks, 0, FRAME_UNSAMPLED), cause);
     where.weight = amount;
     add_record(capture, time, where);
 }
@@ -128,6 +142,25 @@ static int64_t timer_noise(const struct capture *capture, const struct process *
     return process->has_timers ? step * (3 + (int64_t)sqrt((double)process->cpu.threads_begun)) : 0;
 }
 
+/* For time that lies outside the life of any timer. */
+static void fill_known(struct capture *capture, struct process *process, const char *cause,
+                       int64_t amount, int64_t time)
+{
+    struct thread *thread = process->cpu.threads_begun == 1 && process->threads.count
+                                ? process->threads.items[0]
+                                : NULL;
+
+    amount =
+        MIN(amount, process->cpu.used - process->cpu.accounted + timer_noise(capture, process));
+    if (amount <= 0)
+        return;
+    admit_cause(capture, time, (struct cpu_record){thread ? thread->id : process->whole_thread},
+                cause, amount);
+    process->cpu.accounted += amount;
+    if (thread)
+        thread->cpu_accounted += amount;
+}
+
 static void take_reading(struct cpu_account *account, int64_t total, int64_t system)
 {
     account->used = MAX(account->used, total - account->base);
@@ -153,7 +186,9 @@ void accounts_settle_start(struct capture *capture, struct process *process, int
     if (process->has_records)
         return;
     take_reading(&process->cpu, cpu_time, -1);
-    settle(capture, process, 0, time);
+    /* Its clock may have been read since, and an earlier image may have had timers. */
+    fill_known(capture, process, FRAME_PROCESS_START,
+               cpu_time - process->cpu.base - process->cpu.accounted, time);
 }
 
 /* Each thread is part of the way to its next sample, and more have come during the delay. */
@@ -185,10 +220,27 @@ void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t
     struct process *process = thread->process;
     const int64_t gap = thread->schedule.run - thread->cpu_accounted;
 
+    if (process->cpu.threads_used >= 0)
+        process->cpu.threads_used =
+            thread->left_at ? process->cpu.threads_used + thread->schedule.run : -1;
     /* No thread of perf's reaches a sample with the end of its life. */
     if (process->has_perf && !process->has_timers && process->threads.count > 1 &&
         !process->cpu.is_final)
         fill(capture, process, thread, MIN(gap, 2 * capture->cpu_period), time);
+}
+
+/* `reported` is what the process had used when it said that it was leaving. */
+static void explain_exits(struct capture *capture, struct process *process, int64_t reported,
+                          int64_t time)
+{
+    int64_t by_threads = process->cpu.base ? -1 : process->cpu.threads_used;
+
+    ARRAY_EACH (thread, process->threads)
+        if (by_threads >= 0)
+            by_threads = (*thread)->left_at ? by_threads + (*thread)->schedule.run : -1;
+    if (by_threads >= 0 && process->cpu.threads_begun > 1)
+        fill_known(capture, process, FRAME_THREAD_EXIT, reported - by_threads, time);
+    fill_known(capture, process, FRAME_PROCESS_EXIT, process->cpu.used - reported, time);
 }
 
 void accounts_end_process(struct capture *capture, struct process *process, int64_t total,
@@ -197,7 +249,11 @@ void accounts_end_process(struct capture *capture, struct process *process, int6
     struct accounts *accounts = capture->accounts;
     struct cpu_account *account = &process->cpu;
 
+    const int64_t reported = account->is_final && process->has_timers ? account->used : -1;
+
     take_reading(account, total, system);
+    if (reported >= 0)
+        explain_exits(capture, process, reported, time);
     if (total >= 0) {
         account->is_final = true;
     } else if (process->has_perf && accounts_hide_kernel(capture, process)) {
@@ -210,6 +266,7 @@ void accounts_end_process(struct capture *capture, struct process *process, int6
     accounts->used += account->used;
     accounts->likely += account->is_final ? account->used : MAX(account->used, account->accounted);
     accounts->system += account->system;
+    accounts->has_unknown_end |= !account->is_final;
     accounts->ended_processes++;
     accounts->last_ended = process->record;
     accounts->last_ended.name = memcpy(accounts->last_name, process->name, NAME_SIZE);
@@ -239,6 +296,13 @@ void accounts_close(struct capture *capture, struct end_record *end, int64_t tim
     struct record thread = {RECORD_THREAD,
                             .thread = {.process = writer_define(capture->writer, &owner)}};
 
-    explain_gap(capture, time, (struct cpu_record){writer_define(capture->writer, &thread)}, gap,
+    const struct cpu_record where = {writer_define(capture->writer, &thread)};
+    /* What the kernel charged beyond every process's last reading came after that. */
+    const int64_t exits = accounts->has_unknown_end || capture->perf
+                              ? 0
+                              : MAX(MIN(gap, end->user + end->system - accounts->used), 0);
+
+    admit_cause(capture, time, where, FRAME_PROCESS_EXIT, exits);
+    explain_gap(capture, time, where, gap - exits,
                 accounts_hide_kernel(capture, NULL) ? end->system - accounts->shown_as_kernel : 0);
 }

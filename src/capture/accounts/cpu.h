@@ -14,6 +14,7 @@ struct accounts {
     /* Sums over the processes that have ended. `likely` also trusts their last samples. */
     int64_t used, likely, system;
     int64_t ended_processes;
+    bool has_unknown_end; /* One was gone before its clock could be read for the last time. */
     struct process_record last_ended;
     char last_name[NAME_SIZE];
 };

@@ -6,7 +6,8 @@
 #include "capture/accounts/gpu.h"
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
-#include "capture/sources/perf.h"
+#include "capture/sources/engines.h"
+#include "capture/sources/perf/perf.h"
 #include "capture/stacks/message_stacks.h"
 #include "capture/tasks/crashes.h"
 #include "capture/tasks/discovery.h"
@@ -30,6 +31,7 @@ union any_message {
     struct label_message label;
     struct confinement_message confinement;
     struct crash_message crash;
+    struct perf_request_message perf_request;
     struct gpu_message gpu;
 };
 
@@ -52,6 +54,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_STOP_AT_EXIT] = sizeof(struct message),
     [MESSAGE_CONFINEMENT] = sizeof(struct confinement_message),
     [MESSAGE_CRASH] = sizeof(struct crash_message),
+    [MESSAGE_PERF_REQUEST] = sizeof(struct perf_request_message),
     [MESSAGE_GPU_CALL] = sizeof(struct stack_message),
     [MESSAGE_GPU] = sizeof(struct gpu_message),
 };
@@ -151,8 +154,7 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     process_redefine(capture, process);
     if (process->has_timers) {
         accounts_settle_start(capture, process, hello->cpu_time, time);
-        ARRAY_EACH (thread, process->threads)
-            (*thread)->is_traced = false;
+        engines_leave_to_timers(capture, process);
     }
     if (capture_wants(capture, PROFILE_HEAP))
         explain_unseen_heap(capture, process, hello->allocator);
@@ -316,6 +318,9 @@ static bool handle_for_thread(struct capture *capture, struct process *process,
     case MESSAGE_THREAD_END:
         return (process->is_foreign && thread->local_tid != (pid_t)message->head.tid) ||
                on_thread(capture, thread, &message->thread, time);
+    case MESSAGE_PERF_REQUEST:
+        engines_provide_perf(capture, thread, &message->perf_request, time);
+        return true;
     case MESSAGE_LABEL:
         return on_label(capture, thread, &message->label, tail);
     case MESSAGE_EXACT_BLOCK:
@@ -349,6 +354,12 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
     if (type == MESSAGE_PHASE)
         markers_phase(capture, process, copy_text(name, sizeof name, tail, message.head.tail),
                       channel_allocation_totals(capture->channel, &message.phase.totals), time);
+    if (type == MESSAGE_PERF_REQUEST) {
+        if (process)
+            handle_for_thread(capture, process, &message, tail, time);
+        channel_answer(capture->channel, message.perf_request.ticket);
+        return true;
+    }
     if (!process || type == MESSAGE_PHASE)
         return true;
     switch (type) {

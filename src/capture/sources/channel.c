@@ -31,7 +31,7 @@ struct channel {
     struct session_name session;
     char session_text[SESSION_TEXT_SIZE];
     struct request_key request_key;
-    bool has_timers, outlives_owner;
+    bool has_timers, offers_perf, outlives_owner;
     int doorbell_fd, door_fd;
     int listening_fds[CHANNEL_SOCKETS];
     int64_t next_sweep;
@@ -66,6 +66,7 @@ static struct shared_memory *add_memory(const struct capture *capture, struct ch
     header->timer_period = capture->cpu_period;
     header->kernel_tick = capture->kernel_tick;
     header->timers_on = channel->has_timers;
+    header->offers_perf = channel->offers_perf;
     header->outlives_owner = channel->outlives_owner;
     /* No other memory, of this recording or the next, is likely to give out the same numbers. */
     header->last_image = (uint32_t)hash_mix(channel->request_key.secret ^ (uint64_t)clock_now());
@@ -175,6 +176,13 @@ void channel_start_timers(struct channel *channel)
         (*memory)->header->timers_on = true;
 }
 
+void channel_offer_perf(struct channel *channel, bool is_offered)
+{
+    channel->offers_perf = is_offered;
+    ARRAY_EACH (memory, channel->memories)
+        (*memory)->header->offers_perf = is_offered;
+}
+
 void channel_confirm_files(struct channel *channel)
 {
     ARRAY_EACH (memory, channel->memories)
@@ -274,6 +282,12 @@ void channel_consume(struct channel *channel)
     ring_consume(&channel->peeked->reader);
 }
 
+void channel_answer(struct channel *channel, uint32_t ticket)
+{
+    if (channel->peeked)
+        channel->peeked->header->answered[ticket % ANSWER_PLACES] = ticket;
+}
+
 void channel_note_damage(struct channel *channel)
 {
     channel->peeked->reader.damaged++;
@@ -291,6 +305,9 @@ static void tend(struct capture *capture, struct shared_memory *memory, int64_t 
     const uint64_t lost_cpu = atomic_exchange(&memory->header->lost_cpu, 0);
 
     ring_expire(&memory->reader, now, is_thread_alive);
+    /* An agent takes the offer back if it gets no answer. */
+    if (memory->header->offers_perf != capture->channel->offers_perf)
+        memory->header->offers_perf = capture->channel->offers_perf;
     capture->accounts->lost += (int64_t)MIN(lost_cpu, (uint64_t)(3600 * SECOND));
     if (memory->reader.stalled)
         capture_warn(capture, "stalled",

@@ -20,6 +20,8 @@ struct request_key channel_request_key(const struct channel *channel);
 bool channel_hand_over(const struct channel *channel, int socket);
 /* Processes that start from now on use the timer engine. */
 void channel_start_timers(struct channel *channel);
+/* Agents ask for perf where their timers end. */
+void channel_offer_perf(struct channel *channel, bool is_offered);
 void channel_confirm_files(struct channel *channel);
 /* Lets the process that called vigil_start exit without waiting for the files. */
 void channel_release_owner(struct channel *channel);
@@ -35,6 +37,8 @@ void channel_answer_request(struct capture *capture, int request);
 /* The oldest message, which is in shared memory and may be anything; or NULL. */
 const struct message *channel_peek(struct channel *channel, size_t *size);
 void channel_consume(struct channel *channel);
+/* Lets the sender of the peeked message go on. */
+void channel_answer(struct channel *channel, uint32_t ticket);
 void channel_note_damage(struct channel *channel);
 /* Once a round: moves past dead writers, and takes note of what was lost. */
 void channel_tend(struct capture *capture, int64_t now);

@@ -1,7 +1,7 @@
 #include "capture/sources/counters.h"
 
 #include "base/text/units.h"
-#include "capture/sources/perf.h"
+#include "capture/sources/perf/perf.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
 
@@ -97,7 +97,7 @@ static bool open_counter(struct counter *counter, const pid_list *tids, unsigned
 
     source.period = counter->period;
     source.rivals = rivals;
-    counter->perf = perf_open(tids, &source, from_exec, error);
+    counter->perf = perf_open(tids, &source, from_exec ? FROM_EXEC : FROM_NOW, error);
     if (is_hardware && (counter->perf ? !counts_anything(&source, perf_sees_kernel(counter->perf))
                                       : errno == ENOENT || errno == EOPNOTSUPP || errno == ENODEV))
         return FAIL(error,

@@ -1,7 +1,7 @@
 #include "capture/tasks/discovery.h"
 
 #include "base/duty.h"
-#include "capture/sources/perf.h"
+#include "capture/sources/perf/perf.h"
 
 #include <unistd.h>
 

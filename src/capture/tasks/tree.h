@@ -33,7 +33,8 @@ struct thread {
     int64_t cpu_accounted, accounted_at_sample;
     /* For noticing an engine that delivers nothing. */
     int64_t run_at_sample, user_when_suspected;
-    bool is_traced, is_being_stopped;
+    uint64_t perf_branch; /* whose samples count */
+    bool is_left_to_perf, is_traced, is_being_stopped;
     int64_t run_when_traced;
 
     struct thread_wall *wall;
@@ -44,11 +45,13 @@ struct process {
     size_t index;
     pid_t pid;
     ARRAY(struct thread *) threads;
-    bool has_perf, is_foreign; /* foreign: in another pid namespace */
+    bool has_perf;   /* on every thread, so that its forks, execs and mappings are reported */
+    bool is_foreign; /* in another pid namespace */
     struct {
         int64_t harmless_filters; /* as its agent or an ancestor's found them */
         uint64_t size_seen; /* of its address space, when that was last searched for a queue */
         bool has_queue;
+        int64_t untouched_until; /* on its first thread's CPU clock */
     } tracing;
 
     /* The current image. */
@@ -72,6 +75,7 @@ struct process {
         int64_t base, system_base; /* used before the recording began */
         int64_t used, system;      /* since then, as last read */
         int64_t accounted, shown_as_kernel, threads_begun;
+        int64_t threads_used;  /* by those that said so as they ended; -1 once one has not */
         int64_t spare_samples; /* their weight, less the run time that wall.c gave to stacks */
         bool is_final;
     } cpu;

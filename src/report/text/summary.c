@@ -72,12 +72,19 @@ static void add_last_stacks(struct screen *screen)
 
 static const char *describe_engine(const struct run *run)
 {
+    const unsigned both = 1 << ENGINE_TIMER | 1 << ENGINE_PERF;
+    unsigned used = 0;
+
+    ARRAY_EACH (process, run->processes)
+        used |= process->engines;
+    if (used == both)
+        return "timer and perf engines";
     switch (run_engine(run)) {
     case ENGINE_PERF:
         return run->engine.sees_kernel ? "perf engine"
                                        : "perf engine, which sees no kernel stacks here";
     case ENGINE_TIMER:
-        return "timer engine, which misses process start and exit";
+        return "timer engine";
     case ENGINE_PTRACE:
         return "ptrace engine, which misses short threads";
     default:

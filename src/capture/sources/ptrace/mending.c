@@ -129,8 +129,7 @@ static void go_on_with_transfer(struct mend *mend, int stop, int64_t result)
     }
 }
 
-/* The kernel withholds them if a tracer without them was attached as the exec began. */
-static bool has_lost_rights(pid_t pid)
+bool mending_has_lost_rights(pid_t pid)
 {
     char program[32], status[STATUS_SIZE];
     struct stat file;
@@ -185,7 +184,7 @@ static struct mend *begin(pid_t tid, int stop, const struct stopped_thread *stat
 
     if (stop >> 8 == PTRACE_EVENT_EXEC) {
         mend.is_exec = mend.is_in_call = true;
-        if (!has_lost_rights(tid))
+        if (!mending_has_lost_rights(tid))
             return NULL;
     } else if (call->number < 0 || ends_calls(tid, stop)) {
         return NULL;

@@ -16,5 +16,7 @@ void mending_forget(pid_t tid);
 
 /* Makes each transfer return what it has moved so far, at its next stop, which comes at once. */
 void mending_hurry(void);
+/* After an exec. The kernel withholds them if a tracer without them was attached as it began. */
+bool mending_has_lost_rights(pid_t pid);
 
 #endif

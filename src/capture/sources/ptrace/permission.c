@@ -100,7 +100,8 @@ bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struc
     const bool is_young = stat->is_unexecuted_fork && thread->tid == thread->process->pid &&
                           thread->schedule.run < YOUTH;
 
-    if (stat->is_kernel_worker || (is_young && !is_forced))
+    if (stat->is_kernel_worker || (is_young && !is_forced) ||
+        thread->schedule.run < thread->process->tracing.untouched_until)
         return false;
     if (kernel == UNTRIED)
         kernel = try_on_scratch_child() ? TRUSTED : DISTRUSTED;

@@ -13,6 +13,7 @@
 
 /* A stop costs ten times what another engine's sample does. */
 #define SHORTEST_PERIOD (4 * MILLISECOND)
+#define LONGEST_EXEC SECOND
 
 static void interrupt(struct capture *capture, struct thread *thread, int64_t now)
 {
@@ -93,6 +94,9 @@ void ptrace_handle_stop(struct capture *capture, pid_t tid, int stop)
 
     if (thread && thread->is_traced && is_native && !is_exec)
         sample(capture, thread, &state.registers);
+    /* Its exec may have to be made again, and must not meet a tracer then. */
+    if (thread && is_exec && mending_has_lost_rights(tid))
+        thread->process->tracing.untouched_until = thread->schedule.run + LONGEST_EXEC;
     if (thread)
         thread->is_being_stopped = false;
     mending_handle_stop(tid, stop, is_native ? &state : NULL);

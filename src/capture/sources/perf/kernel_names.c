@@ -1,0 +1,66 @@
+#include "capture/sources/perf/kernel_names.h"
+
+#include "recording/record.h"
+
+#include <stdio.h>
+
+/* Further from its symbol, an address belongs to code that has none. */
+enum { LARGEST_FUNCTION = 128 << 10 };
+
+/* Of two names for one function, the one with fewer leading underscores comes last, and wins. */
+static int by_address(const void *a, const void *b, void *text)
+{
+    const struct kernel_symbol *left = a, *right = b;
+
+    if (left->address != right->address)
+        return left->address < right->address ? -1 : 1;
+    return (int)strspn((char *)text + right->name, "_") -
+           (int)strspn((char *)text + left->name, "_");
+}
+
+void kernel_names_read(struct kernel_names *names)
+{
+    FILE *file = names->is_read ? NULL : fopen("/proc/kallsyms", "re");
+    char line[1024];
+
+    names->is_read = true;
+    while (file && fgets(line, sizeof line, file)) {
+        char *at;
+        const uint64_t address = strtoull(line, &at, 16);
+
+        if (!address || strlen(at) < 4 || !strchr("tTwW", at[1]))
+            continue;
+        ARRAY_PUSH(names->symbols, (struct kernel_symbol){address, names->text.size});
+        /* The compiler's clones of a function end in ".isra.0" and the like. */
+        buffer_add(&names->text, at + 3, strcspn(at + 3, ". \t\n"));
+        buffer_add(&names->text, KERNEL_SUFFIX, sizeof KERNEL_SUFFIX);
+    }
+    if (file)
+        fclose(file);
+    if (names->symbols.count)
+        qsort_r(names->symbols.items, names->symbols.count, sizeof *names->symbols.items,
+                by_address, names->text.bytes);
+}
+
+void kernel_names_free(struct kernel_names *names)
+{
+    ARRAY_FREE(names->symbols);
+    buffer_free(&names->text);
+}
+
+const char *kernel_name_at(const struct kernel_names *names, uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = names->symbols.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (names->symbols.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!low || address - names->symbols.items[low - 1].address > LARGEST_FUNCTION)
+        return NULL;
+    return (const char *)names->text.bytes + names->symbols.items[low - 1].name;
+}

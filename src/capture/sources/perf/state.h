@@ -1,0 +1,51 @@
+/* What the files of this folder share. */
+#ifndef VIGIL_CAPTURE_SOURCES_PERF_STATE_H
+#define VIGIL_CAPTURE_SOURCES_PERF_STATE_H
+
+#include "capture/sources/perf/kernel_names.h"
+#include "capture/sources/perf/perf.h"
+
+enum { LARGEST_EVENT = 1 << 16 };
+
+struct perf_ring {
+    int cpu, fd;
+    struct perf_event_mmap_page *page;
+    uint64_t head, tail;
+    int64_t next_time;
+};
+
+/* An event for each ring. The kernel numbers events in the order of their opening, and what is
+ * inherited reports under its original's number. */
+struct branch {
+    pid_t tid;
+    uint64_t first_id, last_id;
+    bool is_inherited;
+    int64_t ended_at; /* when its last thread was found gone */
+    ARRAY(int) fds;
+};
+
+struct perf {
+    struct perf_event_attr attributes;
+    ARRAY(struct perf_ring) rings;
+    ARRAY(struct branch) branches;
+    size_t ring_size, oldest, branches_at_sweep;
+    int wake_fd;
+    bool has_sampled, is_ample;
+    int64_t lost_announced, lost_read, lost_taken;
+    struct kernel_names kernel_names;
+    int64_t kernel_samples;
+    uint64_t unwrapped[LARGEST_EVENT / sizeof(uint64_t)];
+};
+
+/* branches.c */
+/* NULL if it has been closed. */
+struct branch *branch_with_id(const struct perf *perf, uint64_t id);
+/* Closes those that have ended and have nothing left in the rings. */
+void branches_sweep(struct perf *perf);
+int64_t branches_count_lost(const struct perf *perf);
+
+/* events.c */
+void perf_handle_event(struct capture *capture, const struct perf_event_header *event,
+                       struct branch *branch, int64_t time);
+
+#endif
