@@ -32,9 +32,13 @@ void pyroscope_add_escaped(struct buffer *out, const char *text)
 
 static bool is_wanted_label(const struct profile *profile, const struct label *label)
 {
+    static const char *const unwanted[] = {"pid", "tid", "command", "title", "lock", "idle"};
     const char *key = profile_text(profile, label->key);
 
-    return label->text && strcmp(key, "pid") != 0 && strcmp(key, "tid") != 0 && !is_task_word(key);
+    for (size_t i = 0; i < COUNT(unwanted); i++)
+        if (strcmp(key, unwanted[i]) == 0)
+            return false;
+    return label->text && !is_task_word(key);
 }
 
 static uint32_t fitting_depth(const struct profile *profile, const struct sample *sample)

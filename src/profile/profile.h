@@ -119,7 +119,7 @@ typedef ARRAY(struct frame) frame_list;
 /* Replaces `frames` with the sample's, leaf first. A location without lines has none. */
 void sample_frames(const struct profile *profile, const struct sample *sample, frame_list *frames);
 
-/* Whether a frame is one of Vigil's admissions: [kernel], [unsampled], [lost] or [truncated]. */
+/* Whether a frame is one of Vigil's admissions, such as [kernel], [unsampled] or [lost]. */
 bool is_admission(const char *name);
 
 #endif

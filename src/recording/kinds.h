@@ -11,6 +11,7 @@ enum run_profile {
     RUN_HEAP,
     RUN_PEAK,
     RUN_GPU,
+    RUN_BLAME,
     /* From here on they are made of sample records: this plus the record's `kind`. */
     RUN_FIRST_SAMPLED,
     RUN_PROFILE_LIMIT = RUN_FIRST_SAMPLED + SAMPLE_KIND_LIMIT

@@ -171,6 +171,8 @@ static bool hold(struct range_filter *filter, struct record *record)
             filter->chosen_process = MAX(filter->chosen_process, process->id);
         held->has_ended |= process->pid == ID_OF_THE_ENDED;
         process->name = keep_text(filter, process->name);
+        process->command = keep_text(filter, process->command);
+        process->title = keep_text(filter, process->title);
         process->pid = MAX(process->pid, 0);
         process->began = within(filter, process->began);
         /* The command is defined first, and stays so. */
@@ -322,6 +324,13 @@ static bool take_sample(struct range_filter *filter, const struct record *record
            record->time <= filter->range.to && admit_thread(filter, thread);
 }
 
+static bool take_pair(struct range_filter *filter, const struct record *record, int64_t thread,
+                      int64_t other)
+{
+    return take_sample(filter, record, PROFILE_WALL, thread) &&
+           (!other || admit_thread(filter, other));
+}
+
 static bool take_wait(struct range_filter *filter, struct record *record)
 {
     const int64_t start =
@@ -355,6 +364,13 @@ static bool take_in_range(struct range_filter *filter, struct record *record)
         return take_sample(filter, record, PROFILE_CPU, record->cpu.thread);
     case RECORD_SAMPLE:
         return take_sample(filter, record, 0, record->sample.thread);
+    case RECORD_BLAME:
+        return take_pair(filter, record, record->blame.thread, record->blame.waiter);
+    case RECORD_WAKE:
+        return take_pair(filter, record, record->wake.waiter, record->wake.waker);
+    case RECORD_DEADLOCK:
+        return !record->deadlock.thread ||
+               take_pair(filter, record, record->deadlock.thread, record->deadlock.holder);
     case RECORD_GPU:
         return take_sample(filter, record, PROFILE_GPU,
                            find(filter, RECORD_GPU_SITE, record->gpu.site)->owner);

@@ -52,6 +52,14 @@ static const struct shape shapes[RECORD_TYPE_LIMIT] = {
     [RECORD_GPU_SITE] = {TEXTS_FROM(gpu_site, name), SAMPLE(gpu_site)},
     [RECORD_GPU] = {NUMBERS(gpu), {TO(GPU_SITE, gpu, site), TO(GPU_STREAM, gpu, stream)}},
     [RECORD_SAMPLE] = {NUMBERS(sample), SAMPLE(sample)},
+    [RECORD_BLAME] = {NUMBERS(blame),
+                      {TO(THREAD, blame, thread), TO(STACK, blame, stack), TO(LABEL, blame, labels),
+                       TO(FRAME, blame, lock), TO(THREAD, blame, waiter),
+                       TO(STACK, blame, waiter_stack)}},
+    [RECORD_WAKE] = {NUMBERS(wake), {TO(THREAD, wake, waiter), TO(THREAD, wake, waker)}},
+    [RECORD_DEADLOCK] = {NUMBERS(deadlock),
+                         {TO(THREAD, deadlock, thread), TO(STACK, deadlock, stack),
+                          TO(FRAME, deadlock, lock), TO(THREAD, deadlock, holder)}},
 };
 
 static size_t number_offset(size_t index)
@@ -176,6 +184,15 @@ const char *thread_state_name(enum thread_state state)
                                                    "poll",    "child",    "stopped", "other"};
 
     return names[state];
+}
+
+const char *wait_cause_name(enum wait_cause cause)
+{
+    static const char *const names[CAUSE_LIMIT] = {"futex",     "mutex",     "rwlock", "gil",
+                                                   "condition", "semaphore", "join",   "child",
+                                                   "pipe",      "socket"};
+
+    return names[cause];
 }
 
 const char *descriptor_kind_name(enum descriptor_kind kind)

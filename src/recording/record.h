@@ -39,6 +39,9 @@ enum record_type {
     RECORD_GPU = 24,
     RECORD_SAMPLE = 25,
     RECORD_HEAP_STATE = 26,
+    RECORD_BLAME = 27,
+    RECORD_WAKE = 28,
+    RECORD_DEADLOCK = 29,
     RECORD_TYPE_LIMIT
 };
 
@@ -87,6 +90,26 @@ enum descriptor_kind {
     DESCRIPTOR_LIMIT
 };
 
+/* What a wait was for. */
+enum wait_cause {
+    CAUSE_FUTEX, /* of no known kind */
+    CAUSE_MUTEX,
+    CAUSE_RWLOCK,
+    CAUSE_GIL,
+    CAUSE_CONDITION,
+    CAUSE_SEMAPHORE,
+    CAUSE_JOIN,
+    CAUSE_CHILD,
+    CAUSE_PIPE,
+    CAUSE_SOCKET,
+    CAUSE_LIMIT
+};
+
+static inline bool is_lock_cause(enum wait_cause cause)
+{
+    return cause >= CAUSE_MUTEX && cause <= CAUSE_GIL;
+}
+
 enum module_quality {
     MODULE_UNEXAMINED,
     MODULE_UNREADABLE,
@@ -122,6 +145,7 @@ enum { OBJECT_SCALE = 256 };
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_LOST "[lost]"
 #define FRAME_TRUNCATED "[truncated]"
+#define FRAME_UNKNOWN "[unknown]" /* the cause of a wait */
 /* These stand below FRAME_UNSAMPLED, where its cause is known. */
 #define FRAME_PROCESS_START "[process start]"
 #define FRAME_PROCESS_EXIT "[process exit]"
@@ -177,6 +201,7 @@ struct process_record {
     int64_t heap_visible; /* whether the agent saw its allocator */
     int64_t is_go; /* a bit for each runtime that it ran, by its place in runtime/runtime.c */
     const char *name;
+    const char *command, *title; /* with secrets masked; the title is one that it gave itself */
 };
 
 /* A tid of 0 stands for the process as a whole, or for a runtime's task, which is named after its
@@ -289,6 +314,30 @@ struct sample_record {
     int64_t thread, stack, labels, kind, amount, count;
 };
 
+/* Waiting time, charged to the thread and stack that caused it. It counts wholly at its own time.
+ * A runtime adds one with capture_add; only `thread`, `stack`, `cause` and `amount` are needed. An
+ * unknown cause has the stack FRAME_UNKNOWN, and the `whole_thread` of the waiter's process. */
+struct blame_record {
+    int64_t thread, stack, labels;
+    int64_t cause;         /* enum wait_cause */
+    int64_t amount, count; /* nanoseconds, and the sightings or events behind them */
+    int64_t lock;          /* a frame that is named after it */
+    int64_t waiter, waiter_stack;
+    int64_t is_idle; /* It seems a wait for work, and counts only if its stack shows a lock. */
+};
+
+/* `waiter` was held up by `waker` for most of the `duration` that ends at the record's time. */
+struct wake_record {
+    int64_t waiter, waker, duration;
+};
+
+/* One thread of a cycle, which waits for `holder`. It is repeated while the cycle lasts. A record
+ * without a thread withdraws the cycle. */
+struct deadlock_record {
+    int64_t cycle, thread, stack, cause, lock, holder;
+    int64_t since; /* counted like a record's time */
+};
+
 struct record {
     enum record_type type;
     int64_t time;
@@ -319,10 +368,13 @@ struct record {
         struct gpu_site_record gpu_site;
         struct gpu_record gpu;
         struct sample_record sample;
+        struct blame_record blame;
+        struct wake_record wake;
+        struct deadlock_record deadlock;
     };
 };
 
-enum { RECORD_MAX_TEXT = 1 << 16, RECORD_MAX_REFERENCES = 3 };
+enum { RECORD_MAX_TEXT = 1 << 16, RECORD_MAX_REFERENCES = 6 };
 
 /* Times are stored as differences: `clock` is the previous record's, and is updated. Texts are cut
  * to RECORD_MAX_TEXT bytes, and NULL is "". */
@@ -344,6 +396,7 @@ const char *event_name(enum event_kind event);
 const char *gpu_api_name(enum gpu_api api);
 const char *gpu_kind_name(enum gpu_kind kind);
 const char *thread_state_name(enum thread_state state);
+const char *wait_cause_name(enum wait_cause cause);
 const char *descriptor_kind_name(enum descriptor_kind kind);
 
 #endif

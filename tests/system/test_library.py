@@ -182,6 +182,7 @@ def test_flags_choose_the_profiles():
     assert run(program, "flags", unused).err == "" and not unused.exists()
     run(program, "flags", unused, "--wallprof", f"-profdir={chosen}", "-memprof")
     assert sorted(path.name for path in chosen.glob("*.pprof")) == [
+        "blame.pprof",
         "mem.pprof",
         "peak.pprof",
         "wall.pprof",
@@ -251,7 +252,7 @@ def test_phase_names_follow_go_and_stay_in_the_folder():
     assert (
         len(list(result.folder.glob("phases/*")))
         == 5 * 3
-        == len(list(result.folder.rglob("*.*prof"))) - 4
+        == len(list(result.folder.rglob("*.*prof"))) - 5
     )
     assert Profile(result.folder / "phases/selfie_BenchmarkFooBar.cpuprof").total() == near(
         200 * MS, 0.1

@@ -9,14 +9,15 @@
 #include <stdio.h>
 
 /* A damaged recording can hold a cycle. */
-enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 12 };
+enum { MAX_DEPTH = 1100, MAX_LINES = 64, MAX_USER_LABELS = 16, OWN_LABELS = 18 };
 
 /* Modules are laid out apart, so that tools which go by address cannot confuse them. */
 enum { MODULE_SPACING_BITS = 40 };
 
-static const char *const own_label_keys[] = {"process", "pid",    "thread", "tid",  "phase",
-                                             "state",   "bytes",  "rank",   "host", "descriptor",
-                                             "mode",    "stream", "device"};
+static const char *const own_label_keys[] = {
+    "process", "pid",  "thread",     "tid",  "phase",  "state",        "bytes",
+    "rank",    "host", "descriptor", "mode", "stream", "device",       "command",
+    "title",   "idle", "cause",      "lock", "waiter", "waiter_thread"};
 
 static uint64_t module_base(const struct module_record *module)
 {
@@ -273,6 +274,13 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);
     add_label(labels, "device", key->device);
+    add_label(labels, "command", process->command);
+    add_label(labels, "title", process->title);
+    add_label(labels, "lock", key->lock);
+    add_label(labels, "waiter", key->waiter);
+    add_label(labels, "waiter_thread", key->waiter_thread);
+    if (thread->is_idle && labels->profile == loader->wall.profile)
+        add_label(labels, "idle", "true");
     if (*loader->run->facts.job)
         add_rank_labels(labels, &loader->run->facts);
     if (key->block_size > 0)

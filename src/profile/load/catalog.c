@@ -22,7 +22,7 @@ struct run_process *catalog_process(struct loader *loader, int64_t id)
     struct run *run = loader->run;
 
     if (!map_get(&loader->processes, (uint64_t)id)) {
-        ARRAY_PUSH(run->processes, (struct run_process){.name = ""});
+        ARRAY_PUSH(run->processes, (struct run_process){.name = "", .command = "", .title = ""});
         map_put(&loader->processes, (uint64_t)id, run->processes.count);
     }
     return &run->processes.items[map_get(&loader->processes, (uint64_t)id) - 1];
@@ -63,12 +63,56 @@ struct run_module *catalog_leaf_module(struct loader *loader, int64_t stack)
     return found ? &loader->run->modules.items[found - 1] : NULL;
 }
 
+bool catalog_next_function(const struct loader *loader, struct stack_walk *walk)
+{
+    enum { MAX_STEPS = 400 }; /* A damaged recording can hold a cycle. */
+
+    while (walk->steps++ < MAX_STEPS) {
+        const struct line_record *line = catalog_find(loader, RECORD_LINE, walk->next_line);
+
+        if (line) {
+            const struct function_record *function =
+                catalog_find(loader, RECORD_FUNCTION, line->function);
+
+            walk->next_line = line->outer;
+            if (!function)
+                continue;
+            walk->function = function->name;
+            walk->file = function->file;
+            walk->line = (uint32_t)line->line;
+            return true;
+        }
+
+        const struct stack_record *node = catalog_find(loader, RECORD_STACK, walk->stack);
+
+        if (!node)
+            break;
+
+        const struct frame_record *frame = catalog_find(loader, RECORD_FRAME, node->frame);
+        const struct module_record *module =
+            frame ? catalog_find(loader, RECORD_MODULE, frame->module) : NULL;
+
+        walk->stack = node->caller;
+        walk->next_line = frame ? frame->line : 0;
+        walk->module = module ? module->path : "";
+    }
+    return false;
+}
+
+static void update_text(struct run *run, const char **kept, const char *text)
+{
+    if (strcmp(*kept, text) != 0)
+        *kept = run_copy_text(run, text);
+}
+
 static void define_process(struct loader *loader, const struct process_record *record)
 {
     struct run_process *process = catalog_process(loader, record->id);
 
-    if (strcmp(process->name, record->name) != 0)
-        process->name = run_copy_text(loader->run, record->name);
+    update_text(loader->run, &process->name, record->name);
+    update_text(loader->run, &process->command, record->command);
+    update_text(loader->run, &process->title, record->title);
+    process->parent = (size_t)record->parent; /* an id, until the survey is over */
     process->pid = record->pid;
     process->began = is_amount(record->began) ? record->began : 0;
     process->engines = (unsigned)record->engines & ((1U << ENGINE_LIMIT) - 2);

@@ -3,8 +3,6 @@
 
 #include "profile/code_kind.h"
 
-enum { MAX_STEPS = 200 };
-
 /* Looks at one more function, from the innermost out. Returns false once both names are known. */
 static bool consider(struct culprit *best, struct culprit *fallback, struct culprit next,
                      const char *module)
@@ -37,28 +35,11 @@ static bool consider(struct culprit *best, struct culprit *fallback, struct culp
 struct culprit culprit_of(struct loader *loader, int64_t stack)
 {
     struct culprit best = {0}, fallback = {0};
-    const struct stack_record *node;
-    size_t steps = 0;
 
-    for (; steps++ < MAX_STEPS && (node = catalog_find(loader, RECORD_STACK, stack));
-         stack = node->caller) {
-        const struct frame_record *frame = catalog_find(loader, RECORD_FRAME, node->frame);
-        const struct line_record *line =
-            frame ? catalog_find(loader, RECORD_LINE, frame->line) : NULL;
-        const struct module_record *module =
-            line ? catalog_find(loader, RECORD_MODULE, frame->module) : NULL;
-
-        for (; line && steps++ < MAX_STEPS; line = catalog_find(loader, RECORD_LINE, line->outer)) {
-            const struct function_record *function =
-                catalog_find(loader, RECORD_FUNCTION, line->function);
-
-            if (function && !consider(&best, &fallback,
-                                      (struct culprit){function->name, "", function->file,
-                                                       (uint32_t)line->line},
-                                      module ? module->path : ""))
-                return best;
-        }
-    }
+    for (struct stack_walk walk = {stack}; catalog_next_function(loader, &walk);)
+        if (!consider(&best, &fallback, (struct culprit){walk.function, "", walk.file, walk.line},
+                      walk.module))
+            return best;
     return best.function       ? best
            : fallback.function ? fallback
                                : (struct culprit){FRAME_LOST, "", ""};

@@ -32,6 +32,12 @@ struct builder {
     int64_t total;
 };
 
+/* What the stack of a waiting thread says. */
+struct waiter {
+    const char *function;  /* the innermost of the user's own */
+    enum wait_cause cause; /* as far as its names tell */
+};
+
 struct loader {
     struct run *run;
     struct id_map definitions[RECORD_TYPE_LIMIT]; /* id to the body of the record */
@@ -46,9 +52,13 @@ struct loader {
     bool has_open_phase;
     ARRAY(int64_t) group_last_ordinals;
 
-    int64_t cpu_total;
+    int64_t cpu_total, wall_total;
     double cpu_scale;
-    struct builder cpu, wall;
+    struct builder cpu, wall, blame;
+    struct intern_table waiter_stacks;
+    ARRAY(struct waiter) waiters; /* for each of those */
+    struct intern_table surveyed_blame;
+    ARRAY(int64_t) surveyed_amounts;
     struct heap_loader *heap;
     struct gpu_loader *gpu;
     struct builder sampled[SAMPLE_KIND_LIMIT];
@@ -63,11 +73,22 @@ struct run_thread *catalog_thread(struct loader *loader, int64_t id);
 /* The module of the stack's innermost frame, or NULL. */
 struct run_module *catalog_leaf_module(struct loader *loader, int64_t stack);
 
+/* One function of a stack, for a walk from the innermost out. Start it with only `stack` set. */
+struct stack_walk {
+    int64_t stack, next_line;
+    size_t steps;
+    const char *function, *file, *module;
+    uint32_t line;
+};
+
+bool catalog_next_function(const struct loader *loader, struct stack_walk *walk);
+
 /* builder.c */
 struct sample_key {
     int64_t thread, stack, labels;
     const char *phase; /* from run_phase.name, or NULL */
     const char *extra_key, *extra_value, *descriptor, *device;
+    const char *lock, *waiter, *waiter_thread;
     int64_t block_size; /* If set, allocator wrappers are left off the stack. */
 };
 
@@ -99,10 +120,18 @@ struct run_phase *phase_at(const struct run *run, int64_t time, int64_t *until);
 void phases_sum_cpu(struct run *run);
 
 /* time.c */
+void time_survey_wall(struct loader *loader, const struct record *record);
 void time_begin(struct loader *loader);
 void time_add_cpu(struct loader *loader, const struct record *record);
 void time_add_wall(struct loader *loader, const struct record *record);
 void time_end(struct loader *loader);
+
+/* blame.c */
+void blame_survey(struct loader *loader, const struct record *record);
+/* Also decides which threads idled. */
+void blame_begin(struct loader *loader);
+void blame_replay(struct loader *loader, const struct record *record);
+void blame_end(struct loader *loader);
 
 /* heap.c */
 void heap_survey(struct loader *loader, const struct record *record);

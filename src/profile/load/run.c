@@ -75,6 +75,10 @@ static void survey(struct loader *loader, const struct record *record)
         break;
     case RECORD_WALL:
         loader->kinds_seen |= PROFILE_WALL;
+        time_survey_wall(loader, record);
+        break;
+    case RECORD_BLAME:
+        blame_survey(loader, record);
         break;
     case RECORD_HEAP_TOTAL:
         loader->kinds_seen |= PROFILE_HEAP;
@@ -111,8 +115,10 @@ static void complete_facts(struct loader *loader)
     facts->wall_period = is_period(facts->wall_period) ? facts->wall_period : 10000000;
     if (!*facts->program && run->processes.count)
         facts->command = facts->program = run->processes.items[0].name;
-    ARRAY_EACH (process, run->processes)
+    ARRAY_EACH (process, run->processes) {
         process->ended = process->ended ? process->ended : run->duration;
+        process->parent = process->parent ? map_get(&loader->processes, process->parent) : 0;
+    }
     run->timeline.bucket_length = (run->duration - run->start) / TIMELINE_BUCKETS + 1;
 }
 
@@ -122,6 +128,7 @@ static void replay(struct loader *loader, struct reader *reader)
     struct record record;
 
     time_begin(loader);
+    blame_begin(loader);
     gpu_begin(loader);
     samples_begin(loader);
     while (reader_next(reader, &record)) {
@@ -136,11 +143,13 @@ static void replay(struct loader *loader, struct reader *reader)
         } else if (record.type == RECORD_SAMPLE) {
             samples_add(loader, &record);
         } else {
+            blame_replay(loader, &record);
             heap_replay(loader, &record);
             resident_replay(loader, &resident, &record);
         }
     }
     time_end(loader);
+    blame_end(loader);
     samples_end(loader);
     heap_end(loader);
     resident_end(loader, &resident);
@@ -231,6 +240,8 @@ void run_free(struct run *run)
             profile_free(group->heap);
     ARRAY_FREE(run->processes);
     ARRAY_FREE(run->threads);
+    ARRAY_FREE(run->wakes);
+    ARRAY_FREE(run->deadlocks);
     ARRAY_FREE(run->modules);
     ARRAY_FREE(run->phases);
     ARRAY_FREE(run->phase_groups);

@@ -33,6 +33,8 @@ struct run_mapping {
 
 struct run_process {
     const char *name;
+    const char *command, *title; /* "" if unknown */
+    size_t parent; /* the index plus one of its parent, or of the image that executed it; or 0 */
     int64_t pid, began, ended;
     unsigned engines;
     bool heap_visible, has_ended, is_go;
@@ -50,7 +52,30 @@ struct run_thread {
     const char *name;
     int64_t tid; /* 0 if it stands for the process, or for tasks */
     int64_t wall[STATE_LIMIT];
-    int64_t task; /* as in a thread_record */
+    int64_t task;         /* as in a thread_record */
+    int64_t began, ended; /* the extent of its wall time */
+    int64_t blamed;       /* the time that it waited for a known cause, or was one */
+    bool is_idle;
+};
+
+/* As in a wake_record, with indexes of threads. */
+struct run_wake {
+    size_t waiter, waker;
+    int64_t time, duration;
+};
+
+enum { DEADLOCK_FRAMES = 6 };
+
+/* One thread of a cycle. */
+struct run_deadlock {
+    int64_t cycle, since;
+    size_t thread, holder; /* indexes */
+    enum wait_cause cause;
+    const char *lock; /* "" for a join */
+    const char
+        *chain[DEADLOCK_FRAMES]; /* the call that waits, then its callers; NULL past the end */
+    const char *file;            /* of the first caller */
+    uint32_t line;
 };
 
 struct run_module {
@@ -131,6 +156,8 @@ struct run {
     ARRAY(double) variances[RUN_PROFILE_LIMIT][HEAP_COLUMNS];
     ARRAY(struct run_process) processes; /* the command first */
     ARRAY(struct run_thread) threads;
+    ARRAY(struct run_wake) wakes;         /* the longer ones */
+    ARRAY(struct run_deadlock) deadlocks; /* those that lasted to the end, cycle by cycle */
     ARRAY(struct run_module) modules;
     ARRAY(struct run_phase) phases;
     ARRAY(struct phase_group) phase_groups;

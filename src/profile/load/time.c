@@ -82,12 +82,34 @@ void time_add_cpu(struct loader *loader, const struct record *record)
     }
 }
 
+static enum thread_state state_of(const struct wall_record *wall)
+{
+    return (uint64_t)wall->state < STATE_LIMIT ? wall->state : STATE_OTHER;
+}
+
+void time_survey_wall(struct loader *loader, const struct record *record)
+{
+    const struct wall_record *wall = &record->wall;
+    const int64_t total = wall->total ? wall->total : wall->duration;
+
+    if (!is_amount(wall->duration) || !is_amount(total) || !is_amount(loader->wall_total + total))
+        return;
+
+    struct run_thread *thread = catalog_thread(loader, wall->thread);
+    const int64_t start = MAX(record->time - wall->duration, 0);
+
+    loader->wall_total += total;
+    thread->wall[state_of(wall)] += total;
+    thread->began = thread->ended ? MIN(thread->began, start) : start;
+    thread->ended = MAX(thread->ended, record->time);
+}
+
 void time_add_wall(struct loader *loader, const struct record *record)
 {
     struct run *run = loader->run;
     const struct wall_record *wall = &record->wall;
     struct builder *builder = &loader->wall;
-    const enum thread_state state = (uint64_t)wall->state < STATE_LIMIT ? wall->state : STATE_OTHER;
+    const enum thread_state state = state_of(wall);
     const enum descriptor_kind descriptor =
         (uint64_t)wall->descriptor < DESCRIPTOR_LIMIT ? wall->descriptor : DESCRIPTOR_OTHER;
     const int64_t total = wall->total ? wall->total : wall->duration;
@@ -95,7 +117,6 @@ void time_add_wall(struct loader *loader, const struct record *record)
     if (!is_amount(wall->duration) || !is_amount(total) || !is_amount(builder->total + total))
         return;
     builder->total += total;
-    catalog_thread(loader, wall->thread)->wall[state] += total;
     /* A span is cut where the phase or the timeline's bucket changes. */
     for (int64_t from = record->time - wall->duration, until; from < record->time; from = until) {
         const struct run_phase *phase = phase_at(run, from, &until);
