@@ -20,7 +20,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def recorder_share(program: Path, goroutines: int) -> float:
-    """From the start, so that reading the DWARF and every stack is counted."""
+    """From the start, so that reading every stack is counted."""
     vigil = BUILD / "bin/vigil"
     folder = program.with_name(f"out-{goroutines}")
     command = [str(program), "crowd", str(goroutines), f"{SECONDS + 1}s"]

@@ -82,9 +82,10 @@ def test_each_wait_has_its_time_state_and_stack(go, engine):
     assert {("time.Sleep", "main.nap"), ("time.Sleep", "main.napAgain")} <= longest
 
 
+@pytest.mark.parametrize("flag", ["-buildmode=pie", "-ldflags=-s -w"])
 @EACH_GO
-def test_a_position_independent_program_has_goroutines_too(go):
-    result = record(waits(go, "-buildmode=pie"), "crowd", "5", "500ms")
+def test_position_independent_and_stripped_programs_have_goroutines_too(go, flag):
+    result = record(waits(go, flag), "crowd", "5", "500ms")
     profile = result.profile("wall.pprof")
     assert profile.total("main.parked", state="lock") == near(5 * times(result)["parked"], 0.15)
     assert len({s.labels["goroutine"] for s in profile.matching(thread="main.parked")}) == 5
@@ -184,13 +185,6 @@ def test_a_finalizer_s_waits_count_but_not_its_idling(go):
     (goroutine,) = {sample.labels["goroutine"] for sample in profile.matching("main.nap")}
     assert goroutine != "1"
     assert profile.total(goroutine=goroutine) == near(times(result)["nap"], 0.25)
-
-
-def test_without_dwarf_it_falls_back_to_threads_and_says_so():
-    result = record(waits(GO, "-ldflags=-s -w"), "crowd", "5", "300ms")
-    samples = result.profile("wall.pprof").samples
-    assert samples and not any("goroutine" in sample.labels for sample in samples)
-    assert "by thread, not by goroutine" in result.warnings and "main thread" in result.err
 
 
 @ENGINES

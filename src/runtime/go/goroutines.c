@@ -30,13 +30,12 @@ bool goroutines_are_followed(struct goroutines *set)
     if (set->last_listing || !capture_wants(capture, PROFILE_WALL) || !has_started(process))
         return set->go.layout;
     set->last_listing = set->ledger.since = clock_now();
-    set->go.layout = module_go_layout(set->go.module);
-    if (!set->go.layout)
-        capture_warn(
-            capture, "go threads",
-            "%s has no DWARF for its Go runtime, so its wall time is by thread, not by "
-            "goroutine. Build it with `go build` 1.18 or later, without -ldflags=-s or -w.",
-            process->name);
+    if (module_go_layout(set->go.module)->has_goroutines)
+        set->go.layout = module_go_layout(set->go.module);
+    else
+        capture_warn(capture, "go threads",
+                     "Vigil cannot find the goroutines in %s, so its wall time is by thread.",
+                     process->name);
     return set->go.layout;
 }
 

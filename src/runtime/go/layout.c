@@ -1,142 +1,112 @@
-/* Go's linker puts the runtime's variables, and every type, in units that are called "runtime". */
+/* The runtime allocates each g as an ordinary object, so every program has the descriptor of that
+ * type. It names the fields with their offsets, and leads to the descriptors of theirs. */
 #include "runtime/go/layout.h"
 
-#include "symbols/dwarf/debug_data.h"
-#include "symbols/elf/debug_file.h"
+#include "symbols/module_private.h"
 
-#include <dwarf.h>
 #include <stdio.h>
+
+/* In bytes, in the descriptors of any type, of a pointer, of a structure, and of its fields. */
+enum { TYPE_KIND = 23, POINTER_TARGET = 48, STRUCTURE_FIELDS = 56, STRUCTURE_COUNT = 64 };
+enum { FIELD_TYPE = 8, FIELD_OFFSET = 16, FIELD_SIZE = 24 };
+enum { KIND_MASK = 31, KIND_POINTER = 22, KIND_STRUCTURE = 25, MOST_FIELDS = 256 };
 
 #define PLACE(field) offsetof(struct go_layout, field)
 
-/* A variable has no member. */
+/* Fields of a g. The second name is of a field within that, or in what it points at. */
 static const struct part {
-    const char *name, *member;
+    const char *name, *inner;
     size_t place;
 } parts[] = {
-    {"runtime.allgptr", NULL, PLACE(goroutines)},
-    {"runtime.allglen", NULL, PLACE(goroutine_count)},
-    {"runtime.allm", NULL, PLACE(machines)},
-    {"runtime.waitReasonStrings", NULL, PLACE(reasons)},
-    {"runtime.g", "stack", PLACE(stack)},
-    {"runtime.g", "m", PLACE(machine)},
-    {"runtime.g", "sched", PLACE(saved)},
-    {"runtime.g", "syscallsp", PLACE(call_sp)},
-    {"runtime.g", "syscallpc", PLACE(call_pc)},
-    {"runtime.g", "atomicstatus", PLACE(status)},
-    {"runtime.g", "goid", PLACE(id)},
-    {"runtime.g", "waitreason", PLACE(reason)},
-    {"runtime.g", "trackingSeq", PLACE(switches)},
-    {"runtime.g", "startpc", PLACE(start)},
-    {"runtime.gobuf", "sp", PLACE(saved_sp)},
-    {"runtime.gobuf", "pc", PLACE(saved_pc)},
-    {"runtime.m", "alllink", PLACE(next_machine)},
-    {"runtime.m", "procid", PLACE(tid)},
-    {"runtime.m", "curg", PLACE(current)},
+    {"stack", "lo", PLACE(stack)},         {"m", NULL, PLACE(machine)},
+    {"sched", "sp", PLACE(saved_sp)},      {"sched", "pc", PLACE(saved_pc)},
+    {"syscallsp", NULL, PLACE(call_sp)},   {"syscallpc", NULL, PLACE(call_pc)},
+    {"atomicstatus", NULL, PLACE(status)}, {"goid", NULL, PLACE(id)},
+    {"waitreason", NULL, PLACE(reason)},   {"trackingSeq", NULL, PLACE(switches)},
+    {"startpc", NULL, PLACE(start)},       {"labels", NULL, PLACE(labels)},
+    {"m", "alllink", PLACE(next_machine)}, {"m", "procid", PLACE(tid)},
+    {"m", "curg", PLACE(current)},         {"m", "mstartfn", PLACE(first_function)},
 };
 
-#define ALL_PARTS ((1U << COUNT(parts)) - 1)
-
-static bool is_named(Dwarf_Die *die, const char *wanted)
+/* Some linkers leave a position-independent program's pointers zero in the file. */
+uint64_t go_search_pointer(struct go_search *search, uint64_t address)
 {
-    const char *name = dwarf_diename(die);
+    const uint64_t value = bytes_u64(image_at(search->image, address), 0);
+    const struct bytes table =
+        value || search->relocations.count ? (struct bytes){0} : go_relocations(search->image);
+    Elf64_Rela entry;
 
-    return name && strcmp(name, wanted) == 0;
+    for (size_t at = 0; bytes_read(table, at, &entry, sizeof entry); at += sizeof entry)
+        if (entry.r_addend)
+            map_put(&search->relocations, entry.r_offset, (uint64_t)entry.r_addend);
+    return value ? value : map_get(&search->relocations, address);
 }
 
-/* Go stores the expression as a plain block, which dwarf_getlocation refuses. */
-static bool find_address(Dwarf_Die *variable, uint64_t *address)
+static unsigned kind_of(const struct go_search *search, uint64_t type)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Block block;
-
-    return !dwarf_formblock(dwarf_attr(variable, DW_AT_location, &attribute), &block) &&
-           bytes_read((struct bytes){block.data, block.length}, 1, address, sizeof *address) &&
-           *block.data == DW_OP_addr;
+    return bytes_u32(image_at(search->image, type), TYPE_KIND) & KIND_MASK;
 }
 
-static bool find_offset(Dwarf_Die *structure, const char *name, uint64_t *offset)
+/* Adds the field's offset, and replaces `type` by the field's. */
+static bool enter_field(struct go_search *search, uint64_t *type, const char *name,
+                        uint64_t *offset)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Die member;
+    const struct image *image = search->image;
+    const uint64_t count = bytes_u64(image_at(image, *type), STRUCTURE_COUNT);
+    const uint64_t fields = go_search_pointer(search, *type + STRUCTURE_FIELDS);
+    const size_t length = strlen(name);
+    /* Up to 1.18, the lowest bit says whether the field is embedded. */
+    const unsigned shift = search->table->release == 18;
 
-    for (int end = dwarf_child(structure, &member); !end; end = dwarf_siblingof(&member, &member))
-        if (is_named(&member, name))
-            return !dwarf_formudata(dwarf_attr(&member, DW_AT_data_member_location, &attribute),
-                                    offset);
+    for (uint64_t i = 0; kind_of(search, *type) == KIND_STRUCTURE && i < MIN(count, MOST_FIELDS);
+         i++) {
+        const uint64_t field = fields + i * FIELD_SIZE;
+        /* A byte of flags, the length, and the text. */
+        const struct bytes text = image_at(image, go_search_pointer(search, field));
+
+        if (text.size >= 2 + length && text.data[1] == length &&
+            memcmp(text.data + 2, name, length) == 0) {
+            *offset += bytes_u64(image_at(image, field), FIELD_OFFSET) >> shift;
+            *type = go_search_pointer(search, field + FIELD_TYPE);
+            return true;
+        }
+    }
     return false;
 }
 
-static uint64_t count_strings(Dwarf_Die *array)
+static bool find_part(struct go_search *search, uint64_t type, const struct part *part,
+                      struct go_layout *layout)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Die type;
+    uint64_t *offset = (uint64_t *)((char *)layout + part->place);
 
-    return dwarf_formref_die(dwarf_attr(array, DW_AT_type, &attribute), &type)
-               ? (uint64_t)MAX(dwarf_bytesize(&type), 0) / (2 * sizeof(uint64_t))
-               : 0;
-}
-
-/* Returns a bit for each part that the entry gave. */
-static unsigned read_entry(Dwarf_Die *die, struct go_layout *layout)
-{
-    const int tag = dwarf_tag(die);
-    const char *name =
-        tag == DW_TAG_variable || tag == DW_TAG_structure_type ? dwarf_diename(die) : NULL;
-    unsigned found = 0;
-
-    for (size_t i = 0; name && i < COUNT(parts); i++) {
-        uint64_t *value = (uint64_t *)((char *)layout + parts[i].place);
-
-        if (strcmp(name, parts[i].name) != 0)
-            continue;
-        if (parts[i].member ? find_offset(die, parts[i].member, value) : find_address(die, value))
-            found |= 1U << i;
-        if (value == &layout->reasons)
-            layout->reason_count = count_strings(die);
-    }
-    return found;
-}
-
-static bool measure(struct go_layout *layout)
-{
-    const uint64_t offsets[] = {
-        layout->stack,
-        layout->stack + 8,
-        layout->machine,
-        layout->saved + layout->saved_sp,
-        layout->saved + layout->saved_pc,
-        layout->call_sp,
-        layout->call_pc,
-        layout->status,
-        layout->id,
-        layout->reason,
-        layout->switches,
-        layout->start,
-    };
-    uint64_t last = 0;
-
-    for (size_t i = 0; i < COUNT(offsets); i++)
-        last = MAX(last, offsets[i]);
-    layout->size = last + 8;
-    return last <= GO_LARGEST_OFFSET;
-}
-
-static bool read_layout(const struct image *image, struct go_layout *layout)
-{
-    struct debug_data data = {0};
-    Dwarf_Die unit, die;
-    unsigned found = 0;
-
-    if (!debug_data_open(&data, image, DEBUG_FOR_TYPES))
+    if (!enter_field(search, &type, part->name, offset))
         return false;
-    for (Dwarf_CU *at = NULL;
-         found != ALL_PARTS && !dwarf_get_units(data.dwarf, at, &at, NULL, NULL, &unit, NULL);)
-        for (int end = !is_named(&unit, "runtime") || dwarf_child(&unit, &die);
-             !end && found != ALL_PARTS; end = dwarf_siblingof(&die, &die))
-            found |= read_entry(&die, layout);
-    debug_data_close(&data);
-    return found == ALL_PARTS && measure(layout);
+    if (part->inner && kind_of(search, type) == KIND_POINTER) {
+        *offset = 0;
+        type = go_search_pointer(search, type + POINTER_TARGET);
+        return enter_field(search, &type, part->inner, offset);
+    }
+    if (part->inner && !enter_field(search, &type, part->inner, offset))
+        return false;
+    layout->size = MAX(layout->size, *offset + 2 * sizeof(uint64_t)); /* A stack has two words. */
+    return *offset <= GO_LARGEST_OFFSET;
+}
+
+void go_find_layout(const struct image *image, const struct go_table *table,
+                    struct go_layout *layout)
+{
+    struct go_search search = {image, table};
+    const uint64_t type = go_find_variables(&search, layout);
+    size_t found = 0;
+
+    while (found < COUNT(parts) && find_part(&search, type, &parts[found], layout))
+        found++;
+    layout->has_goroutines = found == COUNT(parts) && layout->goroutines &&
+                             layout->goroutine_count && layout->machines && layout->reasons;
+    /* Its rate is written to, so it takes a release whose source has been read. */
+    layout->has_heap = go_table_is_known(table) && layout->heap_rate && layout->heap_buckets &&
+                       layout->heap_cycle && layout->counters_size;
+    map_free(&search.relocations);
 }
 
 const struct go_layout *module_go_layout(struct module *module)
@@ -144,17 +114,13 @@ const struct go_layout *module_go_layout(struct module *module)
     struct go_file *go = module->code;
     unsigned guard;
 
-    if (!module_enter(module, &guard))
-        return NULL;
-    if (!go->was_examined && go->table.function_count &&
-        !(go->has_layout = read_layout(module->image, &go->layout))) {
-        struct debug_file separate = debug_file_find(module, false);
-
-        go->has_layout = read_layout(separate.image, &go->layout);
-        debug_file_free(&separate);
+    if (!go->was_examined && module_enter(module, &guard)) {
+        go_find_layout(module->image, &go->table, &go->layout);
+        if (!module_leave(module, guard))
+            go->layout = (struct go_layout){0};
     }
     go->was_examined = true;
-    return module_leave(module, guard) && go->has_layout ? &go->layout : NULL;
+    return &go->layout;
 }
 
 const char *module_go_function(struct module *module, uint64_t address)

@@ -1,32 +1,59 @@
-/* Where a Go program's runtime keeps its goroutines. Only for the unwinding thread. */
+/* Where a Go program's runtime keeps what Vigil reads. It is found in the program's code and type
+ * descriptors, which no linker flag removes. Only for the unwinding thread. */
 #ifndef VIGIL_RUNTIME_GO_LAYOUT_H
 #define VIGIL_RUNTIME_GO_LAYOUT_H
 
+#include "base/map.h"
 #include "runtime/go/table.h"
 
-enum { GO_LARGEST_OFFSET = 1016 };
+enum { GO_LARGEST_OFFSET = 1016, GO_SIZE_CLASSES = 68, GO_PAUSES = 256 };
 
+/* An address is the file's own, and 0 if it was not found. */
 struct go_layout {
-    /* The ELF addresses of allgptr, allglen, allm and waitReasonStrings. */
-    uint64_t goroutines, goroutine_count, machines, reasons;
-    uint64_t reason_count;
-    /* Offsets in a g, and in the gobuf that is its `saved`. */
-    uint64_t stack, machine, saved, call_sp, call_pc, status, id, reason, switches, start;
-    uint64_t saved_sp, saved_pc;
+    bool has_goroutines, has_heap;
+
+    uint64_t goroutines, goroutine_count; /* allgptr and allglen */
+    uint64_t machines, reasons;           /* allm and waitReasonStrings */
+    /* Offsets in a g. */
+    uint64_t stack, machine, saved_sp, saved_pc, call_sp, call_pc, status, id, reason, switches;
+    uint64_t start, labels;
     uint64_t size; /* of the part of a g that holds all of those */
     /* Offsets in an m. */
-    uint64_t next_machine, tid, current;
+    uint64_t next_machine, tid, current, first_function;
+
+    uint64_t heap_rate, heap_buckets, heap_cycle; /* MemProfileRate, mbuckets and mProfCycle */
+    uint64_t counters_size;                       /* of one cycle's counters in a bucket */
+    uint64_t statistics, statistics_size;         /* memstats.heapStats, and one of its three */
+    uint16_t class_sizes[GO_SIZE_CLASSES];
+    uint64_t sweep_state;               /* sweep.active */
+    uint64_t pauses;                    /* memstats.pause_ns, which pause_end and numgc follow */
+    uint64_t mutex_rate, mutex_buckets; /* mutexprofilerate and xbuckets */
 };
 
 /* What is kept for a module. The naming thread reads the table too. */
 struct go_file {
     struct go_table table;
     struct go_layout layout;
-    bool was_examined, has_layout;
+    bool was_examined;
     char name[256];
 };
 
-/* From the module's DWARF, which is read on first use. NULL if that lacks any part of it. */
+/* A file while it is searched. */
+struct go_search {
+    const struct image *image;
+    const struct go_table *table;
+    struct map relocations;
+};
+
+/* A pointer in the file, as the loader would leave it. */
+uint64_t go_search_pointer(struct go_search *search, uint64_t address);
+/* variables.c. Fills in the addresses, and returns that of the descriptor of type g. */
+uint64_t go_find_variables(struct go_search *search, struct go_layout *layout);
+/* `layout` must be zeroed. */
+void go_find_layout(const struct image *image, const struct go_table *table,
+                    struct go_layout *layout);
+
+/* It is found on first use. Never NULL. */
 const struct go_layout *module_go_layout(struct module *module);
 
 /* The function at an ELF address, or the one that it wraps if the compiler made it for a `go`

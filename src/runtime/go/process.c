@@ -84,8 +84,7 @@ static enum thread_state state_of_reason(struct go_process *go, uint8_t reason)
 
     if (go->reason_states[reason])
         return go->reason_states[reason];
-    if (reason < go->layout->reason_count &&
-        read_exactly(go, go->bias + go->layout->reasons + reason * sizeof string, string,
+    if (read_exactly(go, go->bias + go->layout->reasons + reason * sizeof string, string,
                      sizeof string))
         read_exactly(go, string[0], text, MIN(string[1], sizeof text - 1));
     return go->reason_states[reason] = state_of_text(text);
@@ -120,8 +119,8 @@ static struct go_view decode(struct go_process *go, const uint8_t *g)
     } else if (waits || status == G_RUNNABLE || status == G_PREEMPTED) {
         view.place = GO_PARKED;
         view.state = waits ? state_of_reason(go, g[layout->reason]) : STATE_RUNNABLE;
-        view.sp = word_at(g, layout->saved + layout->saved_sp);
-        view.pc = word_at(g, layout->saved + layout->saved_pc);
+        view.sp = word_at(g, layout->saved_sp);
+        view.pc = word_at(g, layout->saved_pc);
     }
     return view;
 }

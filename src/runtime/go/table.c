@@ -18,7 +18,7 @@ enum {
     HEADER_VALUES,
     HEADER_FUNCS
 };
-enum { MODULE_NAMES = 1, MODULE_TEXT = 22, MODULE_DATA_1_18 = 38, MODULE_DATA_1_20 = 40 };
+enum { MODULE_NAMES = 1, MODULE_TEXT = 22, MODULE_FIRST_DATA = 38, MODULE_LAST_DATA = 48 };
 
 /* In bytes. From Go 1.20 the start line lies at FUNCTION_REST, and the rest 4 bytes later. */
 enum {
@@ -75,16 +75,22 @@ static uint64_t find_header(const struct image *image)
     return 0;
 }
 
-/* The other half of the relocation that has this place, or else this value. */
-static uint64_t relocated(const struct image *image, uint64_t place, uint64_t value)
+struct bytes go_relocations(const struct image *image)
 {
     const struct section *table = image_section(image, ".rela.dyn");
-    Elf64_Rela entry;
 
     if (!table)
         table = image_section(image, ".rela");
-    for (size_t at = 0; table && bytes_read(table->bytes, at, &entry, sizeof entry);
-         at += sizeof entry)
+    return table ? table->bytes : (struct bytes){0};
+}
+
+/* The other half of the relocation that has this place, or else this value. */
+static uint64_t relocated(const struct image *image, uint64_t place, uint64_t value)
+{
+    const struct bytes table = go_relocations(image);
+    Elf64_Rela entry;
+
+    for (size_t at = 0; bytes_read(table, at, &entry, sizeof entry); at += sizeof entry)
         if (place ? entry.r_offset == place : (uint64_t)entry.r_addend == value)
             return place ? (uint64_t)entry.r_addend : entry.r_offset;
     return 0;
@@ -115,28 +121,6 @@ static uint64_t find_module_data(const struct image *image, uint64_t header, uin
     const uint64_t place = relocated(image, 0, header);
 
     return place && pointer_at(image, place, MODULE_NAMES) == names ? place : 0;
-}
-
-void go_table_open(struct go_table *table, const struct image *image)
-{
-    const uint64_t address = image->is_native ? find_header(image) : 0;
-    const struct bytes header = image_at(image, address);
-    const uint64_t names = bytes_u64(header, HEADER_NAMES * 8);
-    const uint64_t module = address ? find_module_data(image, address, address + names) : 0;
-
-    if (!module)
-        return;
-    table->has_start_lines = bytes_u32(header, 0) == MAGIC_1_20;
-    table->names = bytes_from(header, names);
-    table->units = bytes_from(header, bytes_u64(header, HEADER_UNITS * 8));
-    table->files = bytes_from(header, bytes_u64(header, HEADER_FILES * 8));
-    table->values = bytes_from(header, bytes_u64(header, HEADER_VALUES * 8));
-    table->functions = bytes_from(header, bytes_u64(header, HEADER_FUNCS * 8));
-    table->function_count = MIN(bytes_u64(header, HEADER_COUNT * 8), table->functions.size / 8);
-    table->text = pointer_at(image, module, MODULE_TEXT);
-    table->function_data =
-        image_at(image, pointer_at(image, module,
-                                   table->has_start_lines ? MODULE_DATA_1_20 : MODULE_DATA_1_18));
 }
 
 /* The index holds pairs of an entry and a record's offset, and ends with the end of the text. */
@@ -221,7 +205,7 @@ const char *go_table_unwrapped(const struct go_table *table, uint64_t address)
                               ? bytes_u32(function.tables, (table_count + DATA_WRAPPED) * 4)
                               : UINT32_MAX;
     const bool is_wrapper =
-        data != UINT32_MAX &&
+        data != UINT32_MAX && table->function_data.size &&
         find_function(table, table->text + bytes_u32(table->function_data, data), &wrapped);
 
     return name_of(table, is_wrapper ? &wrapped : &function);
@@ -278,28 +262,40 @@ static void set_position(const struct go_table *table, const struct function *fu
     frame->line = (uint32_t)MAX(field_at(table, function, FUNCTION_LINES, address), 0);
 }
 
+/* The offset of the function's inlined calls in `function_data`, or UINT32_MAX. */
+static uint32_t tree_of(const struct function *function)
+{
+    const uint64_t table_count = bytes_u32(function->record, FUNCTION_TABLE_COUNT);
+
+    return table_count <= TABLE_INLINED || function->data_count <= DATA_INLINED
+               ? UINT32_MAX
+               : bytes_u32(function->tables, (table_count + DATA_INLINED) * 4);
+}
+
+/* Where an inlined call has its name; then come the call's PC and the start line. */
+static size_t name_field_of(const struct go_table *table)
+{
+    return table->has_start_lines ? 4 : 12;
+}
+
 /* The record of the innermost call inlined at `address`; empty if there is none. */
 static struct bytes inlined_call(const struct go_table *table, const struct function *function,
                                  uint64_t address)
 {
-    const uint64_t table_count = bytes_u32(function->record, FUNCTION_TABLE_COUNT);
-
-    if (table_count <= TABLE_INLINED || function->data_count <= DATA_INLINED)
-        return (struct bytes){0};
-
-    const uint32_t tree = bytes_u32(function->tables, (table_count + DATA_INLINED) * 4);
+    const uint32_t tree = tree_of(function);
     const int32_t index =
-        value_at(table, function, bytes_u32(function->tables, TABLE_INLINED * 4), address);
+        tree == UINT32_MAX
+            ? -1
+            : value_at(table, function, bytes_u32(function->tables, TABLE_INLINED * 4), address);
 
-    return index < 0 || tree == UINT32_MAX
-               ? (struct bytes){0}
-               : bytes_from(table->function_data,
-                            tree + (uint64_t)index * (table->has_start_lines ? 16 : 20));
+    return index < 0 ? (struct bytes){0}
+                     : bytes_from(table->function_data,
+                                  tree + (uint64_t)index * (table->has_start_lines ? 16 : 20));
 }
 
 bool go_table_names(const struct go_table *table, uint64_t address, struct names *names)
 {
-    const size_t name_field = table->has_start_lines ? 4 : 12; /* then the call's PC, start line */
+    const size_t name_field = name_field_of(table);
     struct function function;
 
     if (!find_code(table, &address, &function) || !*name_of(table, &function))
@@ -320,4 +316,112 @@ bool go_table_names(const struct go_table *table, uint64_t address, struct names
             return true;
         address = function.entry + bytes_u32(call, name_field + 4);
     }
+}
+
+uint64_t go_table_inlined_at(const struct go_table *table, uint64_t address)
+{
+    struct function function;
+    const struct bytes call = find_code(table, &address, &function)
+                                  ? inlined_call(table, &function, address)
+                                  : (struct bytes){0};
+
+    return call.size ? function.entry + bytes_u32(call, name_field_of(table) + 4) : 0;
+}
+
+static uint64_t entry_of(const struct go_table *table, uint64_t index)
+{
+    return table->text + bytes_u32(table->functions, index * 8);
+}
+
+uint64_t go_table_function(const struct go_table *table, const char *name, uint64_t *size)
+{
+    for (uint64_t i = 0; i < table->function_count; i++) {
+        const struct function function = {
+            bytes_from(table->functions, bytes_u32(table->functions, i * 8 + 4))};
+
+        if (strcmp(name_of(table, &function), name) == 0) {
+            *size = entry_of(table, i + 1) - entry_of(table, i);
+            return entry_of(table, i);
+        }
+    }
+    return *size = 0;
+}
+
+/* Whether the first inlined call of some functions has the start of a name, and a PC within them.
+ */
+static bool has_sound_trees(const struct go_table *table)
+{
+    enum { TREES_CHECKED = 32, FUNCTIONS_SEARCHED = 2000 };
+    size_t sound = 0;
+    struct function function;
+
+    for (uint64_t i = 0;
+         i < MIN(table->function_count, FUNCTIONS_SEARCHED) && sound < TREES_CHECKED; i++) {
+        if (!find_function(table, entry_of(table, i), &function) ||
+            tree_of(&function) == UINT32_MAX)
+            continue;
+
+        const struct bytes call = bytes_from(table->function_data, tree_of(&function));
+        const uint64_t name = bytes_u32(call, name_field_of(table));
+
+        if (!call.size || (name && *bytes_text(table->names, name - 1)) ||
+            !*bytes_text(table->names, name) ||
+            function.entry + bytes_u32(call, name_field_of(table) + 4) >= entry_of(table, i + 1))
+            return false;
+        sound += name != 0;
+    }
+    return sound > 0;
+}
+
+/* Releases move this field under the same magic, so each word near its place is tried. In a build
+ * that inlines nothing, it only leads to what `go` statements wrap. */
+static void find_function_data(struct go_table *table, const struct image *image, uint64_t module)
+{
+    const unsigned usual = !table->has_start_lines ? 38 : table->release < 27 ? 40 : 43;
+    const struct bytes expected = image_at(image, pointer_at(image, module, usual));
+
+    table->function_data = expected;
+    for (unsigned word = MODULE_FIRST_DATA; !has_sound_trees(table); word++) {
+        if (word > MODULE_LAST_DATA) {
+            table->function_data = go_table_is_known(table) ? expected : (struct bytes){0};
+            return;
+        }
+        table->function_data = image_at(image, pointer_at(image, module, word));
+    }
+}
+
+/* After a header of 32 bytes comes the length of a text such as "go1.22.3" or "devel go1.23-...".
+ */
+static unsigned read_release(const struct image *image)
+{
+    const struct section *section = image_section(image, ".go.buildinfo");
+    char text[33] = "";
+
+    if (section)
+        bytes_read(section->bytes, 33, text, sizeof text - 1);
+
+    const char *number = strstr(text, "go1.");
+
+    return number ? (unsigned)MIN(strtoul(number + 4, NULL, 10), 999) : 0;
+}
+
+void go_table_open(struct go_table *table, const struct image *image)
+{
+    const uint64_t address = image->is_native ? find_header(image) : 0;
+    const struct bytes header = image_at(image, address);
+    const uint64_t names = bytes_u64(header, HEADER_NAMES * 8);
+    const uint64_t module = address ? find_module_data(image, address, address + names) : 0;
+
+    table->release = read_release(image);
+    if (!module)
+        return;
+    table->has_start_lines = bytes_u32(header, 0) == MAGIC_1_20;
+    table->names = bytes_from(header, names);
+    table->units = bytes_from(header, bytes_u64(header, HEADER_UNITS * 8));
+    table->files = bytes_from(header, bytes_u64(header, HEADER_FILES * 8));
+    table->values = bytes_from(header, bytes_u64(header, HEADER_VALUES * 8));
+    table->functions = bytes_from(header, bytes_u64(header, HEADER_FUNCS * 8));
+    table->function_count = MIN(bytes_u64(header, HEADER_COUNT * 8), table->functions.size / 8);
+    table->text = pointer_at(image, module, MODULE_TEXT);
+    find_function_data(table, image, module);
 }

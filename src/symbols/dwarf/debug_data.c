@@ -17,15 +17,12 @@ static const char *const for_names[] = {
     ".debug_line_str", ".debug_ranges", ".debug_rnglists", ".debug_str_offsets", ".debug_addr",
 };
 static const char *const for_frames[] = {".debug_frame"};
-static const char *const for_types[] = {".debug_info", ".debug_abbrev", ".debug_str",
-                                        ".debug_str_offsets"};
 static const struct {
     const char *const *names;
     size_t count;
 } wanted[] = {
     [DEBUG_FOR_NAMES] = {for_names, COUNT(for_names)},
     [DEBUG_FOR_FRAMES] = {for_frames, COUNT(for_frames)},
-    [DEBUG_FOR_TYPES] = {for_types, COUNT(for_types)},
 };
 
 struct outline {

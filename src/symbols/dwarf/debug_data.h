@@ -14,7 +14,7 @@ struct debug_data {
     ARRAY(struct bytes) memory; /* decompressed sections, and the headers that libelf edits */
 };
 
-enum debug_purpose { DEBUG_FOR_NAMES, DEBUG_FOR_FRAMES, DEBUG_FOR_TYPES };
+enum debug_purpose { DEBUG_FOR_NAMES, DEBUG_FOR_FRAMES };
 
 /* `name` is as ".debug_info"; the old ".zdebug_info" counts too. */
 bool image_has_debug(const struct image *image, const char *name);
