@@ -12,8 +12,8 @@
 /* Each list has a space after every word. */
 #define SYSTEM_MODULES                                                                     \
     "libc.so libc-2 libm.so libm-2 libmvec. libpthread libdl. librt. ld- [vdso] libgcc_s " \
-    "libstdc++ libc++ libgomp. libomp. libpython python3 libvigil "
-#define SYSTEM_SCOPES "std:: __ _int_ _IO_ _dl_ core:: alloc:: hashbrown:: pthread_ "
+    "libstdc++ libc++ libgomp. libomp. libpython python3 libvigil [kernel "
+#define SYSTEM_SCOPES "std:: __ _int_ _IO_ _dl_ core:: alloc:: hashbrown:: pthread_ [unknown] "
 #define SYSTEM_FOLDERS "/include/c++/ /rustc/ /lib/python3 <frozen "
 #define GO_PACKAGES                                                                             \
     "archive bufio bytes cmp compress container context crypto database debug encoding errors " \
@@ -155,5 +155,6 @@ size_t frames_owner(const frame_list *frames, const bool *is_own)
 
 bool is_unnamed(const char *function)
 {
-    return strstr(function, "+0x") || text_starts_with(function, "0x");
+    return strstr(function, "+0x") || text_starts_with(function, "0x") ||
+           text_ends_with(function, " (unnamed code)");
 }

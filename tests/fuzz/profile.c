@@ -1,7 +1,7 @@
-/* Any profile file: pprof, gperftools, jemalloc or folded stacks. What is accepted can be drawn,
- * and written as pprof that reads again. */
+/* Any profile file: what is accepted can be drawn, and written as pprof that reads again. */
 #include "fuzz.h"
 
+#include "profile/formats/drop_frames.h"
 #include "profile/formats/folded.h"
 #include "profile/formats/pprof.h"
 #include "report/svg/call_graph.h"
@@ -30,8 +30,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile *profile = profile_read(data, size, &notes, &error);
 
     REQUIRE(profile || *error.text);
-    if (profile)
+    if (profile) {
+        profile_drop_frames(&profile, &notes);
         use(profile, size % profile->type_count);
+    }
     profile_free(profile);
     notes_free(&notes);
     return 0;

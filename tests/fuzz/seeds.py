@@ -7,6 +7,7 @@ import struct
 from made_up import HEAP, pprof_bytes, ticks
 from support import LIBRARY, ROOT, build, fresh, record
 from test_formats import MAPS, SAVED, gperftools_cpu
+from test_other_tools import CONTENTION, GO_COUNTS, PERF_SCRIPTS
 
 
 def recordings():
@@ -58,6 +59,11 @@ def jemalloc_files():
     counts = "  t*: 2: 4096 [5: 8192]\n  t0: 2: 4096 [5: 8192]\n"
     text = f"heap_v2/524288\n{counts}@ 0x400010 0x400021\n{counts}\nMAPPED_LIBRARIES:\n"
     return [text.encode() + MAPS]
+
+
+def text_files():
+    texts = [*(text for text, _ in PERF_SCRIPTS.values()), CONTENTION, GO_COUNTS]
+    return [text.encode() for text in texts]
 
 
 def folded_files():
@@ -124,6 +130,7 @@ TARGETS = {
     "pprof": ("profile", pprof_files),
     "gperftools": ("profile", gperftools_files),
     "jemalloc": ("profile", jemalloc_files),
+    "perf-and-go": ("profile", text_files),
     "folded": ("profile", folded_files),
     "perf-map": ("perf_map", perf_maps),
     "go-tables": ("go_tables", go_tables),

@@ -3,9 +3,11 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/text/escape.h"
+#include "cli/files/perf_data.h"
 #include "cli/files/report_job.h"
 #include "cli/files/symbolize.h"
 #include "cli/messages.h"
+#include "profile/formats/drop_frames.h"
 #include "profile/formats/formats.h"
 #include "profile/formats/limits.h"
 #include "profile/origin.h"
@@ -94,7 +96,7 @@ static void read_file(struct input *input, const struct input_options *options)
     struct error error;
     struct stat info;
 
-    if (!file_read(path, LIMIT_FILE_BYTES, &content, &error))
+    if (!read_through_perf(path, LIMIT_FILE_BYTES, &content, &error))
         quit("%s", error.text);
     input->profile = profile_read(content.bytes, content.size, &notes, &error);
     buffer_free(&content);
@@ -102,6 +104,7 @@ static void read_file(struct input *input, const struct input_options *options)
         quit("%s: %s", piped ? "standard input" : path, error.text);
     input->written_at = stat(path, &info) == 0 ? nanoseconds_of(info.st_mtim) : 0;
     symbolize(input->profile, input->written_at, options->binary, &notes);
+    profile_drop_frames(&input->profile, &notes);
     ARRAY_EACH (warning, notes.warnings)
         print_warning("%s: %s", piped ? "standard input" : path, *warning);
     notes_free(&notes);

@@ -13,7 +13,8 @@ static const char *help_of_kind(enum run_profile kind)
 }
 
 const char input_options_intro[] =
-    "PROFILE is a run's folder, a file (pprof, gperftools, jemalloc or folded stacks), or - for "
+    "PROFILE is a run's folder, a file (pprof, perf, gperftools, jemalloc or folded stacks), or - "
+    "for "
     "standard input. These options choose from it (default: CPU time, else the first there is):";
 
 const struct option_row input_option_rows[] = {

@@ -14,6 +14,7 @@
 enum { PARTS_OF_A_SAMPLE = 1000 };
 
 #define LARGEST_COUNT 0x1p62L
+#define NOT_FOLDED NOT_A_PROFILE "; line %zu, '%.60s', is not like 'main;work 42'"
 
 struct row {
     char *stack;
@@ -23,6 +24,7 @@ struct row {
 
 struct survey {
     ARRAY(struct row) rows;
+    size_t stacks; /* rows of several frames */
     size_t skipped, first_skipped;
     const char *example; /* of a skipped line */
     bool cut;
@@ -55,6 +57,14 @@ static bool is_comment(const char *line)
     return !*line || *line == '#' || text_starts_with(line, "//");
 }
 
+/* Reports line up their columns, and logs put a number after a colon or an equals sign. */
+static bool is_table_row(const struct row *row)
+{
+    return memchr(row->stack, '\t', row->length) || memmem(row->stack, row->length, "  ", 2) ||
+           (row->length > 1 && strchr(":,", row->stack[row->length - 1])) ||
+           (row->length > 1 && memcmp(row->stack + row->length - 2, " =", 2) == 0);
+}
+
 static bool refuse_count(const struct row *row, struct error *error)
 {
     const char *field = row->stack + row->length;
@@ -84,6 +94,7 @@ static bool survey_lines(struct survey *survey, char *text, struct error *error)
             (strchr(line, ';') || !strchr(line, ' ') || strchr(line, ' ') == strrchr(line, ' ')))
             return refuse_count(&row, error);
         if (ending == ENDS_IN_COUNT) {
+            survey->stacks += !!strchr(line, ';');
             ARRAY_PUSH(survey->rows, row);
         } else if (!survey->skipped++) {
             survey->first_skipped = number;
@@ -95,9 +106,12 @@ static bool survey_lines(struct survey *survey, char *text, struct error *error)
     }
     if (!survey->rows.count && !survey->skipped)
         return FAIL(error, "it has only comments and blank lines");
-    if (!survey->rows.count || survey->skipped > 2 * survey->rows.count + 2)
-        return FAIL(error, NOT_A_PROFILE "; line %zu, '%.60s', is not like 'main;work 42'",
-                    survey->first_skipped, survey->example);
+    /* Almost any text has lines that end in a number. Only stacks excuse other lines. */
+    if (!survey->rows.count || survey->skipped > 2 * survey->stacks + survey->cut)
+        return FAIL(error, NOT_FOLDED, survey->first_skipped, survey->example);
+    ARRAY_EACH (row, survey->rows)
+        if (!survey->stacks && is_table_row(row))
+            return FAIL(error, NOT_FOLDED, row->line, row->stack);
     return true;
 }
 

@@ -4,9 +4,11 @@
 
 #include "profile/formats/folded.h"
 #include "profile/formats/gzip.h"
-#include "profile/formats/legacy.h"
+#include "profile/formats/legacy/legacy.h"
+#include "profile/formats/perf/script.h"
 #include "profile/formats/plain_text.h"
 #include "profile/formats/pprof.h"
+#include "profile/formats/strangers.h"
 
 void notes_warn(struct file_notes *notes, const char *format, ...)
 {
@@ -25,33 +27,24 @@ void notes_free(struct file_notes *notes)
         free(*warning);
     ARRAY_FREE(notes->warnings);
     ARRAY_FREE(notes->inodes);
+    free(notes->drop_frames);
+    free(notes->keep_frames);
 }
 
-/* Files that are given in place of a profile, by mistake or in hope. */
-static const char *known_stranger(const char *bytes, size_t size)
+static bool read_text(struct profile *profile, char *text, struct file_notes *notes,
+                      struct error *error)
 {
-    static const char *const strangers[][2] = {
-        {"PERFILE2", "it is perf's own format; `perf script | stackcollapse-perf.pl` makes folded "
-                     "stacks of it"},
-        {"\177ELF", "it is a program, not a profile; `vigil run -- PROGRAM` profiles one"},
-        {"\x28\xb5\x2f\xfd", "it is compressed with zstd; run unzstd on it first"},
-        {"\3757zXZ", "it is compressed with xz; run unxz on it first"},
-        {"BZh9", "it is compressed with bzip2; run bunzip2 on it first"},
-        {"PK\3\4", "it is a zip archive; unpack it first"},
-        {"\x1f\x8b", "it is gzipped twice; run gunzip on it first"},
-        {"<?xml", "it is a picture, not a profile; give the .pprof file beside it"},
-        {"<!DOCTYPE", "it is a web page, not a profile"},
-        {"<!doctype", "it is a web page, not a profile"},
-        {"{\n", "it is JSON, not a profile; give a run's folder or a .pprof file"},
-        {"{\"", "it is JSON, not a profile; give a run's folder or a .pprof file"},
-        {"# callgrind", "it is callgrind's format, which Vigil does not read"},
-    };
-
-    for (size_t i = 0; i < COUNT(strangers); i++)
-        if (size >= strlen(strangers[i][0]) &&
-            memcmp(bytes, strangers[i][0], strlen(strangers[i][0])) == 0)
-            return strangers[i][1];
-    return NULL;
+    if (is_legacy_heap(text))
+        return legacy_heap_read(profile, text, notes, error);
+    if (is_go_counts(text))
+        return go_counts_read(profile, text, notes, error);
+    if (is_perf_script(text))
+        return perf_script_read(profile, text, notes, error);
+    if (stranger_by_lines(text))
+        return FAIL(error, "%s", stranger_by_lines(text));
+    if (is_legacy_contention(text))
+        return legacy_contention_read(profile, text, notes, error);
+    return folded_read(profile, text, notes, error);
 }
 
 static bool read_into(struct profile **profile, const char *bytes, size_t size,
@@ -61,11 +54,11 @@ static bool read_into(struct profile **profile, const char *bytes, size_t size,
         return FAIL(error, "it is empty: the program probably crashed, was killed or called _exit "
                            "before its profiler wrote, or the disk was full; `vigil run` keeps "
                            "the profile however a program ends");
-    if (known_stranger(bytes, size))
-        return FAIL(error, "%s", known_stranger(bytes, size));
+    if (stranger_by_first_bytes(bytes, size))
+        return FAIL(error, "%s", stranger_by_first_bytes(bytes, size));
     if (is_legacy_cpu(bytes, size))
         return legacy_cpu_read(*profile = profile_new(), bytes, size, notes, error);
-    *profile = pprof_decode(bytes, size, error);
+    *profile = pprof_read(bytes, size, notes, error);
     if (*profile)
         return true;
 
@@ -77,10 +70,8 @@ static bool read_into(struct profile **profile, const char *bytes, size_t size,
     if (!plain_text_decode(bytes, size, &text)) {
         if (!like_pprof)
             error_set(error, NOT_A_PROFILE);
-    } else if (is_legacy_heap(buffer_text(&text))) {
-        done = legacy_heap_read(*profile = profile_new(), text.bytes, notes, error);
     } else {
-        done = folded_read(*profile = profile_new(), text.bytes, notes, error);
+        done = read_text(*profile = profile_new(), buffer_text(&text), notes, error);
     }
     buffer_free(&text);
     return done;

@@ -7,12 +7,13 @@
 #include "profile/profile.h"
 
 #define NOT_A_PROFILE \
-    "it is not a profile that Vigil reads (pprof, gperftools, jemalloc or folded stacks)"
+    "it is not a profile that Vigil reads (pprof, perf, gperftools, jemalloc or folded stacks)"
 
 /* What a file says beyond its profile. Start with a zeroed one. */
 struct file_notes {
     ARRAY(char *) warnings;
-    ARRAY(uint64_t) inodes; /* by mapping, where known and else 0 */
+    ARRAY(uint64_t) inodes;          /* by mapping, where known and else 0 */
+    char *drop_frames, *keep_frames; /* for profile_drop_frames(), or NULL */
 };
 
 __attribute__((format(printf, 2, 3))) void notes_warn(struct file_notes *notes, const char *format,

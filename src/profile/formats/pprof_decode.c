@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text/escape.h"
+#include "profile/formats/formats.h"
 #include "profile/formats/gzip.h"
 #include "profile/formats/limits.h"
 #include "profile/formats/pprof_fields.h"
@@ -18,6 +19,7 @@ struct field {
 struct decoder {
     struct profile *profile;
     const char *problem;
+    string_id drop_frames, keep_frames;
     ARRAY(string_id) strings;
     struct map mappings, functions, locations; /* the file's id to our index plus 1 */
     size_t entries[PPROF_FIELDS], frames;
@@ -165,6 +167,12 @@ static void read_header(struct decoder *d, struct field *field)
     case PPROF_FUNCTION:
         read_function(d, field->bytes);
         break;
+    case PPROF_DROP_FRAMES:
+        d->drop_frames = string_at(d, field->value);
+        break;
+    case PPROF_KEEP_FRAMES:
+        d->keep_frames = string_at(d, field->value);
+        break;
     case PPROF_TIME:
         profile->time = (int64_t)field->value;
         break;
@@ -272,8 +280,10 @@ static void read_pass(struct decoder *d, struct cursor file,
         read(d, &field);
 }
 
-static struct profile *decode(struct cursor file, struct error *error)
+struct profile *pprof_read(const void *bytes, size_t size, struct file_notes *notes,
+                           struct error *error)
 {
+    const struct cursor file = cursor_over(bytes, size);
     struct decoder d = {profile_new()};
 
     read_pass(&d, file, read_string);
@@ -293,6 +303,10 @@ static struct profile *decode(struct cursor file, struct error *error)
     map_free(&d.mappings);
     map_free(&d.functions);
     map_free(&d.locations);
+    if (!d.problem && notes) {
+        notes->drop_frames = xstrdup(profile_text(d.profile, d.drop_frames));
+        notes->keep_frames = xstrdup(profile_text(d.profile, d.keep_frames));
+    }
     if (!d.problem)
         return d.profile;
     error_set(error, "not a usable pprof file: %s", d.problem);
@@ -306,9 +320,9 @@ struct profile *pprof_decode(const void *bytes, size_t size, struct error *error
     struct profile *profile = NULL;
 
     if (!is_gzip(bytes, size))
-        return decode(cursor_over(bytes, size), error);
+        return pprof_read(bytes, size, NULL, error);
     if (gzip_expand(bytes, size, &plain, error))
-        profile = decode(cursor_over(plain.bytes, plain.size), error);
+        profile = pprof_read(plain.bytes, plain.size, NULL, error);
     buffer_free(&plain);
     return profile;
 }

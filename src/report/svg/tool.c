@@ -93,7 +93,8 @@ bool tool_start(struct tool *tool, char *const argv[], const struct buffer *inpu
                        write_fully(streams[0], input->bytes, input->size) &&
                        lseek(streams[0], 0, SEEK_SET) == 0;
 
-    *tool = (struct tool){argv[0], 0, ends[0], streams[2], time_limit, clock_now() + time_limit};
+    *tool = (struct tool){argv[0],    0, ends[0], streams[2], time_limit, clock_now() + time_limit,
+                          MOST_OUTPUT};
 
     const int cause = ready ? spawn(&tool->pid, argv, streams) : errno;
 
@@ -110,7 +111,7 @@ bool tool_start(struct tool *tool, char *const argv[], const struct buffer *inpu
 /* False if the output did not end in time. What is there already is read even past the deadline. */
 static bool read_output(const struct tool *tool, struct buffer *output)
 {
-    while (output->size < MOST_OUTPUT) {
+    while (output->size < tool->most_output) {
         const int64_t left = MAX(tool->deadline - clock_now(), 0);
         const struct timespec wait = timespec_of(left);
         const int ready = ppoll(&(struct pollfd){tool->output, POLLIN}, 1, &wait, NULL);
@@ -157,6 +158,9 @@ bool tool_finish(struct tool *tool, struct buffer *output, struct error *error)
         complaint[strcspn(complaint, "\n")] = '\0';
     close(tool->output);
     close(tool->complaints);
+    if (!in_time && output->size >= tool->most_output)
+        return FAIL(error, "%s printed over %s", tool->name,
+                    format_bytes((int64_t)tool->most_output).text);
     if (!in_time)
         return FAIL(error, "%s took over %s", tool->name, format_duration(tool->time_limit).text);
     if (WIFSIGNALED(status))

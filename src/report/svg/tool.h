@@ -13,6 +13,7 @@ struct tool {
     pid_t pid;
     int output, complaints;
     int64_t time_limit, deadline;
+    size_t most_output; /* 64 MiB, unless it is changed before tool_finish() */
 };
 
 /* Looks for argv[0], which must outlive the tool, on PATH. False with errno if it cannot start. */

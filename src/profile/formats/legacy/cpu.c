@@ -1,7 +1,7 @@
 /* gperftools' CPU file is words of the writer's size and byte order: a header (0, 3, 0, period in
  * microseconds, 0), records (count, depth, addresses from the leaf), a trailer (0, 1, 0), and then
  * the memory map as text. */
-#include "profile/formats/legacy.h"
+#include "profile/formats/legacy/legacy.h"
 
 #include "base/clock.h"
 #include "profile/formats/limits.h"

@@ -1,6 +1,6 @@
 /* A memory map has the lines of /proc/PID/maps, or brief ones ("START-END: PATH") whose paths may
  * begin with a $name that an earlier "name=value" line defines. */
-#include "profile/formats/legacy.h"
+#include "profile/formats/legacy/legacy.h"
 
 #include "base/file.h"
 #include "base/text/escape.h"
@@ -50,7 +50,7 @@ static bool read_entry(struct profile *profile, const char *line, const char *de
     return mapping->start < mapping->limit;
 }
 
-static bool could_be_the_executable(const char *path)
+bool could_be_the_executable(const char *path)
 {
     const char *name = path_last_part(path);
 
