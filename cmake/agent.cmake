@@ -1,6 +1,7 @@
 # libvigil.so, which runs inside the profiled program. It names no library and no version, so that
 # it loads under any glibc and under musl.
-file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/wire/system/*.c)
+file(GLOB_RECURSE AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c src/wire/system/*.c
+     src/wire/python/*.c)
 list(FILTER AGENT_SOURCES EXCLUDE REGEX /src/agent/gpu/)
 add_library(agent SHARED ${AGENT_SOURCES} src/agent/gpu/host.c
             src/wire/handover.c src/wire/preload.c src/wire/ring_write.c)

@@ -274,9 +274,10 @@ void sample_frames(const struct profile *profile, const struct sample *sample, f
 
 bool is_admission(const char *name)
 {
-    static const char *const admissions[] = {"[kernel]",      "[unsampled]",     "[lost]",
-                                             "[truncated]",   "[process start]", "[process exit]",
-                                             "[thread exit]", "[unknown]"};
+    static const char *const admissions[] = {
+        "[kernel]",      "[unsampled]",     "[lost]",
+        "[truncated]",   "[process start]", "[process exit]",
+        "[thread exit]", "[unknown]",       "[unknown Python frames]"};
 
     for (size_t i = 0; *name == '[' && i < COUNT(admissions); i++)
         if (strcmp(name, admissions[i]) == 0)

@@ -180,8 +180,8 @@ const char *gpu_kind_name(enum gpu_kind kind)
 
 const char *thread_state_name(enum thread_state state)
 {
-    static const char *const names[STATE_LIMIT] = {"running", "runnable", "sleep",   "lock", "io",
-                                                   "poll",    "child",    "stopped", "other"};
+    static const char *const names[STATE_LIMIT] = {
+        "running", "runnable", "sleep", "lock", "io", "poll", "child", "stopped", "other", "gil"};
 
     return names[state];
 }

@@ -77,6 +77,7 @@ enum thread_state {
     STATE_CHILD,
     STATE_STOPPED,
     STATE_OTHER,
+    STATE_GIL,
     STATE_LIMIT
 };
 
@@ -146,6 +147,7 @@ enum { OBJECT_SCALE = 256 };
 #define FRAME_LOST "[lost]"
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_UNKNOWN "[unknown]" /* the cause of a wait */
+#define FRAME_UNKNOWN_PYTHON "[unknown Python frames]"
 /* These stand below FRAME_UNSAMPLED, where its cause is known. */
 #define FRAME_PROCESS_START "[process start]"
 #define FRAME_PROCESS_EXIT "[process exit]"

@@ -4,10 +4,10 @@
 #include "symbols/elf/guard.h"
 #include "symbols/elf/image.h"
 
-extern const struct runtime go_runtime, jit_runtime;
+extern const struct runtime go_runtime, jit_runtime, python_runtime;
 
 /* Recordings know a runtime by its place here, so a new one goes last. */
-const struct runtime *const runtimes[RUNTIME_LIMIT] = {&go_runtime, &jit_runtime};
+const struct runtime *const runtimes[RUNTIME_LIMIT] = {&go_runtime, &jit_runtime, &python_runtime};
 
 /* `i` is its place. */
 #define EACH_RUNTIME_WITH(member)                             \
@@ -79,6 +79,49 @@ static void attach_new(struct capture *capture, struct process *process)
         process_redefine(capture, process);
         process->runtimes[i] = runtimes[i]->attach(capture, process, module, bias);
     }
+}
+
+/* The place of the runtime that interprets the process, or -1. */
+static int interpreter_of(const struct process *process)
+{
+    EACH_RUNTIME_WITH (interprets)
+        if (process->runtimes[i] && runtimes[i]->interprets(process->runtimes[i]))
+            return (int)i;
+    return -1;
+}
+
+bool runtimes_interpret(struct capture *capture, struct process *process)
+{
+    attach_new(capture, process);
+    return interpreter_of(process) >= 0;
+}
+
+void runtimes_hear(struct capture *capture, struct thread *thread, const void *bytes, size_t size)
+{
+    attach_new(capture, thread->process);
+
+    const int i = interpreter_of(thread->process);
+
+    if (i >= 0)
+        runtimes[i]->hear(thread->process->runtimes[i], thread, bytes, size);
+}
+
+const struct unwound *runtimes_merge(struct capture *capture, struct thread *thread,
+                                     enum stack_moment moment, const struct unwound *native)
+{
+    attach_new(capture, thread->process);
+
+    const int i = interpreter_of(thread->process);
+
+    return i < 0 ? native
+                 : runtimes[i]->merge(thread->process->runtimes[i], thread, moment, native);
+}
+
+bool runtimes_is_gil(struct thread *thread, uint64_t futex, pid_t *holder)
+{
+    const int i = interpreter_of(thread->process);
+
+    return i >= 0 && runtimes[i]->is_gil(thread->process->runtimes[i], thread, futex, holder);
 }
 
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait)

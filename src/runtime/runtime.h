@@ -15,8 +15,12 @@ struct owner;
 struct process;
 struct rule;
 struct thread;
+struct unwound;
 struct wait;
 struct walk;
+
+/* When a stack was taken: by the agent, in a signal or in a call; or from outside. */
+enum stack_moment { MOMENT_OF_TIMER, MOMENT_OF_CALL, MOMENT_AT_REST };
 
 struct runtime {
     const char *name;
@@ -51,6 +55,15 @@ struct runtime {
 
     void *(*attach)(struct capture *capture, struct process *process, struct module *module,
                     uint64_t bias);
+    /* Whether `merge` has frames to add, which it can only in a stack_moment. */
+    bool (*interprets)(const void *state);
+    /* The tail of a message from its part of the agent, which may change while it is read. */
+    void (*hear)(void *state, struct thread *thread, const void *bytes, size_t size);
+    /* The stack with its own frames among the native ones, valid until the next call. */
+    const struct unwound *(*merge)(void *state, struct thread *thread, enum stack_moment moment,
+                                   const struct unwound *native);
+    /* Whether the futex belongs to a lock on the whole interpreter. `holder` may become 0. */
+    bool (*is_gil)(void *state, struct thread *thread, uint64_t futex, pid_t *holder);
     /* May give a thread's sample or wait to a task, and complete its stack, which is the last that
      * was added. */
     void (*claim)(void *state, struct thread *thread, struct wait *wait);
@@ -78,6 +91,11 @@ const char *runtime_task_word(uint64_t set);
 bool is_task_word(const char *word);
 
 /* Each of these calls its namesake in the runtimes of the process, or of every process. */
+bool runtimes_interpret(struct capture *capture, struct process *process);
+void runtimes_hear(struct capture *capture, struct thread *thread, const void *bytes, size_t size);
+const struct unwound *runtimes_merge(struct capture *capture, struct thread *thread,
+                                     enum stack_moment moment, const struct unwound *native);
+bool runtimes_is_gil(struct thread *thread, uint64_t futex, pid_t *holder);
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait);
 void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount);
 void runtimes_poll(struct capture *capture, int64_t now);

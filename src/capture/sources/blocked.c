@@ -99,6 +99,7 @@ static int64_t read_stack(struct capture *capture, struct thread *thread, const 
 
     if (!unwound)
         return admit_unreadable(capture, thread, errno);
+    unwound = runtimes_merge(capture, thread, MOMENT_AT_REST, unwound);
     return stayed_put(thread, call_text, unwound)
                ? stacks_add(capture->stacks, thread->process, unwound, 0)
                : 0;
@@ -133,6 +134,8 @@ static struct sighting describe_wait(struct capture *capture, struct thread *thr
     /* Its blocked time waits for a sighting that holds. */
     if (!sighting.wait.stack)
         return (struct sighting){SEEN_ACTIVE};
+    if (state == STATE_LOCK && runtimes_is_gil(thread, call.arguments[0], &(pid_t){0}))
+        sighting.wait.state = STATE_GIL;
     runtimes_claim(capture, thread, &sighting.wait);
     if (state == STATE_STOPPED || call.number < 0)
         return sighting;

@@ -19,6 +19,7 @@ enum {
     CPU_HZ,
     WALL_HZ,
     HEAP_RATE,
+    INTERPRETER,
     ENGINE,
     WAIT,
     RANKS,
@@ -54,6 +55,7 @@ const struct option_row run_option_rows[] = {
     {HEAP_RATE, "heap-rate", "BYTES",
      "the mean distance between heap samples; 1 records every block (default: adapts, from 64 "
      "bytes to 512KiB)"},
+    {INTERPRETER, "interpreter", NULL, "keep Python's own C functions in the stacks"},
     {ENGINE, "engine", "auto|perf|timer|ptrace", "what takes the CPU samples (default auto)"},
     {NO_AGENT, "no-agent", NULL, "load nothing into the program: no heap profile or timer engine"},
     {'d', "duration", "SECONDS", "stop recording after this long", .is_short = true},
@@ -172,6 +174,8 @@ bool run_options_take(struct run_options *options, int code)
         return take_push_option(code, &options->push);
     case WAIT:
         return capture->wait = true;
+    case INTERPRETER:
+        return capture->shows_interpreter = true;
     case NO_SOURCE:
         return options->no_source = true;
     case NO_AGENT:

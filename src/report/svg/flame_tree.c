@@ -9,7 +9,7 @@ enum { LONGEST_CYCLE = 32 };
 enum { DEEPEST = 2048, BUDGET_BYTES = 3000000, BYTES_A_NODE = 44, BYTES_A_STATE_NODE = 80 };
 
 const char *const state_names[STATE_COUNT] = {"running", "runnable", "sleep",   "lock", "io",
-                                              "poll",    "child",    "stopped", "other"};
+                                              "poll",    "child",    "stopped", "gil",  "other"};
 
 static size_t state_of(const struct profile *profile, const struct sample *sample)
 {

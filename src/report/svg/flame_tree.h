@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "report/svg/flame.h"
 
-enum { STATE_COUNT = 9, FLAME_NAME_COLUMNS = 400 };
+enum { STATE_COUNT = 10, FLAME_NAME_COLUMNS = 400 };
 
 /* The values of the `state` label. Any other counts as the last. */
 extern const char *const state_names[STATE_COUNT];

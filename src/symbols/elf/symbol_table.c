@@ -139,7 +139,9 @@ uint64_t image_export(const struct image *image, const char *name)
     for (size_t i = 1; table && read_symbol(image, table, i, &symbol); i++) {
         const char *own = name_of(strings, &symbol);
 
-        if (own && symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+        if (own && symbol.st_shndx != SHN_UNDEF &&
+            (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC ||
+             ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT) &&
             strcmp(own, name) == 0)
             return symbol.st_value;
     }

@@ -27,7 +27,7 @@ void symbol_table_free(struct symbol_table *table);
 const char *symbol_table_find(const struct symbol_table *table, const range_list *extents,
                               uint64_t address, const char *preferred);
 
-/* The address at which the image exports a function, or 0. */
+/* The address at which the image exports a function or a variable, or 0. */
 uint64_t image_export(const struct image *image, const char *name);
 /* The function that the loader puts in the pointer at `slot`: its name, or NULL. If it is chosen
  * at run time and has no name, `*resolver` is the address of the function that chooses. */

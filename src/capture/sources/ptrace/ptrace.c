@@ -66,6 +66,7 @@ static void sample(struct capture *capture, struct thread *thread,
 
     if (!unwound || !thread_read_schedule(thread))
         return;
+    unwound = runtimes_merge(capture, thread, MOMENT_AT_REST, unwound);
 
     const int64_t weight = MIN(thread->schedule.run - thread->run_when_traced,
                                thread->schedule.run - thread->cpu_accounted);

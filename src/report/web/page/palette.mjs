@@ -7,6 +7,7 @@ export const THREAD_STATES = new Map([
   ["runnable", "ready, but waiting for a CPU"],
   ["sleep", "asleep on a timer"],
   ["lock", "waiting for a lock or another thread"],
+  ["gil", "waiting for Python's GIL"],
   ["io", "waiting to read or write"],
   ["poll", "waiting in poll, select or epoll"],
   ["child", "waiting for a child process"],
