@@ -9,7 +9,13 @@
 #include <unistd.h>
 
 enum { PAGE = SMALLEST_PAGE, FOREIGN_STACK_COPY = 64 << 10, FARTHEST_OWN_STACK = 8 << 20 };
-enum { LONGEST_CHAIN = 256 };
+enum { LONGEST_CHAIN = 256, FAR_END = 64 << 10 };
+
+struct span {
+    uintptr_t from;
+    size_t size;
+    bool is_readable;
+};
 
 /* The kernel reads the set before it looks at the invalid `how`. Sandboxes allow this call. */
 static bool is_readable(uintptr_t page)
@@ -119,31 +125,7 @@ static void add_registers(struct stack_message *message, const struct machine_st
     memcpy(message->registers, state->registers, sizeof message->registers);
     message->known_registers = (uint32_t)state->known;
     message->stack_address = from;
-}
-
-static struct stack_message *begin_whole(enum message_type type, const struct machine_state *state,
-                                         uintptr_t from, bool is_own, enum patience patience,
-                                         struct outgoing *outgoing)
-{
-    const size_t depth = this_thread.stack_top - from;
-    const bool may_be_deep = depth <= FARTHEST_OWN_STACK && from >= this_thread.stack_floor;
-    const size_t size = is_own ? depth : may_be_deep ? MESSAGE_MAX_STACK : FOREIGN_STACK_COPY;
-    const size_t chain_room = type == MESSAGE_CPU && agent.has_go_runtime ? 8 * LONGEST_CHAIN : 0;
-    struct stack_message *message =
-        message_begin(type, sizeof *message, size + chain_room, patience, outgoing);
-
-    if (!message)
-        return NULL;
-    add_registers(message, state, from);
-    message->shadow.sequence = 0;
-    if (is_own)
-        memcpy(message + 1, (void *)from, size);
-    message->head.tail = (uint32_t)(is_own ? size : copy_by_kernel(message + 1, from, size));
-    if (chain_room)
-        add_chain(message);
-    else if (type == MESSAGE_CPU)
-        message->cpu.chain_count = 0;
-    return message;
+    message->outer_size = 0;
 }
 
 static bool is_on_own_stack(uintptr_t from)
@@ -153,19 +135,110 @@ static bool is_on_own_stack(uintptr_t from)
     return this_thread.stack_top - from <= MESSAGE_MAX_STACK && prove_own_stack(from);
 }
 
+static bool may_be_deep_in_own_stack(uintptr_t from)
+{
+    return this_thread.stack_top - from <= FARTHEST_OWN_STACK && from >= this_thread.stack_floor;
+}
+
+static struct span span_from(uintptr_t from, size_t room)
+{
+    const bool is_own = is_on_own_stack(from);
+    const size_t size = is_own                           ? this_thread.stack_top - from
+                        : may_be_deep_in_own_stack(from) ? MESSAGE_MAX_STACK
+                                                         : FOREIGN_STACK_COPY;
+
+    return (struct span){from, size < room ? size : room, is_own};
+}
+
+/* The kernel's frame for the first signal is the highest context that describes this stack. */
+static const ucontext_t *first_context(const stack_t *stack, uintptr_t from)
+{
+    const uintptr_t top = (uintptr_t)stack->ss_sp + stack->ss_size;
+
+    for (uintptr_t at = (top - offsetof(ucontext_t, uc_sigmask)) & -sizeof at;
+         at >= from && top - at < FAR_END; at -= sizeof at) {
+        const ucontext_t *context = (const ucontext_t *)at;
+
+        if (context->uc_stack.ss_sp == stack->ss_sp && context->uc_stack.ss_size == stack->ss_size)
+            return context;
+    }
+    return NULL;
+}
+
+/* Where a stack does not lie in one piece that fits, shortens `inner` and gives a second piece. */
+static struct span find_outer_span(struct span *inner)
+{
+    stack_t alternate = {0};
+
+    SYSTEM_CALL(SIGNAL_STACK, NULL, &alternate);
+
+    const size_t offset = inner->from - (uintptr_t)alternate.ss_sp;
+    const ucontext_t *context =
+        offset < alternate.ss_size ? first_context(&alternate, inner->from) : NULL;
+
+    if (context) {
+        const size_t used = alternate.ss_size - offset;
+        struct machine_state interrupted;
+
+        machine_state_at_signal(context, &interrupted);
+        *inner = (struct span){inner->from, used < FAR_END ? used : FAR_END, true};
+        return span_from(interrupted.registers[SP_INDEX], MESSAGE_MAX_STACK - inner->size);
+    }
+    if (!may_be_deep_in_own_stack(inner->from))
+        return (struct span){0};
+    inner->size = MESSAGE_MAX_STACK - FAR_END;
+    return span_from(this_thread.stack_top - FAR_END, FAR_END);
+}
+
+static size_t copy_span(uint8_t *to, struct span span)
+{
+    if (!span.is_readable)
+        return span.size ? copy_by_kernel(to, span.from, span.size) : 0;
+    memcpy(to, (void *)span.from, span.size);
+    return span.size;
+}
+
+static struct stack_message *begin_whole(enum message_type type, const struct machine_state *state,
+                                         uintptr_t from, enum patience patience,
+                                         struct outgoing *outgoing)
+{
+    struct span inner = span_from(from, MESSAGE_MAX_STACK);
+    const struct span outer =
+        inner.is_readable || agent.has_go_runtime ? (struct span){0} : find_outer_span(&inner);
+    const size_t chain_room = type == MESSAGE_CPU && agent.has_go_runtime ? 8 * LONGEST_CHAIN : 0;
+    struct stack_message *message = message_begin(
+        type, sizeof *message, inner.size + outer.size + chain_room, patience, outgoing);
+
+    if (!message)
+        return NULL;
+    add_registers(message, state, from);
+    message->shadow.sequence = 0;
+
+    const size_t inner_size = copy_span((uint8_t *)(message + 1), inner);
+
+    message->outer_address = outer.from;
+    message->outer_size = copy_span((uint8_t *)(message + 1) + inner_size, outer);
+    message->head.tail = (uint32_t)(inner_size + message->outer_size);
+    if (chain_room)
+        add_chain(message);
+    else if (type == MESSAGE_CPU)
+        message->cpu.chain_count = 0;
+    return message;
+}
+
+
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
                                           enum patience patience, struct outgoing *outgoing)
 {
     const uintptr_t sp = state->registers[SP_INDEX];
     const size_t below = type != MESSAGE_CPU ? 0 : sp % PAGE < RED_ZONE ? sp % PAGE : RED_ZONE;
     const uintptr_t from = sp - below;
-    const bool is_own = is_on_own_stack(from);
     struct shadowed shadowed;
 
-    if (!is_own || type != MESSAGE_GPU_CALL ||
+    if (type != MESSAGE_GPU_CALL || !is_on_own_stack(from) ||
         !stack_shadow_begin(type, sizeof(struct stack_message), (const uint8_t *)from,
                             this_thread.stack_top - from, &shadowed, outgoing))
-        return begin_whole(type, state, from, is_own, patience, outgoing);
+        return begin_whole(type, state, from, patience, outgoing);
 
     struct stack_message *message = shadowed.message;
 

@@ -152,18 +152,44 @@ static void diagnose_blind_spots(struct run *run, const struct profile *cpu)
                      .text);
 }
 
-static void diagnose_stacks(struct run *run)
+/* A cut stack's root has the reason as its system name, except in a recording of version 0.1.0. */
+static const char *commonest_cut(const struct profile *cpu, int64_t *most)
+{
+    int64_t *sums = xcalloc(cpu->functions.count, sizeof *sums);
+    const char *reason = NULL;
+
+    ARRAY_EACH (sample, cpu->samples) {
+        const struct location *root = &cpu->locations.items[sample->stack[sample->depth - 1]];
+        const struct function *function = &cpu->functions.items[root->lines[0].function];
+        int64_t *sum = &sums[root->lines[0].function];
+
+        if (function->system_name != function->name &&
+            strcmp(profile_text(cpu, function->name), FRAME_TRUNCATED) == 0 &&
+            (*sum += sample->values[TIME_COLUMN]) > *most) {
+            *most = *sum;
+            reason = profile_text(cpu, function->system_name);
+        }
+    }
+    free(sums);
+    return reason;
+}
+
+static void diagnose_stacks(struct run *run, const struct profile *cpu)
 {
     const int64_t cut = run->quality.with_stack - run->quality.complete;
+    int64_t most = 0;
 
-    if (cut > run->quality.with_stack / 20)
-        run_warn(run,
-                 "%s of the stacks are cut, and hang under [truncated]: they are over 1,024 frames "
-                 "or %s, or "
-                 "pass through code without unwind tables.",
-                 format_percent((double)cut, (double)run->quality.with_stack).text,
-                 run_engine(run) == ENGINE_PERF ? "64 KiB deep (--engine timer copies 256 KiB)"
-                                                : "256 KiB deep");
+    if (cut <= run->quality.with_stack / 20)
+        return;
+
+    const char *reason = commonest_cut(cpu, &most);
+
+    run_warn(run, "%s of the stacks hang under [truncated]: %s cut %s.",
+             format_percent((double)cut, (double)run->quality.with_stack).text,
+             !reason || most == cut ? "they are"
+             : most > cut / 2       ? "most are"
+                                    : "many are",
+             reason ? reason : "before their root");
 }
 
 static void diagnose_names(struct run *run, const struct profile *cpu)
@@ -269,7 +295,7 @@ void diagnose(struct run *run)
     diagnose_recording(run);
     if (cpu && !diagnose_thinness(run, cpu)) {
         diagnose_blind_spots(run, cpu);
-        diagnose_stacks(run);
+        diagnose_stacks(run, cpu);
         diagnose_names(run, cpu);
     }
     diagnose_tracing(run);

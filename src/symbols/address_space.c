@@ -2,6 +2,7 @@
  * module at that address, in the module's own addresses. */
 #include "symbols/address_space.h"
 
+#include "base/file.h"
 #include "symbols/elf/locate.h"
 #include "symbols/module_private.h"
 #include "symbols/module_rules.h"
@@ -305,4 +306,30 @@ struct module *address_space_runtime(const struct address_space *space, size_t i
 const struct unwind_source *address_space_rules(struct address_space *space)
 {
     return &space->source;
+}
+
+char *address_space_explain_cut(struct address_space *space, const struct unwound *unwound)
+{
+    const uint64_t last = unwound->count ? unwound->frames[unwound->count - 1].position : 0;
+    const struct region *region = region_at(&space->source, last);
+    struct module *module = region ? region->module : NULL;
+    const char *name = module ? path_last_part(module->identity.path) : "";
+
+    if (unwound->end == UNWIND_TOO_DEEP)
+        return xstrdup("at 1,024 frames");
+    if (!region)
+        return xstrdup("in code that was no longer mapped");
+    if (!module)
+        return xstrdup("in generated code that keeps no frame pointer");
+    if (!module->image || module->damaged)
+        return xasprintf("in %s, whose file could not be read", name);
+    if (!module->image->is_native)
+        return xstrdup("in 32-bit code, which Vigil does not unwind");
+    if (module_rule(module, last - region->bias).kind == RULE_NONE)
+        return xasprintf("in code of %s that has no unwind tables", name);
+    if (unwound->end == UNWIND_OUT_OF_BYTES)
+        return xstrdup("where the sample's copy of the stack ends");
+    if (unwound->end == UNWIND_UNMAPPED)
+        return xasprintf("in %s, where a return address led to no known code", name);
+    return xasprintf("in %s, where the unwind tables need a register that was not known", name);
 }

@@ -32,5 +32,7 @@ struct module *address_space_runtime(const struct address_space *space, size_t i
                                      uint64_t *bias);
 
 const struct unwind_source *address_space_rules(struct address_space *space);
+/* Why a stack is not whole, as words that follow "cut". The caller frees them. */
+char *address_space_explain_cut(struct address_space *space, const struct unwound *unwound);
 
 #endif

@@ -10,10 +10,13 @@ enum { WINDOW = 2 * SMALLEST_PAGE, MAX_WINDOWS = 512, SAVED_AREA = 128, COMPARED
 
 static bool is_unchanged(const struct walk *walk, uint64_t address, size_t size)
 {
+    const struct stack_copy *piece = walk->stack;
     uint8_t now[COMPARED];
 
-    return stack_holds(walk->stack, address, size) && read_live(walk, address, now, size) &&
-           memcmp(now, walk->stack->bytes + (address - walk->stack->address), size) == 0;
+    while (piece && !stack_holds(piece, address, size))
+        piece = piece->outer;
+    return piece && read_live(walk, address, now, size) &&
+           memcmp(now, piece->bytes + (address - piece->address), size) == 0;
 }
 
 static bool frame_lasts(const struct walk *walk, size_t frame)

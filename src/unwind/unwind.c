@@ -105,6 +105,7 @@ void unwind(const struct unwind_source *source, const struct registers *register
     result->count = 0;
     result->leaf = *registers;
     result->end = walk_frames(&walk);
+    result->sampled_count = result->count;
     if (result->end == UNWIND_OUT_OF_BYTES && stack->may_extend)
         result->end = walk_beyond_copy(&walk);
 }

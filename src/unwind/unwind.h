@@ -28,6 +28,8 @@ struct stack_copy {
     /* The thread runs on, but if the copy ends too soon the outer frames may be read from the
      * process. They are kept only if there is evidence that they have not changed. */
     bool may_extend;
+    /* Another piece from the same moment, or NULL. Only its first three members count. */
+    const struct stack_copy *outer;
 };
 
 enum unwind_end {
@@ -52,6 +54,7 @@ struct stack_frame {
 
 struct unwound {
     size_t count;
+    size_t sampled_count; /* The frames after these were read later than the sample. */
     enum unwind_end end;
     struct registers leaf;
     struct stack_frame frames[UNWIND_MAX_FRAMES]; /* leaf first, all within known code */

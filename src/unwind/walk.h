@@ -27,8 +27,9 @@ static inline bool stack_holds(const struct stack_copy *stack, uint64_t address,
 
 static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *word)
 {
-    if (!stack_holds(stack, address, sizeof *word))
-        return false;
+    while (__builtin_expect(!stack_holds(stack, address, sizeof *word), 0))
+        if (!(stack = stack->outer))
+            return false;
     memcpy(word, stack->bytes + (address - stack->address), sizeof *word);
     return true;
 }
@@ -57,7 +58,9 @@ static inline bool has_frame(const struct rule *rule)
 /* Why a word at `address` could not be read. */
 static inline int missing(const struct walk *walk, uint64_t address)
 {
-    return address >= walk->stack->address ? UNWIND_OUT_OF_BYTES : UNWIND_STUCK;
+    return address >= walk->stack->address || address >= walk->registers.value[REGISTER_SP]
+               ? UNWIND_OUT_OF_BYTES
+               : UNWIND_STUCK;
 }
 
 /* The rule stays valid until the next lookup. */

@@ -134,6 +134,9 @@ struct stack_message {
     uint64_t stack_address;
     uint32_t known_registers;
     struct stack_change shadow;
+    /* The last of the bytes may be from elsewhere: the stack that a signal's handler has left, or
+     * the far end of a very deep one. */
+    uint64_t outer_address, outer_size;
     union {
         struct {
             int64_t weight;

@@ -201,12 +201,38 @@ static bool is_in_signal_return(const struct code *code, uint64_t address)
     return false;
 }
 
+/* After clone, the new thread branches off, clears its frame pointer and calls its function. musl
+ * has no table for that, and the sanitizers have a wrong one. */
+static bool is_first_call_of_thread(const struct code *code, uint64_t address)
+{
+    enum { LONGEST_WAY = 32 };
+    uint64_t start = address;
+    struct instruction step;
+    bool has_branched = false, is_marked = false;
+
+    while (!HAS_BYTES(code, start, "\x0f\x05"))
+        if (address - --start > LONGEST_WAY)
+            return false;
+    for (; start <= address && code_decode(code, start, &step); start = step.next) {
+        if (step.flow > FLOW_BRANCH)
+            return is_marked && step.flow == FLOW_CALL && !step.target && step.next == address + 1;
+        has_branched |= step.flow == FLOW_BRANCH;
+        is_marked |= has_branched && (HAS_BYTES(code, start, "\x31\xed") ||
+                                      HAS_BYTES(code, start, "\x48\x31\xed"));
+    }
+    return false;
+}
+
 bool code_known_rule(const struct code *code, uint64_t address, struct rule *rule)
 {
     const uint64_t next = address + (HAS_BYTES(code, address + 1, "\xf3\x0f\x1e\xfa") ? 5 : 1);
 
     if (is_in_signal_return(code, address)) {
         *rule = (struct rule){RULE_GENERAL, .general = &signal_return};
+        return true;
+    }
+    if (is_first_call_of_thread(code, address)) {
+        *rule = (struct rule){RULE_OUTERMOST};
         return true;
     }
     /* glibc's __start_context: mov %rbx,%rsp; mov (%rsp),%rdi */

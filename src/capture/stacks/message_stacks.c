@@ -30,8 +30,16 @@ static int64_t unwind_message(struct capture *capture, struct process *process,
     const size_t chain_count =
         message->head.type == MESSAGE_CPU ? MIN(message->cpu.chain_count, tail_size / 8) : 0;
     const size_t size = chain_count ? (tail_size / 8 - chain_count) * 8 : tail_size;
-    const struct stack_copy copy = {message->stack_address, tail, size,
-                                    (const uint64_t *)tail + size / 8, chain_count};
+    const size_t inner_size = size - MIN(message->outer_size, size);
+    const struct stack_copy outer = {message->outer_address, (const uint8_t *)tail + inner_size,
+                                     size - inner_size};
+    const struct stack_copy copy = {message->stack_address,
+                                    tail,
+                                    inner_size,
+                                    (const uint64_t *)tail + size / 8,
+                                    chain_count,
+                                    .may_extend = !message->shadow.sequence,
+                                    .outer = outer.size ? &outer : NULL};
     struct registers registers;
     size_t skip = 0;
 

@@ -2,12 +2,13 @@
 
 #include "base/duty.h"
 #include "base/file.h"
+#include "capture/stacks/known_callers.h"
 #include "capture/stacks/namer.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-enum { FIRST_READ = 16 << 10, LARGEST_READ = 4 << 20, MEMO_LIMIT = 1 << 18, MAPS_DUTY = 50 };
+enum { FIRST_READ = 16 << 10, LARGEST_READ = 16 << 20, MEMO_LIMIT = 1 << 18, MAPS_DUTY = 50 };
 #define MAPS_READ_INTERVAL (50 * MILLISECOND)
 
 struct stacks {
@@ -15,7 +16,8 @@ struct stacks {
     struct namer *namer;
     struct map frames, source_frames, nodes;
     struct map memo; /* whole stacks by hash, to save two lookups a frame */
-    struct buffer bytes;
+    struct buffer pieces[2]; /* of a stack that is read in place */
+    struct known_callers *callers;
     struct unwound unwound;
     int64_t latest; /* its id, once it is added */
 };
@@ -26,6 +28,7 @@ struct stacks *stacks_new(struct capture *capture)
 
     stacks->capture = capture;
     stacks->namer = namer_new(capture);
+    stacks->callers = known_callers_new();
     return stacks;
 }
 
@@ -36,7 +39,9 @@ void stacks_free(struct stacks *stacks)
     map_free(&stacks->source_frames);
     map_free(&stacks->nodes);
     map_free(&stacks->memo);
-    buffer_free(&stacks->bytes);
+    for (size_t i = 0; i < COUNT(stacks->pieces); i++)
+        buffer_free(&stacks->pieces[i]);
+    known_callers_free(stacks->callers);
     free(stacks);
 }
 
@@ -81,26 +86,43 @@ const struct unwound *stacks_unwind(struct stacks *stacks, struct process *proce
         process_read_maps(process);
         unwind(address_space_rules(process->space), registers, copy, &stacks->unwound);
     }
+    if (copy->may_extend)
+        known_callers_apply(stacks->callers, address_space_version(process->space),
+                            &stacks->unwound);
     return &stacks->unwound;
 }
 
 const struct unwound *stacks_unwind_in_place(struct stacks *stacks, const struct thread *thread,
                                              const struct registers *registers)
 {
-    const uint64_t sp = registers->value[REGISTER_SP];
+    struct stack_copy pieces[COUNT(stacks->pieces)] = {
+        {registers->value[REGISTER_SP], .at_rest = true}};
 
-    for (size_t wanted = FIRST_READ;; wanted *= 4) {
-        uint8_t *bytes = (uint8_t *)buffer_reserve(&stacks->bytes, wanted);
-        const ssize_t got = process_read_memory(thread->tid, sp, bytes, wanted);
+    for (size_t last = 0, wanted = FIRST_READ;;) {
+        struct stack_copy *piece = &pieces[last];
+        uint8_t *bytes = (uint8_t *)buffer_reserve(&stacks->pieces[last], wanted);
+        const ssize_t got = process_read_memory(thread->tid, piece->address, bytes, wanted);
 
         if (got < 0 && errno != EFAULT)
             return NULL;
+        piece->bytes = bytes;
+        piece->size = (size_t)MAX(got, 0);
 
-        const struct stack_copy copy = {sp, bytes, (size_t)MAX(got, 0), .at_rest = true};
-        const struct unwound *unwound = stacks_unwind(stacks, thread->process, registers, &copy);
+        const struct unwound *unwound = stacks_unwind(stacks, thread->process, registers, pieces);
 
-        if (unwound->end != UNWIND_OUT_OF_BYTES || copy.size < wanted || wanted >= LARGEST_READ)
+        if (unwound->end != UNWIND_OUT_OF_BYTES)
             return unwound;
+
+        const uint64_t sp = unwound->frames[unwound->count - 1].sp;
+
+        /* A signal's handler may have a stack of its own. */
+        if (sp - piece->address > piece->size && ++last < COUNT(pieces)) {
+            piece->outer = &pieces[last];
+            pieces[last].address = sp;
+            wanted = FIRST_READ;
+        } else if (last == COUNT(pieces) || piece->size < wanted || (wanted *= 4) > LARGEST_READ) {
+            return unwound;
+        }
     }
 }
 
@@ -154,12 +176,24 @@ static int64_t add_address(struct stacks *stacks, struct process *process, int64
     return add_node(stacks, caller, frame);
 }
 
+/* The root of a cut stack. Its system name is the reason. */
+static int64_t add_cut(struct stacks *stacks, struct process *process,
+                       const struct unwound *unwound)
+{
+    char *reason = address_space_explain_cut(process->space, unwound);
+    const struct function_record function = {.name = FRAME_TRUNCATED, .system_name = reason};
+    const int64_t id = add_line(stacks, 0, namer_add_function(stacks->namer, function), 0);
+
+    free(reason);
+    return id;
+}
+
 int64_t stacks_add(struct stacks *stacks, struct process *process, const struct unwound *unwound,
                    size_t skip)
 {
     const struct stack_frame *frames = unwound->frames;
     const bool is_cut = unwound->end != UNWIND_COMPLETE || skip >= unwound->count;
-    uint64_t key = hash_mix(address_space_version(process->space) * 2 + is_cut);
+    uint64_t key = hash_mix(address_space_version(process->space) << 8 | unwound->end);
 
     /* The SP is left out: the same calls at another depth, or in another thread, are one stack. */
     for (size_t i = skip; i < unwound->count; i++) {
@@ -173,7 +207,7 @@ int64_t stacks_add(struct stacks *stacks, struct process *process, const struct 
     if (id)
         return stacks->latest = id;
     if (is_cut)
-        id = stacks_add_name(stacks, 0, FRAME_TRUNCATED);
+        id = add_cut(stacks, process, unwound);
     for (size_t i = unwound->count; i-- > skip;)
         id = frames[i].kind == MACHINE_FRAME
                  ? add_address(stacks, process, id, frames[i].position)
