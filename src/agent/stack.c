@@ -226,7 +226,6 @@ static struct stack_message *begin_whole(enum message_type type, const struct ma
     return message;
 }
 
-
 struct stack_message *stack_message_begin(enum message_type type, const struct machine_state *state,
                                           enum patience patience, struct outgoing *outgoing)
 {

@@ -172,10 +172,13 @@ static struct rule infer_rule(struct module *module, uint64_t pc)
 
     /* A call that never returns may be the last instruction of its function. */
     struct instruction call;
+    const struct rule for_assembly = rule;
     const struct code function = rules_function(module, pc - code_call_before(&code, pc, &call));
 
-    return function.size && code_rule_by_entry(&function, pc, &rule) ? rule
-                                                                     : (struct rule){RULE_NONE};
+    if (function.size ? code_rule_by_entry(&function, pc, true, &rule)
+                      : code_rule_by_search(&code, pc, &rule))
+        return rule;
+    return for_assembly;
 }
 
 static struct rule remember(struct module *module, bool inferred, uint64_t address)

@@ -38,6 +38,7 @@ struct instruction {
     uint64_t target; /* of a direct jump, branch or call, or 0 */
     uint64_t slot;   /* the fixed address that an indirect one takes its target from, or 0 */
     enum flow flow;
+    bool is_switch; /* An indirect jump that is known to stay within its function. */
     enum effect effect;
     uint8_t to, from;
     int64_t amount;
@@ -66,11 +67,15 @@ uint64_t code_stub_start(const struct code *code, uint64_t address);
 
 /* The slot through which the stub at `address` jumps, or 0 if that is no stub. */
 uint64_t code_stub_slot(const struct code *code, uint64_t address);
-/* The rule at `pc`, from the way to a return. `resolver_slot` holds the lazy binder, or is 0. */
+/* The rule at `pc`, from the way to a return. `resolver_slot` holds the lazy binder, or is 0. On
+ * failure `rule` is RULE_NONE, or one that holds only if this is assembly. */
 bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver_slot,
                          struct rule *rule);
-/* In these `function` holds exactly one function, which is entered at its start. */
-bool code_rule_by_entry(const struct code *function, uint64_t pc, struct rule *rule);
+/* The rule at `pc` in a function that never returns and has no symbol, from where it starts. */
+bool code_rule_by_search(const struct code *code, uint64_t pc, struct rule *rule);
+/* In these `function` is entered at its start, and holds exactly one function. Unless `is_whole`,
+ * more may follow. */
+bool code_rule_by_entry(const struct code *function, uint64_t pc, bool is_whole, struct rule *rule);
 struct distance code_frame_size(const struct code *function, uint64_t pc);
 /* Whether control gets to `pc` from the start by branches and direct jumps. */
 bool code_runs_to(const struct code *code, uint64_t pc);

@@ -153,14 +153,16 @@ static int8_t slot_of(int64_t from_cfa)
 /* `extra` is how much lies on the stack above the return address. */
 static bool rule_at_return(const struct machine *machine, int extra, struct rule *rule)
 {
-    enum { SHORT_TAIL = 4 };
     const struct value sp = plus(machine->registers[REGISTER_SP], extra);
 
-    /* A function that calls has a frame, if only for alignment. Without one, the way here has run
-     * past a call that never returns, into the next function. */
-    if (!is_exact(sp) || stored_at(machine, sp) ||
-        (same(sp, machine->sp_at_call) && machine->since_call > SHORT_TAIL))
+    if (!is_exact(sp) || stored_at(machine, sp))
         return false;
+    if (sp.base != REGISTER_FP &&
+        same(machine->registers[REGISTER_FP], (struct value){VALUE_LOADED, REGISTER_FP})) {
+        *rule = frame_pointer_rule;
+        rule->kind = RULE_INFERRED;
+        return true;
+    }
     *rule = (struct rule){RULE_INFERRED, sp.base, .cfa_offset = sp.offset + CALL_PUSHES};
     for (size_t i = 0; i < PRESERVED_COUNT; i++) {
         const struct value value = machine->registers[preserved_registers[i]];
@@ -173,7 +175,18 @@ static bool rule_at_return(const struct machine *machine, int extra, struct rule
     return true;
 }
 
-/* Ways without calls are tried first, as they cannot run past the function's end. */
+/* A compiled function that calls has a frame, if only for alignment. Without one, the way here has
+ * likely run past a call that never returns, into the next function. */
+static bool lacks_frame_for_call(const struct machine *machine)
+{
+    enum { SHORT_TAIL = 4 };
+
+    return same(machine->registers[REGISTER_SP], machine->sp_at_call) &&
+           machine->since_call > SHORT_TAIL;
+}
+
+/* Ways without calls are tried first, as they cannot run past the function's end. A jump through a
+ * pointer counts as a tail call only if there is no return. */
 bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver_slot,
                          struct rule *rule)
 {
@@ -181,8 +194,10 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
     struct machine machine = machine_at(pc);
     struct instruction step;
     struct map seen = {0};
+    struct rule by_jump = {RULE_NONE};
     bool found = false;
 
+    *rule = by_jump;
     if (code_call_before(code, pc, &step))
         machine.sp_at_call = machine.registers[REGISTER_SP];
     ARRAY_PUSH(pending, machine);
@@ -204,12 +219,20 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
                 }
                 fork_at(&after_calls, &machine, machine.pc);
                 break;
+            } else if (step.is_switch) { /* One of its cases follows. */
+                fork_at(&after_calls, &machine, machine.pc);
+                break;
+            } else if (step.flow == FLOW_JUMP && !step.slot) {
+                if (by_jump.kind == RULE_NONE &&
+                    !same(machine.registers[REGISTER_SP], machine.sp_at_call))
+                    rule_at_return(&machine, 0, &by_jump);
+                break;
             } else if (step.flow == FLOW_RETURN || step.flow == FLOW_JUMP) {
                 /* A jump through a fixed slot is a tail call. The binder takes more words. */
-                found = (step.flow == FLOW_RETURN || step.slot) &&
-                        rule_at_return(&machine,
+                found = rule_at_return(&machine,
                                        step.slot && step.slot == resolver_slot ? BINDER_PUSHES : 0,
-                                       rule);
+                                       rule) &&
+                        !lacks_frame_for_call(&machine);
                 break;
             }
         }
@@ -217,7 +240,10 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
     ARRAY_FREE(pending);
     ARRAY_FREE(after_calls);
     map_free(&seen);
-    return found;
+    if (found || by_jump.kind == RULE_NONE)
+        return found;
+    *rule = by_jump;
+    return true;
 }
 
 /* A run over all of a function's ways. */
@@ -322,11 +348,11 @@ static bool is_on_stack(struct value value)
     return value.kind == VALUE_SUM && value.base == REGISTER_SP;
 }
 
-bool code_rule_by_entry(const struct code *function, uint64_t pc, struct rule *rule)
+bool code_rule_by_entry(const struct code *function, uint64_t pc, bool is_whole, struct rule *rule)
 {
     struct machine machine;
 
-    if (!run_to(function, pc, true, &machine))
+    if (!run_to(function, pc, is_whole, &machine))
         return false;
 
     const uint8_t base = is_exact(machine.registers[REGISTER_SP]) ? REGISTER_SP : REGISTER_FP;

@@ -121,3 +121,57 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
     result->count = frame + 1;
     return end;
 }
+
+/* A stale chain of return addresses joins the live one at a call that went somewhere else. Only a
+ * call through a pointer can hide that, so the first few must be direct. */
+static enum verdict judge_native_callers(const struct walk *walk, size_t frame)
+{
+    enum { DIRECT_CALLS = 2 };
+    enum verdict verdict = VERDICT_YES;
+
+    for (size_t i = frame + 2; i < walk->result->count; i++) {
+        const enum verdict call = judge_link(walk, i);
+
+        if (call == VERDICT_NO)
+            return VERDICT_NO;
+        if (call != VERDICT_YES && i < frame + 2 + DIRECT_CALLS &&
+            i + STARTUP_FRAMES < walk->result->count)
+            verdict = VERDICT_MAYBE;
+    }
+    return verdict;
+}
+
+bool walk_from_generated_code(struct walk *walk)
+{
+    enum { LARGEST_FRAME = 4096 };
+    const size_t frame = walk->result->count - 1;
+    const uint64_t sp = walk->registers.value[REGISTER_SP];
+    enum verdict verdict = VERDICT_NO;
+    uint64_t word;
+
+    for (uint64_t at = sp; verdict == VERDICT_NO && at - sp < LARGEST_FRAME && walk->trials &&
+                           stack_read(walk->stack, at, &word);
+         at += sizeof word) {
+        const uint64_t caller = unsigned_address(word);
+        const enum rule_kind kind = rule_at(walk->source, caller - 1)->kind;
+
+        if (kind == RULE_FRAME_POINTER) /* It may be a caller, which must not be left out. */
+            break;
+        if (kind != RULE_PLAIN || !walk->source->ask->follows_call(walk->source, caller, NULL))
+            continue;
+
+        struct walk trial = {
+            walk->source,
+            walk->stack,
+            walk->result,
+            {{[REGISTER_PC] = caller, [REGISTER_SP] = at + sizeof word}, PC_AND_SP},
+            .trials = --walk->trials / 4,
+            .on_trial = true};
+
+        if (walk_frames(&trial) == UNWIND_COMPLETE)
+            verdict = judge_native_callers(walk, frame);
+        if (verdict != VERDICT_YES)
+            walk->result->count = frame + 1;
+    }
+    return verdict == VERDICT_YES;
+}

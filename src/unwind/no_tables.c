@@ -134,6 +134,19 @@ static int step_by_frame_pointer(struct walk *walk)
                : outcome;
 }
 
+static int step_from_generated_code(struct walk *walk)
+{
+    struct walk before = *walk;
+    const size_t count = walk->result->count;
+    const int outcome = step_by_frame_pointer(walk);
+    const bool is_lost =
+        outcome == STEP_DONE
+            ? rule_at(walk->source, walk->registers.value[REGISTER_PC] - 1)->kind == RULE_UNMAPPED
+            : walk->result->count == count;
+
+    return is_lost && walk_from_generated_code(&before) ? UNWIND_COMPLETE : outcome;
+}
+
 int step_chained(struct walk *walk, const struct rule *rule)
 {
     const int outcome = step_plain(walk, rule);
@@ -186,7 +199,7 @@ int step_without_tables(struct walk *walk, struct rule rule)
     case RULE_CHAINED:
         return step_chained(walk, &rule);
     case RULE_FRAME_POINTER:
-        return step_by_frame_pointer(walk);
+        return step_from_generated_code(walk);
     case RULE_CLONE: /* A runtime's own, whose new thread runs on an empty stack for a while. */
         return step_to_a_call(walk, &rule) == STEP_DONE ? STEP_DONE : UNWIND_COMPLETE;
     case RULE_PLANTED:

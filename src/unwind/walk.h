@@ -101,6 +101,9 @@ enum unwind_end leave_the_copy(struct walk *walk, bool unlisted);
 /* Finds the frame pointer that the last frame of the result needs, and finishes the walk. */
 enum unwind_end walk_without_frame_pointer(struct walk *walk);
 
+/* Finishes the walk from generated code that keeps no frame pointer, or leaves it and is false. */
+bool walk_from_generated_code(struct walk *walk);
+
 /* Finishes a walk that has run out of bytes, or leaves the result as it is. */
 enum unwind_end walk_beyond_copy(const struct walk *walk);
 

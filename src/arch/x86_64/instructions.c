@@ -118,6 +118,18 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
+/* Its target is an entry of a table at a fixed address, or has just had the table's added. */
+static bool is_switch(const struct code *code, uint64_t offset, const ZydisDecodedOperand *operand)
+{
+    enum { ADD_LENGTH = 3, WIDE = 0x48, ADD = 0x01, REGISTERS = 0xc0 };
+    const uint8_t *before = code->bytes + offset - ADD_LENGTH;
+
+    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+        return operand->mem.base == ZYDIS_REGISTER_NONE;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && offset >= ADD_LENGTH &&
+           (before[0] & 0xf8) == WIDE && before[1] == ADD && before[2] >= REGISTERS;
+}
+
 bool code_decode(const struct code *code, uint64_t address, struct instruction *out)
 {
     const uint64_t offset = address - code->address;
@@ -138,6 +150,7 @@ bool code_decode(const struct code *code, uint64_t address, struct instruction *
                  operands[0].mem.base == ZYDIS_REGISTER_RIP)
             out->slot = out->next + (uint64_t)operands[0].mem.disp.value;
     }
+    out->is_switch = out->flow == FLOW_JUMP && is_switch(code, offset, &operands[0]);
     if (out->flow == FLOW_CALL)
         out->written = ~(PRESERVED_MASK | REGISTER_BIT(REGISTER_SP));
     if (out->flow != FLOW_NEXT)
@@ -217,8 +230,8 @@ static bool is_first_call_of_thread(const struct code *code, uint64_t address)
         if (step.flow > FLOW_BRANCH)
             return is_marked && step.flow == FLOW_CALL && !step.target && step.next == address + 1;
         has_branched |= step.flow == FLOW_BRANCH;
-        is_marked |= has_branched && (HAS_BYTES(code, start, "\x31\xed") ||
-                                      HAS_BYTES(code, start, "\x48\x31\xed"));
+        is_marked |= has_branched &&
+                     (HAS_BYTES(code, start, "\x31\xed") || HAS_BYTES(code, start, "\x48\x31\xed"));
     }
     return false;
 }

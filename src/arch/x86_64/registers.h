@@ -31,6 +31,7 @@ enum {
     REGISTER_RETURN = REGISTER_PC, /* the link register, where there is one */
     CALL_PUSHES = 8,               /* in bytes, on the stack */
     BINDER_PUSHES = 16,            /* what a PLT adds to that on the way to the lazy binder */
+    INSTRUCTION_ALIGNMENT = 1,
     SMALLEST_PAGE = 4096,
     NATIVE_ELF_MACHINE = EM_X86_64,
     RELOCATION_BY_RESOLVER = R_X86_64_IRELATIVE,

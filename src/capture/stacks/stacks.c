@@ -15,7 +15,7 @@ struct stacks {
     struct capture *capture;
     struct namer *namer;
     struct map frames, source_frames, nodes;
-    struct map memo; /* whole stacks by hash, to save two lookups a frame */
+    struct map memo;         /* whole stacks by hash, to save two lookups a frame */
     struct buffer pieces[2]; /* of a stack that is read in place */
     struct known_callers *callers;
     struct unwound unwound;
