@@ -19,8 +19,12 @@ int step_to_a_call(struct walk *walk, const struct rule *rule)
 
     if (outcome != STEP_DONE)
         return outcome;
-    if (!follows_call(walk, trial.registers.value[REGISTER_PC], NULL))
-        return UNWIND_STUCK;
+
+    const uint64_t caller = trial.registers.value[REGISTER_PC];
+
+    if (!follows_call(walk, caller, NULL))
+        return rule_at(walk->source, caller)->kind == RULE_UNMAPPED ? UNWIND_UNMAPPED
+                                                                    : UNWIND_STUCK;
     *walk = trial;
     return STEP_DONE;
 }

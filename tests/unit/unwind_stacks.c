@@ -141,10 +141,13 @@ static void a_call_that_never_returns_does_not_borrow_the_next_function(void **s
     build("cc");
     sample_at_mark("$T/frames no_return");
     assert_complete_with("marked < bare_no_return < no_return < main");
+
+    const size_t count = t.unwound.count;
+
     build("cc -s");
     sample_at_mark("$T/frames no_return");
-    assert_int_equal(t.unwound.end, UNWIND_STUCK);
-    assert_int_equal(t.unwound.count, 2);
+    assert_int_equal(t.unwound.end, UNWIND_COMPLETE);
+    assert_int_equal(t.unwound.count, count);
 }
 
 static void limits_of_depth_and_size_are_told_apart(void **state)

@@ -8,7 +8,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { FIRST_READ = 16 << 10, LARGEST_READ = 16 << 20, MEMO_LIMIT = 1 << 18, MAPS_DUTY = 50 };
+enum { FIRST_READ = 16 << 10, LARGEST_READ = 16 << 20, MEMO_LIMIT = 1 << 18 };
+enum { MAPS_DUTY = 50, EAGER_MAPS_DUTY = 10 };
 #define MAPS_READ_INTERVAL (50 * MILLISECOND)
 
 struct stacks {
@@ -63,6 +64,7 @@ void process_read_maps(struct process *process)
     /* The first thread's file is empty once that thread has ended. */
     const pid_t tid = process->threads.count ? process->threads.items[0]->tid : process->pid;
     const int64_t now = clock_now(), began = duty_begin();
+    const uint64_t version = address_space_version(process->space);
     struct buffer maps = {0};
     char path[64];
 
@@ -71,7 +73,10 @@ void process_read_maps(struct process *process)
         address_space_map_text(process->space, process->pid, buffer_text(&maps));
     buffer_free(&maps);
     process->space_is_known = true;
-    process->next_maps_read = MAX(now + MAPS_READ_INTERVAL, duty_due(now, began, MAPS_DUTY));
+    /* A process that has just added code is likely to add more. */
+    process->next_maps_read = version != address_space_version(process->space)
+                                  ? duty_due(now, began, EAGER_MAPS_DUTY)
+                                  : MAX(now + MAPS_READ_INTERVAL, duty_due(now, began, MAPS_DUTY));
 }
 
 const struct unwound *stacks_unwind(struct stacks *stacks, struct process *process,
