@@ -2,25 +2,29 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "net/pyroscope.h"
 
 #include <pthread.h>
 #include <stdio.h>
 
 #define FIRST_BACKOFF (500 * MILLISECOND)
 #define LONGEST_BACKOFF (60 * SECOND)
+#define BACKOFF_AT_THE_END (200 * MILLISECOND)
 #define TIME_AT_THE_END (2 * SECOND)
 /* libcurl looks at the deadline once a second, and not at all while it looks up a name. */
 #define TIME_TO_NOTICE (1500 * MILLISECOND)
-/* Pyroscope refuses what is an hour old, and over 4 MB a second. */
+/* Pyroscope refuses what is an hour old. */
 #define LONGEST_STAY (3000 * SECOND)
 
-enum { MOST_ATTEMPTS = 6, MOST_LETTERS = 256, MOST_BYTES = 32 << 20, BYTES_A_SECOND = 3500000 };
+enum { MOST_ATTEMPTS = 10, MOST_LETTERS = 256, MOST_BYTES = 32 << 20 };
 
 struct letter {
     char *url;
     struct buffer body;
     size_t weight;
-    int64_t posted;
+    int64_t posted, due;
+    int attempts;
+    bool is_last_chance; /* It has failed since the outbox was closed. */
 };
 
 struct outbox {
@@ -35,6 +39,8 @@ struct outbox {
     pthread_cond_t changed;
     ARRAY(struct letter) queue;
     size_t queued_bytes, put;
+    int64_t resumes;     /* after a failure that any other letter would meet too */
+    int64_t bucket_full; /* when the server's rate limit has forgotten what was sent */
     struct outbox_tally tally;
 };
 
@@ -43,13 +49,25 @@ static bool is_closing(const struct outbox *outbox)
     return outbox->deadline != INT64_MAX;
 }
 
-static struct letter take_oldest(struct outbox *outbox)
+static struct letter take(struct outbox *outbox, size_t index)
 {
-    const struct letter letter = outbox->queue.items[0];
+    struct letter *place = &outbox->queue.items[index];
+    const struct letter letter = *place;
 
-    memmove(outbox->queue.items, outbox->queue.items + 1, --outbox->queue.count * sizeof letter);
+    memmove(place, place + 1, (--outbox->queue.count - index) * sizeof letter);
     outbox->queued_bytes -= letter.body.size;
     return letter;
+}
+
+static void insert(struct outbox *outbox, size_t index, struct letter letter)
+{
+    ARRAY_PUSH(outbox->queue, letter);
+
+    struct letter *place = &outbox->queue.items[index];
+
+    memmove(place + 1, place, (outbox->queue.count - 1 - index) * sizeof letter);
+    *place = letter;
+    outbox->queued_bytes += letter.body.size;
 }
 
 static void discard(struct letter letter)
@@ -58,20 +76,34 @@ static void discard(struct letter letter)
     buffer_free(&letter.body);
 }
 
-/* With the lock held. Closing cuts it short. */
-static void pause_for(struct outbox *outbox, int64_t time)
+/* A tenth slower than the server refills. */
+static int64_t time_to_refill(int64_t bytes)
 {
-    const int64_t end = clock_now() + time;
-    const struct timespec until = timespec_of(end);
+    return bytes * SECOND / PYROSCOPE_BYTES_A_SECOND * 11 / 10;
+}
 
-    while (!is_closing(outbox) && clock_now() < end)
-        pthread_cond_clockwait(&outbox->changed, &outbox->lock, CLOCK_MONOTONIC, &until);
+static int64_t time_to_send(const struct outbox *outbox, const struct letter *letter)
+{
+    const int64_t has_room =
+        outbox->bucket_full - time_to_refill(PYROSCOPE_MOST_BYTES - (int64_t)letter->weight);
+
+    if (is_closing(outbox))
+        return MAX(has_room, letter->is_last_chance ? letter->due : 0);
+    return MAX(has_room, MAX(letter->due, outbox->resumes));
+}
+
+/* Pyroscope gives these for a passing trouble of its own, but also for a profile that it will never
+ * take. Such a one must not hold up the rest. */
+static bool may_be_its_own_fault(const struct http_result *result)
+{
+    return result->status == 422 || result->status == 429;
 }
 
 static bool may_pass(const struct http_result *result)
 {
-    return result->status ? result->status == 408 || result->status == 429 || result->status >= 500
-                          : !result->is_untrusted;
+    return result->status
+               ? result->status == 408 || result->status >= 500 || may_be_its_own_fault(result)
+               : !result->is_untrusted;
 }
 
 static void note_failure(struct outbox *outbox, const struct http_result *result)
@@ -99,29 +131,64 @@ static void note_failure(struct outbox *outbox, const struct http_result *result
     }
 }
 
-static void deliver(struct outbox *outbox, const struct letter *letter)
+/* With the lock held. Returns whether the letter is to be tried again. */
+static bool deliver(struct outbox *outbox, struct letter *letter)
 {
-    for (int attempt = 0; attempt < MOST_ATTEMPTS && clock_now() < outbox->deadline &&
-                          clock_now() - letter->posted < LONGEST_STAY;
-         attempt++) {
-        const bool is_last = is_closing(outbox);
-        struct http_result result;
+    const bool is_at_end = is_closing(outbox);
+    struct http_result result;
 
-        pthread_mutex_unlock(&outbox->lock);
-        http_post(outbox->client, letter->url, &letter->body, &result);
-        pthread_mutex_lock(&outbox->lock);
-        if (result.status / 100 == 2) {
-            outbox->tally.sent++;
-            pause_for(outbox, (int64_t)letter->weight * SECOND / BYTES_A_SECOND);
-            return;
-        }
-        note_failure(outbox, &result);
-        if (is_last && !result.status)
-            outbox->deadline = 0;
-        if (is_last || !may_pass(&result))
-            return;
-        pause_for(outbox, MIN(MAX(FIRST_BACKOFF << attempt, result.retry_after), LONGEST_BACKOFF));
+    if (clock_now() - letter->posted > LONGEST_STAY)
+        return false;
+    pthread_mutex_unlock(&outbox->lock);
+    http_post(outbox->client, letter->url, &letter->body, &result);
+    pthread_mutex_lock(&outbox->lock);
+
+    const int64_t now = clock_now();
+
+    if (result.status / 100 == 2 || result.status == 422)
+        outbox->bucket_full =
+            MAX(outbox->bucket_full, now) + time_to_refill((int64_t)letter->weight);
+    if (result.status / 100 == 2) {
+        outbox->tally.sent++;
+        return false;
     }
+    note_failure(outbox, &result);
+    if (is_at_end && !result.status)
+        outbox->deadline = 0;
+    if (!may_pass(&result) || letter->is_last_chance)
+        return false;
+
+    const int64_t backoff = MAX(FIRST_BACKOFF << letter->attempts, result.retry_after);
+
+    letter->is_last_chance = is_at_end;
+    letter->due = now + (is_at_end ? BACKOFF_AT_THE_END : MIN(backoff, LONGEST_BACKOFF));
+    if (!may_be_its_own_fault(&result) || result.retry_after)
+        outbox->resumes = letter->due;
+    return ++letter->attempts < MOST_ATTEMPTS;
+}
+
+/* With the lock held. Sends the oldest letter that may go now, or else waits for a change. */
+static void take_turn(struct outbox *outbox)
+{
+    int64_t wake = MIN(outbox->deadline, clock_now() + LONGEST_BACKOFF);
+
+    for (size_t i = 0; i < outbox->queue.count; i++) {
+        wake = MIN(wake, time_to_send(outbox, &outbox->queue.items[i]));
+        if (wake > clock_now())
+            continue;
+
+        struct letter letter = take(outbox, i);
+
+        if (deliver(outbox, &letter))
+            insert(outbox, MIN(i, outbox->queue.count), letter);
+        else
+            discard(letter);
+        return;
+    }
+
+    const struct timespec until = timespec_of(wake);
+
+    pthread_cond_clockwait(&outbox->changed, &outbox->lock, CLOCK_MONOTONIC, &until);
 }
 
 static void *work(void *context)
@@ -130,15 +197,10 @@ static void *work(void *context)
 
     pthread_setname_np(pthread_self(), "vigil-outbox");
     pthread_mutex_lock(&outbox->lock);
-    while (outbox->queue.count || !is_closing(outbox))
-        if (outbox->queue.count) {
-            const struct letter letter = take_oldest(outbox);
-
-            deliver(outbox, &letter);
-            discard(letter);
-        } else {
-            pthread_cond_wait(&outbox->changed, &outbox->lock);
-        }
+    while (!is_closing(outbox) || (outbox->queue.count && clock_now() < outbox->deadline))
+        take_turn(outbox);
+    while (outbox->queue.count)
+        discard(take(outbox, 0));
     pthread_mutex_unlock(&outbox->lock);
     return NULL;
 }
@@ -170,9 +232,8 @@ void outbox_put(struct outbox *outbox, char *url, struct buffer body, size_t wei
     pthread_mutex_lock(&outbox->lock);
     while (outbox->queue.count &&
            (outbox->queue.count >= MOST_LETTERS || outbox->queued_bytes + body.size > MOST_BYTES))
-        discard(take_oldest(outbox));
-    ARRAY_PUSH(outbox->queue, (struct letter){url, body, weight, clock_now()});
-    outbox->queued_bytes += body.size;
+        discard(take(outbox, 0));
+    insert(outbox, outbox->queue.count, (struct letter){url, body, weight, clock_now()});
     outbox->put++;
     pthread_cond_signal(&outbox->changed);
     pthread_mutex_unlock(&outbox->lock);

@@ -1,5 +1,5 @@
-/* Sends what is put in it, in order, on a thread of its own. The queue, the retries and the wait at
- * the end are all bounded, so a dead or slow server costs only what was meant for it. */
+/* Sends what is put in it, oldest first, on a thread of its own. The queue, the retries and the
+ * wait at the end are all bounded, so a dead or slow server costs only what was meant for it. */
 #ifndef VIGIL_NET_OUTBOX_H
 #define VIGIL_NET_OUTBOX_H
 

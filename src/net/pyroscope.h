@@ -6,7 +6,9 @@
 #include "profile/profile.h"
 
 enum {
-    PYROSCOPE_MOST_BYTES = 4 << 20, /* unpacked */
+    /* Unpacked bytes are drawn from a bucket of this size, so a larger profile never passes. */
+    PYROSCOPE_MOST_BYTES = 2000000,
+    PYROSCOPE_BYTES_A_SECOND = 4000000,
     PYROSCOPE_MOST_SAMPLES = 16000,
     PYROSCOPE_MOST_FRAMES = 1000,
     /* A series has up to 30 labels: the push's, the sample's, and up to 8 of the server's own. */

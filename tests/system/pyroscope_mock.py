@@ -15,6 +15,7 @@ from support import fresh
 Push = namedtuple("Push", "name labels profile headers")
 KEY = re.compile(r"[A-Za-z0-9_.]+")
 OWN_LABELS = 8  # that the server adds to each series
+BURST, BYTES_A_SECOND = 2_000_000, 4_000_000  # unpacked
 
 
 class RefusedError(Exception):
@@ -53,12 +54,15 @@ class Handler(BaseHTTPRequestHandler):
         mock = self.server
         body = self.rfile.read(int(self.headers["Content-Length"]))
         status, text = mock.statuses.pop(0) if mock.statuses else mock.status, "planned"
+        if mock.refused_type and mock.refused_type.encode() in gzip.decompress(body):
+            status = 422
         mock.requests += 1
         if status is None:
             mock.closing.wait()
             return
         try:
             if status == 200:
+                mock.draw(len(gzip.decompress(body)))
                 mock.pushes.append(Push(*parse(self.path, body), self.headers))
         except RefusedError as refusal:
             status, text = refusal.args
@@ -74,18 +78,26 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Pyroscope(ThreadingHTTPServer):
-    """Answers with each of `statuses` and then with `status`; None is never."""
+    """Answers with each of `statuses` and then with `status`; None is never. As from the real
+    server, 422 is a failure of its back end, or a refusal for good: that of `refused_type`."""
 
-    def __init__(self, statuses=(), status=200, certificate=None):
+    def __init__(self, statuses=(), status=200, certificate=None, refused_type=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.statuses, self.status = list(statuses), status
         self.pushes, self.violations, self.requests = [], [], 0
+        self.refused_type, self.bucket_full = refused_type, 0
         self.closing = threading.Event()
         self.url = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_port}"
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
+
+    def draw(self, size):
+        """The rate limit is a bucket, so a profile over its size is refused however long it waits."""
+        full = max(self.bucket_full, now := time.monotonic()) + size / BYTES_A_SECOND
+        require(size <= BURST and full - now <= BURST / BYTES_A_SECOND + 1e-6, 429, "rate limit")
+        self.bucket_full = full
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,)).start()

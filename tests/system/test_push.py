@@ -1,11 +1,14 @@
 """--push, against a mock on loopback."""
 
 import base64
+import gzip
 import socket
+import subprocess
+import sys
 
 import pytest
-from pyroscope_mock import Pyroscope
-from support import MIB, SCRATCH, VIGIL, build, fresh, record, run
+from pyroscope_mock import BURST, Pyroscope
+from support import MIB, SCRATCH, VIGIL, build, finish, fresh, record, run, start, wait_until
 
 
 def push(mock, seconds=0.2, options="", **how):
@@ -86,7 +89,7 @@ def test_certificates_are_checked(name, is_trusted, arrives):
 
 
 def test_passing_failures_are_retried():
-    with Pyroscope([429, 503]) as mock:
+    with Pyroscope([429, 422, 503]) as mock:
         result = push(mock, 3.5, "--cpu")
     assert result.err.count("--push is failing") == 1
     assert "reach" not in result.warnings
@@ -95,12 +98,39 @@ def test_passing_failures_are_retried():
     )
 
 
-@pytest.mark.parametrize("status", [422, 307])
+@pytest.mark.parametrize("status", [400, 307])
 def test_refusals_and_redirects_are_not_pursued(status):
     with Pyroscope(status=status) as mock:
         result = push(mock, 1.5, "--cpu")
     assert f"{mock.requests} of {mock.requests} profiles did not reach" in result.warnings
     assert f"status {status}: planned" in result.warnings
+
+
+def test_the_last_profile_is_tried_again_too():
+    with Pyroscope([422]) as mock:
+        result = push(mock, 0.1, "--cpu --push-every 60")
+    assert (mock.requests, len(mock.pushes)) == (2, 1) and "reach" not in result.warnings
+
+
+def test_a_profile_that_is_always_refused_holds_up_no_other():
+    with Pyroscope(refused_type="wall") as mock:
+        script = "import sys, time; time.sleep(0.2); sys.stdin.read()"
+        words = ["--push", mock.url, "--push-every", "1", "-o", fresh(), sys.executable, "-c", script]
+        child = start(VIGIL, "run", *words, stdin=subprocess.PIPE)
+        wait_until(lambda: len(mock.profiles("inuse_space")) >= 2)
+        assert "did not reach" in finish(child).err
+
+
+def test_large_profiles_are_fitted_to_the_rate_limit_with_their_totals():
+    with Pyroscope() as mock:
+        options = f"--push {mock.url} --push-every 60 --heap --heap-rate 1"
+        result = record(build("many_stacks"), options=options, env={"PATH": ""})
+    (pushed,) = mock.profiles("inuse_space")
+    whole = result.profile("mem.pprof")
+    assert len(gzip.decompress((result.folder / "mem.pprof").read_bytes())) > BURST
+    total = whole.total(kind="alloc_space")
+    assert pushed.total(kind="alloc_space") == total == 8192 * 64
+    assert 0 < pushed.total("[other]", kind="alloc_space") < total * 0.7
 
 
 def test_a_server_that_never_answers_costs_a_warning():
