@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-cuda-releases verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -90,8 +90,13 @@ bench: all
 	@cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	$(PYTHON) bench/run.py $(ONLY)
 
-# Needs an NVIDIA GPU.
-verify-cuda: all
+# Fetches three releases of CUPTI from conda-forge, with micromamba.
+test-cuda-releases: all
+	@scripts/need test
+	$(PYTHON) -m pytest -q tests/slow/test_cuda_releases.py
+
+# Needs an NVIDIA GPU. It builds nothing, so the tree may come from another machine.
+verify-cuda:
 	@$(PYTHON) scripts/verify_cuda.py
 
 # The loader finds libraries in /usr/local/lib only through its cache.

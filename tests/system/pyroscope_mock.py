@@ -94,7 +94,7 @@ class Pyroscope(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
 
     def draw(self, size):
-        """The rate limit is a bucket, so a profile over its size is refused however long it waits."""
+        """The rate limit is a bucket, so a profile over its size is always refused."""
         full = max(self.bucket_full, now := time.monotonic()) + size / BYTES_A_SECOND
         require(size <= BURST and full - now <= BURST / BYTES_A_SECOND + 1e-6, 429, "rate limit")
         self.bucket_full = full

@@ -1,66 +1,22 @@
 """--gpu on CUDA programs: against doubles of the driver and of CUPTI, and against the real CUPTI
 where there is no driver. `make verify-cuda` is the test for a real GPU."""
 
-import functools
-import re
 import signal
 import sys
 from pathlib import Path
 
 import pytest
+from cuda_doubles import MIXED, SAXPY, configured, cupti, doubles, profile, streams
 from gpu_support import calls, nanoseconds, rows
-from support import BUILD, LIBRARY, MS, ROOT, SCRATCH, WORKLOADS, build, fresh, near, record, run
+from support import MS, ROOT, SCRATCH, WORKLOADS, build, fresh, near, record, run
 
 pytestmark = pytest.mark.skipif(
     not (SCRATCH / "lib/libvigil-cuda.so").exists(),
-    reason="the CUDA 13 toolkit was absent when Vigil was built",
+    reason="the CUDA toolkit was absent when Vigil was built",
 )
 WITHOUT_DRIVER = pytest.mark.skipif(
     "libcuda.so.1" in run("/sbin/ldconfig", "-p").out, reason="this machine has an NVIDIA driver"
 )
-SAXPY = "math::saxpy<float>"
-MIXED = {"memcpyHtoD": 1, SAXPY: 14, "reduce": 13, "memcpyPtoP": 1, "memset": 3}
-
-
-def configured(name):
-    return re.search(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
-
-
-def headers():
-    return [f"-isystem{configured(name)}" for name in ("CUDA_HEADERS", "CUPTI_HEADERS")]
-
-
-def build_library(source, path, *flags):
-    path.parent.mkdir()
-    options = ("-O2", "-g", "-shared", "-fPIC", f"-Wl,-soname,{path.name}", *headers())
-    run("cc", *options, WORKLOADS / "gpu" / source, "-o", path, *flags)
-    return path
-
-
-@functools.cache
-def driver():
-    return build_library("driver_double.c", fresh() / "libcuda.so.1")
-
-
-@functools.cache
-def cupti(version=None):
-    flags = [f"-DVERSION={version}"] if version else []
-    return build_library("cupti_double.c", fresh() / "libcupti.so.13", driver(), *flags)
-
-
-def streams():
-    return build("gpu/streams", *headers(), driver(), f"-Wl,-rpath,{driver().parent}", *LIBRARY)
-
-
-def doubles(version=None, fault=""):
-    return {"LD_LIBRARY_PATH": str(cupti(version).parent), "DOUBLE_FAULT": fault}
-
-
-def profile(mode, options="--gpu", version=None, fault="", env=None, **how):
-    environment = {**doubles(version, fault), **(env or {})}
-    result = record(streams(), mode, options=options, env=environment, **how)
-    assert result.out == ""
-    return result
 
 
 @pytest.mark.parametrize("version", [None, 15, 140000])
@@ -127,7 +83,7 @@ def test_an_unfinished_kernel_is_admitted_and_not_waited_for():
     result = profile("unfinished")
     assert calls(result) == {SAXPY: 6}
     assert result.warnings.startswith("1 CUDA operation is missing: CUPTI gave no times")
-    assert len(result.summary["warnings"]) == 1
+    assert len(result.warnings.splitlines()) == 1
 
 
 def test_a_flush_that_hangs_does_not_hang_the_program():
@@ -174,7 +130,7 @@ def test_instructions_are_counted_for_each_launch_but_not_for_graphs():
 def test_instructions_that_cannot_be_had_leave_the_column_empty_and_say_why(how, reason):
     result = profile("plain", "--gpu-instructions", **how)
     assert [row["instructions"] for row in rows(result)] == [""] * 6
-    assert reason in result.warnings and len(result.summary["warnings"]) == 1
+    assert reason in result.warnings and len(result.warnings.splitlines()) == 1
 
 
 def test_a_program_that_took_cupti_keeps_it_and_its_other_profiles():
@@ -189,13 +145,43 @@ def test_a_program_that_took_cupti_keeps_it_and_its_other_profiles():
         ({}, "set up CUDA but launched no GPU work"),
         ({"fault": "no device"}, "found no CUDA device"),
         ({"fault": "old driver"}, "refused the subscription with CUPTI_ERROR_NOT_INITIALIZED"),
+        ({"fault": "no tracing"}, "refused to trace kernels"),
+        ({"fault": "crashes", "env": {"DOUBLE_DRIVER": "0"}}, "no working NVIDIA driver"),
+        ({"fault": "crashes", "env": {"DOUBLE_DRIVER": "11000"}}, "up to the driver's CUDA 11"),
         ({"version": 12}, "is not the CUPTI of CUDA 11.2 or later"),
         ({"env": {"VIGIL_CUPTI": "/absent/libcupti.so"}}, "libcupti was not found"),
     ],
 )
 def test_an_empty_profile_has_one_specific_reason(how, reason):
-    warnings = profile("idle", **how).summary["warnings"]
+    warnings = profile("idle", **how).warnings.splitlines()
     assert len(warnings) == 1 and reason in warnings[0]
+
+
+def test_a_chosen_cupti_that_is_newer_than_the_driver_is_never_called():
+    env = {"DOUBLE_DRIVER": "12020", "VIGIL_CUPTI": str(cupti())}
+    assert "is newer than the driver" in profile("plain", fault="crashes", env=env).warnings
+
+
+@pytest.mark.parametrize(
+    ("driver", "runtime", "faults"),
+    [
+        (12020, None, {"13": "crashes", "12": None}),
+        (11080, None, {"13": "crashes", "12": "crashes", "11.8": None}),
+        (13000, "12", {"13": "crashes", "12": None}),
+        (13000, "11.0", {"13": "crashes", "11.8": None}),
+        (13000, "13", {"13": "old driver", "12": "no tracing", "11.8": None}),
+    ],
+)
+def test_the_cupti_is_the_first_that_suits_the_program_and_the_driver(driver, runtime, faults):
+    (folder := fresh()).mkdir()
+    for release, fault in faults.items():
+        (folder / f"libcupti.so.{release}").symlink_to(cupti(15, release, fault))
+    env = {"DOUBLE_DRIVER": str(driver), "LD_LIBRARY_PATH": "", "CUDA_HOME": str(folder)}
+    if runtime:
+        env["LD_PRELOAD"] = str(folder / f"libcudart.so.{runtime}")
+        run("cc", "-shared", "-xc", "/dev/null", "-o", env["LD_PRELOAD"])
+    result = profile("plain", env=env)
+    assert calls(result) == {SAXPY: 6} and result.warnings == ""
 
 
 def test_another_tools_injection_is_left_alone():
@@ -205,10 +191,9 @@ def test_another_tools_injection_is_left_alone():
 
 
 @WITHOUT_DRIVER
-def test_the_real_cupti_without_a_driver_is_explained():
+def test_an_injection_without_a_driver_is_explained():
     result = record(build("gpu/injector"), options="--gpu --cpu")
-    assert "CUPTI found no NVIDIA driver" in result.warnings
-    assert "CUPTI_ERROR_UNKNOWN" in result.warnings
+    assert "no working NVIDIA driver" in result.warnings
     assert result.profile().total("main") >= 190 * MS
 
 

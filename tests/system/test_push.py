@@ -115,7 +115,17 @@ def test_the_last_profile_is_tried_again_too():
 def test_a_profile_that_is_always_refused_holds_up_no_other():
     with Pyroscope(refused_type="wall") as mock:
         script = "import sys, time; time.sleep(0.2); sys.stdin.read()"
-        words = ["--push", mock.url, "--push-every", "1", "-o", fresh(), sys.executable, "-c", script]
+        words = [
+            "--push",
+            mock.url,
+            "--push-every",
+            "1",
+            "-o",
+            fresh(),
+            sys.executable,
+            "-c",
+            script,
+        ]
         child = start(VIGIL, "run", *words, stdin=subprocess.PIPE)
         wait_until(lambda: len(mock.profiles("inuse_space")) >= 2)
         assert "did not reach" in finish(child).err

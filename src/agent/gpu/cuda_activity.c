@@ -60,8 +60,9 @@ static const char *copy_name(uint8_t kind)
 /* Returns the operation's name, or NULL for a record that is none. */
 static const char *describe(const void *record, struct gpu_message *message)
 {
-    const CUpti_ActivityKernel10 *kernel = record;
-    const CUpti_ActivityMemcpy6 *copy = record;
+    /* Later versions only add fields, and the headers of CUDA 12 and 13 both have these. */
+    const CUpti_ActivityKernel9 *kernel = record;
+    const CUpti_ActivityMemcpy5 *copy = record;
     const CUpti_ActivityMemcpyPtoP4 *peer_copy = record;
     const CUpti_ActivityMemset4 *fill = record;
     struct gpu_work *work = &message->work;
@@ -205,8 +206,8 @@ bool activity_start(void)
     if (result == CUPTI_SUCCESS)
         result = cuda.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     if (result != CUPTI_SUCCESS) {
-        plugin_warn("CUDA is not profiled, because CUPTI refused to trace kernels with %s.",
-                    library_error_name(result));
+        library_refuse(false, "%s refused to trace kernels with %s.", cuda.path,
+                       library_error_name(result));
         return false;
     }
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)

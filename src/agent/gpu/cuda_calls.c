@@ -45,7 +45,7 @@ static void name_devices(void)
 {
     int count = 0;
 
-    if (!cuda.has_driver || cuda.cuDeviceGetCount(&count) != CUDA_SUCCESS)
+    if (cuda.cuDeviceGetCount(&count) != CUDA_SUCCESS)
         return;
     for (int ordinal = 0; ordinal < count && ordinal < MAX_DEVICES; ordinal++) {
         char name[256] = "";
@@ -61,7 +61,7 @@ void calls_explain_idleness(void)
 {
     int count = 0;
 
-    if (devices_named_in || !cuda.has_driver)
+    if (devices_named_in)
         return;
 
     const CUresult result = cuda.cuDeviceGetCount(&count);
@@ -167,17 +167,13 @@ bool calls_subscribe(void)
     const CUptiResult result = cuda.cuptiSubscribe(&subscriber, on_call, NULL);
 
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        plugin_warn(
-            "CUDA is not profiled, because CUPTI allows one subscriber and already has one: "
-            "the program's own profiler, Nsight or cuda-gdb. Run without it.");
-    else if (result != CUPTI_SUCCESS && !cuda.has_driver)
-        plugin_warn("CUDA is not profiled, because CUPTI found no NVIDIA driver (libcuda.so.1): it "
-                    "refused the subscription with %s.",
-                    library_error_name(result));
+        library_refuse(true, "CUPTI allows one subscriber and already has one: the program's own "
+                             "profiler, Nsight or cuda-gdb. Run without it.");
     else if (result != CUPTI_SUCCESS)
-        plugin_warn("CUDA is not profiled, because %s refused the subscription with %s. If it is "
-                    "newer than the driver, set VIGIL_CUPTI to the path of an older one.",
-                    cuda.path, library_error_name(result));
+        library_refuse(false,
+                       "%s refused the subscription with %s. If it is newer than the driver, set "
+                       "VIGIL_CUPTI to the path of an older one.",
+                       cuda.path, library_error_name(result));
     return result == CUPTI_SUCCESS;
 }
 

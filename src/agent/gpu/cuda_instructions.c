@@ -11,8 +11,10 @@
 
 enum { MAX_DEVICES = 256, MAX_CONTEXTS = 4096 };
 
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool has_given_up;
+
+#ifdef HAS_SASS_METRICS
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
 /* These belong to the thread whose turn it is. */
 static bool is_initialized, is_configured[MAX_DEVICES];
@@ -85,7 +87,7 @@ bool instructions_before(const CUpti_CallbackData *call)
 
     if (has_given_up || !call->context)
         return false;
-    if (!cuda.can_count || !cuda.has_driver) {
+    if (!cuda.can_count) {
         has_given_up = true;
         plugin_warn(EMPTY_BECAUSE "%s lacks the SASS metrics API. Set VIGIL_CUPTI to the path of "
                                   "a newer one.",
@@ -145,3 +147,19 @@ int64_t instructions_after(const CUpti_CallbackData *call)
     /* A thread that gave up on its turn may have launched meanwhile. */
     return has_given_up ? 0 : count;
 }
+
+#else
+bool instructions_before(const CUpti_CallbackData *call)
+{
+    (void)call;
+    if (!atomic_exchange(&has_given_up, true))
+        plugin_warn(EMPTY_BECAUSE "Vigil was built with a CUDA that lacks the SASS metrics API.");
+    return false;
+}
+
+int64_t instructions_after(const CUpti_CallbackData *call)
+{
+    (void)call;
+    return 0;
+}
+#endif

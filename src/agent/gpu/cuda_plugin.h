@@ -7,7 +7,6 @@
 
 #include <cupti.h>
 #include <cupti_profiler_target.h>
-#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 
 #define TRACING_FUNCTIONS(F)             \
@@ -24,6 +23,10 @@
     F(cuptiActivityGetNumDroppedRecords) \
     F(cuptiActivityFlushAll)
 
+/* CUDA 12's first releases lack it. */
+#if __has_include(<cupti_sass_metrics.h>)
+#include <cupti_sass_metrics.h>
+#define HAS_SASS_METRICS
 #define COUNTING_FUNCTIONS(F)            \
     F(cuptiProfilerInitialize)           \
     F(cuptiGetDeviceId)                  \
@@ -33,8 +36,12 @@
     F(cuptiSassMetricsEnable)            \
     F(cuptiSassMetricsGetDataProperties) \
     F(cuptiSassMetricsFlushData)
+#else
+#define COUNTING_FUNCTIONS(F)
+#endif
 
 #define DRIVER_FUNCTIONS(F) \
+    F(cuDriverGetVersion)   \
     F(cuDeviceGetCount)     \
     F(cuDeviceGet)          \
     F(cuDeviceGetName)      \
@@ -47,17 +54,19 @@ struct cuda_library {
     TRACING_FUNCTIONS(DECLARE_POINTER)
     COUNTING_FUNCTIONS(DECLARE_POINTER)
     DRIVER_FUNCTIONS(DECLARE_POINTER)
-    bool can_count, has_driver; /* whether the second and third lists were found */
+    bool can_count; /* whether the second list was found */
     const char *path;
     uint32_t version;
 };
 
 extern struct cuda_library cuda;
 
-/* Each function that returns false has warned of the cause. */
+/* Each function that returns false has given library_refuse the cause. */
 
 /* cuda_library.c */
-bool library_open(void);
+/* Why this CUPTI cannot be used, after "because". The user hears of the first reason, if no other
+ * CUPTI works; or of a final one, after which none is tried. */
+__attribute__((format(printf, 2, 3))) void library_refuse(bool is_final, const char *format, ...);
 const char *library_error_name(CUptiResult result);
 
 /* cuda_activity.c */

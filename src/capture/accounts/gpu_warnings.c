@@ -97,7 +97,7 @@ static void explain_absent_cuda(struct capture *capture, const char *user)
     if (!has_plugin(CUDA_PLUGIN_NAME))
         capture_warn(capture, "CUDA",
                      "%s loaded CUDA, but Vigil was built without " CUDA_PLUGIN_NAME
-                     ". Put the nvcc of CUDA 13 in PATH and run make again.",
+                     ". Put the nvcc of CUDA 12 or later in PATH and run make again.",
                      user);
     else if (!has_nvidia_driver())
         capture_warn(

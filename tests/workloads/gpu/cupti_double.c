@@ -1,17 +1,19 @@
 /* CUPTI as its headers describe it. A call that breaks a documented rule ends the program with
  * FAIL. -DVERSION=15 gives the records of CUDA 11.2, and -DVERSION=140000 longer ones than today's.
- */
+ * With -DFAULT=NAME it has that fault whatever the environment says. */
 #include "double.h"
 
 #include <cupti_profiler_target.h>
-#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
-
-#ifndef VERSION
-#define VERSION CUPTI_API_VERSION
+#if __has_include(<cupti_sass_metrics.h>)
+#include <cupti_sass_metrics.h>
 #endif
 
-#if VERSION < 100
+#ifndef VERSION
+#define VERSION 130001
+#endif
+
+#if VERSION < 100 || CUPTI_API_VERSION < 100
 typedef CUpti_ActivityKernel5 kernel_record;
 typedef CUpti_ActivityMemcpy4 copy_record;
 typedef CUpti_ActivityMemcpyPtoP3 peer_record;
@@ -23,7 +25,7 @@ typedef CUpti_ActivityMemcpyPtoP4 peer_record;
 typedef CUpti_ActivityMemset4 fill_record;
 #endif
 
-enum { GROWTH = VERSION > CUPTI_API_VERSION ? 40 : 0, MAX_ID = 1024, METRIC_ID = 77 };
+enum { GROWTH = VERSION >= 140000 ? 40 : 0, MAX_ID = 1024, METRIC_ID = 77 };
 
 struct buffer {
     struct buffer *next;
@@ -148,6 +150,7 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_Call
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
+    CHECK(!has_fault("crashes"));
     *version = VERSION;
     return CUPTI_SUCCESS;
 }
@@ -227,6 +230,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_r
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     CHECK(request && kind != CUPTI_ACTIVITY_KIND_KERNEL && kind != CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+    if (has_fault("no tracing"))
+        return CUPTI_ERROR_NOT_COMPATIBLE;
     enabled_kinds[kind] = true;
     return CUPTI_SUCCESS;
 }
@@ -260,7 +265,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     return CUPTI_SUCCESS;
 }
 
-#if VERSION >= 100
+#if VERSION >= 100 && __has_include(<cupti_sass_metrics.h>)
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *parameters)
 {
     SIZED(parameters, CUpti_Profiler_Initialize_Params);

@@ -49,7 +49,11 @@ int double_leave(struct call *call, int result);
 /* Whether the variable DOUBLE_FAULT names this one. */
 static inline bool has_fault(const char *fault)
 {
+#ifdef FAULT
+    const char *chosen = FAULT;
+#else
     const char *chosen = getenv("DOUBLE_FAULT");
+#endif
 
     return chosen && strcmp(chosen, fault) == 0;
 }

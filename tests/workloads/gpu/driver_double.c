@@ -85,6 +85,15 @@ CUresult cuInit(unsigned flags)
     return is_initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
+/* The variable DOUBLE_DRIVER gives it, as in 12020. */
+CUresult cuDriverGetVersion(int *version)
+{
+    const char *chosen = getenv("DOUBLE_DRIVER");
+
+    *version = chosen ? atoi(chosen) : 13000;
+    return *version ? CUDA_SUCCESS : CUDA_ERROR_STUB_LIBRARY;
+}
+
 CUresult cuDeviceGetCount(int *count)
 {
     *count = is_initialized;
