@@ -50,6 +50,18 @@ static void other_arguments_stay(void **state)
           "http://[::1]/@c");
 }
 
+static void known_programs_lose_the_passwords_after_their_letters(void **state)
+{
+    (void)state;
+    CHECK("/bin/mysqldump -uroot -p*** db", "/bin/mysqldump", "-uroot", "-p$a b", "db");
+    CHECK("mysql -p db", "mysql", "-p", "db");
+    CHECK("env curl -u *** --user=*** --user-agent a", "env", "curl", "-u", "me:a", "--user=me:a",
+          "--user-agent", "a");
+    CHECK("sh -c redis-cli -a *** get k; mysql -p*** db", "sh", "-c",
+          "redis-cli -a a get k; mysql -p'a b' db");
+    CHECK("mkdir -pv curly -u a", "mkdir", "-pv", "curly", "-u", "a");
+}
+
 static void urls_lose_their_credentials(void **state)
 {
     (void)state;
@@ -110,6 +122,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_known_however_they_are_spelt),
         cmocka_unit_test(other_arguments_stay),
+        cmocka_unit_test(known_programs_lose_the_passwords_after_their_letters),
         cmocka_unit_test(urls_lose_their_credentials),
         cmocka_unit_test(secrets_are_found_inside_an_argument),
         cmocka_unit_test(no_text_before_a_secret_uncovers_it),

@@ -19,9 +19,10 @@ static bool is_one_of(char c, const char *set)
 /* Only letters and digits count, in either case. */
 static bool is_secret_name(const char *name, const char *end)
 {
-    static const char *const endings[] = {"password",   "passwd",      "passphrase",   "secret",
-                                          "token",      "apikey",      "accesskey",    "secretkey",
-                                          "masterauth", "requirepass", "authorization"};
+    static const char *const endings[] = {"password",   "passwd",      "passphrase",    "secret",
+                                          "token",      "apikey",      "accesskey",     "secretkey",
+                                          "masterauth", "requirepass", "authorization", "mysqlpwd",
+                                          "sshpass",    "rediscliauth"};
 
     for (size_t i = 0; i < COUNT(endings); i++) {
         size_t left = strlen(endings[i]);
@@ -36,6 +37,56 @@ static bool is_secret_name(const char *name, const char *end)
             return true;
     }
     return false;
+}
+
+/* Well-known programs that take a password after an option whose name does not tell. */
+static const struct program {
+    const char *name, *options[4];
+    bool is_always_joined; /* The option alone asks for the password. */
+} programs[] = {
+    {"curl", {"-u", "--user", "-U", "--proxy-user"}},
+    {"mysql*", {"-p"}, true},
+    {"mariadb*", {"-p"}, true},
+    {"7z*", {"-p"}, true},
+    {"mongo*", {"-p"}},
+    {"sshpass", {"-p"}},
+    {"redis-*", {"-a", "--pass"}},
+    {"valkey-*", {"-a", "--pass"}},
+    {"ldap*", {"-w"}},
+    {"zip", {"-P"}},
+    {"unzip", {"-P"}},
+    {"openssl", {"-pass", "-passin", "-passout"}},
+};
+
+/* `found` has a bit for each program that was named so far. */
+static void note_program(const char *word, const char *end, unsigned *found)
+{
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        const size_t length = strcspn(programs[i].name, "*");
+
+        if (strncmp(word, programs[i].name, length) == 0 &&
+            (programs[i].name[length] || word + length == end))
+            *found |= 1U << i;
+    }
+}
+
+/* Where the name of such a program's option ends, or NULL. */
+static const char *end_of_known_option(const char *word, const char *end, unsigned found)
+{
+    for (size_t i = 0; i < COUNT(programs); i++)
+        for (size_t j = 0; found >> i & 1 && j < COUNT(programs[i].options); j++) {
+            const char *option = programs[i].options[j];
+
+            if (!option || !text_starts_with(word, option))
+                continue;
+
+            const char *after = word + strlen(option);
+            const bool is_alone = !*after || is_one_of(*after, SPACES);
+
+            if (is_alone ? !programs[i].is_always_joined : after == end || strlen(option) == 2)
+                return after;
+        }
+    return NULL;
 }
 
 static const char *closing_quote(const char *at, char quote)
@@ -105,16 +156,22 @@ static const char *value_of(const char *name, const char *end)
 }
 
 /* Returns whether the next argument is a secret. */
-static bool add_argument(struct buffer *out, const char *argument, bool is_script)
+static bool add_argument(struct buffer *out, const char *argument, bool is_script,
+                         unsigned *programs_found)
 {
     bool awaits_value = false;
 
     for (const char *at = argument; *at;) {
         const char *end = at + MAX(strspn(at, NAME_CHARACTERS), 1), *secret = NULL, *rest = NULL;
+        const char *option_end = end_of_known_option(at, end, *programs_found);
 
+        note_program(at, end, programs_found);
         if (text_starts_with(at, "://") && (rest = end_of_credentials(at + 3))) {
             secret = at + 3;
-        } else if (is_secret_name(at, end) && !text_starts_with(at, "--no-")) {
+        } else if (option_end && *option_end && !is_one_of(*option_end, SPACES "=")) {
+            secret = option_end;
+            rest = at == argument && !is_script ? strchr(secret, '\0') : end_of_value(secret);
+        } else if (option_end || (is_secret_name(at, end) && !text_starts_with(at, "--no-"))) {
             awaits_value = *at == '-' && !*end;
             secret = value_of(at, end);
             /* A value that shares its quotes with its name may hold spaces. */
@@ -136,6 +193,7 @@ static bool add_argument(struct buffer *out, const char *argument, bool is_scrip
 void text_add_masked_command(struct buffer *out, const char *const *arguments, char separator)
 {
     bool is_secret = false, is_script = false;
+    unsigned programs_found = 0;
 
     for (const char *const *argument = arguments; *argument; argument++) {
         if (argument > arguments)
@@ -144,7 +202,7 @@ void text_add_masked_command(struct buffer *out, const char *const *arguments, c
         const size_t start = out->size;
         const bool is_masked = is_secret && !text_starts_with(*argument, "--");
 
-        is_secret = add_argument(out, *argument, is_script);
+        is_secret = add_argument(out, *argument, is_script, &programs_found);
         if (is_masked) {
             out->size = start;
             buffer_add_text(out, SECRET_MASK);
