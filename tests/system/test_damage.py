@@ -88,6 +88,24 @@ def test_a_recording_of_format_version_1_opens_whole():
     assert "recording" not in result.warnings
 
 
+def test_a_recording_by_the_first_release_gives_the_figures_that_it_gave():
+    """A script ran the workloads service, gpu/kernels and go/waits, with all kinds."""
+    result = report(copy_of(ROOT / "tests/recordings/release-0.1.0"))
+    for name, total, function, part in [
+        ("cpu", 401904000, "serve", 78988320),
+        ("wall", 4510880102, "main.parked", 591931293),
+        ("mem", 80223317, "cache", 32 * MIB),
+        ("peak", 40804918, "pocl_aligned_malloc", 35132247),
+        ("gpu", 311208484, "launch_stir", 310938999),
+        ("page-faults", 7013, "_dl_relocate_object", 3429),
+    ]:
+        profile = result.profile(f"{name}.pprof")
+        assert (profile.total(), profile.total(function)) == (total, part), name
+    assert result.profile("wall.pprof").matching("main.parked")[0].labels["goroutine"]
+    assert "Steady 1 315185786 ns/op\t16858757 B/op" in (result.folder / "phases.txt").read_text()
+    assert result.summary["ending"]["status"] == 3 and "recording" not in result.warnings
+
+
 @pytest.mark.parametrize("seed", ["1", "2", "3"])
 def test_a_program_that_scribbles_over_the_ring_harms_only_its_own_profile(seed):
     result = record(build("unruly"), "scribble", seed, under=host("no-perf"))
