@@ -7,7 +7,7 @@
 enum { WIDTH = 100, HELP_COLUMN = 22 };
 
 #define EACH_TEXT(text, texts) \
-    for (const char *const *text = (texts); (text) < (texts) + COUNT(texts) && *(text); (text)++)
+    for (const char *const *(text) = (texts); (text) < (texts) + COUNT(texts) && *(text); (text)++)
 #define EACH_COMMAND(command) \
     for (const struct command *const *(command) = commands; (*(command))->summary; (command)++)
 

@@ -9,6 +9,7 @@
 
 struct command;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows are written in this order.
 struct option_row {
     int code;          /* what reading it returns; 'h' and '?' are taken, and 0 ends a table */
     const char *name;  /* after "--" */
