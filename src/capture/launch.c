@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <paths.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -183,13 +184,24 @@ static void let_go_of_descriptors(struct inheritance *inheritance)
     close(null);
 }
 
+/* A child that is traced stops for a signal, and gets to its exec only once the recorder runs. */
+static void wait_for_exec(const struct launch *launch)
+{
+    siginfo_t info = {0};
+
+    while (info.si_code != CLD_TRAPPED &&
+           poll(&(struct pollfd){launch->socket, POLLIN}, 1, 10) <= 0)
+        waitid(P_PID, (id_t)launch->pid, &info, WSTOPPED | WNOHANG | WNOWAIT);
+}
+
 int launch_release(struct launch *launch, struct inheritance *inheritance)
 {
     int failure = 0;
 
     let_go_of_descriptors(inheritance);
     send(launch->socket, "", 1, MSG_NOSIGNAL);
-    if (recv(launch->socket, &failure, sizeof failure, 0) == sizeof failure)
+    wait_for_exec(launch);
+    if (recv(launch->socket, &failure, sizeof failure, MSG_DONTWAIT) == sizeof failure)
         launch_abandon(launch);
     else
         close(launch->socket);

@@ -14,6 +14,7 @@
 #include "capture/stacks/stacks.h"
 #include "capture/supervisor.h"
 #include "capture/tasks/crashes.h"
+#include "capture/tasks/holds.h"
 #include "capture/tasks/markers.h"
 #include "symbols/names.h"
 
@@ -151,6 +152,7 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
         return EXIT_VIGIL_FAILED;
     }
     wake_channel(capture);
+    holds_begin(capture, first, program);
     recorder->out_of_memory_kills = proc_out_of_memory_kills();
     /* Setting up is no part of the program's time. */
     capture->origin = clock_now();
@@ -287,12 +289,13 @@ static bool is_any_being_stopped(const struct tree *tree)
     ARRAY_EACH (thread, tree->threads)
         if ((*thread)->is_being_stopped)
             return true;
-    return mending_is_under_way(0);
+    return mending_is_under_way(0) || holds_include(0);
 }
 
 static void let_go_of_tracees(struct recorder *recorder)
 {
     recorder->rounds.trace = INT64_MAX - 1;
+    holds_end();
     for (int tries = 0; tries < 2; tries++) {
         for (const int64_t deadline = clock_now() + SECOND;
              is_any_being_stopped(&recorder->tree) && clock_now() < deadline;)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "capture/supervisor.h"
+#include "capture/tasks/holds.h"
 #include "wire/system/digits.h"
 
 #include <sys/wait.h>
@@ -53,6 +54,7 @@ static void take_over(const char *problem)
     }
     say(problem, recorder && recorder->command ? "the command runs on, but its profile ends here"
                                                : "the profile may be incomplete");
+    holds_abandon();
     print_decimal(pid, recorder ? (uint64_t)recorder->command : 0);
     print_decimal(status, (uint64_t)(recorder ? recorder->status : rescue.status));
     execl("/proc/self/exe", "vigil", STAND_BY_COMMAND, pid, status, rescue.folder, (char *)NULL);

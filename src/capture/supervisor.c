@@ -7,6 +7,7 @@
 #include "capture/sources/ptrace/ptrace.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/tasks/crashes.h"
+#include "capture/tasks/holds.h"
 
 #include <poll.h>
 #include <sys/wait.h>
@@ -49,6 +50,7 @@ static void reap(struct recorder *recorder, pid_t pid)
             tree_thread(capture->tree, pid)->is_being_stopped = false;
     }
     mending_forget(pid);
+    holds_forget(pid);
     if (wait4(pid, &status, __WALL | WNOHANG, &used) != pid)
         return;
     if (pid == recorder->forwarding.witness)
@@ -96,6 +98,17 @@ static void follow_stop(struct recorder *recorder, int signal)
         poller_assume_unchanged(&recorder->capture, clock_now());
 }
 
+static void handle_trace_stop(struct recorder *recorder, pid_t tid, int stop)
+{
+    struct capture *capture = recorder->is_recording ? &recorder->capture : NULL;
+    const bool is_held = holds_include(tid);
+
+    if (is_held && capture)
+        round_handle_events(capture, &recorder->rounds, clock_now());
+    if (!is_held || !holds_take_stop(capture, tid, stop))
+        ptrace_handle_stop(capture, tid, stop);
+}
+
 void supervisor_tend_children(struct recorder *recorder)
 {
     for (siginfo_t info = {0};
@@ -108,8 +121,7 @@ void supervisor_tend_children(struct recorder *recorder)
                  !info.si_pid)
             continue;
         else if (info.si_code == CLD_TRAPPED)
-            ptrace_handle_stop(recorder->is_recording ? &recorder->capture : NULL, info.si_pid,
-                               info.si_status);
+            handle_trace_stop(recorder, info.si_pid, info.si_status);
         else if (info.si_pid == recorder->command)
             follow_stop(recorder, info.si_status);
     }

@@ -1,5 +1,8 @@
 #include "runtime/runtime.h"
 
+#include "capture/stacks/stacks.h"
+#include "capture/tasks/discovery.h"
+#include "capture/tasks/holds.h"
 #include "capture/tasks/tree.h"
 #include "symbols/elf/guard.h"
 #include "symbols/elf/image.h"
@@ -142,11 +145,15 @@ void runtimes_credit(struct process *process, const struct owner *owner, int64_t
 void runtimes_poll(struct capture *capture, int64_t now)
 {
     ARRAY_EACH (process, capture->tree->processes) {
+        /* Without an agent or perf, nothing else may ever ask what it has mapped. */
+        if (!(*process)->space_is_known && capture_wants(capture, PROFILE_HEAP))
+            process_read_maps(*process);
         attach_new(capture, *process);
         EACH_RUNTIME_WITH (poll)
             if ((*process)->runtimes[i])
                 runtimes[i]->poll((*process)->runtimes[i], now);
     }
+    holds_tend(capture, now);
 }
 
 void runtimes_detach(struct capture *capture, struct process *process, int64_t time)
@@ -156,4 +163,30 @@ void runtimes_detach(struct capture *capture, struct process *process, int64_t t
         if (process->runtimes[i])
             runtimes[i]->detach(process->runtimes[i], time);
     memset(process->runtimes, 0, sizeof process->runtimes);
+}
+
+void runtimes_read_heap(struct capture *capture, struct process *process, bool is_urgent)
+{
+    attach_new(capture, process);
+    EACH_RUNTIME_WITH (read_heap)
+        if (process->runtimes[i])
+            runtimes[i]->read_heap(process->runtimes[i], is_urgent);
+}
+
+enum birth runtimes_see_birth(struct capture *capture, struct process *process)
+{
+    discover_image(capture, process);
+    attach_new(capture, process);
+    EACH_RUNTIME_WITH (see_birth)
+        if (process->runtimes[i])
+            return runtimes[i]->see_birth(process->runtimes[i]);
+    return BIRTH_AFTER_START;
+}
+
+pid_t runtimes_take_keeper(struct process *process)
+{
+    EACH_RUNTIME_WITH (take_keeper)
+        if (process->runtimes[i])
+            return runtimes[i]->take_keeper(process->runtimes[i]);
+    return 0;
 }

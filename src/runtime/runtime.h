@@ -22,6 +22,10 @@ struct walk;
 /* When a stack was taken: by the agent, in a signal or in a call; or from outside. */
 enum stack_moment { MOMENT_OF_TIMER, MOMENT_OF_CALL, MOMENT_AT_REST };
 
+/* What a thread is to a runtime that is starting. A keeper lasts as long as its process, runs none
+ * of the program, and does not mind a sleep that is cut short. */
+enum birth { BIRTH_OTHER, BIRTH_OF_KEEPER, BIRTH_AFTER_START };
+
 struct runtime {
     const char *name;
     const char *task;  /* its word for what it runs on threads, and the key of their label */
@@ -73,6 +77,15 @@ struct runtime {
     void (*poll)(void *state, int64_t now);
     /* After the threads' time has been given out. Frees `state`. */
     void (*detach)(void *state, int64_t time);
+
+    /* For a runtime with a heap of its own, which `poll` reads too; see capture/tasks/holds.h. */
+
+    /* Unless it is urgent, it may be left out to bound the cost. */
+    void (*read_heap)(void *state, bool is_urgent);
+    /* The first thread has made another, and both are stopped. */
+    enum birth (*see_birth)(void *state);
+    /* Its keeper, once; else 0. */
+    pid_t (*take_keeper)(void *state);
 };
 
 enum { RUNTIME_LIMIT = 4 };
@@ -100,5 +113,8 @@ void runtimes_claim(struct capture *capture, struct thread *thread, struct wait 
 void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount);
 void runtimes_poll(struct capture *capture, int64_t now);
 void runtimes_detach(struct capture *capture, struct process *process, int64_t time);
+void runtimes_read_heap(struct capture *capture, struct process *process, bool is_urgent);
+enum birth runtimes_see_birth(struct capture *capture, struct process *process);
+pid_t runtimes_take_keeper(struct process *process);
 
 #endif

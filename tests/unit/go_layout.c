@@ -45,7 +45,7 @@ static void check_program(const char *path)
     assert_non_null(image);
     go_table_open(&table, image);
     go_find_layout(image, &table, &layout);
-    assert_true(go_table_is_known(&table));
+    assert_true(go_release_is_known(table.release));
     assert_int_equal(layout.goroutines, symbol(image, "allgptr").st_value);
     assert_int_equal(layout.goroutine_count, symbol(image, "allglen").st_value);
     assert_int_equal(layout.machines, symbol(image, "allm").st_value);
@@ -56,11 +56,12 @@ static void check_program(const char *path)
                      symbol(image, table.release == 18 ? "mProf" : "mProfCycle").st_value);
     assert_int_equal(layout.mutex_rate, symbol(image, "mutexprofilerate").st_value);
     assert_int_equal(layout.mutex_buckets, symbol(image, "xbuckets").st_value);
+    assert_int_equal(layout.processors, symbol(image, "allp").st_value);
     assert_within(image, "memstats", layout.statistics);
     assert_within(image, "memstats", layout.pauses);
     assert_within(image, "sweep", layout.sweep_state);
     assert_int_equal(layout.counters_size, table.release < 27 ? 32 : 16);
-    assert_true(layout.has_goroutines && layout.has_heap);
+    assert_true(layout.has_goroutines && layout.has_heap && layout.has_caches);
     assert_in_range(layout.size, 300, symbol(image, "g0").st_size);
     image_free(image);
 }

@@ -2,6 +2,7 @@
 
 #include "base/duty.h"
 #include "capture/sources/perf/perf.h"
+#include "capture/stacks/stacks.h"
 
 #include <unistd.h>
 
@@ -149,6 +150,18 @@ bool discovery_review(struct capture *capture, struct thread *thread, const stru
     if (!execs_are_reported && stat->stack_start)
         process->stack_start = stat->stack_start;
     return !has_execed;
+}
+
+void discover_image(struct capture *capture, struct process *process)
+{
+    struct thread *first = tree_thread(capture->tree, process->pid);
+    struct task_stat stat;
+
+    if (first && proc_stat(process->pid, process->pid, &stat))
+        discovery_review(capture, first, &stat, clock_now());
+    discover_threads(capture, process);
+    if (!process->has_perf && !process->image)
+        process_read_maps(process);
 }
 
 void discovery_end_thread(struct capture *capture, struct thread *thread, int64_t time)

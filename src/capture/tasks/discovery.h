@@ -36,5 +36,7 @@ struct process *discover_foreign_process(struct capture *capture, uint64_t pid_n
                                          pid_t local_pid);
 struct thread *discover_foreign_thread(struct capture *capture, struct process *process,
                                        pid_t local_tid);
+/* Brings what is known of the process's code and threads up to date at once. */
+void discover_image(struct capture *capture, struct process *process);
 
 #endif

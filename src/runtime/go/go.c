@@ -38,6 +38,20 @@ static void *attach(struct capture *capture, struct process *process, struct mod
     return set;
 }
 
+static void poll(void *set, int64_t now)
+{
+    goroutines_poll(set, now);
+}
+
+static void detach(void *state, int64_t time)
+{
+    struct goroutines *set = state;
+
+    goroutines_detach(set, time);
+    go_process_free(&set->go);
+    free(set);
+}
+
 const struct runtime go_runtime = {
     .name = "Go",
     .task = "goroutine",
@@ -50,6 +64,6 @@ const struct runtime go_runtime = {
     .attach = attach,
     .claim = goroutines_claim,
     .credit = goroutines_credit,
-    .poll = goroutines_poll,
-    .detach = goroutines_detach,
+    .poll = poll,
+    .detach = detach,
 };

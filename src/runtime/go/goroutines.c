@@ -14,29 +14,19 @@ enum {
     DUTY = 16,            /* Looks take at most one part in this many of a core. */
 };
 
-/* The runtime starts a second thread before any of the program runs. The child of a fork has only
- * one, and the goroutines in its memory are its parent's. */
-static bool has_started(const struct process *process)
-{
-    return process->threads.count > 1 ||
-           proc_status_field(process->pid, process->pid, "Threads") > 1;
-}
-
 bool goroutines_are_followed(struct goroutines *set)
 {
     struct capture *capture = set->ledger.capture;
-    const struct process *process = set->go.process;
 
-    if (set->last_listing || !capture_wants(capture, PROFILE_WALL) || !has_started(process))
-        return set->go.layout;
-    set->last_listing = set->ledger.since = clock_now();
-    if (module_go_layout(set->go.module)->has_goroutines)
-        set->go.layout = module_go_layout(set->go.module);
-    else
+    if (!capture_wants(capture, PROFILE_WALL) || !go_has_started(&set->go))
+        return false;
+    if (!set->last_listing && !set->go.layout->has_goroutines)
         capture_warn(capture, "go threads",
                      "Vigil cannot find the goroutines in %s, so its wall time is by thread.",
-                     process->name);
-    return set->go.layout;
+                     set->go.process->name);
+    if (!set->last_listing)
+        set->last_listing = set->ledger.since = clock_now();
+    return set->go.layout->has_goroutines;
 }
 
 struct go_family *goroutines_family_at(struct goroutines *set, uint64_t address)
@@ -133,10 +123,8 @@ static void sweep(struct goroutines *set, int64_t now, int64_t began)
     }
 }
 
-void goroutines_poll(void *state, int64_t now)
+void goroutines_poll(struct goroutines *set, int64_t now)
 {
-    struct goroutines *set = state;
-
     if (!goroutines_are_followed(set))
         return;
 
@@ -150,16 +138,12 @@ void goroutines_poll(void *state, int64_t now)
     set->due = duty_due(MAX(set->due, now - DUTY * LARGEST_ALLOWANCE), began, DUTY);
 }
 
-void goroutines_detach(void *state, int64_t time)
+void goroutines_detach(struct goroutines *set, int64_t time)
 {
-    struct goroutines *set = state;
-
     ARRAY_EACH (goroutine, set->all)
         ledger_end(&set->ledger, goroutine, time);
     ledger_close(&set->ledger, time);
-    go_process_free(&set->go);
     ARRAY_FREE(set->all);
     map_free(&set->by_address);
     map_free(&set->families);
-    free(set);
 }

@@ -7,7 +7,7 @@
 #include "runtime/go/process.h"
 
 struct goroutines {
-    struct go_process go; /* without a layout, the process is shown by thread */
+    struct go_process go;
     struct go_ledger ledger;
     ARRAY(struct goroutine) all;
     struct map by_address; /* to an index plus one */
@@ -17,11 +17,11 @@ struct goroutines {
     int64_t due;           /* when the looks so far will have been paid for */
 };
 
-/* Members of the runtime, whose state is a struct goroutines. The first is in owner.c. */
+/* Members of the runtime, whose state begins with a struct goroutines. The first is in owner.c. */
 void goroutines_claim(void *state, struct thread *thread, struct wait *wait);
 void goroutines_credit(void *state, const struct owner *owner, int64_t amount);
-void goroutines_poll(void *state, int64_t now);
-void goroutines_detach(void *state, int64_t time);
+void goroutines_poll(struct goroutines *set, int64_t now);
+void goroutines_detach(struct goroutines *set, int64_t time);
 
 /* Whether the process is shown by goroutine. */
 bool goroutines_are_followed(struct goroutines *set);

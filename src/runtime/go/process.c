@@ -4,7 +4,12 @@
 #include "capture/stacks/stacks.h"
 #include "unwind/rules.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 /* The runtime's values, which it keeps stable for debuggers. */
 enum {
@@ -21,6 +26,8 @@ enum { LARGEST_STACK_READ = 256 << 10, MOST_STACK_READS = 4, MOST_MACHINES = 200
 
 void go_process_free(struct go_process *go)
 {
+    if (go->memory > 0)
+        close(go->memory);
     map_free(&go->machines);
     buffer_free(&go->bytes);
 }
@@ -41,6 +48,130 @@ static uint64_t read_word(const struct go_process *go, uint64_t address)
     uint64_t word;
 
     return read_exactly(go, address, &word, sizeof word) ? word : 0;
+}
+
+/* The runtime starts a second thread before any of the program runs. The child of a fork has only
+ * one, and the goroutines in its memory are its parent's. */
+bool go_has_started(struct go_process *go)
+{
+    const struct process *process = go->process;
+
+    if (!go->layout &&
+        (process->threads.count > 1 ||
+         (!process->has_perf && proc_status_field(process->pid, process->pid, "Threads") > 1)))
+        go->layout = module_go_layout(go->module);
+    return go->layout;
+}
+
+bool go_read(const struct go_process *go, uint64_t address, void *into, size_t size)
+{
+    return pread(go->memory, into, size, (off_t)address) == (ssize_t)size;
+}
+
+uint64_t go_read_word(const struct go_process *go, uint64_t address)
+{
+    uint64_t word;
+
+    return go_read(go, address, &word, sizeof word) ? word : 0;
+}
+
+static bool has_witness(struct go_process *go, const struct go_witness *witness)
+{
+    char *code = buffer_reserve(&go->bytes, witness->size);
+
+    return !witness->size || (go_read(go, go->bias + witness->address, code, witness->size) &&
+                              hash_bytes(code, witness->size) == witness->hash);
+}
+
+/* The tree hears of an exec late, so the process must show that it is this program. */
+bool go_open_memory(struct go_process *go)
+{
+    const struct process *process = go->process;
+    struct task_stat stat;
+    char path[64];
+
+    if (go->memory || !go_has_started(go))
+        return go->memory > 0;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/mem", process->pid, live_thread(go));
+    go->memory = open(path, O_RDWR | O_CLOEXEC);
+    if (go->memory < 0 && (errno == EACCES || errno == EPERM || errno == EMFILE))
+        return false;
+    if (go->memory > 0 && proc_stat(process->pid, live_thread(go), &stat) &&
+        (!process->stack_start || stat.stack_start == process->stack_start) &&
+        has_witness(go, &go->layout->witnesses[0]) && has_witness(go, &go->layout->witnesses[1]))
+        return true;
+    if (go->memory > 0)
+        close(go->memory);
+    go->memory = 0;
+    return false;
+}
+
+const uint8_t *go_read_many(struct go_process *go, const uint64_t *addresses, size_t count,
+                            size_t size)
+{
+    uint8_t *bytes = (uint8_t *)buffer_reserve(&go->bytes, count * size);
+    struct iovec there[IOV_MAX];
+
+    for (size_t i = 0; i < count; i++)
+        there[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size};
+    if (process_vm_readv(live_thread(go), &(struct iovec){bytes, count * size}, 1, there, count,
+                         0) == (ssize_t)(count * size))
+        return bytes;
+    /* That thread may be the first to have ended. */
+    for (size_t i = 0; i < count; i++)
+        if (go->memory <= 0 || !go_read(go, addresses[i], bytes + i * size, size))
+            return NULL;
+    return bytes;
+}
+
+void go_set(const struct go_process *go, struct go_setting *setting, uint64_t address,
+            uint64_t before, uint64_t value)
+{
+    if (pwrite(go->memory, &value, sizeof value, (off_t)address) == sizeof value)
+        *setting = (struct go_setting){address, before, value};
+}
+
+void go_put_back(const struct go_process *go, const struct go_setting *setting)
+{
+    if (setting->address && go_read_word(go, setting->address) == setting->written)
+        go_set(go, &(struct go_setting){0}, setting->address, 0, setting->before);
+}
+
+uint64_t go_find_monitor(struct go_process *go)
+{
+    const struct go_layout *layout = go->layout;
+    uint64_t machine = layout->has_goroutines ? read_word(go, go->bias + layout->machines) : 0;
+
+    for (size_t i = 0; machine && i < MOST_MACHINES; i++) {
+        const uint64_t closure = read_word(go, machine + layout->first_function);
+        const char *name =
+            closure ? module_go_function(go->module, read_word(go, closure) - go->bias) : NULL;
+
+        if (name && strcmp(name, "runtime.sysmon") == 0)
+            return machine;
+        machine = read_word(go, machine + layout->next_machine);
+    }
+    return 0;
+}
+
+pid_t go_thread_of(const struct go_process *go, uint64_t machine)
+{
+    enum { FIRST_THREADS = 64 };
+    const int64_t local = (int64_t)read_word(go, machine + go->layout->tid);
+    const pid_t pid = go->process->pid;
+    pid_list tids = {0};
+    pid_t found = 0;
+
+    if (local > 0)
+        proc_add_threads(pid, &tids);
+    /* Some kernels do not give the id in its own pid namespace. */
+    for (size_t i = 0; i < MIN(tids.count, FIRST_THREADS) && !found; i++) {
+        const int64_t inner = proc_status_field(pid, tids.items[i], "NSpid");
+
+        found = (inner > 0 ? inner : tids.items[i]) == local ? tids.items[i] : 0;
+    }
+    ARRAY_FREE(tids);
+    return found;
 }
 
 size_t go_list(struct go_process *go, size_t first, uint64_t addresses[GO_BATCH])
@@ -128,16 +259,11 @@ static struct go_view decode(struct go_process *go, const uint8_t *g)
 bool go_look(struct go_process *go, const uint64_t *addresses, size_t count, struct go_view *views)
 {
     const size_t size = go->layout->size;
-    const struct iovec here = {buffer_reserve(&go->bytes, count * size), count * size};
-    struct iovec there[GO_BATCH];
+    const uint8_t *bytes = go_read_many(go, addresses, count, size);
 
-    for (size_t i = 0; i < count; i++)
-        there[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size};
-    if (process_vm_readv(live_thread(go), &here, 1, there, count, 0) != (ssize_t)here.iov_len)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        views[i] = decode(go, (const uint8_t *)here.iov_base + i * size);
-    return true;
+    for (size_t i = 0; bytes && i < count; i++)
+        views[i] = decode(go, bytes + i * size);
+    return bytes;
 }
 
 uint64_t go_current(struct go_process *go, struct thread *thread)

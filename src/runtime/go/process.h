@@ -11,7 +11,8 @@ struct go_process {
     struct process *process;
     struct module *module;
     uint64_t bias;
-    const struct go_layout *layout;
+    const struct go_layout *layout; /* NULL until the runtime has started */
+    int memory;                     /* a descriptor; 0 until it is opened, and -1 if that failed */
     uint8_t reason_states[GO_MOST_REASONS]; /* an enum thread_state; 0 until it is read */
     struct map machines;                    /* by thread id */
     struct buffer bytes;
@@ -32,6 +33,32 @@ struct go_view {
 };
 
 void go_process_free(struct go_process *go);
+bool go_has_started(struct go_process *go);
+
+/* The descriptor stays with this image, so that nothing is read from the next, or written to it. It
+ * lasts while any thread does. False if it cannot be opened yet, or at all. */
+bool go_open_memory(struct go_process *go);
+/* These need that. The second gives 0 on failure. */
+bool go_read(const struct go_process *go, uint64_t address, void *into, size_t size);
+uint64_t go_read_word(const struct go_process *go, uint64_t address);
+/* Reads `size` bytes at each of at most IOV_MAX addresses. Valid until the next reading of many. */
+const uint8_t *go_read_many(struct go_process *go, const uint64_t *addresses, size_t count,
+                            size_t size);
+
+/* A variable of the runtime that Vigil has changed. A zeroed one has not been. */
+struct go_setting {
+    uint64_t address, before, written;
+};
+
+void go_set(const struct go_process *go, struct go_setting *setting, uint64_t address,
+            uint64_t before, uint64_t value);
+/* Unless the program has set it since. */
+void go_put_back(const struct go_process *go, const struct go_setting *setting);
+
+/* The m of the system monitor, a thread that never runs the program's code; 0 if there is none. */
+uint64_t go_find_monitor(struct go_process *go);
+/* Its thread, or 0. */
+pid_t go_thread_of(const struct go_process *go, uint64_t machine);
 
 /* The runtime's list only grows, and a g is used again by later goroutines. Gives the addresses
  * from number `first` on, at most GO_BATCH of them, and returns their count. */

@@ -383,7 +383,8 @@ static void find_function_data(struct go_table *table, const struct image *image
     table->function_data = expected;
     for (unsigned word = MODULE_FIRST_DATA; !has_sound_trees(table); word++) {
         if (word > MODULE_LAST_DATA) {
-            table->function_data = go_table_is_known(table) ? expected : (struct bytes){0};
+            table->function_data =
+                go_release_is_known(table->release) ? expected : (struct bytes){0};
             return;
         }
         table->function_data = image_at(image, pointer_at(image, module, word));

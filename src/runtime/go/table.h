@@ -28,9 +28,9 @@ int go_step(struct walk *walk, const struct rule *rule);
 /* The releases whose runtime is known. */
 enum { GO_OLDEST = 18, GO_NEWEST = 27 };
 
-static inline bool go_table_is_known(const struct go_table *table)
+static inline bool go_release_is_known(unsigned release)
 {
-    return table->release >= GO_OLDEST && table->release <= GO_NEWEST;
+    return release >= GO_OLDEST && release <= GO_NEWEST;
 }
 
 bool image_is_go(const struct image *image);

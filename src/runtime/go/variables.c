@@ -10,6 +10,7 @@
 enum { MOST_USES = 512, LARGEST_FUNCTION = 32 << 10 };
 
 struct uses {
+    struct code function;
     size_t count;
     struct go_use items[MOST_USES];
 };
@@ -37,9 +38,8 @@ static struct uses uses_in(const struct go_search *search, const char *name, con
 
     const struct bytes bytes = image_at(search->image, entry);
 
-    uses.count = go_find_uses(
-        &(struct code){entry, bytes.data, MIN(MIN(size, bytes.size), LARGEST_FUNCTION)}, uses.items,
-        MOST_USES);
+    uses.function = (struct code){entry, bytes.data, MIN(MIN(size, bytes.size), LARGEST_FUNCTION)};
+    uses.count = go_find_uses(&uses.function, uses.items, MOST_USES);
     return uses;
 }
 
@@ -101,25 +101,35 @@ static void find_scheduler(struct go_search *search, struct go_layout *layout)
     }
 }
 
+static struct go_witness witness_of(const struct uses *uses)
+{
+    const struct code *code = &uses->function;
+
+    return (struct go_witness){code->address, code->size,
+                               code->size ? hash_bytes(code->bytes, code->size) : 0};
+}
+
 /* A rate is written to, so two functions must agree on it: one that draws the next sample from it,
  * and one that sets it from GODEBUG. */
-static uint64_t find_heap_rate(const struct go_search *search)
+static void find_heap_rate(const struct go_search *search, struct go_layout *layout)
 {
     const struct uses drawing = uses_in(search, "nextSample", "profilealloc");
     const struct uses setting = uses_in(search, "parsegodebug", "parsedebugvars");
     const uint64_t rate = last_before(&drawing, GO_LOADS, call_of(search, "fastexprand"));
 
-    return has(&setting, GO_STORES, rate) ? rate : 0;
+    layout->heap_rate = has(&setting, GO_STORES, rate) ? rate : 0;
+    layout->witnesses[0] = witness_of(&drawing);
 }
 
 /* Likewise: a waiter asks whether to note the time, and whoever wakes it whether to keep that. */
-static uint64_t find_mutex_rate(const struct go_search *search)
+static void find_mutex_rate(const struct go_search *search, struct go_layout *layout)
 {
     const struct uses waiting = uses_in(search, "semacquire1", NULL);
     const struct uses waking = uses_in(search, "sync.event", "mutexevent");
     const uint64_t rate = nth(&waking, GO_LOADS, 0);
 
-    return rate == nth(&waiting, GO_LOADS, 1) ? rate : 0;
+    layout->mutex_rate = rate == nth(&waiting, GO_LOADS, 1) ? rate : 0;
+    layout->witnesses[1] = witness_of(&waking);
 }
 
 static void find_buckets(const struct go_search *search, struct go_layout *layout)
@@ -150,7 +160,10 @@ static void find_buckets(const struct go_search *search, struct go_layout *layou
 
 static void find_statistics(const struct go_search *search, struct go_layout *layout)
 {
-    enum { SMALLEST = (5 + 2 * GO_SIZE_CLASSES) * 8, LARGEST = SMALLEST + 128 };
+    enum {
+        SMALLEST = (5 + 2 * GO_SIZE_CLASSES) * 8,
+        LARGEST = SMALLEST + GO_LARGEST_STATISTICS_HEAD
+    };
     static const char acquire[] = "(*consistentHeapStats).acquire";
     struct uses uses = uses_in(search, acquire, NULL);
     uint16_t *sizes = layout->class_sizes;
@@ -184,15 +197,22 @@ static void find_collector(const struct go_search *search, struct go_layout *lay
             layout->pauses = use->value;
 }
 
-uint64_t go_find_variables(struct go_search *search, struct go_layout *layout)
+void go_find_variables(struct go_search *search, struct go_layout *layout, uint64_t *g, uint64_t *p)
 {
-    const struct uses making = uses_in(search, "malg", NULL);
+    struct uses uses = uses_in(search, "malg", NULL);
 
+    *g = nth(&uses, GO_POINTS, 0);
+    uses = uses_in(search, "procresize", NULL);
+    EACH_USE (use, uses, GO_POINTS)
+        if (go_type_has_field(search, use->value, "mcache"))
+            *p = use->value;
+    uses = uses_in(search, "gcMarkTinyAllocs", NULL);
+    if (nth(&uses, GO_LOADS, 1) == nth(&uses, GO_LOADS, 0) + 8) /* a slice's length */
+        layout->processors = nth(&uses, GO_LOADS, 0);
     find_scheduler(search, layout);
     find_buckets(search, layout);
     find_statistics(search, layout);
     find_collector(search, layout);
-    layout->heap_rate = find_heap_rate(search);
-    layout->mutex_rate = find_mutex_rate(search);
-    return nth(&making, GO_POINTS, 0);
+    find_heap_rate(search, layout);
+    find_mutex_rate(search, layout);
 }
