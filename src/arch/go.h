@@ -5,7 +5,7 @@
 #include "unwind/code.h"
 
 struct go_convention {
-    uint8_t goroutine_register;
+    uint8_t goroutine_register, second_result_register;
     uint8_t pc_step;        /* the unit of addresses in its tables */
     const char *entries[2]; /* the program's entry, and what that jumps to */
 };

@@ -127,6 +127,15 @@ bool runtimes_is_gil(struct thread *thread, uint64_t futex, pid_t *holder)
     return i >= 0 && runtimes[i]->is_gil(thread->process->runtimes[i], thread, futex, holder);
 }
 
+int64_t runtimes_label(struct capture *capture, struct thread *thread, int64_t stack)
+{
+    attach_new(capture, thread->process);
+    EACH_RUNTIME_WITH (label)
+        if (thread->process->runtimes[i])
+            return runtimes[i]->label(thread->process->runtimes[i], thread, stack);
+    return thread->labels;
+}
+
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait)
 {
     attach_new(capture, thread->process);

@@ -68,6 +68,8 @@ struct runtime {
                                    const struct unwound *native);
     /* Whether the futex belongs to a lock on the whole interpreter. `holder` may become 0. */
     bool (*is_gil)(void *state, struct thread *thread, uint64_t futex, pid_t *holder);
+    /* The thread's labels with its own added, for the CPU sample whose stack was added last. */
+    int64_t (*label)(void *state, struct thread *thread, int64_t stack);
     /* May give a thread's sample or wait to a task, and complete its stack, which is the last that
      * was added. */
     void (*claim)(void *state, struct thread *thread, struct wait *wait);
@@ -109,6 +111,7 @@ void runtimes_hear(struct capture *capture, struct thread *thread, const void *b
 const struct unwound *runtimes_merge(struct capture *capture, struct thread *thread,
                                      enum stack_moment moment, const struct unwound *native);
 bool runtimes_is_gil(struct thread *thread, uint64_t futex, pid_t *holder);
+int64_t runtimes_label(struct capture *capture, struct thread *thread, int64_t stack);
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait);
 void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount);
 void runtimes_poll(struct capture *capture, int64_t now);

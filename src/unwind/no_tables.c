@@ -6,6 +6,7 @@
  * moment of the sample, or from a thread that has not moved since. */
 #include "unwind/code.h"
 #include "unwind/walk.h"
+#include <sys/param.h>
 
 static bool follows_call(const struct walk *walk, uint64_t address, uint64_t *target)
 {
@@ -60,7 +61,7 @@ static bool add_frame(struct walk *walk, uint64_t address, uint64_t sp)
 struct link {
     uint64_t fp;
     bool live;    /* The process may be read. */
-    bool by_list; /* `index` holds, and `fp` no longer does. */
+    bool by_list; /* `index` holds, and `fp` only as far as frame sizes give it; else it is 0. */
     size_t index;
 };
 
@@ -85,33 +86,68 @@ static bool next_caller(const struct walk *walk, struct link *link, uint64_t *ca
     return true;
 }
 
-enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted)
+/* Whether the outermost frames that a list gave still lie in the process. */
+static bool listed_frames_last(const struct walk *walk, size_t count)
 {
-    struct link link = {fp, live};
+    enum { COMPARED = 16 };
+    uint64_t caller;
 
+    for (size_t i = count - MIN(count, COMPARED); i < count; i++)
+        if (!read_live(walk, walk->result->frames[i].sp - 8, &caller, sizeof caller) ||
+            unsigned_address(caller) != walk->result->frames[i].position + 1)
+            return false;
+    return true;
+}
+
+static enum unwind_end follow_links(struct walk *walk, struct link *link, bool unlisted)
+{
     for (;; unlisted = false) {
-        const uint64_t at = link.fp;
+        const uint64_t at = link->fp;
         uint64_t caller = 0, target = 0;
 
-        if (!next_caller(walk, &link, &caller))
+        if (!next_caller(walk, link, &caller))
             return UNWIND_OUT_OF_BYTES;
         caller = unsigned_address(caller);
 
-        const enum rule_kind kind = rule_at(walk->source, caller - 1)->kind;
+        const struct rule rule = *rule_at(walk->source, caller - 1);
 
-        if (kind == RULE_UNMAPPED)
+        if (link->by_list)
+            link->fp = at && rule.kind >= RULE_CHAINED ? at + (uint64_t)rule.cfa_offset : 0;
+        if (rule.kind == RULE_UNMAPPED)
             return UNWIND_OUT_OF_BYTES;
         if (unlisted && follows_call(walk, caller, &target) && target &&
             rule_at(walk->source, target)->kind == RULE_CHAINED)
             add_frame(walk, target, at);
-        if (!add_frame(walk, caller - 1, at + (uint64_t)frame_pointer_rule.cfa_offset))
+        if (!add_frame(walk, caller - 1,
+                       at ? at + (uint64_t)frame_pointer_rule.cfa_offset
+                          : walk->result->frames[walk->result->count - 1].sp))
             return UNWIND_TOO_DEEP;
-        if (kind == RULE_OUTERMOST)
+        if (rule.kind == RULE_OUTERMOST)
             return UNWIND_COMPLETE;
         /* Other code may keep no frame pointer, and the chain would skip its callers. */
-        if (kind < RULE_FRAME_POINTER && !(walk->source->has_jit && kind >= RULE_NONE))
+        if (rule.kind < RULE_FRAME_POINTER && !(walk->source->has_jit && rule.kind >= RULE_NONE))
             return UNWIND_OUT_OF_BYTES;
     }
+}
+
+/* The kernel's list ends at 127 callers. The rest are read from the process a moment later, if the
+ * end of the list is still there and no call contradicts its callee. */
+enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted)
+{
+    struct link link = {fp, live};
+    enum unwind_end end = follow_links(walk, &link, unlisted);
+    const size_t listed = walk->result->count;
+
+    if (end != UNWIND_OUT_OF_BYTES || !link.by_list || !link.fp ||
+        link.index < walk->stack->chain_count || !listed_frames_last(walk, listed))
+        return end;
+    end = follow_links(walk, &(struct link){link.fp, true}, false);
+    for (size_t i = listed; end == UNWIND_COMPLETE && i + 1 < walk->result->count; i++)
+        end = judge_link(walk, i) == VERDICT_NO ? UNWIND_STUCK : end;
+    if (end == UNWIND_COMPLETE && listed_frames_last(walk, listed))
+        return end;
+    walk->result->count = listed;
+    return UNWIND_OUT_OF_BYTES;
 }
 
 enum unwind_end leave_the_copy(struct walk *walk, bool unlisted)

@@ -123,6 +123,21 @@ def test_time_in_c_belongs_to_the_calling_goroutine(go, engine):
     assert "Go does not use malloc" in result.err
 
 
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+@EACH_GO
+def test_labels_are_those_of_the_sample_s_own_moment(go, engine):
+    program = build_go("labels.go", flags=("-ldflags=-s -w",), go=go)
+    result = record(program, options=engine_option(engine))
+    wall = result.profile("wall.pprof")
+    for profile in (wall,):
+        for function, tenant in (("main.serveA", "a"), ("main.serveB", "b")):
+            served = profile.matching(function, "main.burn")
+            assert share(served, lambda s, want=tenant: s.labels.get("tenant") == want) > 0.9
+        assert share(profile.matching("main.between"), lambda s: "tenant" in s.labels) < 0.25
+        assert share(profile.matching("main.inherit"), lambda s: "job" in s.labels) > 0.6
+    assert wall.total("main.nap", job="background", mood="idle", j="x") > 150 * MS
+
+
 def test_a_crowd_is_summed_and_folded():
     result = record(waits(GO), "crowd", "10000", "2s")
     profile = result.profile("wall.pprof")

@@ -90,7 +90,7 @@ def test_node_without_its_map_is_told_the_flag():
     assert "--perf-basic-prof" in record("node", WORKLOADS / "jitted.js", options="--cpu").warnings
 
 
-@pytest.mark.parametrize("mode", ["clock", "allocate", "signal"])
+@pytest.mark.parametrize("mode", ["clock", "allocate", "signal", "deep"])
 @pytest.mark.parametrize("go", GO_COMPILERS)
 def test_go_stacks_cross_to_the_goroutine(go, mode):
     samples = cpu_samples(go_program(go, "-ldflags=-s -w"), mode)

@@ -2,7 +2,8 @@
 
 #include <Zydis/Zydis.h>
 
-const struct go_convention go_convention = {REGISTER_R14, 1, {"_rt0_amd64_linux", "_rt0_amd64"}};
+const struct go_convention go_convention = {
+    REGISTER_R14, REGISTER_BX, 1, {"_rt0_amd64_linux", "_rt0_amd64"}};
 
 /* vfork has popped its return address into a register. */
 static const struct general_rule in_vfork = {

@@ -69,7 +69,9 @@ static void give_runnable(struct capture *capture, struct thread *thread, struct
                           int64_t amount)
 {
     give(capture, thread,
-         (struct wait){at.stack, thread->labels, STATE_RUNNABLE, .owner = at.owner}, amount);
+         (struct wait){at.stack, at.owner.record > 0 ? at.labels : thread->labels, STATE_RUNNABLE,
+                       .owner = at.owner},
+         amount);
     thread->wall->wait_given += MAX(amount, 0);
 }
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "capture/stacks/known_callers.h"
 #include "capture/stacks/namer.h"
+#include "unwind/walk.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,7 +21,8 @@ struct stacks {
     struct buffer pieces[2]; /* of a stack that is read in place */
     struct known_callers *callers;
     struct unwound unwound;
-    int64_t latest; /* its id, once it is added */
+    struct stack_copy copy; /* that it came from, less any other parts */
+    int64_t latest;         /* its id, once it is added */
 };
 
 struct stacks *stacks_new(struct capture *capture)
@@ -84,6 +86,7 @@ const struct unwound *stacks_unwind(struct stacks *stacks, struct process *proce
                                     const struct stack_copy *copy)
 {
     stacks->latest = 0;
+    stacks->copy = (struct stack_copy){copy->address, copy->bytes, copy->size};
     if (!process->space_is_known)
         process_read_maps(process);
     unwind(address_space_rules(process->space), registers, copy, &stacks->unwound);
@@ -226,4 +229,9 @@ int64_t stacks_add(struct stacks *stacks, struct process *process, const struct 
 const struct unwound *stacks_latest(const struct stacks *stacks, int64_t stack)
 {
     return stack == stacks->latest ? &stacks->unwound : NULL;
+}
+
+bool stacks_latest_word(const struct stacks *stacks, uint64_t address, uint64_t *word)
+{
+    return stack_read(&stacks->copy, address, word);
 }

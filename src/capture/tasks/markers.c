@@ -121,16 +121,16 @@ static bool find_text(struct capture *capture, const char *text, uint32_t *index
     return intern_find(&markers->label_texts, text, strlen(text), index);
 }
 
-void markers_label(struct capture *capture, struct thread *thread, const char *key,
-                   const char *value)
+int64_t markers_with_label(struct capture *capture, int64_t labels, const char *key,
+                           const char *value)
 {
     struct label_node nodes[MAX_LABELS_A_THREAD], changed = {0};
     size_t count = 0;
     uint32_t set = 0;
 
     if (!*key || !find_text(capture, key, &changed.key))
-        return;
-    for (uint32_t id = (uint32_t)thread->labels; id;) {
+        return labels;
+    for (uint32_t id = (uint32_t)labels; id;) {
         const struct label_node *node = interned_bytes(&capture->markers->label_nodes, id - 1);
 
         if (node->key != changed.key)
@@ -140,11 +140,17 @@ void markers_label(struct capture *capture, struct thread *thread, const char *k
     if (count == MAX_LABELS_A_THREAD) {
         capture_warn(capture, "label count", "A thread has room for %d labels; more were left out.",
                      MAX_LABELS_A_THREAD);
-        return;
+        return labels;
     }
     while (count-- > 0)
         set = add_node(capture, (struct label_node){set, nodes[count].key, nodes[count].value});
     if (*value && find_text(capture, value, &changed.value))
         set = add_node(capture, (struct label_node){set, changed.key, changed.value});
-    thread->labels = set;
+    return set;
+}
+
+void markers_label(struct capture *capture, struct thread *thread, const char *key,
+                   const char *value)
+{
+    thread->labels = markers_with_label(capture, thread->labels, key, value);
 }

@@ -19,7 +19,10 @@ void markers_restate(struct capture *capture);
 int64_t markers_phase_key(const struct markers *markers);
 const char *markers_phase_name(const struct markers *markers);
 
-/* An empty value removes the label. */
+/* The set of labels with one changed. An empty value removes it. */
+int64_t markers_with_label(struct capture *capture, int64_t labels, const char *key,
+                           const char *value);
+/* The same for a thread's set. */
 void markers_label(struct capture *capture, struct thread *thread, const char *key,
                    const char *value);
 

@@ -62,6 +62,7 @@ const struct runtime go_runtime = {
     .names = find_names,
     .step = go_step,
     .attach = attach,
+    .label = goroutines_label,
     .claim = goroutines_claim,
     .credit = goroutines_credit,
     .poll = poll,

@@ -52,6 +52,8 @@ void goroutine_observe(struct goroutines *set, struct goroutine *goroutine,
     if (!ledger_observe(&set->ledger, goroutine, view, family, now))
         return;
 
+    goroutine->labels = goroutines_read_labels(set, 0, view->labels);
+
     const struct unwound *unwound = go_unwind(&set->go, capture, goroutine->address, view);
 
     ledger_place(&set->ledger, goroutine,

@@ -33,4 +33,8 @@ void goroutines_list(struct goroutines *set, int64_t now);
 void goroutine_observe(struct goroutines *set, struct goroutine *goroutine,
                        const struct go_view *view, int64_t now);
 
+/* labels.c. The first is a member of the runtime. The second adds those that a g points at. */
+int64_t goroutines_label(void *state, struct thread *thread, int64_t stack);
+int64_t goroutines_read_labels(struct goroutines *set, int64_t labels, uint64_t address);
+
 #endif

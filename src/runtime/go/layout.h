@@ -12,13 +12,14 @@ enum {
     GO_LARGEST_STATISTICS_HEAD = 128,
     GO_SIZE_CLASSES = 68,
     GO_WITNESSES = 2,
+    GO_LABEL_TYPES = 24,
     GO_PAUSES = 256
 };
 
 /* An address is the file's own, and 0 if it was not found. */
 struct go_layout {
     unsigned release; /* as in the table */
-    bool has_goroutines, has_heap, has_caches;
+    bool has_goroutines, has_heap, has_caches, has_labels;
 
     uint64_t goroutines, goroutine_count; /* allgptr and allglen */
     uint64_t machines, reasons;           /* allm and waitReasonStrings */
@@ -28,6 +29,10 @@ struct go_layout {
     uint64_t size; /* of the part of a g that holds all of those */
     /* Offsets in an m. */
     uint64_t next_machine, tid, current, first_function;
+
+    /* The code of pprof.Do after it has put its new context at `context_slot` in its frame. */
+    uint64_t labelling_start, labelling_end, context_slot;
+    uint64_t label_types[GO_LABEL_TYPES]; /* One of them is that of a context's labels. */
 
     uint64_t heap_rate, heap_buckets, heap_cycle; /* MemProfileRate, mbuckets and mProfCycle */
     uint64_t counters_size;                       /* of one cycle's counters in a bucket */

@@ -93,11 +93,12 @@ int64_t ledger_record(struct go_ledger *ledger, struct goroutine *goroutine)
 static void write_span(struct go_ledger *ledger, struct goroutine *goroutine)
 {
     if (goroutine->span.length)
-        capture_add(ledger->capture,
-                    (struct record){RECORD_WALL, goroutine->span.end,
-                                    .wall = {goroutine->record, goroutine->span.stack,
-                                             .duration = goroutine->span.length,
-                                             .state = goroutine->span.state}});
+        capture_add(
+            ledger->capture,
+            (struct record){RECORD_WALL, goroutine->span.end,
+                            .wall = {goroutine->record, goroutine->span.stack,
+                                     goroutine->span.labels, .duration = goroutine->span.length,
+                                     .state = goroutine->span.state}});
     goroutine->span.length = 0;
 }
 
@@ -114,14 +115,18 @@ static void give(struct go_ledger *ledger, struct goroutine *goroutine, int64_t 
     const int64_t record = ledger_record(ledger, goroutine);
 
     if (record == goroutine->family->shared_record) {
-        add_to_sum(ledger, &(struct wait){stack, .state = state, .owner = {record}}, amount);
+        add_to_sum(ledger,
+                   &(struct wait){stack, goroutine->labels, .state = state, .owner = {record}},
+                   amount);
         return;
     }
     /* A span that is joined to an earlier one moves it, and must not move it far. */
-    if (stack != goroutine->span.stack || state != goroutine->span.state ||
-        goroutine->span.length >= LONGEST_SPAN || end - amount > goroutine->span.end + MILLISECOND)
+    if (stack != goroutine->span.stack || goroutine->labels != goroutine->span.labels ||
+        state != goroutine->span.state || goroutine->span.length >= LONGEST_SPAN ||
+        end - amount > goroutine->span.end + MILLISECOND)
         write_span(ledger, goroutine);
     goroutine->span.stack = stack;
+    goroutine->span.labels = goroutine->labels;
     goroutine->span.state = state;
     goroutine->span.length += amount;
     goroutine->span.end = end;
@@ -199,7 +204,7 @@ static void write_sums(struct go_ledger *ledger, int64_t now)
         capture_add(
             ledger->capture,
             (struct record){RECORD_WALL, now,
-                            .wall = {wait->owner.record, wait->stack,
+                            .wall = {wait->owner.record, wait->stack, wait->labels,
                                      .duration = MAX(now - ledger->since, 1), .state = wait->state,
                                      .total = ledger->totals.items[i]}});
     }

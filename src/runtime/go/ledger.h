@@ -11,6 +11,7 @@
 struct go_family {
     const char *name;
     bool is_runtime; /* the runtime's own, whose waits are no part of the program's time */
+    bool calls_do;   /* One of them has been sampled in pprof.Do. */
     int64_t named;   /* how many have records of their own */
     int64_t shared_record, sharing, sharing_written;
 };
@@ -23,9 +24,10 @@ struct goroutine {
     struct go_family *family; /* NULL until a goroutine is seen */
     int64_t record;           /* 0 until it has time to record */
     int64_t stack;            /* of the wait in `view`; 0 if it was not had, or is not wanted */
+    int64_t labels;           /* of that wait */
     int64_t balance;          /* the part of its life that has not been given out */
     struct {
-        int64_t stack, length, end;
+        int64_t stack, labels, length, end;
         enum thread_state state;
     } span; /* given out but not yet written */
 };

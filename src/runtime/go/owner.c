@@ -103,6 +103,9 @@ void goroutines_claim(void *state, struct thread *thread, struct wait *wait)
     if (!latest || !latest->count)
         return;
 
+    if (wait->state == STATE_RUNNING)
+        wait->labels = goroutines_label(set, thread, wait->stack);
+
     struct unwound unwound; /* Looking at a goroutine may unwind it. */
 
     memcpy(&unwound, latest, offsetof(struct unwound, frames[latest->count]));
@@ -131,6 +134,8 @@ void goroutines_claim(void *state, struct thread *thread, struct wait *wait)
             (struct owner){ledger_record(&set->ledger, goroutine), goroutine - set->all.items + 1};
     else if (family)
         wait->owner.record = ledger_shared_record(&set->ledger, family);
+    if (goroutine && is_blocked)
+        wait->labels = goroutines_read_labels(set, wait->labels, view.labels);
     if (goroutine && is_blocked && !is_whole && view.is_in_call &&
         is_in(set, root->position, "runtime.asmcgocall"))
         join_stacks(set, goroutine, &view, &unwound, wait);

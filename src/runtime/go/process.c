@@ -235,8 +235,12 @@ static struct go_view decode(struct go_process *go, const uint8_t *g)
     const uint32_t status = (uint32_t)word_at(g, layout->status) & ~(uint32_t)G_BEING_SCANNED;
     const bool waits = status == G_WAITING || status == G_LEAKED || status == G_COPYING_STACK;
     struct go_view view = {
-        word_at(g, layout->id),        word_at(g, layout->start),       word_at(g, layout->stack),
-        word_at(g, layout->stack + 8), .switches = g[layout->switches],
+        .id = word_at(g, layout->id),
+        .start = word_at(g, layout->start),
+        .labels = word_at(g, layout->labels),
+        .stack_low = word_at(g, layout->stack),
+        .stack_high = word_at(g, layout->stack + 8),
+        .switches = g[layout->switches],
     };
 
     if (status == G_IN_CALL) {

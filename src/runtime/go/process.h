@@ -22,7 +22,7 @@ enum go_place { GO_NOWHERE, GO_ON_THREAD, GO_PARKED };
 
 /* A g at one moment. It has no padding. */
 struct go_view {
-    uint64_t id, start;
+    uint64_t id, start, labels;
     uint64_t stack_low, stack_high;
     uint64_t sp, pc; /* where it is parked, or where it entered a system call or C */
     uint8_t place;   /* an enum go_place */

@@ -23,7 +23,8 @@ static uint64_t function_named(const struct go_search *search, const char *name,
 {
     char full[64];
 
-    snprintf(full, sizeof full, "%s%s", text_starts_with(name, "sync.") ? "" : "runtime.", name);
+    snprintf(full, sizeof full, "%s%s",
+             text_starts_with(name, "sync.") || strchr(name, '/') ? "" : "runtime.", name);
     return go_table_function(search->table, full, size);
 }
 
@@ -197,6 +198,35 @@ static void find_collector(const struct go_search *search, struct go_layout *lay
             layout->pauses = use->value;
 }
 
+static void find_labelling(const struct go_search *search, struct go_layout *layout)
+{
+    static const char adding[] = "runtime/pprof.WithLabels";
+    const uint64_t adder = call_of(search, adding).value;
+    struct instruction instruction;
+    bool has_called = false;
+
+    layout->has_labels = call_of(search, "runtime/pprof.runtime_setProfLabel").value;
+    if (!layout->has_labels || !adder)
+        return;
+
+    const struct code code = uses_in(search, "runtime/pprof.Do", NULL).function;
+    const struct uses uses = uses_in(search, adding, NULL);
+
+    for (size_t i = 0; i < GO_LABEL_TYPES; i++)
+        layout->label_types[i] = nth(&uses, GO_POINTS, i);
+    for (uint64_t at = code.address; code_decode(&code, at, &instruction); at = instruction.next) {
+        if (has_called && instruction.effect == EFFECT_STORE && instruction.to == REGISTER_SP &&
+            instruction.from == go_convention.second_result_register) {
+            layout->labelling_start = instruction.next;
+            layout->labelling_end = code.address + code.size;
+            layout->context_slot = (uint64_t)instruction.amount;
+            return;
+        }
+        if (instruction.flow == FLOW_CALL)
+            has_called = instruction.target == adder;
+    }
+}
+
 void go_find_variables(struct go_search *search, struct go_layout *layout, uint64_t *g, uint64_t *p)
 {
     struct uses uses = uses_in(search, "malg", NULL);
@@ -210,6 +240,7 @@ void go_find_variables(struct go_search *search, struct go_layout *layout, uint6
     if (nth(&uses, GO_LOADS, 1) == nth(&uses, GO_LOADS, 0) + 8) /* a slice's length */
         layout->processors = nth(&uses, GO_LOADS, 0);
     find_scheduler(search, layout);
+    find_labelling(search, layout);
     find_buckets(search, layout);
     find_statistics(search, layout);
     find_collector(search, layout);

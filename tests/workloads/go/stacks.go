@@ -12,7 +12,7 @@ import (
 var (
 	sink  uint64
 	kept  []byte
-	modes = map[string]func(){"compute": compute, "clock": clock, "allocate": allocate, "signal": signal}
+	modes = map[string]func(){"compute": compute, "clock": clock, "allocate": allocate, "signal": signal, "deep": deep}
 )
 
 func mix(value uint64) uint64 {
@@ -51,6 +51,22 @@ func allocate() {
 func signal() {
 	for i, pid, tid := 0, syscall.Getpid(), syscall.Gettid(); i < 200; i++ {
 		syscall.Tgkill(pid, tid, syscall.SIGWINCH)
+	}
+}
+
+// More frames than the kernel lists.
+//
+//go:noinline
+func deep() { descend(300) }
+
+//go:noinline
+func descend(depth int) {
+	if depth > 1 {
+		descend(depth - 1)
+		return
+	}
+	for start := used(); used()-start < 400*time.Millisecond; {
+		clock()
 	}
 }
 
