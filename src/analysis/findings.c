@@ -84,8 +84,13 @@ void findings_make(const struct run *run, struct findings *findings)
     *findings = (struct findings){run};
     if (run->profiles[RUN_CPU])
         hotspots_find_own(run->profiles[RUN_CPU], TIME_COLUMN, HOTSPOT_COPIES, &findings->cpu);
-    if (run->profiles[RUN_WALL])
+    if (run->profiles[RUN_WALL]) {
         waits_find(run, &findings->waits);
+        critical_path_find(run, &findings->path);
+    }
+    if (run->profiles[RUN_BLAME])
+        blame_find(run->profiles[RUN_BLAME], &findings->blame);
+    commands_find(run, &findings->commands);
     rank_heap(run, findings);
     find_hottest_in_phases(run, findings);
 }
@@ -94,6 +99,9 @@ void findings_free(struct findings *findings)
 {
     hotspots_free(&findings->cpu);
     waits_free(&findings->waits);
+    ARRAY_FREE(findings->blame);
+    critical_path_free(&findings->path);
+    commands_free(&findings->commands);
     ARRAY_FREE(findings->at_peak);
     ARRAY_FREE(findings->at_end);
     ARRAY_FREE(findings->leaks);

@@ -2,7 +2,10 @@
 #ifndef VIGIL_ANALYSIS_FINDINGS_H
 #define VIGIL_ANALYSIS_FINDINGS_H
 
-#include "analysis/waits.h"
+#include "analysis/waiting/blame.h"
+#include "analysis/waiting/commands.h"
+#include "analysis/waiting/critical_path.h"
+#include "analysis/waiting/waits.h"
 #include "profile/hotspots.h"
 
 typedef ARRAY(const struct heap_finding *) heap_ranking;
@@ -11,6 +14,9 @@ struct findings {
     const struct run *run;
     struct hotspots cpu; /* the user's own code first */
     struct waits waits;
+    blame_rows blame;
+    struct critical_path path;
+    struct commands commands;
     /* The largest first. Leaks grew steadily; churners free most of their blocks at once. */
     heap_ranking at_peak, at_end, leaks, churners;
     const struct run_process *largest;         /* by resident size; may be NULL */

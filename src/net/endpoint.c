@@ -13,6 +13,7 @@
 #include "profile/load/live.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #define ROOT_PATH "/debug/pprof"
@@ -142,6 +143,25 @@ static struct profile *load_time(struct live_reader *live_reader,
     return profile;
 }
 
+/* Scrapers ask for `mutex` with no seconds, and allow it no time. Answers that meet add up. */
+static struct profile *load_recent_blame(struct live_reader *live_reader, struct error *error)
+{
+    static _Atomic int64_t served_until;
+    struct hold hold;
+
+    live_reader_hold(live_reader, &hold);
+    live_reader_move_hold(live_reader, &hold, MAX(hold.time - USUAL_SECONDS * SECOND, 0));
+
+    const int64_t reached = live_reader_mark(live_reader, 0).time;
+    const int64_t served = atomic_exchange(&served_until, reached);
+    struct profile *profile = live_profile(
+        live_reader, RUN_BLAME, (struct range){MIN(MAX(served, hold.time), reached), reached},
+        NAME_PATIENCE, error);
+
+    live_reader_release(live_reader, &hold);
+    return profile;
+}
+
 static void serve_profile(const struct endpoint *endpoint, enum run_profile kind, bool is_allocs,
                           const struct http_request *request, struct http_response *response)
 {
@@ -152,19 +172,21 @@ static void serve_profile(const struct endpoint *endpoint, enum run_profile kind
     int64_t seconds = 0;
 
     if (!has_seconds || !parse_count(asked, &seconds) || !seconds)
-        seconds = is_heap ? 0 : USUAL_SECONDS;
+        seconds = is_heap || kind == RUN_BLAME ? 0 : USUAL_SECONDS;
     if (!(endpoint->profiles & profile_kinds[kind].bit))
         return refuse(response, 404, "This profile is not being recorded: it needs --%s%s",
-                      profile_kinds[kind].name, is_heap ? " and Vigil's agent" : "");
+                      profile_kinds[kind == RUN_BLAME ? RUN_WALL : kind].name,
+                      is_heap ? " and Vigil's agent" : "");
     if (seconds > MOST_SECONDS || (has_seconds && !seconds))
         return refuse(response, 400, "seconds must be a whole number from 1 to %d", MOST_SECONDS);
     if (has_seconds && is_text)
         return refuse(response, 400, "seconds and debug cannot be used together");
 
     struct profile *profile =
-        !is_heap  ? load_time(endpoint->live_reader, request, kind, seconds, &error)
-        : seconds ? load_heap_change(endpoint->live_reader, request, seconds, &error)
-                  : load_heap(endpoint->live_reader, &error);
+        kind == RUN_BLAME && !seconds ? load_recent_blame(endpoint->live_reader, &error)
+        : !is_heap ? load_time(endpoint->live_reader, request, kind, seconds, &error)
+        : seconds  ? load_heap_change(endpoint->live_reader, request, seconds, &error)
+                   : load_heap(endpoint->live_reader, &error);
 
     if (!profile)
         return refuse(response, 500, "No profile: %s", error.text);
@@ -193,7 +215,9 @@ static void serve_index(const struct endpoint *endpoint, struct http_response *r
             buffer_printf(&response->body, "<li><a href=\"" ROOT_PATH "/%s\">%s</a>: %s %s\n",
                           row->route, row->route, kind == RUN_HEAP ? "the live heap;" : row->title,
                           kind == RUN_HEAP ? "with ?seconds=N, its change\n" ALLOCS_ITEM
-                                           : "over the next ?seconds=N (30)");
+                          : kind == RUN_BLAME
+                              ? "since the last request, or over the next ?seconds=N"
+                              : "over the next ?seconds=N (30)");
     }
     buffer_add_text(&response->body,
                     "<li><a href=\"" ROOT_PATH "/cmdline\">cmdline</a>: the command\n</ul>\n");

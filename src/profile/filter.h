@@ -11,5 +11,7 @@ typedef bool sample_predicate(const struct profile *profile, const struct sample
  * that they use. The caller frees it. */
 struct profile *profile_filter(const struct profile *profile, sample_predicate *keep,
                                void *context);
+/* Likewise, without the threads that idled. NULL if there are none, or no others. */
+struct profile *profile_without_idle(const struct profile *wall);
 
 #endif

@@ -1,5 +1,6 @@
 #include "report/views.h"
 
+#include "profile/filter.h"
 #include "profile/formats/pprof.h"
 #include "report/svg/flame.h"
 
@@ -15,10 +16,18 @@ const char *view_file(size_t view)
     return view == BLOCKS_VIEW ? "mem.objects" : profile_kinds[view].file;
 }
 
-static char *title_of(const struct run *run, size_t view)
+static const struct profile *shown_profile(const struct drawing *drawing, enum run_profile kind)
 {
-    return xasprintf("%s: %s", run->facts.program,
-                     view == BLOCKS_VIEW ? "blocks live at the end" : profile_kinds[view].title);
+    return kind == RUN_WALL && drawing->busy_wall ? drawing->busy_wall
+                                                  : drawing->run->profiles[kind];
+}
+
+static char *title_of(const struct drawing *drawing, size_t view)
+{
+    return xasprintf(
+        "%s: %s%s", drawing->run->facts.program,
+        view == BLOCKS_VIEW ? "blocks live at the end" : profile_kinds[view].title,
+        view == RUN_WALL && drawing->busy_wall ? ", without idle threads (--idle draws them)" : "");
 }
 
 static const char *empty_reason(const struct run *run, enum run_profile kind)
@@ -30,12 +39,13 @@ static const char *empty_reason(const struct run *run, enum run_profile kind)
                : "No allocation was seen.";
 }
 
-static struct call_graph_job *start_graph(const struct run *run, size_t view)
+static struct call_graph_job *start_graph(const struct drawing *drawing, size_t view)
 {
+    const struct run *run = drawing->run;
     const enum run_profile kind = kind_of(view);
-    char *title = title_of(run, view);
+    char *title = title_of(drawing, view);
     struct call_graph_job *graph = call_graph_start(
-        run->profiles[kind],
+        shown_profile(drawing, kind),
         &(struct call_graph_options){title, view == BLOCKS_VIEW ? INUSE_OBJECTS : kind_column(kind),
                                      .empty_reason = empty_reason(run, kind)});
 
@@ -46,10 +56,10 @@ static struct call_graph_job *start_graph(const struct run *run, size_t view)
 static void draw_view(struct drawing *drawing, enum run_profile kind)
 {
     const struct profile *profile = drawing->run->profiles[kind];
-    char *title = title_of(drawing->run, kind);
+    char *title = title_of(drawing, kind);
 
     pprof_encode(profile, &drawing->profiles[kind]);
-    flame_graph(profile,
+    flame_graph(shown_profile(drawing, kind),
                 &(struct flame_options){title, kind_column(kind),
                                         profile_kinds[kind].shape == SHAPE_SPANS,
                                         .empty_reason = empty_reason(drawing->run, kind)},
@@ -69,12 +79,13 @@ static void *draw_remaining_views(void *context)
 
 void views_begin(const struct run *run, struct drawing *drawing)
 {
-    *drawing = (struct drawing){run};
+    *drawing = (struct drawing){
+        run, run->profiles[RUN_WALL] ? profile_without_idle(run->profiles[RUN_WALL]) : NULL};
     drawing->has_helper =
         pthread_create(&drawing->helper, NULL, draw_remaining_views, drawing) == 0;
     for (size_t i = 0; i < VIEW_COUNT; i++)
         if (run->profiles[kind_of(i)])
-            drawing->graphs[i] = start_graph(run, i);
+            drawing->graphs[i] = start_graph(drawing, i);
 }
 
 void views_end(struct drawing *drawing)
@@ -82,4 +93,6 @@ void views_end(struct drawing *drawing)
     draw_remaining_views(drawing);
     if (drawing->has_helper)
         pthread_join(drawing->helper, NULL);
+    if (drawing->busy_wall)
+        profile_free(drawing->busy_wall);
 }

@@ -17,6 +17,7 @@ const char *view_file(size_t view);
 /* What a view has not got stays empty or NULL. */
 struct drawing {
     const struct run *run;
+    struct profile *busy_wall; /* without the idle threads, if there are any */
     struct buffer profiles[VIEW_COUNT], flames[VIEW_COUNT];
     struct call_graph_job *graphs[VIEW_COUNT];
     _Atomic size_t next_view;

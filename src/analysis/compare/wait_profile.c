@@ -2,7 +2,7 @@
  * for its child, and those of threads that idle until the end. */
 #include "analysis/compare/wait_profile.h"
 
-#include "analysis/waits.h"
+#include "analysis/waiting/waits.h"
 #include "profile/copy.h"
 #include "runtime/runtime.h"
 

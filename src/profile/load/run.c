@@ -240,6 +240,7 @@ void run_free(struct run *run)
             profile_free(group->heap);
     ARRAY_FREE(run->processes);
     ARRAY_FREE(run->threads);
+    ARRAY_FREE(run->wall_origins);
     ARRAY_FREE(run->wakes);
     ARRAY_FREE(run->deadlocks);
     ARRAY_FREE(run->modules);

@@ -58,6 +58,13 @@ struct run_thread {
     bool is_idle;
 };
 
+/* What the labels of a wall sample say. */
+struct wall_origin {
+    uint32_t thread; /* an index */
+    enum thread_state state;
+    enum descriptor_kind descriptor;
+};
+
 /* As in a wake_record, with indexes of threads. */
 struct run_wake {
     size_t waiter, waker;
@@ -156,8 +163,9 @@ struct run {
     ARRAY(double) variances[RUN_PROFILE_LIMIT][HEAP_COLUMNS];
     ARRAY(struct run_process) processes; /* the command first */
     ARRAY(struct run_thread) threads;
-    ARRAY(struct run_wake) wakes;         /* the longer ones */
-    ARRAY(struct run_deadlock) deadlocks; /* those that lasted to the end, cycle by cycle */
+    ARRAY(struct wall_origin) wall_origins; /* by sample */
+    ARRAY(struct run_wake) wakes;           /* the longer ones */
+    ARRAY(struct run_deadlock) deadlocks;   /* those that lasted to the end, cycle by cycle */
     ARRAY(struct run_module) modules;
     ARRAY(struct run_phase) phases;
     ARRAY(struct phase_group) phase_groups;

@@ -127,6 +127,13 @@ void time_add_wall(struct loader *loader, const struct record *record)
                                  phase ? phase->name : NULL, "state", thread_state_name(state),
                                  descriptor_kind_name(descriptor)});
 
+        if (sample == run->wall_origins.count) {
+            const struct run_thread *thread = catalog_thread(loader, wall->thread);
+
+            ARRAY_PUSH(
+                run->wall_origins,
+                (struct wall_origin){(uint32_t)(thread - run->threads.items), state, descriptor});
+        }
         until = MIN(until, record->time);
         if (bucket < TIMELINE_BUCKETS - 1)
             until = MIN(until, run->start + (bucket + 1) * run->timeline.bucket_length);

@@ -3,17 +3,12 @@
 
 #include "base/text/json.h"
 #include "profile/hot_functions.h"
+#include "report/export/waiting_json.h"
 #include "report/gpu_report.h"
 
 #include <math.h>
 
 enum { SUMMARY_VERSION = 1, MOST_ROWS = 20, MOST_LISTED = 1000 };
-
-static void add_place(struct json *json, const char *file, uint32_t line)
-{
-    json_string(json, "file", *file ? file : NULL);
-    json_integer(json, "line", line);
-}
 
 static void add_ending(struct json *json, const struct run *run)
 {
@@ -52,7 +47,7 @@ static void add_hotspots(struct json *json, const struct profile *cpu,
         add_name(json, "mostly_in", cpu, row->inside);
         json_integer(json, "own_ns", row->own);
         json_integer(json, "total_ns", row->total);
-        add_place(json, profile_text(cpu, row->file), row->line);
+        json_add_place(json, profile_text(cpu, row->file), row->line);
         json_close(json);
     }
     json_close(json);
@@ -82,7 +77,7 @@ static void add_cpu(struct json *json, const struct findings *findings)
         add_name(json, "mostly_in", cpu, row->inlined);
         json_integer(json, "self_ns", row->self);
         json_integer(json, "total_ns", row->total);
-        add_place(json, profile_text(cpu, row->file), row->line);
+        json_add_place(json, profile_text(cpu, row->file), row->line);
         json_close(json);
     }
     json_close(json);
@@ -100,57 +95,6 @@ static void add_cpu(struct json *json, const struct findings *findings)
     ARRAY_FREE(frames);
 }
 
-static void add_thread_group(struct json *json, const char *key, const struct thread_group *group)
-{
-    char *members = xasprintf("%ss", member_word(group));
-
-    json_open_object(json, key);
-    json_string(json, "name", group->name);
-    json_integer(json, members, (int64_t)group->count);
-    free(members);
-    json_integer(json, "total_ns", group->total);
-    json_open_object(json, "states_ns");
-    for (enum thread_state state = 0; state < STATE_LIMIT; state++)
-        json_integer(json, thread_state_name(state), group->states[state]);
-    json_close(json);
-    json_close(json);
-}
-
-static void add_wall(struct json *json, const struct waits *waits)
-{
-    json_open_object(json, "wall");
-    add_thread_group(json, "main_thread", &waits->main);
-    json_string(json, "main_program", waits->main_program);
-    json_open_array(json, "waits");
-    for (size_t i = 0; i < MIN(MOST_ROWS, waits->main_waits.count); i++) {
-        const struct top_wait *wait = &waits->main_waits.items[i];
-
-        json_open_object(json, NULL);
-        json_integer(json, "total_ns", wait->time);
-        json_string(json, "state", wait->state);
-        json_string(json, "descriptor", *wait->descriptor ? wait->descriptor : NULL);
-        json_open_array(json, "calls");
-        for (size_t depth = 0; depth < WAIT_CHAIN && wait->chain[depth]; depth++)
-            json_string(json, NULL, wait->chain[depth]);
-        json_close(json);
-        add_place(json, wait->file, wait->line);
-        json_close(json);
-    }
-    json_close(json);
-    json_open_array(json, "other_threads");
-    for (size_t i = 0; i < MIN(MOST_ROWS, waits->others.count); i++)
-        add_thread_group(json, NULL, &waits->others.items[i]);
-    json_close(json);
-    add_thread_group(json, "idle_threads", &waits->idle);
-    if (waits->idle_tasks.count) {
-        char *key = xasprintf("idle_%ss", member_word(&waits->idle_tasks));
-
-        add_thread_group(json, key, &waits->idle_tasks);
-        free(key);
-    }
-    json_close(json);
-}
-
 static void add_estimate(struct json *json, const char *key, struct estimate estimate)
 {
     json_open_object(json, key);
@@ -163,7 +107,7 @@ static void add_culprit(struct json *json, const struct culprit *culprit)
 {
     json_string(json, "function", culprit->function);
     json_string(json, "caller", *culprit->caller ? culprit->caller : NULL);
-    add_place(json, culprit->file, culprit->line);
+    json_add_place(json, culprit->file, culprit->line);
 }
 
 static void add_ranking(struct json *json, const char *key, const heap_ranking *ranking)
@@ -231,6 +175,8 @@ static void add_process(struct json *json, const struct run *run, const struct r
     json_open_object(json, NULL);
     json_string(json, "name", process->name);
     json_integer(json, "pid", process->pid);
+    json_add_known(json, "command", process->command);
+    json_add_known(json, "title", process->title);
     json_open_array(json, "engines");
     for (enum engine_kind engine = ENGINE_PERF; engine < ENGINE_LIMIT; engine++)
         if (process->engines & 1U << engine)
@@ -307,8 +253,7 @@ void summary_json(const struct findings *findings, const file_names *files, stru
     add_texts(&json, "warnings", run->warnings.items, run->warnings.count);
     if (run->profiles[RUN_CPU])
         add_cpu(&json, findings);
-    if (run->profiles[RUN_WALL])
-        add_wall(&json, &findings->waits);
+    json_add_waiting(&json, findings);
     if (run->profiles[RUN_HEAP])
         add_heap(&json, findings);
     if (run->profiles[RUN_GPU])

@@ -5,6 +5,7 @@
  * profile's totals. A frame's slice lasts while consecutive spans share it and its callers. */
 #include "report/export/trace.h"
 
+#include "analysis/waiting/commands.h"
 #include "base/clock.h"
 #include "profile/load/run.h"
 #include "report/export/trace_file.h"
@@ -231,6 +232,8 @@ static void add_operation(const struct gpu_operation *operation, void *context)
 
 static void finish(struct tracer *tracer, const struct run *run, struct buffer *out)
 {
+    struct commands commands;
+
     tracer->run = run;
     ARRAY_EACH (traced, tracer->threads)
         close_thread(tracer, traced);
@@ -239,10 +242,14 @@ static void finish(struct tracer *tracer, const struct run *run, struct buffer *
     add_phases(tracer, run);
     if (run->gpu.calls)
         run_each_gpu_operation(run, add_operation, tracer);
+    commands_find(run, &commands);
     ARRAY_EACH (process, run->processes)
         if (process->pid)
-            ARRAY_PUSH(tracer->file.processes, (struct trace_process){process->pid, process->name});
+            ARRAY_PUSH(tracer->file.processes,
+                       (struct trace_process){process->pid,
+                                              command_brief(&commands, process_text(process))});
     trace_file_write(&tracer->file, run->facts.command, out);
+    commands_free(&commands);
 }
 
 bool trace_write(const char *recording, struct trace_budget *budget, struct buffer *out,

@@ -255,12 +255,14 @@ void summary_text(const struct findings *findings, const char *folder, const fil
     struct screen screen = {findings, run, terminal, out};
 
     add_ending(&screen);
+    screen_add_deadlocks(&screen);
     if (has_crashed(run) && run->last_stack_count)
         add_last_stacks(&screen);
     if (run->profiles[RUN_CPU])
         add_cpu(&screen);
     if (run->profiles[RUN_WALL])
         screen_add_wall(&screen);
+    screen_add_causes(&screen);
     if (run->profiles[RUN_HEAP])
         screen_add_heap(&screen);
     if (run->profiles[RUN_GPU])

@@ -1,9 +1,9 @@
 /* Why was it slow? What a run's wall profile says of its main thread, and of the others. Where a
  * runtime has tasks, its first takes the main thread's place. */
-#ifndef VIGIL_ANALYSIS_WAITS_H
-#define VIGIL_ANALYSIS_WAITS_H
+#ifndef VIGIL_ANALYSIS_WAITING_WAITS_H
+#define VIGIL_ANALYSIS_WAITING_WAITS_H
 
-#include "profile/load/run.h"
+#include "analysis/waiting/thread_facts.h"
 
 enum { WAIT_CHAIN = 3 };
 
@@ -16,12 +16,25 @@ struct top_wait {
     int64_t time;
 };
 
-/* Threads of one name, or tasks that began in one function. */
-struct thread_group {
-    const char *name;
+/* How long each of several threads ran, not counting barriers. */
+struct balance {
     size_t count;
-    int64_t total, states[STATE_LIMIT];
-    const char *task_word; /* NULL for threads */
+    int64_t least, most, sum;
+    const struct run_thread *busiest;
+};
+
+/* Threads whose names differ only in numbers, or that began in one function; likewise tasks. */
+struct thread_group {
+    const char *name;  /* of the first */
+    const char *title; /* what they have in common */
+    size_t count;
+    int64_t total, blamed, states[STATE_LIMIT];
+    int64_t at_barrier[STATE_LIMIT]; /* the part of each state */
+    const char *task_word;           /* NULL for threads */
+    /* Only of threads of one process. OpenMP's has the thread that leads them too. */
+    struct balance balance;
+    bool is_openmp;
+    ARRAY(struct top_wait) waits; /* the longest first */
 };
 
 static inline const char *member_word(const struct thread_group *group)
@@ -33,8 +46,12 @@ struct waits {
     struct thread_group main, idle; /* `idle` takes the name of its first thread */
     struct thread_group idle_tasks;
     const char *main_program; /* where most of its time went, if an exec led there; else NULL */
-    ARRAY(struct top_wait) main_waits; /* the longest first */
     ARRAY(struct thread_group) others; /* the busiest first */
+    struct thread_facts *threads;      /* for each of the run's */
+    int64_t running, runnable;         /* of all threads */
+    /* Whether they waited for a CPU for most of their time, and then whose fault that was. */
+    enum { CPUS_SUFFICED, CPUS_TAKEN_BY_OTHERS, CPUS_TOO_FEW } cpus;
+    struct arena titles;
 };
 
 /* The texts belong to the run, which must have a wall profile. */

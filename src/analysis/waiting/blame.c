@@ -1,0 +1,147 @@
+#include "analysis/waiting/blame.h"
+
+#include "analysis/waiting/thread_facts.h"
+#include "base/intern.h"
+#include "base/text/escape.h"
+#include "profile/code_kind.h"
+
+/* Equal texts of one profile are the same pointer. */
+struct key {
+    uintptr_t row, aspect;
+    const char *texts[3];
+};
+
+enum { ROW, PLACE, WAITER, COMMAND, LOCK, ASPECTS };
+
+struct tallies {
+    struct intern_table keys;
+    ARRAY(int64_t) sums;
+    ARRAY(int64_t) largest; /* for each aspect of each row */
+};
+
+/* Returns whether these texts now lead that aspect of the row. */
+static bool tally(struct tallies *tallies, struct key key, int64_t time)
+{
+    const uint32_t index = intern(&tallies->keys, &key, sizeof key);
+    const int64_t sum = *ARRAY_AT(tallies->sums, index) += time;
+    int64_t *largest = ARRAY_AT(tallies->largest, key.row * ASPECTS + key.aspect);
+
+    *largest = MAX(*largest, sum);
+    return *largest == sum;
+}
+
+static enum wait_cause cause_named(const char *name)
+{
+    enum wait_cause cause = CAUSE_LIMIT - 1;
+
+    while (cause > CAUSE_FUTEX && strcmp(wait_cause_name(cause), name) != 0)
+        cause--;
+    return cause;
+}
+
+static struct blame_row describe(const struct profile *profile, const struct sample *sample,
+                                 const frame_list *frames, const bool *is_own)
+{
+    const char *title = label_text(profile, sample, "title"),
+               *command = label_text(profile, sample, "command"), *none = profile_text(profile, 0);
+    const size_t owner = frames_owner(frames, is_own);
+    const struct frame *frame = &frames->items[owner];
+    struct blame_row row = {cause_named(label_text(profile, sample, "cause")),
+                            label_text(profile, sample, "lock"),
+                            0,
+                            label_text(profile, sample, "waiter"),
+                            label_text(profile, sample, "waiter_thread"),
+                            profile_text(profile, frame->name),
+                            none,
+                            owner ? profile_text(profile, frame[-1].name) : none,
+                            profile_text(profile, frame->file),
+                            frame->line,
+                            *title     ? title
+                            : *command ? command
+                                       : label_text(profile, sample, "process")};
+
+    for (size_t i = owner + 1; i < frames->count && !*row.caller; i++)
+        if (is_own[frames->items[i].name] && frames->items[i].name != frame->name)
+            row.caller = profile_text(profile, frames->items[i].name);
+    if (is_unnamed(row.inside))
+        row.inside = is_unnamed(profile_text(profile, frames->items[0].name))
+                         ? none
+                         : profile_text(profile, frames->items[0].name);
+    return row;
+}
+
+static struct key key_of(const struct profile *profile, const struct sample *sample,
+                         const struct blame_row *row)
+{
+    if (row->cause >= CAUSE_JOIN)
+        return (struct key){
+            row->cause,
+            ROW,
+            {label_text(profile, sample, "process"),
+             row->cause == CAUSE_PIPE || row->cause == CAUSE_SOCKET ? row->command : NULL,
+             strcmp(row->function, FRAME_UNKNOWN) == 0 ? row->function : NULL}};
+    return (struct key){
+        row->cause,
+        ROW,
+        {text_starts_with(row->lock, "0x") ? NULL : row->lock, row->function, row->caller}};
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct blame_row *)b)->time, ((const struct blame_row *)a)->time);
+}
+
+static void add_to_row(struct tallies *tallies, uint32_t index, struct blame_row *row,
+                       const struct blame_row *part, int64_t time)
+{
+    row->cause = part->cause;
+    row->time += time;
+    if (tally(tallies, (struct key){index, PLACE, {part->function, part->caller, part->inside}},
+              time)) {
+        row->function = part->function;
+        row->caller = part->caller;
+        row->inside = part->inside;
+        row->file = part->file;
+        row->line = part->line;
+    }
+    if (tally(tallies, (struct key){index, WAITER, {part->waiter}}, time)) {
+        row->waiter = part->waiter;
+        row->waiter_thread = part->waiter_thread;
+    }
+    if (tally(tallies, (struct key){index, COMMAND, {part->command}}, time))
+        row->command = part->command;
+
+    const size_t known = tallies->sums.count;
+
+    if (tally(tallies, (struct key){index, LOCK, {part->lock}}, time))
+        row->lock = part->lock;
+    row->lock_count += *part->lock && tallies->sums.count > known;
+}
+
+void blame_find(const struct profile *profile, blame_rows *rows)
+{
+    bool *is_own = own_function_names(profile);
+    struct intern_table keys = {0};
+    struct tallies tallies = {0};
+    frame_list frames = {0};
+
+    *rows = (blame_rows){0};
+    ARRAY_EACH (sample, profile->samples) {
+        sample_frames(profile, sample, &frames);
+        if (!frames.count)
+            continue;
+
+        const struct blame_row part = describe(profile, sample, &frames, is_own);
+        const struct key key = key_of(profile, sample, &part);
+        const uint32_t index = intern(&keys, &key, sizeof key);
+
+        add_to_row(&tallies, index, ARRAY_AT(*rows, index), &part, sample->values[TIME_COLUMN]);
+    }
+    ARRAY_SORT(*rows, longest_first);
+    ARRAY_FREE(frames);
+    ARRAY_FREE(tallies.sums);
+    ARRAY_FREE(tallies.largest);
+    intern_free(&tallies.keys);
+    intern_free(&keys);
+    free(is_own);
+}
