@@ -15,7 +15,7 @@ struct request {
     struct input_options options;
     ARRAY(const char *) paths[SIDES];
     size_t rows; /* the most to show */
-    bool by_total, no_source;
+    bool by_total, with_system, no_source;
     enum form form;
     const char *picture; /* NULL if not asked for */
 
@@ -159,6 +159,8 @@ static void compare(struct request *request)
     }
     measure->unit = breakdown->diff.unit;
     comparison_judge(comparison);
+    if (request->with_system)
+        diff_include_system(&breakdown->diff);
     diff_sort(&breakdown->diff, request->by_total);
     breakdown_explain(breakdown, measure->is_real);
     comparison->program = *breakdown->diff.program ? breakdown->diff.program : input_title(new);
@@ -186,11 +188,18 @@ static const struct option_row own_options[] = {
      .is_short = true},
     {'S', "no-source", NULL, "leave source text out of the page"},
     {'n', "rows", "N", "how many rows (default 25; 0 shows all)", .is_short = true},
-    {'s', "sort", "self|total", "which change gives the order (default self)"},
+    {'s', "sort", "own|self|total", "which change gives the order (default own)"},
+    {'y', "system", NULL, "treat system code as any other, and not as its caller's own"},
     {'j', "json", NULL, "every row, with exact values"},
     {'m', "markdown", NULL, "the result for a pull request"},
     {0},
 };
+
+static void take_order(struct request *request, const char *order)
+{
+    request->by_total = strcmp(order, "total") == 0;
+    request->with_system |= strcmp(order, "self") == 0;
+}
 
 static void read_arguments(int argc, char **argv, struct request *request)
 {
@@ -203,7 +212,9 @@ static void read_arguments(int argc, char **argv, struct request *request)
         if (code == 'n')
             request->rows = rows_argument();
         else if (code == 's')
-            request->by_total = sort_argument();
+            take_order(request, sort_argument());
+        else if (code == 'y')
+            request->with_system = true;
         else if (code == 'o')
             request->picture = optarg;
         else if (code == 'S')

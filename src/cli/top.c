@@ -297,7 +297,7 @@ static int run_top(int argc, char **argv)
         if (code == 'n')
             top.rows = rows_argument();
         else if (code == 's')
-            top.sort = optarg;
+            top.sort = sort_argument();
         else if (code == 'b')
             top.by = optarg;
         else if (code == 'c')
@@ -309,9 +309,6 @@ static int run_top(int argc, char **argv)
         else
             top.json = true;
     }
-    if (strcmp(top.sort, "own") != 0 && strcmp(top.sort, "self") != 0 &&
-        strcmp(top.sort, "total") != 0)
-        quit("--sort takes own, self or total, and not '%s'", top.sort);
     if (top.tree && top.callers_of)
         quit("--tree and --callers are different views; --tree --focus FUNCTION shows its paths");
     if (!top.rows)

@@ -63,6 +63,15 @@ test("the page's answers", async (t) => {
     assert.equal(await row(page, "[data-label=phase]", "churn").count(), 1);
   });
 
+  await t.test("a note that has no room beside its name goes below it, whole", () => {
+    const check = async (/** @type {Page} */ page) => {
+      await page.goto(`${page.url()}#view=functions&metric=wall`);
+      const cell = page.locator("#function-list .name").first();
+      assert.match(await cell.innerText(), /^serve\nmostly in .*barrier/);
+    };
+    return openReport(browser, team, check, { viewport: { width: 1000, height: 720 } });
+  });
+
   await it("a wait is the user's function's, or else system code's", async (page) => {
     await press(page, "Functions");
     await press(page, "Wall");

@@ -10,7 +10,10 @@ import { fresh, vigil, visit } from "./support.mjs";
 export const MS = 1e6;
 export const MIB = 1 << 20;
 /** @type {Record<string, number>} */
-const UNITS = { ns: 1, µs: 1e3, ms: MS, s: 1e9, B: 1, KiB: 1024, MiB: MIB, GiB: 1024 * MIB };
+const UNITS = {
+  ...{ ns: 1, µs: 1e3, ms: MS, s: 1e9, min: 60e9, h: 3600e9 },
+  ...{ B: 1, KiB: 1024, MiB: MIB, GiB: 1024 * MIB },
+};
 
 /**
  * Compiles a copy of a workload, which a test may then change.
@@ -59,7 +62,7 @@ export function openReport(browser, folder, check, options = {}) {
  */
 export function amount(text) {
   const [, number = "0", unit] =
-    /([\d,.]+)(?: ([nµm]?s|(?:.i)?B)(?![a-z]))?/.exec(text ?? "") ?? [];
+    /([\d,.]+)(?: ([nµm]?s|min|h|(?:.i)?B)(?![a-z]))?/.exec(text ?? "") ?? [];
   return Number(number.replaceAll(",", "")) * (UNITS[unit] ?? 1);
 }
 

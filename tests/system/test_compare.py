@@ -79,6 +79,26 @@ def test_a_function_may_be_missing_from_some_runs():
     assert [row["self"]["before"] for row in rows if row["name"] == "hot"] == [750 * MS]
 
 
+def test_a_change_in_system_code_counts_for_the_function_that_called_it():
+    def side(**leaves):
+        trunk = "main;serve;look_up;std::map<int>::find"
+        return [
+            pprof([(f"{trunk};__{name}", ticks(n + wobble)) for name, n in leaves.items()])
+            for wobble in (-3, 0, 3)
+        ]
+
+    old, new = side(memcmp=900), side(less=300, right=100)
+    first = json.loads(diff(old, new, "--json"))["rows"][0]
+    assert first["name"] == "look_up"
+    assert (first["own"]["change"], first["self"]["change"]) == (-500 * MS, 0)
+    assert "old own" in diff(old, new) and "old self" in diff(old, new, "--system")
+    for words in (["--system"], ["--sort", "self"]):
+        assert json.loads(diff(old, new, "--json", *words))["rows"][0]["name"] == "__memcmp"
+    diff(old, new, "-o", page := fresh(".html"))
+    cause = '"name":"look_up","under":"serve","inside":"std::map<int>::find","isTotal":false'
+    assert f'"causes":[{{{cause}}}]' in page.read_text()
+
+
 def test_names_stay_text_in_markdown():
     out = diff(runs(*STEADY), runs(*STEADY, name="a|`b`<i>"), "--markdown", "--fail-over", "9%")
     assert out.startswith("### OK: ") and "| `` a\\|`b`<i> `` |\n" in out

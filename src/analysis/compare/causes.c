@@ -1,6 +1,7 @@
 /* Picks the few functions that explain a change. Where time is spent is often not where the change
- * was made, so each comes with the caller that is most particular to the change: memcpy grew, under
- * the function that now copies twice. */
+ * was made, so each comes with the caller that is most particular to the change: a helper grew,
+ * under the function that now calls it twice. System code counts for the function that called it.
+ */
 #include "analysis/compare/comparison.h"
 
 #include "profile/code_kind.h"
@@ -29,64 +30,73 @@ static double particularity(const struct change *change)
            fmax((double)llabs(change->before) + (double)llabs(change->after), 1);
 }
 
-/* For each name in the new profile, what it carries of the change in `leaf`'s own amount. */
+/* For each name in the new profile, what it carries of the change in a function's own amount. */
 struct carrier {
-    double carried;
+    double carried, inside; /* as a caller, and as the system function that was called */
     size_t distance;
     const struct sample *last; /* Recursion counts once. */
 };
 
-static void add_carried(const struct diff *diff, enum side side, const char *leaf,
+static void add_carried(const struct diff *diff, enum side side, const char *function,
                         struct carrier *carriers)
 {
     const struct profile *profile = side ? diff->after : diff->before;
     const size_t column = side ? diff->after_column : diff->before_column;
-    const string_id wanted = profile_find_string(profile, leaf);
+    const string_id wanted = profile_find_string(profile, function);
+    bool *is_own = own_function_names(profile);
     frame_list frames = {0};
 
     ARRAY_EACH (sample, profile->samples) {
-        const struct location *first =
-            sample->depth ? &profile->locations.items[sample->stack[0]] : NULL;
+        const double value = (side ? 1 : -1) * (double)sample->values[column];
 
-        if (!first || !first->line_count ||
-            profile->functions.items[first->lines[0].function].name != wanted)
-            continue;
         sample_frames(profile, sample, &frames);
-        for (size_t i = 1; i < frames.count; i++) {
-            const char *name = profile_text(profile, frames.items[i].name);
-            struct carrier *carrier = &carriers[profile_find_string(diff->after, name)];
 
-            if (carrier->last == sample || frames.items[i].name == wanted ||
-                frame_code_kind(profile, &frames.items[i]) != CODE_OWN)
+        const size_t owner = diff->has_system ? 0 : frames_owner(&frames, is_own);
+
+        if (!frames.count || frames.items[owner].name != wanted)
+            continue;
+        for (size_t i = owner ? owner - 1 : 0; i < frames.count; i++) {
+            const string_id name = frames.items[i].name;
+            struct carrier *carrier =
+                &carriers[profile_find_string(diff->after, profile_text(profile, name))];
+
+            carrier->inside += i < owner ? value : 0;
+            if (carrier->last == sample || name == wanted || !is_own[name])
                 continue;
-            carrier->carried += (side ? 1 : -1) * (double)sample->values[column];
-            carrier->distance = carrier->last ? MIN(carrier->distance, i) : i;
+            carrier->carried += value;
+            carrier->distance = carrier->last ? MIN(carrier->distance, i - owner) : i - owner;
             carrier->last = sample;
         }
     }
     ARRAY_FREE(frames);
+    free(is_own);
 }
 
-static const char *find_caller(const struct diff *diff, const struct diff_row *leaf)
+static struct cause explain(const struct diff *diff, const struct diff_row *changed)
 {
     struct carrier *carriers = xcalloc(profile_string_count(diff->after), sizeof *carriers);
-    const struct diff_row *best = NULL;
-    double best_score = 0;
+    const double growth = growth_of(&changed->own);
+    struct cause cause = {changed};
+    double best_score = 0, most_inside = CARRIED_SHARE;
 
-    add_carried(diff, OLD_SIDE, leaf->name, carriers);
-    add_carried(diff, NEW_SIDE, leaf->name, carriers);
+    add_carried(diff, OLD_SIDE, changed->name, carriers);
+    add_carried(diff, NEW_SIDE, changed->name, carriers);
     ARRAY_EACH (row, diff->rows) {
         const struct carrier *carrier = &carriers[profile_find_string(diff->after, row->name)];
         const double score = (particularity(&row->total) + SLIGHT) /
                              pow(CLEARLY_MORE, sqrt((double)carrier->distance));
 
-        if (carrier->carried / growth_of(&leaf->self) >= CARRIED_SHARE && score > best_score) {
-            best = row;
+        if (carrier->carried / growth >= CARRIED_SHARE && score > best_score) {
+            cause.under = row->name;
             best_score = score;
+        }
+        if (carrier->inside / growth >= most_inside) {
+            cause.inside = row->name;
+            most_inside = carrier->inside / growth;
         }
     }
     free(carriers);
-    return best ? best->name : NULL;
+    return cause;
 }
 
 static bool is_named(const struct breakdown *breakdown, const struct diff_row *row)
@@ -115,7 +125,8 @@ static const struct diff_row *next_spread(const struct breakdown *breakdown)
     ARRAY_EACH (row, diff->rows) {
         const double score = fabs(growth_of(&row->total)) * particularity(&row->total);
 
-        if (score > best_score && change_is_real(&row->total) && matters(diff, &row->total) &&
+        if (row->is_own && score > best_score && change_is_real(&row->total) &&
+            matters(diff, &row->total) &&
             particularity(&row->total) >
                 CLEARLY_MORE * CLEARLY_MORE * particularity(&diff->total) &&
             !is_named(breakdown, row)) {
@@ -132,9 +143,9 @@ static const struct diff_row *next_own(const struct breakdown *breakdown, bool m
     const struct diff_row *best = NULL;
 
     ARRAY_EACH (row, breakdown->diff.rows) {
-        bool is_new = matters(&breakdown->diff, &row->self) &&
-                      (change_is_real(&row->self) || !must_be_real) &&
-                      (!best || fabs(growth_of(&row->self)) > fabs(growth_of(&best->self)));
+        bool is_new = matters(&breakdown->diff, &row->own) &&
+                      (change_is_real(&row->own) || !must_be_real) &&
+                      (!best || fabs(growth_of(&row->own)) > fabs(growth_of(&best->own)));
 
         ARRAY_EACH (cause, breakdown->causes)
             is_new &= cause->row != row;
@@ -150,10 +161,8 @@ static double add_own(struct breakdown *breakdown, bool must_be_real, size_t mos
 
     for (const struct diff_row *row;
          breakdown->causes.count < most && (row = next_own(breakdown, must_be_real));) {
-        const struct cause cause = {row, false, find_caller(&breakdown->diff, row)};
-
-        ARRAY_PUSH(breakdown->causes, cause);
-        growth += growth_of(&row->self);
+        ARRAY_PUSH(breakdown->causes, explain(&breakdown->diff, row));
+        growth += growth_of(&row->own);
     }
     return growth;
 }

@@ -6,8 +6,10 @@
 
 #include <math.h>
 
-/* Own amounts get this part of the error, and amounts with callees the rest. */
-#define SELF_PART 0.75
+/* How a function's three amounts share its error. */
+#define OWN_PART 0.55
+#define SELF_PART 0.2
+#define TOTAL_PART 0.25
 
 /* One side's runs as a single one. */
 static bool add_up(const run_profiles *runs, struct diff_side *sum, struct profile **profile,
@@ -39,13 +41,13 @@ static bool add_up(const run_profiles *runs, struct diff_side *sum, struct profi
     return true;
 }
 
-/* A function's own amount and its total, by the name's string in the diff's new profile. */
+/* A function's amounts, by the name's string in the diff's new profile. */
 struct amounts {
-    double self, total;
+    double own, self, total;
 };
 
 struct tallies {
-    struct tally self, total;
+    struct tally own, self, total;
 };
 
 /* Entry 0, which is no name's, has the run's total. The caller frees them. */
@@ -56,10 +58,10 @@ static struct amounts *amounts_of(const struct diff *diff, const struct diff_sid
     struct profile *renamed = diff_rename(sums, side, run);
     struct hotspots hotspots;
 
-    hotspots_find(renamed, run->column, &hotspots);
+    hotspots_find_own(renamed, run->column, HOTSPOT_FUNCTIONS, &hotspots);
     ARRAY_EACH (row, hotspots.rows)
         amounts[profile_find_string(diff->after, profile_text(renamed, row->name))] =
-            (struct amounts){(double)row->self, (double)row->total};
+            (struct amounts){(double)row->own, (double)row->self, (double)row->total};
     amounts[0] = (struct amounts){.total = (double)hotspots.total};
     hotspots_free(&hotspots);
     profile_free(renamed);
@@ -79,11 +81,13 @@ static struct tallies *tally_runs(const struct diff *diff, const struct diff_sid
             of[side] =
                 i < runs[side].count ? amounts_of(diff, sums, side, &runs[side].items[i]) : NULL;
         for (size_t n = 0; are_pairs && of[OLD_SIDE] && of[NEW_SIDE] && n < names; n++) {
+            tally_add_pair(&tallies[n].own, of[OLD_SIDE][n].own, of[NEW_SIDE][n].own);
             tally_add_pair(&tallies[n].self, of[OLD_SIDE][n].self, of[NEW_SIDE][n].self);
             tally_add_pair(&tallies[n].total, of[OLD_SIDE][n].total, of[NEW_SIDE][n].total);
         }
         for (enum side side = 0; side < SIDES; side++) {
             for (size_t n = 0; !are_pairs && of[side] && n < names; n++) {
+                tally_add(&tallies[n].own, side, of[side][n].own);
                 tally_add(&tallies[n].self, side, of[side][n].self);
                 tally_add(&tallies[n].total, side, of[side][n].total);
             }
@@ -122,11 +126,18 @@ static void measure_noise(const struct comparison *comparison, const struct diff
     }
     ARRAY_EACH (row, diff->rows) {
         struct tallies *its = &tallies[profile_find_string(diff->after, row->name)];
+        const double own = OWN_PART * size_of(&row->own) / selves;
+        const double self = SELF_PART * size_of(&row->self) / selves;
+        /* For a function that calls no system code, the two are one test. */
+        const bool are_same =
+            row->own.before == row->self.before && row->own.after == row->self.after;
 
+        take_noise(&row->own, &its->own, resolution,
+                   function_error(comparison->error, are_same ? own + self : own));
         take_noise(&row->self, &its->self, resolution,
-                   function_error(comparison->error, SELF_PART * size_of(&row->self) / selves));
+                   function_error(comparison->error, are_same ? own + self : self));
         take_noise(&row->total, &its->total, resolution,
-                   function_error(comparison->error, (1 - SELF_PART) * size_of(&row->total) / all));
+                   function_error(comparison->error, TOTAL_PART * size_of(&row->total) / all));
     }
     for (enum side side = 0; side < SIDES; side++)
         ARRAY_EACH (run, runs[side])

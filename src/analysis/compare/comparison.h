@@ -16,8 +16,9 @@ struct measure {
 
 struct cause {
     const struct diff_row *row;
-    bool is_total;     /* The change is spread over what it calls. */
-    const char *under; /* the caller that the change came through, or NULL */
+    bool is_total;      /* The change is spread over what it calls. */
+    const char *under;  /* the caller that the change came through, or NULL */
+    const char *inside; /* the system function that it called and that changed, or NULL */
 };
 
 struct breakdown {

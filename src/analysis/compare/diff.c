@@ -141,9 +141,9 @@ static void add_side(struct diff *diff, const struct diff_side *side, int64_t fa
 
     if (evidence.column == (int)side->column)
         evidence.per_hit /= (double)MAX(side->runs, 1);
-    hotspots_find(profile, side->column, &values);
+    hotspots_find_own(profile, side->column, HOTSPOT_FUNCTIONS, &values);
     if (evidence.column >= 0)
-        hotspots_find(profile, (size_t)evidence.column, &hits);
+        hotspots_find_own(profile, (size_t)evidence.column, HOTSPOT_FUNCTIONS, &hits);
     ARRAY_EACH (hit, hits.rows)
         support[hit->name] = *hit;
     add_value(&diff->total, after, values.total,
@@ -156,6 +156,8 @@ static void add_side(struct diff *diff, const struct diff_side *side, int64_t fa
         struct diff_row *row = ARRAY_AT(diff->rows, name);
 
         row->name = profile_text(diff->after, name);
+        row->is_own |= value->is_own;
+        add_value(&row->own, after, value->own, variance(&evidence, value->own, (double)hit->own));
         add_value(&row->self, after, value->self,
                   variance(&evidence, value->self, (double)hit->self));
         add_value(&row->total, after, value->total,
@@ -258,7 +260,7 @@ void diff_trust_rows(struct diff *diff)
     diff->has_changed = xcalloc(profile_string_count(diff->after), sizeof *diff->has_changed);
     ARRAY_EACH (row, diff->rows)
         diff->has_changed[profile_find_string(diff->after, row->name)] =
-            change_is_real(&row->self) || change_is_real(&row->total);
+            change_is_real(&row->own) || change_is_real(&row->self) || change_is_real(&row->total);
 }
 
 bool diff_part_is_real(const struct diff *diff, const char *function, int64_t before, int64_t after)
@@ -281,6 +283,15 @@ bool change_exceeds(const struct change *change, double fraction)
            (double)(change->after - change->before) > fraction * fabs((double)change->before);
 }
 
+void diff_include_system(struct diff *diff)
+{
+    ARRAY_EACH (row, diff->rows) {
+        row->own = row->self;
+        row->is_own = true;
+    }
+    diff->has_system = true;
+}
+
 static int by_size(const struct change *a, const struct change *b)
 {
     if (change_is_real(a) != change_is_real(b))
@@ -291,9 +302,14 @@ static int by_size(const struct change *a, const struct change *b)
 static int by_change(const void *left, const void *right, void *by_total)
 {
     const struct diff_row *a = left, *b = right;
-    const int self = by_size(&a->self, &b->self), total = by_size(&a->total, &b->total);
-    const int first = *(bool *)by_total ? total : self, second = *(bool *)by_total ? self : total;
+    const int own = by_size(&a->own, &b->own), total = by_size(&a->total, &b->total);
+    const int second = *(bool *)by_total ? own : total;
+    int first = *(bool *)by_total ? total : own;
 
+    /* System code has no own, but a real change in it says more than noise does. */
+    if (!*(bool *)by_total && !change_is_real(&a->own) && !change_is_real(&b->own) &&
+        (change_is_real(&a->self) || change_is_real(&b->self)))
+        first = by_size(&a->self, &b->self);
     return first ? first : second ? second : strcmp(a->name, b->name);
 }
 

@@ -20,7 +20,8 @@ struct change {
 
 struct diff_row {
     const char *name;
-    struct change self, total;
+    struct change own, self, total; /* as in hotspots.h */
+    bool is_own;                    /* It is the user's code. */
 };
 
 /* How one side was sampled. */
@@ -39,6 +40,7 @@ struct diff {
     /* The two profiles, with names and units that agree. They own the strings above. */
     struct profile *before, *after;
     size_t before_column, after_column;
+    bool has_system; /* after diff_include_system() */
     /* Private. */
     struct evidence evidence[2];
     bool *has_changed;
@@ -47,6 +49,8 @@ struct diff {
 /* Fails if the columns measure different things. */
 bool diff_profiles(const struct diff_side *before, const struct diff_side *after, struct diff *diff,
                    struct error *error);
+/* Treats system code as any other, so that `own` is `self`. */
+void diff_include_system(struct diff *diff);
 /* The largest changes first, and those within noise last. */
 void diff_sort(struct diff *diff, bool by_total);
 void diff_free(struct diff *diff);

@@ -29,8 +29,8 @@ int input_next_option(const struct command *command, int argc, char **argv,
                       struct input_options *options);
 /* The value of the -n just read, with 0 as SIZE_MAX. */
 size_t rows_argument(void);
-/* Whether the --sort just read says total. */
-bool sort_argument(void);
+/* The value of the --sort just read: own, self or total. */
+const char *sort_argument(void);
 /* The last argument, or the latest run if there is none. */
 const char *profile_argument(int argc, char **argv);
 

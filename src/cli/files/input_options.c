@@ -98,11 +98,11 @@ size_t rows_argument(void)
     return count ? (size_t)count : SIZE_MAX;
 }
 
-bool sort_argument(void)
+const char *sort_argument(void)
 {
-    if (strcmp(optarg, "self") != 0 && strcmp(optarg, "total") != 0)
-        quit("--sort takes self or total, and not '%s'", optarg);
-    return strcmp(optarg, "total") == 0;
+    if (strcmp(optarg, "own") != 0 && strcmp(optarg, "self") != 0 && strcmp(optarg, "total") != 0)
+        quit("--sort takes own, self or total, and not '%s'", optarg);
+    return optarg;
 }
 
 const char *profile_argument(int argc, char **argv)

@@ -27,6 +27,8 @@ static bool consider(struct culprit *best, struct culprit *fallback, struct culp
         return true;
     if (!fallback->function)
         *fallback = next;
+    else if (is_unnamed(fallback->function) && !*fallback->caller && !is_unnamed(next.function))
+        fallback->caller = next.function;
     if (!is_library)
         *best = next;
     return true;

@@ -22,6 +22,7 @@ static void add_change(struct json *json, const char *key, const struct change *
 static void add_row(struct json *json, const struct diff_row *row)
 {
     json_string(json, "name", row->name);
+    add_change(json, "own", &row->own);
     add_change(json, "self", &row->self);
     add_change(json, "total", &row->total);
 }
@@ -108,6 +109,7 @@ static void add_commands(struct json *json, const struct comparison *comparison)
             json_open_object(json, NULL);
             add_row(json, cause->row);
             json_string(json, "under", cause->under);
+            json_string(json, "inside", cause->inside);
             json_close(json);
         }
         json_close(json);

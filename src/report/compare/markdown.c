@@ -44,6 +44,10 @@ static bool add_table(struct buffer *out, struct table *table)
             add_code(out, text, WIDEST_NAME, true);
         else
             buffer_printf(out, "%s%s", *text == '~' ? "\\" : "", text);
+        for (const struct cell *next = table->cells.items[i].next; next; next = next->next) {
+            buffer_add_text(out, next->before);
+            add_code(out, next->text, WIDEST_NAME, true);
+        }
         buffer_add_text(out, i % columns == columns - 1 ? " |\n" : kind != 's' || *text ? " " : "");
         for (size_t column = 0; i == columns - 1 && column <= columns; column++)
             buffer_add_text(out, column == columns              ? "|\n"

@@ -73,10 +73,11 @@ static void add_functions(struct json *json, const struct breakdown *breakdown,
     json_integer(json, "functionCount", (int64_t)diff->rows.count);
     json_open_array(json, "functions");
     for (size_t i = 0; i < MIN(diff->rows.count, MOST_FUNCTIONS); i++) {
-        const struct change *changes[] = {&diff->rows.items[i].self, &diff->rows.items[i].total};
+        const struct diff_row *row = &diff->rows.items[i];
+        const struct change *changes[] = {&row->own, &row->self, &row->total};
 
         json_open_array(json, NULL);
-        json_integer(json, NULL, intern_text(strings, diff->rows.items[i].name));
+        json_integer(json, NULL, intern_text(strings, row->name));
         for (size_t j = 0; j < COUNT(changes); j++) {
             json_integer(json, NULL, changes[j]->before);
             json_integer(json, NULL, changes[j]->after);
@@ -90,6 +91,7 @@ static void add_functions(struct json *json, const struct breakdown *breakdown,
         json_open_object(json, NULL);
         json_string(json, "name", cause->row->name);
         json_string(json, "under", cause->under);
+        json_string(json, "inside", cause->inside);
         json_bool(json, "isTotal", cause->is_total);
         json_close(json);
     }

@@ -63,12 +63,13 @@ void tabulate_causes(const struct breakdown *breakdown, struct table *table)
                                                are_waits ? "wait" : "function",
                                                has_callers ? "mostly under" : ""});
     ARRAY_EACH (cause, breakdown->causes) {
-        const struct change *change = cause->is_total ? &cause->row->total : &cause->row->self;
+        const struct change *change = cause->is_total ? &cause->row->total : &cause->row->own;
 
         add_change(table, change, unit);
         table_add(table, table->terminal->dim, "%s",
                   format_value(llround(fmin(change->noise, 0x1p62)), unit).text);
         table_add(table, "", "%s%s", cause->row->name, cause->is_total ? ", with its callees" : "");
+        table_append(table, ", in ", cause->inside ? cause->inside : "", "");
         table_add(table, "", "%s", caller_of(cause, are_waits));
     }
 }
@@ -76,15 +77,19 @@ void tabulate_causes(const struct breakdown *breakdown, struct table *table)
 size_t tabulate_rows(const struct diff *diff, size_t most, struct table *table)
 {
     size_t changed = 0;
+    bool is_own = false;
 
+    ARRAY_EACH (row, diff->rows)
+        is_own |= row->own.before != row->self.before || row->own.after != row->self.after;
     table->layout = "rrrsrrrsn";
-    table_add_headings(table, (const char *[]){"old self", "new self", "change", "", "old total",
-                                               "new total", "change", "", "function"});
+    table_add_headings(table, (const char *[]){is_own ? "old own" : "old self",
+                                               is_own ? "new own" : "new self", "change", "",
+                                               "old total", "new total", "change", "", "function"});
     ARRAY_EACH (row, diff->rows) {
-        if ((row->self.before == row->self.after && row->total.before == row->total.after) ||
+        if ((row->own.before == row->own.after && row->total.before == row->total.after) ||
             changed++ >= most)
             continue;
-        add_change(table, &row->self, diff->unit);
+        add_change(table, &row->own, diff->unit);
         add_change(table, &row->total, diff->unit);
         table_add(table, "", "%s", row->name);
     }

@@ -216,11 +216,14 @@ static void add_warnings(struct screen *screen)
 }
 
 /* The profile that best explains the run. */
-static const char *next_command(const struct run *run)
+static const char *next_command(const struct findings *findings)
 {
+    const struct run *run = findings->run;
     const struct profile *cpu = run->profiles[RUN_CPU];
+    /* A program that waits for a CPU needs the CPU profile all the more. */
     const bool mostly_waited =
-        !cpu || profile_total(cpu, TIME_COLUMN) < (run->duration - run->start) / 2;
+        !cpu || profile_total(cpu, TIME_COLUMN) + findings->waits.main.states[STATE_RUNNABLE] <
+                    (run->duration - run->start) / 2;
 
     if (run->gpu.calls)
         return "vigil top --gpu";
@@ -244,7 +247,7 @@ static void add_files(struct screen *screen, const char *folder, const file_name
                       pictures == 2 ? "picture" : "pictures");
     screen_say(screen, screen->terminal->bold, "Files", "%s/:%s", folder, buffer_text(&names));
     buffer_free(&names);
-    screen_add_command(screen, true, next_command(screen->run), folder);
+    screen_add_command(screen, true, next_command(screen->findings), folder);
     screen_offer_page(screen, folder, files);
 }
 

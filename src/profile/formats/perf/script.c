@@ -119,12 +119,11 @@ static struct line line_of(struct reader *reader, const struct perf_frame *frame
 
 static void make_stack(struct reader *reader)
 {
-    const struct perf_frame *end = reader->frames.items + reader->frames.count;
-
     reader->stack.count = 0;
     ARRAY_EACH (frame, reader->frames) {
         ARRAY_PUSH(reader->lines, line_of(reader, frame));
-        if (frame->is_inlined && frame + 1 < end && frame[1].address == frame->address)
+        if (frame->is_inlined && frame + 1 < reader->frames.items + reader->frames.count &&
+            frame[1].address == frame->address)
             continue;
 
         const struct location location = {0, mapping_of(reader, frame),

@@ -22,8 +22,8 @@ import { formatBytes, formatCount, formatTime } from "../shared/format.mjs";
  * @property {number} opening The row at which the flame graph opens.
  * @property {number[][]} frames Depth first: depth, name, kind, width, before and after.
  * @property {number} functionCount With those left out.
- * @property {number[][]} functions A name; then before, after and real, for self and for total.
- * @property {{name: string, under: string | null, isTotal: boolean}[]} causes
+ * @property {number[][]} functions A name; then before, after and real, for own, self and total.
+ * @property {{name: string, under: ?string, inside: ?string, isTotal: boolean}[]} causes
  * @property {number[][][]} lines For each side: function, file, line and total.
  *
  * @typedef {{file: number, status: string, lines?: Record<number, string>}} Source
@@ -47,7 +47,7 @@ import { formatBytes, formatCount, formatTime } from "../shared/format.mjs";
  * @property {string[]} strings
  *
  * @typedef {{before: number, after: number, isReal: boolean}} Change
- * @typedef {{id: number, name: string, self: Change, total: Change}} Row
+ * @typedef {{id: number, name: string, own: Change, self: Change, total: Change}} Row
  */
 
 /** @type {Data} */
@@ -105,8 +105,9 @@ function unpack(packed) {
   const functions = packed.functions.map(([id, ...row]) => ({
     id,
     name: data.strings[id],
-    self: changeOf(row),
-    total: changeOf(row.slice(3)),
+    own: changeOf(row),
+    self: changeOf(row.slice(3)),
+    total: changeOf(row.slice(6)),
   }));
   return { ...packed, format, frames, functions };
 }

@@ -3,7 +3,8 @@ import { formatChange, formatGrowth } from "../shared/change.mjs";
 import { byId, choiceRow, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { outermost } from "../shared/flame.mjs";
 import { counted } from "../shared/format.mjs";
-import { findNames, fitName } from "../shared/names.mjs";
+import { taggedNameCell } from "../shared/name_cell.mjs";
+import { findNames } from "../shared/names.mjs";
 import { data } from "./data.mjs";
 import { state, update } from "./state.mjs";
 
@@ -12,6 +13,8 @@ import { state, update } from "./state.mjs";
 /** @typedef {import("./data.mjs").Row} Row */
 
 const MOST_NEIGHBOURS = 100;
+const COSTS = /** @type {const} */ (["own", "self", "total"]);
+const TITLES = { own: "Own", self: "Self", total: "Total" };
 let rowLimit = 150;
 
 /** @param {{before: number, after: number}} change */
@@ -44,10 +47,6 @@ export const changeCells = (change, breakdown) => [
   growthCell(change, breakdown),
 ];
 
-/** @param {string} name */
-export const nameCell = (name, note = "") =>
-  make("td.name", { title: name }, fitName(name, 70), note && make("small.tag", {}, note));
-
 /** @param {Row} row */
 export const noveltyOf = ({ total }) =>
   total.isReal && !(total.before && total.after) ? formatChange(total.before, total.after) : "";
@@ -61,18 +60,19 @@ export function listedFunctions({ functions }) {
     functions.map(({ name }) => name),
     state.search,
   );
-  const key = state.sort === "total" ? "total" : "self";
+  const key = COSTS.find((cost) => cost === state.sort) ?? "own";
+  const rank = (/** @type {Row} */ row) => (row[key].isReal ? 2 : +row.self.isReal);
   return functions
     .filter((_, i) => found[i])
-    .sort((a, b) => +b[key].isReal - +a[key].isReal || sizeOf(b[key]) - sizeOf(a[key]));
+    .sort((a, b) => rank(b) - rank(a) || sizeOf(b[key]) - sizeOf(a[key]));
 }
 
 /** @param {Breakdown} breakdown */
 export const chosenFunction = ({ functions }) => functions.find(({ name }) => name === state.fn);
 
-/** @param {string} key */
+/** @param {(typeof COSTS)[number]} key */
 function sortHeading(key) {
-  const title = key === "self" ? "Self change" : "Total change";
+  const title = `${TITLES[key]} change`;
   return make(
     "th.number",
     { "aria-sort": state.sort === key ? "descending" : undefined },
@@ -88,19 +88,22 @@ function sortHeading(key) {
  */
 export function drawFunctionTable(parent, breakdown, chosen, isWide) {
   const listed = listedFunctions(breakdown);
+  const lead = state.sort === "self" ? "self" : "own";
+  const others = COSTS.filter((key) => key !== lead && (isWide || key === "total"));
   const rows = listed.slice(0, rowLimit).map((row) => {
     const element = choiceRow(
       `function ${row.id}`,
       () => update({ fn: row.name }),
-      ...changeCells(row.self, breakdown).slice(isWide ? 0 : 2),
-      growthCell(row.total, breakdown),
-      nameCell(row.name, noveltyOf(row)),
+      ...changeCells(row[lead], breakdown).slice(isWide ? 0 : 2),
+      ...others.map((key) => growthCell(row[key], breakdown)),
+      taggedNameCell(row.name, noveltyOf(row)),
     );
     element.setAttribute("aria-current", String(row === chosen));
     return element;
   });
-  const amounts = isWide ? ["Old self", "New self"].map((text) => make("th.number", {}, text)) : [];
-  const headings = [...amounts, ...["self", "total"].map(sortHeading), make("th", {}, "Function")];
+  const amounts = isWide ? ["Old", "New"].map((text) => make("th.number", {}, text)) : [];
+  const changes = [sortHeading(lead), ...others.map(sortHeading)];
+  const headings = [...amounts, ...changes, make("th", {}, "Function")];
   const showMore = () => {
     rowLimit *= 4;
     update({}, false);
@@ -123,7 +126,7 @@ export function drawFunctionTable(parent, breakdown, chosen, isWide) {
  * @param {string} view
  * @param {string} title
  */
-export function functionHeading({ format }, { name, self, total }, view, title) {
+export function functionHeading({ format }, { name, own, total }, view, title) {
   const figure = (/** @type {string} */ word, /** @type {Change} */ change) =>
     make(
       "span",
@@ -136,7 +139,7 @@ export function functionHeading({ format }, { name, self, total }, view, title) 
     make("button.link", { click: () => update({ fn: name, ...changes }) }, text);
   const search = `^${name.replace(/[^\w\s:]/g, "\\$&")}$`;
   const links = [link(title, { view }), link("Flame graph", { view: "flame", search, zoom: "" })];
-  const figures = make("p", {}, figure("Self", self), figure("Total", total), ...links);
+  const figures = make("p", {}, figure("Own", own), figure("Total", total), ...links);
   return make("header.function", {}, make("h2", {}, name), figures);
 }
 
@@ -169,7 +172,7 @@ function neighbourList(breakdown, row, areCallers) {
         `${areCallers} ${fn}`,
         () => update({ fn }),
         ...changeCells(change, breakdown),
-        nameCell(fn),
+        taggedNameCell(fn),
       ),
     );
   return make(

@@ -2,6 +2,7 @@
 import { describeChangedMatches } from "../shared/change.mjs";
 import { byId, fill, inputById, make } from "../shared/dom.mjs";
 import { FlameGraph, outermost } from "../shared/flame.mjs";
+import { fitNames } from "../shared/name_cell.mjs";
 import { findNames } from "../shared/names.mjs";
 import { hideTip } from "../shared/tooltip.mjs";
 import { breakdowns, data } from "./data.mjs";
@@ -70,6 +71,7 @@ function drawPage() {
   }
   byId("nothing").hidden = !isEmpty;
   if (!isEmpty) PAINTERS[state.view](breakdown);
+  fitNames(byId(state.view));
   const again = document.querySelector(
     `:is(nav, #${state.view}) [data-key="${CSS.escape(focusKey)}"]`,
   );

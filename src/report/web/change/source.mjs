@@ -92,11 +92,11 @@ function pairLines(old, now) {
  * @param {Pair[]} pairs
  * @param {boolean} arePaired
  */
-function drawListing({ format }, { self, total }, { path, status }, pairs, arePaired) {
+function drawListing({ format }, { own, self, total }, { path, status }, pairs, arePaired) {
   const scale = Math.max(total.before, total.after);
   const rows = pairs.map(([old, now]) => {
     const growth = (now?.cost ?? 0) - (old?.cost ?? 0);
-    const isMarked = arePaired && (self.isReal || total.isReal);
+    const isMarked = arePaired && (own.isReal || self.isReal || total.isReal);
     const element = make(
       growth > 0 ? "tr.up" : "tr.down",
       { style: `--heat:${isMarked ? Math.sqrt(Math.abs(growth) / scale) : 0}` },

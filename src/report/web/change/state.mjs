@@ -9,7 +9,7 @@ const DEFAULTS = {
   search: "",
   zoom: "", // a frame's index
   fn: "",
-  sort: "self",
+  sort: "own",
   theme: "",
 };
 const KEYS = /** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS));

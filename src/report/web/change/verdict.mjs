@@ -1,7 +1,8 @@
 // The view that the page opens on: the verdict, the totals, and what explains them.
 import { byId, choiceRow, fill, make, makeTable } from "../shared/dom.mjs";
+import { taggedNameCell } from "../shared/name_cell.mjs";
 import { breakdowns, data } from "./data.mjs";
-import { changeCells, nameCell, noveltyOf } from "./functions.mjs";
+import { changeCells, noveltyOf } from "./functions.mjs";
 import { update } from "./state.mjs";
 
 /** @param {string} text with commands in backquotes */
@@ -28,16 +29,19 @@ function measureTile({ name, missing, before, after, change, interval, direction
 
 /** @param {import("./data.mjs").Breakdown} breakdown */
 function causeCard(breakdown) {
-  const rows = breakdown.causes.flatMap(({ name, under, isTotal }) => {
+  const rows = breakdown.causes.flatMap(({ name, under, inside, isTotal }) => {
     const row = breakdown.functions.find((each) => each.name === name);
     if (!row) return [];
     const isNamed = !under || name.includes(under);
-    const notes = [noveltyOf(row), isTotal && "with its callees", !isNamed && `under ${under}`];
+    const tag = [noveltyOf(row), isTotal && "with its callees"].filter(Boolean).join(", ");
     return choiceRow(
       `cause ${breakdown.id} ${row.id}`,
       () => update({ view: "functions", metric: breakdown.id, fn: name, zoom: "", search: "" }),
-      ...changeCells(isTotal ? row.total : row.self, breakdown),
-      nameCell(name, notes.filter(Boolean).join(", ")),
+      ...changeCells(isTotal ? row.total : row.own, breakdown),
+      taggedNameCell(name, tag, [
+        [", in ", inside],
+        [", under ", !isNamed && under],
+      ]),
     );
   });
   const flame = () => update({ view: "flame", metric: breakdown.id, zoom: "" });
@@ -69,7 +73,7 @@ export function drawVerdict() {
     make(
       "p.faint",
       {},
-      explained.length ? `~ within ${data.noise}` : `No function changed by more than ${data.noise}.`,
+      `${explained.length ? "~ within" : "No function changed by more than"} ${data.noise}`,
     ),
   );
 }

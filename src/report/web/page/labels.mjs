@@ -72,7 +72,7 @@ export function nameOfId(key, id) {
  * @param {string} value
  */
 export function labelText(key, value) {
-  if (!value) return "(none)";
+  if (!value) return key === "mode" ? "user" : "(none)";
   const isId = ["pid", "tid", "goroutine"].includes(key) && /^\d+$/.test(value);
   return isId ? `${nameOfId(key, value)} ${value}`.trim() : value;
 }
@@ -138,6 +138,8 @@ export function drawLabels(selection) {
   const cards = [...keys]
     .sort((a, b) => order.indexOf(a) - order.indexOf(b))
     .flatMap((key) => labelCard(selection, key));
+  const tellsLittle = (/** @type {Element} */ card) => Number(!card.querySelector("tr + tr"));
+  cards.sort((a, b) => tellsLittle(a) - tellsLittle(b));
   fill(byId("labels"), ...cards, !cards.length && emptyNote("No label matches."));
   for (const row of byId("labels").querySelectorAll("[aria-current=true]")) {
     const list = /** @type {Element} */ (row.closest(".values"));

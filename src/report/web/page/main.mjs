@@ -1,6 +1,6 @@
 // Draws the page from the state, again whenever that changes.
 import { byId, fill } from "../shared/dom.mjs";
-import { fitNames } from "./cells.mjs";
+import { fitNames } from "../shared/name_cell.mjs";
 import { whyEmpty } from "./empty.mjs";
 import { drawFindings } from "./findings.mjs";
 import { connectFlame, drawFlame } from "./flame.mjs";
