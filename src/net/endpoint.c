@@ -8,6 +8,7 @@
 #include "net/access.h"
 #include "net/address.h"
 #include "net/http_server.h"
+#include "net/waiting.h"
 #include "profile/formats/legacy_print.h"
 #include "profile/formats/pprof.h"
 #include "profile/load/live.h"
@@ -22,6 +23,7 @@
     "/allocs\">allocs</a>: what was allocated since the start, or in the next ?seconds=N"
 /* Alloy allows one second more than it asks for. */
 #define NAME_PATIENCE (500 * MILLISECOND)
+#define LONGEST_BLOCK_GAP (300 * SECOND)
 #define CLIENT_CHECK_INTERVAL (250 * MILLISECOND)
 
 enum { USUAL_SECONDS = 30, MOST_SECONDS = 3600, LONGEST_COMMAND = 1 << 20 };
@@ -33,6 +35,7 @@ struct endpoint {
     struct live_reader *live_reader;
     unsigned profiles;
     pid_t root;
+    struct block_total blocks;
 };
 
 static void set_content(struct http_response *response, const char *type)
@@ -55,6 +58,13 @@ static void add_header(struct http_response *response, const char *name, const c
 static void set_text(struct http_response *response)
 {
     set_content(response, "text/plain; charset=utf-8");
+}
+
+static void set_profile(struct http_response *response, const struct profile *profile)
+{
+    set_content(response, "application/octet-stream");
+    add_header(response, "Content-Disposition", "attachment");
+    pprof_encode(profile, &response->body);
 }
 
 __attribute__((format(printf, 3, 4))) static void refuse(struct http_response *response,
@@ -176,7 +186,7 @@ static void serve_profile(const struct endpoint *endpoint, enum run_profile kind
     if (!(endpoint->profiles & profile_kinds[kind].bit))
         return refuse(response, 404, "This profile is not being recorded: it needs --%s%s",
                       profile_kinds[kind == RUN_BLAME ? RUN_WALL : kind].name,
-                      is_heap ? " and Vigil's agent" : "");
+                      is_heap ? " and Vigil's agent, or Go" : "");
     if (seconds > MOST_SECONDS || (has_seconds && !seconds))
         return refuse(response, 400, "seconds must be a whole number from 1 to %d", MOST_SECONDS);
     if (has_seconds && is_text)
@@ -196,10 +206,52 @@ static void serve_profile(const struct endpoint *endpoint, enum run_profile kind
         set_text(response);
         legacy_print_heap(profile, &response->body);
     } else {
-        set_content(response, "application/octet-stream");
-        add_header(response, "Content-Disposition", "attachment");
-        pprof_encode(profile, &response->body);
+        set_profile(response, profile);
     }
+    profile_free(profile);
+}
+
+/* Without seconds, they answer from the time that is already recorded. */
+static struct profile *load_waiting(struct endpoint *endpoint, const struct http_request *request,
+                                    bool is_block, int64_t seconds, struct error *error)
+{
+    struct live_reader *live_reader = endpoint->live_reader;
+    struct profile *profile = NULL;
+    struct hold hold;
+
+    live_reader_hold(live_reader, &hold);
+
+    const int64_t end =
+        seconds ? hold.time + seconds * SECOND : MAX(hold.time - WAITING_DELAY, SECOND / 2);
+    const int64_t length = seconds ? seconds * SECOND : is_block ? LONGEST_BLOCK_GAP : SECOND / 4;
+    const struct range range = {MAX(end - length, 0), end};
+
+    live_reader_move_hold(live_reader, &hold, range.from);
+    if (wait_until(live_reader, request, end + WAITING_DELAY))
+        profile =
+            is_block ? waiting_blocks(live_reader, range, seconds ? NULL : &endpoint->blocks, error)
+                     : waiting_goroutines(live_reader, range, error);
+    live_reader_release(live_reader, &hold);
+    return profile;
+}
+
+static void serve_waiting(struct endpoint *endpoint, bool is_block,
+                          const struct http_request *request, struct http_response *response)
+{
+    const char *asked = http_argument(request, "seconds");
+    struct error error = {"the client has left"};
+    int64_t seconds = 0;
+
+    if (!(endpoint->profiles & PROFILE_WALL))
+        return refuse(response, 404, "This profile is not being recorded: it needs --wall");
+    if (asked && *asked && (!parse_count(asked, &seconds) || !seconds || seconds > MOST_SECONDS))
+        return refuse(response, 400, "seconds must be a whole number from 1 to %d", MOST_SECONDS);
+
+    struct profile *profile = load_waiting(endpoint, request, is_block, seconds, &error);
+
+    if (!profile)
+        return refuse(response, 500, "No profile: %s", error.text);
+    set_profile(response, profile);
     profile_free(profile);
 }
 
@@ -219,6 +271,11 @@ static void serve_index(const struct endpoint *endpoint, struct http_response *r
                               ? "since the last request, or over the next ?seconds=N"
                               : "over the next ?seconds=N (30)");
     }
+    if (endpoint->profiles & PROFILE_WALL)
+        buffer_add_text(&response->body,
+                        "<li><a href=\"" ROOT_PATH "/goroutine\">goroutine</a>: where they are\n"
+                        "<li><a href=\"" ROOT_PATH
+                        "/block\">block</a>: the time in locks, channels and selects\n");
     buffer_add_text(&response->body,
                     "<li><a href=\"" ROOT_PATH "/cmdline\">cmdline</a>: the command\n</ul>\n");
 }
@@ -246,7 +303,7 @@ static enum run_profile kind_at(const char *route)
 static void handle(void *context, const struct http_request *request,
                    struct http_response *response)
 {
-    const struct endpoint *endpoint = context;
+    struct endpoint *endpoint = context;
     const char *path = request->path;
     /* Alloy knows a wall profile by the path of Go's fgprof. */
     const char *name = strcmp(path, "/debug/fgprof") == 0      ? "wall"
@@ -271,6 +328,8 @@ static void handle(void *context, const struct http_request *request,
         serve_index(endpoint, response);
     } else if (strcmp(name, "cmdline") == 0) {
         serve_command(endpoint, response);
+    } else if (strcmp(name, "goroutine") == 0 || strcmp(name, "block") == 0) {
+        serve_waiting(endpoint, strcmp(name, "block") == 0, request, response);
     } else if (is_symbol) {
         /* Every profile carries its own names. */
         set_text(response);
@@ -338,6 +397,8 @@ void endpoint_close(struct endpoint *endpoint)
         http_server_stop(endpoint->server);
     else
         close(endpoint->socket);
+    if (endpoint->blocks.sum)
+        profile_free(endpoint->blocks.sum);
     free(endpoint->url);
     free(endpoint->token);
     free(endpoint);

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pprof_file import Profile
-from support import MIB, MS, SCRATCH, VIGIL, build, finish, fresh, run, start, wait_until
+from support import MIB, MS, SCRATCH, VIGIL, build, build_go, finish, fresh, run, start, wait_until
 
 SECOND = 1000 * MS
 
@@ -79,6 +79,18 @@ def test_clients_at_once_each_get_their_own_seconds(service):
     assert fgprof.types == ["samples", "wall"]
 
 
+def test_goroutines_are_counted_and_their_blocking_adds_up():
+    with serve(build_go("waits.go"), "crowd", "300", "10m") as served:
+        wait_until(lambda: served.profile("goroutine").total("main.parked") in range(299, 302))
+        assert served.profile("goroutine").types == ["goroutine"]
+        before = served.profile("block")
+        second = served.profile("block?seconds=1")
+        after = served.profile("block")
+    assert after.types == ["contentions", "delay"] and not after.matching("time.Sleep")
+    assert second.total("main.parked") == pytest.approx(300 * SECOND, rel=0.05)
+    assert after.total("main.parked") > before.total("main.parked") + 500 * SECOND
+
+
 def by_key(profile):
     return {(*s.frames, *sorted(s.labels.items())): s.values[1] for s in profile.samples}
 
@@ -112,7 +124,8 @@ def test_a_heap_with_seconds_is_a_change(service):
         ("heap?seconds=0", 400),
         ("heap?seconds=1&debug=1", 400),
         ("profile?seconds=99999", 400),
-        ("goroutine", 404),
+        ("block?seconds=0", 400),
+        ("threadcreate", 404),
         ("gpu", 404),
         ("/elsewhere", 404),
     ],
