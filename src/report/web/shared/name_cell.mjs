@@ -4,7 +4,7 @@ import { make } from "./dom.mjs";
 import { visible } from "./format.mjs";
 import { fitAmong, fitName } from "./names.mjs";
 
-/** @typedef {[string, string | false | null | undefined]} Note a lead, and a name if there is one */
+/** @typedef {[string, string | false | null | undefined]} Note a lead, and a name if any */
 
 /** Of the font of names, rounded up. */
 const GLYPH = 7.3;
