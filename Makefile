@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-cuda-releases verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -89,6 +89,11 @@ bench: all
 	@scripts/need bench
 	@cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	$(PYTHON) bench/run.py $(ONLY)
+
+# Fetches glibc 2.17 and 2.28 from conda-forge, with micromamba.
+test-old-glibc: all
+	@scripts/need test
+	$(PYTHON) -m pytest -q tests/slow/test_old_glibc.py
 
 # Fetches three releases of CUPTI from conda-forge, with micromamba.
 test-cuda-releases: all

@@ -12,6 +12,13 @@ set_target_properties(agent PROPERTIES OUTPUT_NAME vigil SOVERSION 1 C_VISIBILIT
 target_compile_options(agent PRIVATE -O2 -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc
                        -fno-builtin-free -fno-delete-null-pointer-checks -U_FORTIFY_SOURCE
                        -ftls-model=initial-exec -fno-stack-protector)
+# Every import is weak, so that a program without a libc starts too. The agent then stays dormant.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/agent/libvigil.imports)
+file(STRINGS src/agent/libvigil.imports AGENT_IMPORTS REGEX "^[^#]")
+list(JOIN AGENT_IMPORTS "," AGENT_IMPORTS)
+file(CONFIGURE OUTPUT agent_imports.h CONTENT
+     "#define AGENT_IMPORTS \"@AGENT_IMPORTS@\"\n__asm__(\".weak \" AGENT_IMPORTS);\n")
+target_compile_options(agent PRIVATE -include ${CMAKE_BINARY_DIR}/agent_imports.h)
 # Bound at load, so that a signal handler never enters the loader; and never unloaded.
 target_link_options(agent PRIVATE -nostdlib -Wl,-z,now,-z,nodelete
                     -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/libvigil.map)

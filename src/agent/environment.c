@@ -16,15 +16,27 @@ static size_t count_variables(char *const *variables)
     return count;
 }
 
+/* qemu-user gives its environment to a program that may be for another processor. */
+static bool is_emulator(void)
+{
+    const char *slash = strrchr(program_invocation_name, '/');
+
+    return strncmp(slash ? slash + 1 : program_invocation_name, "qemu-", strlen("qemu-")) == 0;
+}
+
 static const char *take_session_text(void)
 {
     const char *hidden = environment_value(environ, HIDDEN_SESSION_VARIABLE);
+    const char *shown = environment_value(environ, SESSION_VARIABLE);
     char *preload = environment_value(environ, "LD_PRELOAD");
 
     if (getauxval(AT_SECURE))
         return NULL;
+    if (!hidden && shown && preload && is_emulator())
+        preload_remove_agent(preload);
     if (!hidden)
-        return environment_value(environ, SESSION_VARIABLE);
+        return shown;
+
     const size_t count = count_variables(environ);
 
     environment_remove(environ, HIDDEN_SESSION_VARIABLE);

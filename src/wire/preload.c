@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_SCRIPT_DEPTH = 4, MAX_SEGMENTS = 16, SCRIPT_LINE = 256 };
+enum { MAX_SCRIPT_DEPTH = 4, MAX_SEGMENTS = 16, MAX_DYNAMIC_ENTRIES = 24, SCRIPT_LINE = 256 };
 
 extern const Elf64_Ehdr __ehdr_start;
 
@@ -24,17 +24,32 @@ static bool is_file(const char *path, struct stat *info)
     return SYSTEM_CALL(STAT, AT_FDCWD, path, info) == 0 && S_ISREG(info->st_mode);
 }
 
+/* Go's position-independent programs have a loader, and no libc for the agent. */
+static bool needs_libraries(long fd, uint64_t dynamic_section)
+{
+    Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES];
+
+    read_at(fd, entries, sizeof entries, dynamic_section);
+    for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES && entries[i].d_tag != DT_NEEDED; i++)
+        if (entries[i].d_tag == DT_NULL)
+            return false;
+    return true;
+}
+
 static enum preload_fit elf_fit(long fd, const Elf64_Ehdr *header)
 {
     Elf64_Phdr segments[MAX_SEGMENTS];
+    bool has_loader = false;
 
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != __ehdr_start.e_machine)
         return PRELOAD_FOREIGN;
     read_at(fd, segments, sizeof segments, header->e_phoff);
-    for (size_t i = 0; i < header->e_phnum && i < MAX_SEGMENTS; i++)
-        if (segments[i].p_type == PT_INTERP)
-            return PRELOAD_FITS;
-    return PRELOAD_STATIC;
+    for (size_t i = 0; i < header->e_phnum && i < MAX_SEGMENTS; i++) {
+        has_loader |= segments[i].p_type == PT_INTERP;
+        if (segments[i].p_type == PT_DYNAMIC && !needs_libraries(fd, segments[i].p_offset))
+            return PRELOAD_STATIC;
+    }
+    return has_loader ? PRELOAD_FITS : PRELOAD_STATIC;
 }
 
 static bool changes_identity(const struct stat *info)

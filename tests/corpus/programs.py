@@ -23,6 +23,7 @@ class Program:
     refuses_root: bool = False  # Root's Vigil starts it through setpriv.
     needs_namespaces: bool = False
     has_heap: bool = True
+    needs_perf: bool = False  # Neither timers nor ptrace may sample it.
     least_complete: float = 0.9
     is_quick: bool = False  # `make test` runs it too.
 
@@ -148,6 +149,7 @@ CHECKERS = [
         "^count_words$",
         prepare=build_words("cc -fsanitize=address,undefined"),
         has_heap=False,
+        needs_perf=True,
         least_complete=0.7,  # LeakSanitizer's clone does not mark its first frame.
         is_quick=True,
     ),
@@ -157,6 +159,7 @@ CHECKERS = [
         "^count_words$",
         prepare=build_words("cc -fsanitize=thread"),
         has_heap=False,
+        needs_perf=True,
     ),
     Program(
         "gdb",

@@ -7,7 +7,7 @@ import re
 import pytest
 from pprof_file import Profile
 from runs import run_program
-from support import MS, NOBODY, fresh, run
+from support import MS, NOBODY, fresh, perf_works, run
 
 NO_STACK = {"[kernel]", "[unsampled]", "[lost]"}
 
@@ -37,7 +37,7 @@ def test_program(program, where, record_property):
 
     print((folder / "summary.txt").read_text())
     cpu = Profile(folder / "cpu.pprof")
-    with_stack = [s for s in cpu.samples if not NO_STACK.issuperset(s.stack)]
+    with_stack = [s for s in cpu.samples if s.stack[-1] not in NO_STACK]
     total, placed = cpu.total(), time_of(with_stack)
     complete = time_of(s for s in with_stack if "[truncated]" not in s.stack)
     figures = {
@@ -51,6 +51,9 @@ def test_program(program, where, record_property):
     # The kernel gives each of its two figures in whole hundredths of a second.
     used = outcome.user + outcome.system
     assert total == pytest.approx(used, abs=used / 20 + 30 * MS)
+    if program.needs_perf and not perf_works(where):
+        assert "`--engine ptrace` takes that risk" in (folder / "summary.txt").read_text()
+        return
     # perf hides system time from an ordinary user, and the kernel only estimates the split.
     assert placed > outcome.user / 2 - 30 * MS
     assert complete >= program.least_complete * placed

@@ -188,13 +188,6 @@ def perf_works(where="plain"):
     return record("true", options="--cpu --engine perf", under=host(where), status=None).status == 0
 
 
-def known_gap(request, reason, applies=True):
-    """Vigil fails the rest of this test as yet. Once it passes, the test fails until this goes."""
-    request.applymarker(
-        pytest.mark.xfail(applies, reason=reason, raises=AssertionError, strict=True)
-    )
-
-
 def engine_option(engine):
     if engine == "perf" and not perf_works():
         pytest.skip("this host refuses perf events")

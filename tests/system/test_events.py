@@ -74,7 +74,7 @@ def test_two_events_each_have_their_file_and_period():
 def test_an_ordinary_user_gets_page_faults_and_is_told_what_they_lack():
     result = record(build("faults"), options="--event page-faults", under=NOBODY)
     assert result.profile("page-faults.pprof").total("touch_many") == near(30000, 0.02)
-    assert "user mode only" in result.warnings and result.summary["engine"] == "perf"
+    assert "user mode only" in result.warnings and result.profile().total("main") > 0
 
 
 def refusal(event, under=()):

@@ -89,6 +89,11 @@ def test_a_sanitized_program_starts_however_it_is_run(flags, through):
     assert (result.out, result.err) == ("ok\n", "")
 
 
+def test_a_tracer_sees_no_signal_of_vigils():
+    result = record("strace", "-f", "-e", "trace=none", build("brief"), options="-q")
+    assert result.err == "+++ exited with 0 +++\n"
+
+
 @pytest.mark.parametrize("tool", ["helgrind", "drd"])
 def test_a_race_detector_finds_nothing_in_the_agent(tool):
     command = ["valgrind", "-q", f"--tool={tool}", "--error-exitcode=1"]
@@ -138,12 +143,17 @@ def test_a_recorder_without_memory_keeps_the_programs_status(mebibytes):
     assert result.out == "300000\n"
 
 
+def has_seen_a_child(folder):
+    report = run(VIGIL, "report", folder, "--from=0", "-o", fresh(), status=None, env=NO_GRAPHS)
+    return " child " in report.out + report.err
+
+
 def test_after_a_crash_of_the_recorder_signals_and_status_still_pass_and_files_are_written():
     folder = fresh()
     script = "trap 'exit 7' TERM; echo ready; while :; do sleep 0.02; done"
     vigil = start(VIGIL, "run", "-o", folder, "sh", "-c", script, env=NO_GRAPHS)
     vigil.stdout.readline()
-    wait_until(lambda: "wait" in run(VIGIL, "convert", "--wall", "--to=folded", folder, status=None).out)
+    wait_until(lambda: has_seen_a_child(folder))
     os.kill(vigil.pid, signal.SIGSEGV)
     assert "the recorder crashed; the command runs on" in vigil.stderr.readline()
     os.kill(vigil.pid, signal.SIGTERM)

@@ -172,7 +172,7 @@ def test_under_vigil_run_the_calls_join_its_recording():
     unused = fresh()
     result = record(build("phases", *LIBRARY), "stop", unused)
     assert not unused.exists() and "profiling enabled" not in result.err
-    assert re.search(r"solve .* 977 KiB +1,000 .* solve\n", result.err)
+    assert re.search(r"solve .* 977 KiB +1,000 .* burn\n", result.err)
     wall = Profile(result.folder / "phases/phases_BenchmarkSolve.wallprof")
     assert wall.total() == near(dict(benchmarks(result.folder))["BenchmarkSolve"]["ns/op"], 0.001)
 

@@ -89,7 +89,7 @@ def test_a_program_that_leaves_perfs_cpus_is_taken_over():
     engine_option("perf")
     first, second = sorted(os.sched_getaffinity(0))[:2]
     command = ["taskset", "-c", second, build("split")]
-    result = record(*command, options="--cpu", under=["taskset", "-c", first])
+    result = record(*command, options="--cpu --no-agent", under=["taskset", "-c", first])
     assert "perf engine delivered nothing" in result.warnings
     assert result.profile().total("heavy", "main") == near(1200 * MS, 0.2)
 
@@ -194,12 +194,8 @@ def test_the_users_preload_reaches_the_program_but_not_vigil():
 
 
 @pytest.mark.parametrize("through", ["nothing", "env", "static"])
-@pytest.mark.parametrize("kind", ["address", "musl"])
-def test_the_agent_stays_out_where_it_would_do_harm(kind, through):
-    if kind == "musl":
-        program = short_split(compiler="musl-gcc")
-    else:
-        program = short_split("-fsanitize=address")
+def test_a_sanitized_program_is_profiled_without_the_agent(through):
+    program = short_split("-fsanitize=address")
     before = {"nothing": [], "env": ["env"], "static": ["env", build("timed", "-static")]}[through]
     result = record(*before, program, options="-q", env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert (result.out.split()[0], result.err) == ("ok", "")

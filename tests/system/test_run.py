@@ -25,7 +25,6 @@ from support import (
     finish,
     fresh,
     host,
-    known_gap,
     near,
     perf_works,
     record,
@@ -65,42 +64,33 @@ def timed_job(job, where):
     return record(build("timed"), *command, options="--cpu", under=host(where))
 
 
-def is_kernel_hidden(where):
-    return perf_works(where) and not (IS_ROOT and where == "plain")
-
-
 @pytest.mark.parametrize("where", HOSTS)
 @pytest.mark.parametrize("job", ["kernel", "short_children", "crowd", "slow_exits"])
 def test_what_has_no_stack_makes_up_the_kernels_total_and_is_explained(job, where):
     result = timed_job(job, where)
     profile = result.profile()
     assert profile.total() == near(int(result.out.split()[-1]), 0.03)
-    if profile.total("[unsampled]") > profile.total() / 5:
-        assert "[unsampled]" in result.warnings
-    if job == "kernel" and is_kernel_hidden(where):
-        assert "--engine timer" in result.warnings
+    if profile.total("[unsampled]") > profile.total() / 4:
+        assert "[unsampled]" in result.warnings or "has no stack" in result.warnings
+    if job == "slow_exits":
+        assert profile.total("[process exit]") > 0.8 * profile.total("[unsampled]") > 0
 
 
 @pytest.mark.parametrize("where", HOSTS)
-def test_system_time_is_placed_under_its_caller(where, request):
+def test_system_time_is_placed_under_its_caller(where):
     profile = timed_job("kernel", where).profile()
-    known_gap(request, "perf hides the kernel from an ordinary user", is_kernel_hidden(where))
-    assert profile.total("read") + profile.total("write") > 0.9 * profile.total()
+    assert profile.total("read") + profile.total("write") > 0.95 * profile.total()
 
 
 @pytest.mark.parametrize("where", HOSTS)
-def test_the_work_of_short_children_is_placed(where, request):
+def test_the_work_of_short_children_is_placed(where):
     profile = timed_job("short_children", where).profile()
-    known_gap(request, "perf misses what is shorter than its period", perf_works(where))
     assert profile.total("work") == near(750 * MS, 0.25)
 
 
 @pytest.mark.parametrize("where", HOSTS)
-def test_the_work_of_a_crowd_of_threads_is_placed(where, request):
-    placed = timed_job("crowd", where).profile().total("work")
-    assert 600 * MS < placed < 1050 * MS
-    known_gap(request, "the end of each thread is unsampled")
-    assert placed > 950 * MS
+def test_the_work_of_a_crowd_of_threads_is_placed(where):
+    assert timed_job("crowd", where).profile().total("work") == near(1000 * MS, 0.05)
 
 
 @pytest.mark.parametrize("where", HOSTS)

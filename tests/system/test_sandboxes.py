@@ -90,6 +90,12 @@ def test_perf_carries_on_where_the_timers_must_stop():
     check_work(record(build("sandboxed"), "no_sigreturn", options=HEAP), 300)
 
 
+def test_timers_stop_even_where_the_recorder_is_out_of_reach():
+    result = record(build("sandboxed"), "no_descriptors")
+    assert result.out == "ok\n" and "cannot reach the recorder" in result.warnings
+    assert not perf_works() or result.profile().total("work") == near(300 * MS, 0.1)
+
+
 def test_ptrace_carries_on_under_a_filter_that_is_known_to_allow_it():
     result = record(build("sandboxed"), "no_sigreturn", options=HEAP, under=host("no-perf"))
     assert result.out == "ok\n" and result.profile().total("work") > 200 * MS

@@ -13,7 +13,7 @@ GO_COMPILERS = sorted(
 
 
 def with_stacks(profile):
-    return [s for s in profile.samples if not {"[kernel]", "[unsampled]"}.issuperset(s.stack)]
+    return [s for s in profile.samples if s.stack[-1] not in ("[kernel]", "[unsampled]")]
 
 
 def share(samples, condition):

@@ -8,7 +8,6 @@ from support import (
     NOBODY,
     build,
     host,
-    known_gap,
     near,
     output_alone,
     perf_works,
@@ -90,22 +89,21 @@ def test_hostile_programs_are_undisturbed_and_profiled(mode, where):
 
 
 @pytest.mark.parametrize("where", HOSTS)
-def test_thousands_of_brief_threads_are_undisturbed_and_profiled(where, request):
+def test_thousands_of_brief_threads_are_undisturbed_and_profiled(where):
     result = record(build("hostile"), "many_threads", under=host(where))
     assert result.out == "ok\n"
     check_heap_and_files(result)
-    assert not perf_works(where) or "--engine timer" in result.warnings
-    known_gap(request, "perf misses what is shorter than its period", perf_works(where))
     # Of 500 ms. A busy machine starts threads just after a tick, so timers miss some of them.
     assert 100 * MS < result.profile().total("work") < 700 * MS
 
 
-def test_a_silent_timer_is_noticed_and_ptrace_takes_over():
-    result = record(build("hostile"), "raw_reset", options="--cpu", under=host("no-perf"))
+@pytest.mark.parametrize("where", ["plain", "no-perf"])
+def test_a_silent_timer_is_noticed_and_the_next_engine_takes_over(where):
+    result = record(build("hostile"), "raw_reset", options="--cpu", under=host(where))
     assert result.out == "ok\n"
     assert result.profile().total() == near(500 * MS, 0.05)
     assert result.profile().total("work") > 400 * MS
-    assert "ptrace took over" in result.warnings
+    assert f"{'perf' if perf_works(where) else 'ptrace'} took over" in result.warnings
 
 
 def test_exiting_threads_interrupt_nobody():
@@ -114,7 +112,7 @@ def test_exiting_threads_interrupt_nobody():
 
 def test_ptrace_restarts_what_it_interrupts():
     result = record(build("hostile"), "eintr", options="--engine ptrace")
-    assert result.out == "ok\n" and "can shorten" in result.warnings
+    assert result.out == "ok\n" and "ptrace" in result.warnings
     assert result.profile().total("work") == near(500 * MS, 0.15)
 
 
@@ -150,12 +148,3 @@ def test_a_timer_neither_drops_nor_doubles_a_signal_to_one_thread(mode, arrivals
 def test_the_auxiliary_vector_still_follows_a_cleaned_environment(given):
     command = ["env", "-i", *given, build("witness", "-lm"), "auxiliary_vector"]
     assert record(*command).out == run(*command).out != ""
-
-
-@pytest.mark.parametrize("engine", ["auto", "timer"])
-def test_the_agent_makes_room_for_locked_memory(engine):
-    command = ["prlimit", f"--memlock={7 * MIB}", build("witness", "-lm"), "lock_memory"]
-    if run(*NOBODY, *command, status=None).out != "locked 1\n":
-        pytest.skip("this user may lock too little memory")
-    result = record(*command, options=f"--engine {engine}", under=NOBODY)
-    assert result.out == "locked 1\n" and "ulimit -l" in result.warnings

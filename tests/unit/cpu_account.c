@@ -82,6 +82,38 @@ static void a_late_timer_hit_does_not_repeat_what_was_settled(void **state)
     assert_int_equal(cpu_time(ANY, ANY), PERIOD + 5 * SECOND);
 }
 
+/* Threads that each use `used`, and whose hits weigh `hits` in turn. */
+static void end_timed_threads(int64_t used, const int64_t *hits, size_t count)
+{
+    struct process *process = begin_process()->process;
+
+    process->has_timers = true;
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = thread_begin(capture, process, process->pid + 1 + (pid_t)i, at(0));
+
+        if (hits[i])
+            sample(thread, ENGINE_TIMER, hits[i]);
+        thread->schedule.run = used;
+        thread->left_at = at(0);
+        thread_end(capture, thread, at(0));
+    }
+    read_back();
+}
+
+static void what_threads_lack_goes_to_their_own_samples(void **state)
+{
+    (void)state;
+    end_timed_threads(20 * MS, (int64_t[]){16 * MS, 15 * MS, 20 * MS}, 3);
+    assert_int_equal(cpu_time(ANY, stack("work")), 60 * MS);
+}
+
+static void a_hit_that_stands_for_other_threads_is_not_added_to(void **state)
+{
+    (void)state;
+    end_timed_threads(3 * MS, (int64_t[]){4 * MS, 4 * MS, 4 * MS, 0, 4 * MS}, 5);
+    assert_int_equal(cpu_time(ANY, stack("work")), 16 * MS);
+}
+
 static void time_from_before_the_recording_is_left_out(void **state)
 {
     struct thread *thread = begin_process();
@@ -158,6 +190,8 @@ int main(void)
         SCRIPT(a_gap_waits_for_samples_that_may_be_under_way),
         SCRIPT(a_gap_is_lost_samples_then_system_time_then_unsampled),
         SCRIPT(a_gap_goes_to_the_thread_that_lacks_it),
+        SCRIPT(what_threads_lack_goes_to_their_own_samples),
+        SCRIPT(a_hit_that_stands_for_other_threads_is_not_added_to),
         SCRIPT(a_late_timer_hit_does_not_repeat_what_was_settled),
         SCRIPT(time_from_before_the_recording_is_left_out),
         cmocka_unit_test(any_run_adds_up_to_what_the_kernel_charged),

@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -140,6 +141,13 @@ static void mode_no_sigreturn(void)
     CHECK(raise(SIGURG) == 0);
 }
 
+/* As in sshd, the agent has no descriptor with which to ask for a memory of its own. */
+static void mode_no_descriptors(void)
+{
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, 1}) == 0);
+    mode_no_sigreturn();
+}
+
 static void mode_errors(void)
 {
     static const int refused[] = {SYS_getpid, SYS_nanosleep, SYS_process_vm_readv, SYS_socket};
@@ -190,6 +198,7 @@ static const struct mode modes[] = {
     {"bare", mode_bare},
     {"strict", mode_strict},
     {"no_sigreturn", mode_no_sigreturn},
+    {"no_descriptors", mode_no_descriptors},
     {"errors", mode_errors},
     {"refused", mode_refused},
     {"work", mode_work},

@@ -136,8 +136,7 @@ static void mode_pid_namespace(void)
     _exit(0);
 }
 
-/* 600 children of half a millisecond each. */
-/* 750 ms of work, whose estimate has a standard error of 5%. */
+/* 1,500 children do 750 ms of work, whose estimate has a standard error of 5%. */
 static void mode_short_children(void)
 {
     for (int i = 0; i < 1500; i++) {

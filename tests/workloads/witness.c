@@ -294,13 +294,6 @@ static void mode_auxiliary_vector(void)
             printf("pages of %d\n", (int)entry->a_un.a_val);
 }
 
-static void mode_lock_memory(void)
-{
-    printf("locked %d\n", mlockall(MCL_CURRENT) == 0);
-    hold_memory();
-    work(200 * MS);
-}
-
 static int count_entries(const char *folder)
 {
     DIR *listing = opendir(folder);
@@ -337,7 +330,6 @@ static const struct mode modes[] = {
     {"belongings", mode_belongings},
     {"restored_masks", mode_restored_masks},
     {"auxiliary_vector", mode_auxiliary_vector},
-    {"lock_memory", mode_lock_memory},
     {"masked_handler", mode_masked_handler},
     {"small_spawn", mode_small_spawn},
     {"show", show_signal_state},

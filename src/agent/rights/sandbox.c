@@ -84,7 +84,8 @@ struct unconfined sandbox_prepare(const struct sock_fprog *filter)
     const struct unconfined before = {agent_link(), forbidden_calls, timers_are_on()};
 
     count_filter(1, forbidden);
-    if (before.link && thread_has_storage() && !agent_is_borrowed()) {
+    /* Timers outlast the link, until their next hit. */
+    if ((before.link || before.had_timers) && thread_has_storage() && !agent_is_borrowed()) {
         KEEP_ERRNO();
 
         if (before.had_timers && (forbidden & HIT_CALLS))

@@ -2,6 +2,7 @@
  * its rights differ from theirs. */
 #include "agent/rights/rights.h"
 
+#include "agent/sampling/perf_request.h"
 #include "wire/system/rights.h"
 
 #include <sched.h>
@@ -31,6 +32,7 @@ static void move_or_leave(struct shared_header *header)
         is_alone = true;
     } else {
         sandbox_report(CONFINED_OUT_OF_REACH, forbidden_calls);
+        perf_ask(PERF_FOR_PROCESS);
         agent_leave(agent_link());
     }
 }

@@ -8,12 +8,14 @@
 #include "base/clock.h"
 #include "wire/system/digits.h"
 #include "wire/system/lines.h"
+#include "wire/system/rights.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 enum { LONGEST_STOP_MS = 200 };
@@ -238,9 +240,24 @@ static void arm_other_threads(const struct link *link)
         SYSTEM_CALL(CLOSE, folder);
 }
 
+/* A signal that meets a breakpoint makes a debugger report it twice. An emulator, which is known by
+ * giving no vDSO, has signal frames and timers of its own making. */
+static bool is_supervised(void)
+{
+    static enum { UNKNOWN, FREE, SUPERVISED } state;
+
+    if (state == UNKNOWN) {
+        const uint64_t tracer = rights_find_tracer();
+
+        state = (tracer && tracer != agent.session.pid) || !getauxval(AT_SYSINFO_EHDR) ? SUPERVISED
+                                                                                       : FREE;
+    }
+    return state == SUPERVISED;
+}
+
 bool timers_can_start(void)
 {
-    return calls_are_allowed(CALL_BIT(TIMER_CREATE) | CALL_BIT(SIGNAL_STACK));
+    return calls_are_allowed(CALL_BIT(TIMER_CREATE) | CALL_BIT(SIGNAL_STACK)) && !is_supervised();
 }
 
 bool timers_are_on(void)

@@ -38,11 +38,14 @@ static inline void machine_state_at_signal(const ucontext_t *context, struct mac
     state->known = (1 << MACHINE_SENT_REGISTERS) - 1;
 }
 
-/* Tells where a signal found its thread from nearly any other place. */
+/* Tells where a signal found its thread from nearly any other moment, even in a tight loop. */
 static inline uint64_t machine_place_at_signal(const ucontext_t *context)
 {
-    return (uint64_t)context->uc_mcontext.gregs[REG_RIP] ^
-           (uint64_t)context->uc_mcontext.gregs[REG_RSP] << 16;
+    uint64_t place = 0;
+
+    for (int i = REG_R8; i <= REG_RIP; i++)
+        place = place * 0x9e3779b97f4a7c15 + (uint64_t)context->uc_mcontext.gregs[i];
+    return place;
 }
 
 /* What pthread_self returns, or 0 in a clone child whose thread-local storage is blank.

@@ -8,13 +8,23 @@
 
 #define STAT_RESOLUTION (10 * MILLISECOND)
 
-enum { MOST_RUNNING_THREADS = 64 };
+enum { MOST_RUNNING_THREADS = 64, LONGEST_TAIL_STEPS = 8 };
 
 static void add_record(struct capture *capture, int64_t time, struct cpu_record cpu)
 {
     capture->accounts->accounted += cpu.weight;
     if (capture_wants(capture, PROFILE_CPU))
         capture_add(capture, (struct record){RECORD_CPU, time, .cpu = cpu});
+}
+
+static void draw_hit(struct thread *thread, const struct cpu_sample *sample, int64_t weight)
+{
+    thread->drawn_hit.among += weight;
+    if (weight > 0 &&
+        hash_mix((uint64_t)sample->time) % (uint64_t)thread->drawn_hit.among < (uint64_t)weight) {
+        thread->drawn_hit.stack = sample->stack;
+        thread->drawn_hit.labels = thread->labels;
+    }
 }
 
 void accounts_add_sample(struct capture *capture, struct thread *thread,
@@ -41,6 +51,7 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
     if (sample->engine == ENGINE_TIMER) {
         thread->accounted_at_sample = thread->cpu_accounted;
         thread->is_left_to_perf = false;
+        draw_hit(thread, sample, weight);
     }
     add_record(capture, sample->time,
                (struct cpu_record){thread->id, sample->stack, thread->labels, weight, 1,
@@ -215,11 +226,40 @@ void accounts_settle(struct capture *capture, struct process *process, int64_t s
     settle(capture, process, still_to_come(capture, process, delay), now);
 }
 
+/* A first hit weighs a tick, which on average makes up for the time after the last. On a saturated
+ * machine it falls short, because ticks find a thread less often. What all threads together lack is
+ * then shared out by each one's own samples. */
+static void share_out_tail(struct capture *capture, struct thread *thread, int64_t time)
+{
+    struct accounts *accounts = capture->accounts;
+    const int64_t tail = thread->schedule.run - thread->cpu_accounted;
+
+    if (!thread->left_at || thread->is_tail_shared ||
+        tail > LONGEST_TAIL_STEPS * MAX(capture->cpu_period, capture->kernel_tick))
+        return;
+    thread->is_tail_shared = true;
+    accounts->thread_balance += tail;
+
+    const int64_t share = thread->drawn_hit.among ? MIN(tail, accounts->thread_balance) : 0;
+
+    if (share <= 0)
+        return;
+    accounts->thread_balance -= share;
+    thread->cpu_accounted += share;
+    thread->process->cpu.accounted += share;
+    add_record(
+        capture, MIN(time, thread->left_at),
+        (struct cpu_record){thread->id, thread->drawn_hit.stack, thread->drawn_hit.labels, share});
+    wall_add_running(capture, thread, thread->drawn_hit.stack, share);
+}
+
 void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t time)
 {
     struct process *process = thread->process;
     const int64_t gap = thread->schedule.run - thread->cpu_accounted;
 
+    if (process->has_timers)
+        share_out_tail(capture, thread, time);
     if (process->cpu.threads_used >= 0)
         process->cpu.threads_used =
             thread->left_at ? process->cpu.threads_used + thread->schedule.run : -1;
@@ -235,9 +275,11 @@ static void explain_exits(struct capture *capture, struct process *process, int6
 {
     int64_t by_threads = process->cpu.base ? -1 : process->cpu.threads_used;
 
-    ARRAY_EACH (thread, process->threads)
+    ARRAY_EACH (thread, process->threads) {
+        share_out_tail(capture, *thread, time);
         if (by_threads >= 0)
             by_threads = (*thread)->left_at ? by_threads + (*thread)->schedule.run : -1;
+    }
     if (by_threads >= 0 && process->cpu.threads_begun > 1)
         fill_known(capture, process, FRAME_THREAD_EXIT, reported - by_threads, time);
     fill_known(capture, process, FRAME_PROCESS_EXIT, process->cpu.used - reported, time);

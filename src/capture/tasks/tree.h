@@ -31,6 +31,10 @@ struct thread {
     int64_t gone_at; /* when it was found gone; its last events may still be on their way */
 
     int64_t cpu_accounted, accounted_at_sample;
+    struct {
+        int64_t stack, labels, among; /* `among` is the weight of them all */
+    } drawn_hit;                      /* one of its timer's hits, by weight */
+    bool is_tail_shared;
     /* For noticing an engine that delivers nothing. */
     int64_t run_at_sample, user_when_suspected;
     uint64_t perf_branch; /* whose samples count */

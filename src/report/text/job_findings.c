@@ -71,8 +71,8 @@ static void warn_of_endings(struct job *job)
 static int weakness(const struct job_rank *rank)
 {
     if (!rank->has_cpu || rank->engine == ENGINE_NONE)
-        return 2 * ENGINE_LIMIT;
-    return 2 * (int)rank->engine + (rank->engine == ENGINE_PERF && !rank->sees_kernel);
+        return 3;
+    return rank->engine == ENGINE_PTRACE ? 2 : rank->engine == ENGINE_PERF && !rank->sees_kernel;
 }
 
 static const struct job_rank *best_equipped(const struct job *job)

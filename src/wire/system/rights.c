@@ -28,6 +28,20 @@ unsigned rights_count_filters(void)
     return count;
 }
 
+static void take_tracer(const char *line, void *pid)
+{
+    if (strncmp(line, "TracerPid:\t", strlen("TracerPid:\t")) == 0)
+        *(uint64_t *)pid = read_digits(line + strlen("TracerPid:\t"), 10);
+}
+
+uint64_t rights_find_tracer(void)
+{
+    uint64_t pid = 0;
+
+    lines_read(OWN_THREAD "/status", take_tracer, &pid);
+    return pid;
+}
+
 static void mix_in(uint64_t *hash, uint64_t value)
 {
     *hash = (*hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);

@@ -29,7 +29,8 @@ static void mode_close_fds(void)
     struct stat info;
     int fds[64];
 
-    closefrom(STDERR_FILENO + 1);
+    for (int fd = STDERR_FILENO + 1; fd < 4096; fd++)
+        close(fd);
     for (size_t i = 0; i < COUNT(fds); i++) {
         snprintf(path, sizeof path, "%s/file%zu", scratch, i);
         fds[i] = open(path, O_RDWR | O_CREAT | O_EXCL, 0600);

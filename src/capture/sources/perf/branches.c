@@ -168,6 +168,21 @@ static void close_branch(struct branch *branch)
     errno = cause;
 }
 
+/* To switch quickly, the kernel lets a thread and its child trade their events, unless one of the
+ * thread's is not inherited. After a trade, the first exec would use up the start of all others. */
+static void pin_events(struct branch *branch)
+{
+    const struct perf_event_attr idle = {.type = PERF_TYPE_SOFTWARE,
+                                         .size = sizeof idle,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .disabled = true,
+                                         .exclude_kernel = true};
+    const int fd = open_event(&idle, branch->tid, -1);
+
+    if (fd >= 0)
+        ARRAY_PUSH(branch->fds, fd);
+}
+
 bool perf_follow(struct perf *perf, pid_t tid, enum branch_start start)
 {
     struct branch branch = {tid, .is_inherited = start == FROM_CHILDS_EXEC};
@@ -186,6 +201,8 @@ bool perf_follow(struct perf *perf, pid_t tid, enum branch_start start)
         ioctl(fd, PERF_EVENT_IOC_ID, &branch.last_id);
         branch.first_id = branch.first_id ? branch.first_id : branch.last_id;
     }
+    if (start == FROM_CHILDS_EXEC)
+        pin_events(&branch);
     ARRAY_PUSH(perf->branches, branch);
     return true;
 }

@@ -67,7 +67,8 @@ static size_t kernel_part(const struct sample_event *event)
 void perf_read_kernel_names(struct perf *perf)
 {
     if (perf_sees_kernel(perf))
-        kernel_names_read(&perf->kernel_names);
+        kernel_names_begin(&perf->kernel_names);
+    kernel_names_wait(&perf->kernel_names);
 }
 
 static int64_t add_kernel_frames(struct capture *capture, const struct sample_event *event,
@@ -76,7 +77,7 @@ static int64_t add_kernel_frames(struct capture *capture, const struct sample_ev
     struct perf *perf = capture->perf;
 
     if (kernel_part(event) > 1 && perf->kernel_samples++ >= UNNAMED_KERNEL_SAMPLES)
-        perf_read_kernel_names(perf);
+        kernel_names_begin(&perf->kernel_names);
     /* The first word is a mark, and the second is no return address. */
     for (size_t i = kernel_part(event); i-- > 1;) {
         const char *name = kernel_name_at(&perf->kernel_names, event->words[i] - (i > 1));

@@ -18,13 +18,13 @@ static int by_address(const void *a, const void *b, void *text)
            (int)strspn((char *)text + left->name, "_");
 }
 
-void kernel_names_read(struct kernel_names *names)
+static void *read_names(void *context)
 {
-    FILE *file = names->is_read ? NULL : fopen("/proc/kallsyms", "re");
+    struct kernel_names *names = context;
+    FILE *file = fopen("/proc/kallsyms", "re");
     char line[1024];
 
-    names->is_read = true;
-    while (file && fgets(line, sizeof line, file)) {
+    while (file && !names->is_unwanted && fgets(line, sizeof line, file)) {
         char *at;
         const uint64_t address = strtoull(line, &at, 16);
 
@@ -37,13 +37,31 @@ void kernel_names_read(struct kernel_names *names)
     }
     if (file)
         fclose(file);
-    if (names->symbols.count)
+    if (names->symbols.count && !names->is_unwanted)
         qsort_r(names->symbols.items, names->symbols.count, sizeof *names->symbols.items,
                 by_address, names->text.bytes);
+    names->is_ready = true;
+    return NULL;
+}
+
+void kernel_names_begin(struct kernel_names *names)
+{
+    if (!names->is_begun)
+        names->is_being_read = pthread_create(&names->reader, NULL, read_names, names) == 0;
+    names->is_begun = true;
+}
+
+void kernel_names_wait(struct kernel_names *names)
+{
+    if (names->is_being_read)
+        pthread_join(names->reader, NULL);
+    names->is_being_read = false;
 }
 
 void kernel_names_free(struct kernel_names *names)
 {
+    names->is_unwanted = true;
+    kernel_names_wait(names);
     ARRAY_FREE(names->symbols);
     buffer_free(&names->text);
 }
@@ -52,7 +70,7 @@ const char *kernel_name_at(const struct kernel_names *names, uint64_t address)
 {
     size_t low = 0;
 
-    for (size_t high = names->symbols.count; low < high;) {
+    for (size_t high = names->is_ready ? names->symbols.count : 0; low < high;) {
         const size_t middle = low + (high - low) / 2;
 
         if (names->symbols.items[middle].address <= address)

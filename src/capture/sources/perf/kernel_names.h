@@ -6,6 +6,8 @@
 #include "base/array.h"
 #include "base/buffer.h"
 
+#include <pthread.h>
+
 struct kernel_symbol {
     uint64_t address;
     size_t name; /* its place in `text` */
@@ -14,11 +16,15 @@ struct kernel_symbol {
 struct kernel_names {
     ARRAY(struct kernel_symbol) symbols;
     struct buffer text;
-    bool is_read;
+    pthread_t reader;
+    bool is_begun, is_being_read;
+    _Atomic bool is_ready, is_unwanted;
 };
 
-/* It takes some tens of milliseconds. Where the addresses are hidden, nothing gets a name. */
-void kernel_names_read(struct kernel_names *names);
+/* It takes some tens of milliseconds, in which perf's rings could overflow, so a thread does it.
+ * Until then, and where the addresses are hidden, nothing gets a name. */
+void kernel_names_begin(struct kernel_names *names);
+void kernel_names_wait(struct kernel_names *names);
 void kernel_names_free(struct kernel_names *names);
 /* With KERNEL_SUFFIX; or NULL. */
 const char *kernel_name_at(const struct kernel_names *names, uint64_t address);
