@@ -128,8 +128,8 @@ def test_time_in_c_belongs_to_the_calling_goroutine(go, engine):
 def test_labels_are_those_of_the_sample_s_own_moment(go, engine):
     program = build_go("labels.go", flags=("-ldflags=-s -w",), go=go)
     result = record(program, options=engine_option(engine))
-    wall = result.profile("wall.pprof")
-    for profile in (wall,):
+    cpu, wall = result.profile(), result.profile("wall.pprof")
+    for profile in (cpu, wall):
         for function, tenant in (("main.serveA", "a"), ("main.serveB", "b")):
             served = profile.matching(function, "main.burn")
             assert share(served, lambda s, want=tenant: s.labels.get("tenant") == want) > 0.9

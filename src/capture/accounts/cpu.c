@@ -54,7 +54,8 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
         draw_hit(thread, sample, weight);
     }
     add_record(capture, sample->time,
-               (struct cpu_record){thread->id, sample->stack, thread->labels, weight, 1,
+               (struct cpu_record){thread->id, sample->stack,
+                                   runtimes_label(capture, thread, sample->stack), weight, 1,
                                    sample->in_kernel});
     wall_add_running(capture, thread, sample->stack, weight);
 }
