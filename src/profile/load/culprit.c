@@ -25,7 +25,7 @@ static bool consider(struct culprit *best, struct culprit *fallback, struct culp
     }
     if (best->function)
         return true;
-    if (!fallback->function)
+    if (!fallback->caller)
         *fallback = next;
     else if (is_unnamed(fallback->function) && !*fallback->caller && !is_unnamed(next.function))
         fallback->caller = next.function;

@@ -64,11 +64,18 @@ function fitCell(cell, columns, names) {
   note.textContent = below(each);
 }
 
+/** @param {Element} cell */
+function columnsOf(cell) {
+  const { paddingLeft, paddingRight } = getComputedStyle(cell);
+  const width = cell.clientWidth - parseFloat(paddingLeft) - parseFloat(paddingRight);
+  return Math.floor(width / GLYPH);
+}
+
 /** @param {Element} view */
 export function fitNames(view) {
   const tables = [...view.querySelectorAll("tbody")].map((body) => {
     const cells = [...body.querySelectorAll("td.name")];
-    return { cells, columns: Math.floor(((cells[0]?.clientWidth ?? 0) - 16) / GLYPH) };
+    return { cells, columns: cells.length && columnsOf(cells[0]) };
   });
   for (const { cells, columns } of tables) {
     const names = cells.map((cell) => cell.getAttribute("title") ?? "");
