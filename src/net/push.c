@@ -207,15 +207,17 @@ static void send_interval(struct push *push, int64_t end)
 {
     /* The server takes no differences, so allocations are those of the interval alone. */
     const struct range range = {push->hold.time, end, .has_only_living = true};
+    int64_t patience = NAME_PATIENCE; /* One wait serves every kind. */
 
     EACH_KIND (kind) {
         if (!profile_kinds[kind].route || !(push->profiles & profile_kinds[kind].bit) ||
             range.from >= range.to)
             continue;
 
-        struct profile *profile = live_profile(push->live_reader, kind, range,
-                                               kind ? 0 : NAME_PATIENCE, &push->why_unread);
+        struct profile *profile =
+            live_profile(push->live_reader, kind, range, patience, &push->why_unread);
 
+        patience = 0;
         if (!profile) {
             push->unread++;
             continue;

@@ -3,14 +3,19 @@
 #include "symbols/address_space.h"
 
 #include "base/file.h"
+#include "symbols/copied_code.h"
 #include "symbols/elf/locate.h"
 #include "symbols/module_private.h"
 #include "symbols/module_rules.h"
 #include "unwind/walk.h"
 
+/* Real JITs must not pay much for the search for copies. */
+enum { MOST_FAILED_SEARCHES = 2, MOST_SEARCHED = 8 << 20 };
+
 struct region {
     uint64_t start, end, bias;
     struct module *module; /* NULL for JIT code */
+    struct module *former; /* of which that may be a copy in place, with the same bias */
 };
 
 struct address_space {
@@ -21,6 +26,7 @@ struct address_space {
     struct module *jit;        /* made when JIT code is first met */
     struct module *parent_jit; /* names the JIT code that a fork inherited */
     uint64_t jit_reuses;
+    unsigned failed_searches;
     struct region runtimes[RUNTIME_LIMIT]; /* A runtime is never unloaded. */
 };
 
@@ -62,9 +68,17 @@ static struct module *jit_module(struct address_space *space)
     return space->jit;
 }
 
+static void recognise_copy(struct address_space *space, struct region region, uint64_t address);
+
 static struct rule ask_rule(const struct unwind_source *source, uint64_t address)
 {
     const struct region *region = region_at(source, address);
+
+    if (region && !region->module) {
+        recognise_copy(space_of(source), *region, address);
+        region = region_at(source, address);
+    }
+
     struct rule rule = {RULE_UNMAPPED};
 
     if (region && region->module)
@@ -155,6 +169,8 @@ static void count_mappings(const struct region *regions, size_t count, int chang
     for (size_t i = 0; i < count; i++)
         if (regions[i].module)
             regions[i].module->mappings += (size_t)change;
+        else if (regions[i].former)
+            regions[i].former->mappings += (size_t)change;
 }
 
 struct address_space *address_space_new(struct module_set *modules)
@@ -174,6 +190,7 @@ struct address_space *address_space_copy(const struct address_space *parent, pid
     space->source = parent->source;
     space->modules = parent->modules;
     space->pid = child;
+    space->failed_searches = parent->failed_searches;
     memcpy(space->runtimes, parent->runtimes, sizeof space->runtimes);
     space->parent_jit = parent->jit ? parent->jit : parent->parent_jit;
     ARRAY_RESERVE(space->regions, parent->regions.count);
@@ -221,22 +238,78 @@ static void insert_region(struct address_space *space, struct region added)
     space->regions.count = count - (last - first) + piece_count;
 }
 
-void address_space_map(struct address_space *space, const struct code_mapping *mapping)
+static struct region find_original(const struct address_space *space, uint64_t address)
+{
+    uint64_t budget = MOST_SEARCHED;
+
+    ARRAY_EACH (region, space->regions) {
+        const struct module_identity *own = region->module ? &region->module->identity : NULL;
+
+        if (!own || region->start > own->start + region->bias || own->end - own->start > budget)
+            continue;
+        budget -= own->end - own->start;
+
+        const struct range copy = copy_of_function(region->module, space->pid, address);
+
+        if (copy.end)
+            return (struct region){copy.start, copy.end, copy.value, region->module};
+    }
+    return (struct region){0};
+}
+
+/* Only once code runs there is the copying sure to be over. */
+static void recognise_copy(struct address_space *space, struct region region, uint64_t address)
+{
+    if (region.former && copy_is_in_place(region.former, region.bias, space->pid, address)) {
+        region = (struct region){region.start, region.end, region.bias, region.former};
+    } else if (region.former) {
+        region = (struct region){region.start, region.end};
+    } else if (space->failed_searches == MOST_FAILED_SEARCHES) {
+        return;
+    } else if (!(region = find_original(space, address)).module) {
+        space->failed_searches++;
+        return;
+    }
+    insert_region(space, region);
+    renew_version(space);
+}
+
+/* For anonymous code: the module whose place it takes, if any. `before` is the start of a file that
+ * is mapped just below it, or NULL. */
+static void note_former(struct address_space *space, struct region *added,
+                        const struct code_mapping *before)
+{
+    const size_t first = first_after(space, added->start);
+    const struct region *old = first < space->regions.count ? &space->regions.items[first] : NULL;
+
+    if (old && old->start < added->end && (old->module || old->former)) {
+        added->former = old->module ? old->module : old->former;
+        added->bias = old->bias;
+    } else if (before && (added->former = module_for_mapping(space->modules, before))) {
+        added->bias = module_bias(added->former, before);
+    }
+}
+
+static void map_after(struct address_space *space, const struct code_mapping *mapping,
+                      const struct code_mapping *before)
 {
     /* Every process has [vsyscall], which is neither a file nor JIT code. */
     if (mapping->start >= mapping->end || mapping->start > INT64_MAX)
         return;
 
     struct module *module = module_for_mapping(space->modules, mapping);
-    const struct region added = {mapping->start, mapping->end,
-                                 module ? module_bias(module, mapping) : 0, module};
+    struct region added = {mapping->start, mapping->end, module ? module_bias(module, mapping) : 0,
+                           module};
     const struct region *old = region_at(&space->source, added.start);
 
     if (mapping->pid)
         space->pid = mapping->pid;
     /* A JIT makes the same pages executable again and again. */
-    if (old && old->end >= added.end && old->module == module && old->bias == added.bias)
+    if (old && old->end >= added.end && old->module == module &&
+        (!module || old->bias == added.bias))
         return;
+    if (!module)
+        note_former(space, &added, before);
     insert_region(space, added);
     for (size_t i = 0; module && module->runtime && i < RUNTIME_LIMIT; i++)
         if (runtimes[i] == module->runtime &&
@@ -247,16 +320,27 @@ void address_space_map(struct address_space *space, const struct code_mapping *m
         space->modules->has_jit = space->source.has_jit = true;
 }
 
+void address_space_map(struct address_space *space, const struct code_mapping *mapping)
+{
+    map_after(space, mapping, NULL);
+}
+
 void address_space_map_text(struct address_space *space, pid_t pid, const char *maps)
 {
     char *copy = xstrdup(maps);
-    struct code_mapping mapping;
+    struct code_mapping mapping, file = {0};
+    uint64_t file_end = 0;
     bool executable;
 
     for (char *text = copy; maps_next(&text, &mapping, &executable);) {
         mapping.pid = pid;
         if (executable)
-            address_space_map(space, &mapping);
+            map_after(space, &mapping, mapping.start == file_end ? &file : NULL);
+        if (mapping.inode && mapping.inode != file.inode &&
+            !(executable && mapping.start == file_end))
+            file = mapping;
+        if (mapping.inode && mapping.inode == file.inode)
+            file_end = mapping.end;
     }
     free(copy);
 }

@@ -7,6 +7,7 @@
 #include "unwind/walk.h"
 
 enum { WINDOW = 2 * SMALLEST_PAGE, MAX_WINDOWS = 512, SAVED_AREA = 128, COMPARED = 2048 };
+enum { LARGE_FRAME = 16 << 10 };
 
 static bool is_unchanged(const struct walk *walk, uint64_t address, size_t size)
 {
@@ -54,9 +55,11 @@ static bool calls_agree(const struct walk *walk, size_t frame)
 
     for (size_t i = frame + 1; i < result->count; i++) {
         const enum verdict call = judge_link(walk, i);
-        /* The leaf has no call of its own to compare, so the call to it must be certain. */
+        /* The leaf has no call of its own to compare, and that of a large frame stays on the stack
+         * long after it is over. So the call to either must be certain. */
+        const bool is_large = result->frames[i].sp - result->frames[frame].sp > LARGE_FRAME;
         const bool needs_proof =
-            i == frame + 1 && walk->interrupted && i + STARTUP_FRAMES < result->count;
+            i == frame + 1 && (walk->interrupted || is_large) && i + STARTUP_FRAMES < result->count;
 
         if (call == VERDICT_NO || (needs_proof && call != VERDICT_YES))
             return false;

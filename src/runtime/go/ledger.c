@@ -7,6 +7,7 @@
 #include "capture/tasks/markers.h"
 
 #define SUMMING_INTERVAL (100 * MILLISECOND)
+#define SUM_GRAIN (20 * MILLISECOND)
 #define LONGEST_SPAN (400 * MILLISECOND)
 /* A balance waits this long for a sighting of the wait that caused it. */
 #define LONGEST_UNEXPLAINED (60 * MILLISECOND)
@@ -76,11 +77,23 @@ static int64_t admit(struct go_ledger *ledger, struct go_family *family, uint64_
     return define(ledger, 0, family, (int64_t)id);
 }
 
-static void add_to_sum(struct go_ledger *ledger, const struct wait *wait, int64_t amount)
+/* Long sleepers are seldom looked at, so their time is summed by the stretch that it comes from. */
+static void add_to_sum(struct go_ledger *ledger, const struct wait *wait, int64_t amount,
+                       int64_t end)
 {
-    const uint32_t index = intern(&ledger->waits, wait, sizeof *wait);
+    const bool is_long = amount >= SUM_GRAIN;
+    const struct {
+        struct wait wait;
+        int64_t length, end;
+    } key = {*wait, amount / SUM_GRAIN, is_long ? end / SUM_GRAIN : 0};
+    const uint32_t index = intern(&ledger->waits, &key, sizeof key);
+    struct go_sum *sum = ARRAY_AT(ledger->sums, index);
 
-    *ARRAY_AT(ledger->totals, index) += amount;
+    sum->total += amount;
+    if (is_long) {
+        sum->length = amount;
+        sum->end = end;
+    }
 }
 
 int64_t ledger_record(struct go_ledger *ledger, struct goroutine *goroutine)
@@ -117,7 +130,7 @@ static void give(struct go_ledger *ledger, struct goroutine *goroutine, int64_t 
     if (record == goroutine->family->shared_record) {
         add_to_sum(ledger,
                    &(struct wait){stack, goroutine->labels, .state = state, .owner = {record}},
-                   amount);
+                   amount, end);
         return;
     }
     /* A span that is joined to an earlier one moves it, and must not move it far. */
@@ -196,17 +209,28 @@ void ledger_end(struct go_ledger *ledger, struct goroutine *goroutine, int64_t t
     write_span(ledger, goroutine);
 }
 
-static void write_sums(struct go_ledger *ledger, int64_t now)
+void ledger_catch_up(struct go_ledger *ledger, struct goroutine *goroutine, int64_t now)
 {
-    for (uint32_t i = 0; i < ledger->totals.count; i++) {
-        const struct wait *wait = interned_bytes(&ledger->waits, i);
+    if (goroutine->stack && now > goroutine->last_look) {
+        goroutine->balance += now - goroutine->last_look;
+        goroutine->last_look = now;
+        give(ledger, goroutine, goroutine->stack, goroutine->balance, now);
+    }
+    write_span(ledger, goroutine);
+}
 
-        capture_add(
-            ledger->capture,
-            (struct record){RECORD_WALL, now,
-                            .wall = {wait->owner.record, wait->stack, wait->labels,
-                                     .duration = MAX(now - ledger->since, 1), .state = wait->state,
-                                     .total = ledger->totals.items[i]}});
+void ledger_write_sums(struct go_ledger *ledger, int64_t now)
+{
+    for (uint32_t i = 0; i < ledger->sums.count; i++) {
+        const struct wait *wait = interned_bytes(&ledger->waits, i);
+        const struct go_sum *sum = &ledger->sums.items[i];
+
+        capture_add(ledger->capture,
+                    (struct record){
+                        RECORD_WALL, sum->end ? sum->end : now,
+                        .wall = {wait->owner.record, wait->stack, wait->labels,
+                                 .duration = sum->end ? sum->length : MAX(now - ledger->since, 1),
+                                 .state = wait->state, .total = sum->total}});
     }
     ARRAY_EACH (each, ledger->families) {
         struct go_family *family = *each;
@@ -216,7 +240,7 @@ static void write_sums(struct go_ledger *ledger, int64_t now)
         family->sharing_written = family->sharing;
     }
     intern_free(&ledger->waits);
-    ledger->totals.count = 0;
+    ledger->sums.count = 0;
     ledger->since = now;
 }
 
@@ -225,16 +249,16 @@ void ledger_tend(struct go_ledger *ledger, int64_t now)
     const int64_t phase = markers_phase_key(ledger->capture->markers);
 
     if (now - ledger->since >= SUMMING_INTERVAL || phase != ledger->phase)
-        write_sums(ledger, now);
+        ledger_write_sums(ledger, now);
     ledger->phase = phase;
 }
 
 void ledger_close(struct go_ledger *ledger, int64_t now)
 {
-    write_sums(ledger, now);
+    ledger_write_sums(ledger, now);
     ARRAY_EACH (family, ledger->families)
         free(*family);
     ARRAY_FREE(ledger->families);
-    ARRAY_FREE(ledger->totals);
+    ARRAY_FREE(ledger->sums);
     intern_free(&ledger->names);
 }

@@ -33,6 +33,11 @@ struct goroutine {
 };
 
 /* Zeroed but for the first two, it is empty. */
+/* Without an `end`, it belongs to the stretch since the last sums were written. */
+struct go_sum {
+    int64_t total, length, end;
+};
+
 struct go_ledger {
     struct capture *capture;
     struct process *process;
@@ -40,7 +45,7 @@ struct go_ledger {
     ARRAY(struct go_family *) families;
     int64_t named;
     struct intern_table waits; /* of goroutines that share records, since `since` */
-    ARRAY(int64_t) totals;
+    ARRAY(struct go_sum) sums;
     int64_t since, phase;
 };
 
@@ -60,6 +65,9 @@ void ledger_end(struct go_ledger *ledger, struct goroutine *goroutine, int64_t t
 /* Writes the sums, if they are due. */
 void ledger_tend(struct go_ledger *ledger, int64_t now);
 /* Writes them, and frees the ledger's contents. */
+/* Gives out its time up to `now`, as if it were still parked. */
+void ledger_catch_up(struct go_ledger *ledger, struct goroutine *goroutine, int64_t now);
+void ledger_write_sums(struct go_ledger *ledger, int64_t now);
 void ledger_close(struct go_ledger *ledger, int64_t now);
 
 #endif
