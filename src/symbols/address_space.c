@@ -1,34 +1,11 @@
-/* A sorted array of mappings, and the answers to the unwinder's questions: each is passed to the
- * module at that address, in the module's own addresses. */
-#include "symbols/address_space.h"
+/* A sorted array of mappings. */
+#include "symbols/space_private.h"
 
-#include "base/file.h"
 #include "symbols/copied_code.h"
 #include "symbols/elf/locate.h"
-#include "symbols/module_private.h"
-#include "symbols/module_rules.h"
-#include "unwind/walk.h"
 
 /* Real JITs must not pay much for the search for copies. */
 enum { MOST_FAILED_SEARCHES = 2, MOST_SEARCHED = 8 << 20 };
-
-struct region {
-    uint64_t start, end, bias;
-    struct module *module; /* NULL for JIT code */
-    struct module *former; /* of which that may be a copy in place, with the same bias */
-};
-
-struct address_space {
-    struct unwind_source source; /* first, so that a source is its space */
-    struct module_set *modules;
-    ARRAY(struct region) regions;
-    pid_t pid;
-    struct module *jit;        /* made when JIT code is first met */
-    struct module *parent_jit; /* names the JIT code that a fork inherited */
-    uint64_t jit_reuses;
-    unsigned failed_searches;
-    struct region runtimes[RUNTIME_LIMIT]; /* A runtime is never unloaded. */
-};
 
 /* The index of the first region that ends after `address`. */
 static size_t first_after(const struct address_space *space, uint64_t address)
@@ -46,12 +23,7 @@ static size_t first_after(const struct address_space *space, uint64_t address)
     return low;
 }
 
-static struct address_space *space_of(const struct unwind_source *source)
-{
-    return (struct address_space *)source;
-}
-
-static const struct region *region_at(const struct unwind_source *source, uint64_t address)
+const struct region *region_at(const struct unwind_source *source, uint64_t address)
 {
     const struct address_space *space = space_of(source);
     const size_t index = first_after(space, address);
@@ -61,103 +33,12 @@ static const struct region *region_at(const struct unwind_source *source, uint64
                : NULL;
 }
 
-static struct module *jit_module(struct address_space *space)
+struct module *jit_module(struct address_space *space)
 {
     if (!space->jit)
         space->jit = module_for_jit(space->modules, space->pid, space->parent_jit);
     return space->jit;
 }
-
-static void recognise_copy(struct address_space *space, struct region region, uint64_t address);
-
-static struct rule ask_rule(const struct unwind_source *source, uint64_t address)
-{
-    const struct region *region = region_at(source, address);
-
-    if (region && !region->module) {
-        recognise_copy(space_of(source), *region, address);
-        region = region_at(source, address);
-    }
-
-    struct rule rule = {RULE_UNMAPPED};
-
-    if (region && region->module)
-        return module_rule(region->module, address - region->bias);
-    if (region) {
-        const struct module *jit = jit_module(space_of(source));
-
-        jit->runtime->rule(jit->code, address, &rule);
-    }
-    return rule;
-}
-
-static int ask_step(struct walk *walk, uint64_t address, const struct rule *rule)
-{
-    const struct module *module = region_at(walk->source, address)->module;
-
-    return (module ? module : space_of(walk->source)->jit)->runtime->step(walk, rule);
-}
-
-static struct rule ask_infer(const struct unwind_source *source, uint64_t pc)
-{
-    const struct region *region = region_at(source, pc);
-
-    return region && region->module ? module_infer(region->module, pc - region->bias)
-                                    : (struct rule){RULE_NONE};
-}
-
-static bool ask_follows_call(const struct unwind_source *source, uint64_t address, uint64_t *target)
-{
-    const struct region *region = region_at(source, address - 1);
-    uint64_t callee = 0;
-    const bool follows =
-        region &&
-        (!region->module || module_follows_call(region->module, address - region->bias, &callee));
-
-    if (target)
-        *target = callee ? callee + region->bias : 0;
-    return follows;
-}
-
-static enum verdict ask_calls(const struct unwind_source *source, uint64_t address, uint64_t callee)
-{
-    const struct region *from = region_at(source, address - 1), *to = region_at(source, callee);
-
-    if (!from || !to)
-        return VERDICT_NO;
-    if (!from->module || !to->module)
-        return VERDICT_MAYBE;
-    return module_calls(from->module, address - from->bias, to->module, callee - to->bias);
-}
-
-static enum verdict ask_leads_to(const struct unwind_source *source, uint64_t entry,
-                                 uint64_t callee)
-{
-    const struct region *from = region_at(source, entry), *to = region_at(source, callee);
-
-    return from && to && from->module && to->module
-               ? module_leads_to(from->module, entry - from->bias, to->module, callee - to->bias)
-               : VERDICT_NO;
-}
-
-static struct distance ask_frame_size(const struct unwind_source *source, uint64_t pc,
-                                      uint64_t address)
-{
-    const struct region *region = region_at(source, address);
-
-    return region && region->module
-               ? module_frame_size(region->module, pc - region->bias, address - region->bias)
-               : (struct distance){0, DISTANCE_UNBOUNDED};
-}
-
-static bool ask_read(const struct unwind_source *source, uint64_t address, void *into, size_t size)
-{
-    return process_read(space_of(source)->pid, address, into, size);
-}
-
-static const struct source_queries queries = {ask_rule,         ask_step,  ask_infer,
-                                              ask_follows_call, ask_calls, ask_leads_to,
-                                              ask_frame_size,   ask_read};
 
 static void renew_version(struct address_space *space)
 {
@@ -177,7 +58,7 @@ struct address_space *address_space_new(struct module_set *modules)
 {
     struct address_space *space = NEW(struct address_space);
 
-    space->source = (struct unwind_source){.cache = modules->rule_cache, .ask = &queries};
+    space->source = (struct unwind_source){.cache = modules->rule_cache, .ask = &space_queries};
     space->modules = modules;
     renew_version(space);
     return space;
@@ -258,7 +139,7 @@ static struct region find_original(const struct address_space *space, uint64_t a
 }
 
 /* Only once code runs there is the copying sure to be over. */
-static void recognise_copy(struct address_space *space, struct region region, uint64_t address)
+void recognise_copy(struct address_space *space, struct region region, uint64_t address)
 {
     if (region.former && copy_is_in_place(region.former, region.bias, space->pid, address)) {
         region = (struct region){region.start, region.end, region.bias, region.former};
@@ -390,30 +271,4 @@ struct module *address_space_runtime(const struct address_space *space, size_t i
 const struct unwind_source *address_space_rules(struct address_space *space)
 {
     return &space->source;
-}
-
-char *address_space_explain_cut(struct address_space *space, const struct unwound *unwound)
-{
-    const uint64_t last = unwound->count ? unwound->frames[unwound->count - 1].position : 0;
-    const struct region *region = region_at(&space->source, last);
-    struct module *module = region ? region->module : NULL;
-    const char *name = module ? path_last_part(module->identity.path) : "";
-
-    if (unwound->end == UNWIND_TOO_DEEP)
-        return xstrdup("at 1,024 frames");
-    if (!region)
-        return xstrdup("in code that was no longer mapped");
-    if (!module)
-        return xstrdup("in generated code that keeps no frame pointer");
-    if (!module->image || module->damaged)
-        return xasprintf("in %s, whose file could not be read", name);
-    if (!module->image->is_native)
-        return xstrdup("in 32-bit code, which Vigil does not unwind");
-    if (module_rule(module, last - region->bias).kind == RULE_NONE)
-        return xasprintf("in code of %s that has no unwind tables", name);
-    if (unwound->end == UNWIND_OUT_OF_BYTES)
-        return xstrdup("where the sample's copy of the stack ends");
-    if (unwound->end == UNWIND_UNMAPPED)
-        return xasprintf("in %s, where a return address led to no known code", name);
-    return xasprintf("in %s, where the unwind tables need a register that was not known", name);
 }

@@ -49,17 +49,25 @@ static bool move_window(const struct walk *walk, uint8_t *bytes, struct stack_co
     return read_live(walk, start, bytes, window->size);
 }
 
+/* The leaf has no call of its own to compare. That of a large frame stays on the stack long after
+ * it is over, while libraries' calls come and go where its return address was. */
+static bool may_be_over(const struct walk *walk, size_t frame)
+{
+    const struct stack_frame *own = &walk->result->frames[frame], *caller = own + 1;
+
+    return walk->interrupted ||
+           (caller->sp - own->sp > LARGE_FRAME &&
+            !walk->source->ask->share_module(walk->source, own->position, caller->position));
+}
+
 static bool calls_agree(const struct walk *walk, size_t frame)
 {
     const struct unwound *result = walk->result;
 
     for (size_t i = frame + 1; i < result->count; i++) {
         const enum verdict call = judge_link(walk, i);
-        /* The leaf has no call of its own to compare, and that of a large frame stays on the stack
-         * long after it is over. So the call to either must be certain. */
-        const bool is_large = result->frames[i].sp - result->frames[frame].sp > LARGE_FRAME;
         const bool needs_proof =
-            i == frame + 1 && (walk->interrupted || is_large) && i + STARTUP_FRAMES < result->count;
+            i == frame + 1 && may_be_over(walk, frame) && i + STARTUP_FRAMES < result->count;
 
         if (call == VERDICT_NO || (needs_proof && call != VERDICT_YES))
             return false;

@@ -129,6 +129,7 @@ struct source_queries {
     struct distance (*frame_size)(const struct unwind_source *, uint64_t pc, uint64_t address);
     /* The process's memory as it is now, which may be later than the sample. */
     bool (*read)(const struct unwind_source *, uint64_t address, void *into, size_t size);
+    bool (*share_module)(const struct unwind_source *, uint64_t address, uint64_t other);
 };
 
 #endif
