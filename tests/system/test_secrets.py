@@ -19,11 +19,8 @@ needs_root = pytest.mark.skipif(not IS_ROOT, reason="it takes two users")
 def unzstd(data):
     library, out = ctypes.CDLL("libzstd.so.1"), ctypes.create_string_buffer(1 << 20)
     packed_size = library.ZSTD_findFrameCompressedSize(data, len(data))
-    return (
-        out.raw[: library.ZSTD_decompress(out, len(out), data, packed_size)]
-        if packed_size > 0
-        else b""
-    )
+    size = library.ZSTD_decompress(out, len(out), data, packed_size) if packed_size > 0 else 0
+    return out.raw[: max(size, 0)]
 
 
 def unpacked(path):
@@ -51,6 +48,7 @@ def test_secrets_on_the_command_line_reach_the_program_and_no_file():
     result = record("sh", "-c", 'TOKEN=HIDDEN; echo "$0"', *SECRETS)
     assert result.out == "--password=HIDDEN\n" and "HIDDEN" not in result.err
     assert not files_with("HIDDEN", result.folder)
+    assert "000001.segment" in files_with("/libc.so.6", result.folder)
     assert files_with(MASKED, result.folder) >= {
         "000001.segment",
         "report.html",
