@@ -104,14 +104,14 @@ static void what_threads_lack_goes_to_their_own_samples(void **state)
 {
     (void)state;
     end_timed_threads(20 * MS, (int64_t[]){16 * MS, 15 * MS, 20 * MS}, 3);
-    assert_int_equal(cpu_time(ANY, stack("work")), 60 * MS);
+    assert_int_equal(cpu_time(ANY, stack("hit")), 60 * MS);
 }
 
 static void a_hit_that_stands_for_other_threads_is_not_added_to(void **state)
 {
     (void)state;
     end_timed_threads(3 * MS, (int64_t[]){4 * MS, 4 * MS, 4 * MS, 0, 4 * MS}, 5);
-    assert_int_equal(cpu_time(ANY, stack("work")), 16 * MS);
+    assert_int_equal(cpu_time(ANY, stack("hit")), 16 * MS);
 }
 
 static void time_from_before_the_recording_is_left_out(void **state)
