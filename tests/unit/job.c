@@ -50,6 +50,8 @@ static void expect_summary(int64_t unsampled, bool warns)
     job_diagnose(job);
     job_summary_text(job, "out", &(file_names){0}, &plain, &text);
     assert_int_equal(job_straggler(job)->number, 1);
+    ARRAY_EACH (hotspot, job->hotspots)
+        assert_false(is_mpi_call(hotspot->name));
     assert_int_equal(!!strstr(buffer_text(&text), "750 ms of a rank's wall time is [unsampled]"),
                      warns);
     assert_int_equal(!!strstr(strstr(buffer_text(&text), "\nMPI"), "  [unsampled]\n"), warns);

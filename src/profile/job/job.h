@@ -22,9 +22,10 @@ struct job_rank {
     const char *page;    /* its path from the job's folder, or NULL; for the caller to set */
 };
 
-/* A row of the ranks' summaries. Its time is CPU time if a rank has that, and else wall time. */
+/* A function outside MPI. Its time is CPU time if a rank has that, and else wall time. */
 struct job_hotspot {
-    const char *name, *host; /* the function that it was inlined in, or "" */
+    const char *name, *host;  /* the function that it was inlined in, or "" */
+    const char *named_caller; /* if it is only an address; else "" */
     struct spread own;
 };
 

@@ -2,6 +2,7 @@
 #include "profile/job/job.h"
 
 #include "base/text/escape.h"
+#include "profile/filter.h"
 #include "profile/hot_functions.h"
 #include "profile/hotspots.h"
 
@@ -51,9 +52,32 @@ static void tally_functions(struct job *job, const struct profile *profile, enum
     free(tallies);
 }
 
-/* Returns the name of the hottest. */
-static const char *tally_hotspots(struct job *job, const struct profile *profile)
+bool is_mpi_call(const char *function)
 {
+    return text_starts_with(function + (*function == 'P'), "MPI_");
+}
+
+/* The MPI call that a sample lies in, or else its outermost function. */
+static const char *call_or_root(const struct profile *profile, const struct sample *sample)
+{
+    const char *name = "";
+
+    for (uint32_t i = 0; i < sample->depth && !is_mpi_call(name); i++)
+        name = profile_text(profile, location_function(profile, sample->stack[i]));
+    return name;
+}
+
+static bool is_outside_mpi(const struct profile *profile, const struct sample *sample, void *unused)
+{
+    (void)unused;
+    return !is_mpi_call(call_or_root(profile, sample));
+}
+
+/* Returns the name of the hottest. A rank with less work spins longer in MPI, which would hide the
+ * gap if it counted for the caller. */
+static const char *tally_hotspots(struct job *job, const struct profile *whole)
+{
+    struct profile *profile = profile_filter(whole, is_outside_mpi, NULL);
     const char *hottest = NULL;
     struct hotspots found;
 
@@ -66,19 +90,17 @@ static const char *tally_hotspots(struct job *job, const struct profile *profile
         const uint32_t id = intern_text(&job->hotspot_names, key);
 
         if (id == job->hotspots.count)
-            ARRAY_PUSH(job->hotspots, (struct job_hotspot){run_copy_text(job->merged, name),
-                                                           run_copy_text(job->merged, host)});
+            ARRAY_PUSH(job->hotspots,
+                       (struct job_hotspot){
+                           run_copy_text(job->merged, name), run_copy_text(job->merged, host),
+                           run_copy_text(job->merged, profile_text(profile, row->named_caller))});
         spread_add(&job->hotspots.items[id].own, job->ranks.count, row->own);
         hottest = i ? hottest : job->hotspots.items[id].name;
         free(key);
     }
     hotspots_free(&found);
+    profile_free(profile);
     return hottest;
-}
-
-bool is_mpi_call(const char *function)
-{
-    return text_starts_with(function + (*function == 'P'), "MPI_");
 }
 
 /* `whole` is what the rank's main thread could have spent. */
@@ -87,10 +109,8 @@ static void split_by_mpi(const struct profile *profile, int64_t whole, struct jo
     int64_t unsampled = 0;
 
     ARRAY_EACH (sample, profile->samples) {
-        const char *name = "";
+        const char *name = call_or_root(profile, sample);
 
-        for (uint32_t i = 0; i < sample->depth && !is_mpi_call(name); i++)
-            name = profile_text(profile, location_function(profile, sample->stack[i]));
         rank->in_mpi += is_mpi_call(name) ? sample->values[TIME_COLUMN] : 0;
         unsampled += strcmp(name, FRAME_UNSAMPLED) == 0 ? sample->values[TIME_COLUMN] : 0;
     }

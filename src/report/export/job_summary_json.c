@@ -88,6 +88,7 @@ static void add_hotspots(struct json *json, const struct job *job)
         json_open_object(json, NULL);
         json_string(json, "name", hotspot->name);
         json_string(json, "inlined_in", *hotspot->host ? hotspot->host : NULL);
+        json_string(json, "named_caller", *hotspot->named_caller ? hotspot->named_caller : NULL);
         add_spread(json, job, "own_ns", &hotspot->own);
         json_close(json);
     }

@@ -104,6 +104,7 @@ static void add_functions(struct job_screen *view)
         }
         add_row(view, &hotspot->own, format_duration, hotspot->name, "");
         table_append(&view->storage.table, " (inlined in ", hotspot->host, ")");
+        table_append(&view->storage.table, " < ", hotspot->named_caller, "");
     }
     if (shown)
         screen_end_table(&view->screen, &view->storage);

@@ -157,7 +157,10 @@ export function jobCards() {
   const metric = summary.totals.cpu_ns ? "cpu" : "wall";
   const functions = summary.hotspots.slice(0, UNEVEN_ROWS).map((/** @type {any} */ row) => ({
     spread: row.own_ns,
-    name: nameCell(row.name, 0, [[", inlined in ", row.inlined_in]]),
+    name: nameCell(row.name, 0, [
+      [", inlined in ", row.inlined_in],
+      [" ← ", row.named_caller],
+    ]),
     show: showWholeRun({ view: "functions", metric, fn: row.name }),
   }));
   const phases = [...summary.phases]
