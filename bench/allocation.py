@@ -27,7 +27,7 @@ def printed_time(command: Command) -> float:
 def main(arguments: list[str]) -> None:
     rounds = int(arguments[0]) if arguments else 25
     extra = instructions(vigil_run("--heap", "--heap-rate", "512KiB")) - instructions([])
-    print(f"allocation: {extra:.1f} more instructions a pair at the coarsest rate (target 20)")
+    print(f"allocation: {extra:.1f} more instructions a pair at the coarsest rate (target 30)")
     prefixes: dict[str, Command] = {
         "alone": [],
         "sampled": vigil_run("--heap"),

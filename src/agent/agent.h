@@ -58,7 +58,8 @@ struct agent {
 };
 
 struct agent_thread {
-    struct thread_slot *slot; /* never NULL */
+    /* Never NULL. The second is the idle one unless the allocator is glibc's. */
+    struct thread_slot *slot, *glibc_slot;
     /* The image for which `slot` was taken, and the memory in which. */
     uint32_t slot_image;
     const struct shared_header *slot_header;

@@ -10,7 +10,7 @@
 #define PAUSE (100 * MICROSECOND)
 #define LONGEST_WAIT (3 * SECOND)
 
-__thread struct agent_thread this_thread = {.slot = &heap_idle_slot};
+__thread struct agent_thread this_thread = {.slot = &heap_idle_slot, .glibc_slot = &heap_idle_slot};
 
 /* libc knows it too, and gives it away in the id of the thread's clock. */
 static uint32_t find_thread_id(void)

@@ -2,7 +2,6 @@
 #include "agent/agent.h"
 
 #include "agent/heap/heap.h"
-#include "agent/heap/operators.h"
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 #include "agent/rights/rights.h"
@@ -106,6 +105,7 @@ uint32_t agent_image(const struct link *link)
         while (!image || image == ANNOUNCING);
         const bool is_fork = last_image;
 
+        heap_begin_image();
         announce(link, image);
         atomic_store(agent.image, image);
         if (is_fork)
@@ -238,12 +238,14 @@ void agent_move(struct shared_header *header)
 
     if (!old)
         return;
+    heap_move(old, header);
     atomic_store(&agent.link, link_to(header, *old));
     for (int waited = 0;
          waited < LONGEST_MOVE_MS && !agent_has_one_thread() && ring_has_writers(&old->ring);
          waited++)
         pause_for(MILLISECOND);
     let_go(old);
+    heap_report(true);
 }
 
 void agent_leave(const struct link *link)
@@ -290,7 +292,6 @@ __attribute__((constructor)) void agent_initialize(void)
     if (SYSTEM_CALL(GETTID) == agent.pid)
         agent.first_thread = machine_thread_descriptor(agent.capabilities);
     modules_survey();
-    operators_find();
     if (checker_is_present())
         return;
     if (!is_invited) {
@@ -312,8 +313,10 @@ static void send_exit(void)
 
     KEEP_ERRNO();
 
-    if (!agent_link() || agent_is_borrowed() ||
-        !calls_are_allowed(CALL_BIT(THREAD_CLOCK) | CALL_BIT(PROCESS_CLOCK)) ||
+    if (!agent_link() || agent_is_borrowed())
+        return;
+    heap_report(true);
+    if (!calls_are_allowed(CALL_BIT(THREAD_CLOCK) | CALL_BIT(PROCESS_CLOCK)) ||
         !(message = message_begin(MESSAGE_EXIT, sizeof *message, 0, DROP_IF_FULL, &outgoing)))
         return;
     message->thread_cpu_time = cpu_clock_read(true);

@@ -28,8 +28,9 @@ void stack_shadow_end(void);
 void stack_shadow_release(void);
 
 /* Sends a block or a mapping with the caller's stack. */
-__attribute__((always_inline)) static inline void
-stack_send_block(enum message_type type, const void *address, size_t size, uint64_t rate)
+__attribute__((always_inline)) static inline void stack_send_block(enum message_type type,
+                                                                   const void *address, size_t size,
+                                                                   uint64_t rate, uint64_t room)
 {
     struct machine_state state;
     struct outgoing outgoing;
@@ -45,6 +46,7 @@ stack_send_block(enum message_type type, const void *address, size_t size, uint6
     message->block.address = (uintptr_t)address;
     message->block.size = size;
     message->block.rate = rate;
+    message->block.room = room;
     stack_message_finish(message, &outgoing);
 }
 

@@ -48,6 +48,7 @@ static void thread_ends(void *round)
         return;
     }
     timer_end_thread();
+    heap_report(false);
     send_thread(MESSAGE_THREAD_END);
     this_thread.ended = true;
     heap_release_slot();

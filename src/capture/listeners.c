@@ -6,6 +6,7 @@
 #include "capture/accounts/wall.h"
 #include "capture/sources/channel.h"
 #include "capture/sources/clock_poller.h"
+#include "capture/sources/heap_levels.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/tasks/crashes.h"
 #include "capture/tasks/markers.h"
@@ -29,8 +30,10 @@ const struct listener listeners[] = {
     {PROCESS_ENDS, .of_process = clocks_end_process},
     {PROCESS_ENDS, .of_process = crashes_remember_name},
     {CODE_ENDS, .of_process = runtimes_detach},
+    {IMAGE_LEAVES, .of_process = heap_levels_poll},
     {IMAGE_LEAVES, .of_process = end_phase},
     {IMAGE_LEAVES, .of_process = heap_leave},
+    {IMAGE_ENDS, .of_process = heap_levels_poll},
     {IMAGE_ENDS, .of_process = heap_forget},
     {IMAGE_ENDS, .of_process = resident_forget},
     {IMAGE_ENDS, .of_process = gpu_forget},

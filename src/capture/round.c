@@ -7,6 +7,7 @@
 #include "capture/sources/channel.h"
 #include "capture/sources/clock_poller.h"
 #include "capture/sources/counters.h"
+#include "capture/sources/heap_levels.h"
 #include "capture/sources/perf/perf.h"
 #include "capture/sources/ptrace/ptrace.h"
 #include "capture/sources/thread_poller.h"
@@ -111,6 +112,7 @@ static int64_t record_memory(struct capture *capture, int64_t now)
         MIN(MAX((now - capture->origin) / MEMORY_READINGS, SHORTEST_MEMORY_INTERVAL),
             LONGEST_MEMORY_INTERVAL);
 
+    heap_levels_poll(capture, NULL, now);
     heap_flush(capture, now);
     ARRAY_EACH (process, capture->tree->processes)
         resident_record(capture, *process, now);

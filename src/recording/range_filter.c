@@ -19,6 +19,7 @@ struct held {
     struct record definition;
     int64_t owner; /* a site's thread, or a thread's process */
     bool is_out, has_ended;
+    bool has_totals;                 /* a site of measured totals */
     struct heap_record heap;         /* of a site, before the range */
     struct resident_record resident; /* of a process, before the range */
     ARRAY(struct mapped_record) mappings;
@@ -291,6 +292,17 @@ static bool take_marker(struct range_filter *filter, struct phase_record *marker
     return true;
 }
 
+static bool take_heap(struct range_filter *filter, const struct heap_record *change)
+{
+    const struct held *site = find(filter, RECORD_SITE, change->site);
+
+    if (!site->has_totals) {
+        filter->sampled.objects = sum(filter->sampled.objects, change->objects);
+        filter->sampled.bytes = sum(filter->sampled.bytes, change->bytes);
+    }
+    return admit_thread(filter, site->owner);
+}
+
 static bool take_state(struct range_filter *filter, struct record *record)
 {
     if (record->time > filter->range.to)
@@ -303,9 +315,7 @@ static bool take_state(struct range_filter *filter, struct record *record)
         begin(filter);
     switch (record->type) {
     case RECORD_HEAP:
-        filter->sampled.objects = sum(filter->sampled.objects, record->heap.objects);
-        filter->sampled.bytes = sum(filter->sampled.bytes, record->heap.bytes);
-        return admit_thread(filter, find(filter, RECORD_SITE, record->heap.site)->owner);
+        return take_heap(filter, &record->heap);
     case RECORD_HEAP_TOTAL:
         filter->heap_total = record->heap_total.bytes;
         filter->sampled.peak = MAX(filter->sampled.peak, filter->heap_total);
@@ -348,9 +358,12 @@ static bool take_in_range(struct range_filter *filter, struct record *record)
     case RECORD_THREAD:
         return hold(filter, record);
     case RECORD_SITE:
+        find(filter, record->type, record->id)->owner = record->site.thread;
+        find(filter, record->type, record->id)->has_totals =
+            record->site.size_class == SIZE_CLASS_OF_TOTALS;
+        return true;
     case RECORD_GPU_SITE:
-        find(filter, record->type, record->id)->owner =
-            record->type == RECORD_SITE ? record->site.thread : record->gpu_site.thread;
+        find(filter, record->type, record->id)->owner = record->gpu_site.thread;
         return true;
     case RECORD_GPU_STREAM:
         return admit_process(filter, record->gpu_stream.process);

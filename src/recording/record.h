@@ -226,6 +226,10 @@ struct site_record {
     const char *phase_name; /* for when that marker has been dropped */
 };
 
+/* The size class of a site that holds its process's totals, which the others share out. Its live
+ * figures are 0 where they were not measured. */
+enum { SIZE_CLASS_OF_TOTALS = -1 };
+
 struct cpu_record {
     int64_t thread, stack, labels, weight;
     int64_t samples; /* 0 for time known only from the kernel's accounts */
@@ -245,9 +249,10 @@ struct heap_record {
     int64_t objects, bytes, error, brief_objects, samples;
 };
 
-/* The heap records so far describe one moment, at which the live processes held `bytes`. */
+/* The heap records so far describe one moment, at which the live processes held `bytes`. The peak
+ * is the moment of the highest `rank`, which is `bytes` if it is 0. */
 struct heap_total_record {
-    int64_t bytes;
+    int64_t bytes, rank;
 };
 
 /* A process's resident memory. `heap` is its live heap, `mapped` the resident part of its own

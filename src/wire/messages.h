@@ -37,6 +37,7 @@ enum message_type {
     MESSAGE_PERF_REQUEST,
     MESSAGE_STOP_AT_EXIT, /* The recorder may answer with shared_header.outlives_owner instead. */
     MESSAGE_EXACT_BLOCK,
+    MESSAGE_HEAP_LEVEL,
 };
 
 struct message {
@@ -148,6 +149,10 @@ struct stack_message {
                 uint64_t rate;       /* with which a heap block was drawn */
                 uint64_t moved_from; /* for a mapping that mremap made */
             };
+            union {
+                uint64_t room; /* that the allocator gave the block */
+                uint64_t moved_size;
+            };
         } block;
         struct {
             uint64_t id;
@@ -168,7 +173,15 @@ struct exact_block_message {
 
 struct release_message {
     struct message head;
-    uint64_t address, size; /* The size is for a mapping only. */
+    uint64_t address, size;
+    uint64_t room, rate; /* of a heap block, as in its stack_message */
+};
+
+/* Comes before most samples and their frees. */
+struct level_message {
+    struct message head;
+    struct heap_level level;
+    uint64_t uncounted; /* at most this was allocated where no slot saw it */
 };
 
 /* The name follows. A marker from `vigil phase` has image 0. */

@@ -6,6 +6,7 @@
 
 #include "wire/ring.h"
 #include "wire/sampling.h"
+#include "wire/slot.h"
 
 /* Holds a session_name of wire/handover.h. */
 #define SESSION_VARIABLE "VIGIL_SESSION"
@@ -17,20 +18,12 @@
 #define AGENT_FILE_NAME "libvigil.so"
 
 /* Changes with any layout in src/wire: an agent of another build stays dormant. */
-#define SHARED_MAGIC UINT64_C(0x766967696c000005)
+#define SHARED_MAGIC UINT64_C(0x766967696c000006)
 
 enum {
     SLOT_COUNT = 16384,
     SHARED_HEADER_SIZE = 8192,
     ANSWER_PLACES = 256,
-};
-
-/* One thread's allocations. The totals carry on from one owner to the next, so their sum over all
- * slots is exact at any time, even after a process has died. */
-struct thread_slot {
-    _Alignas(64) uint64_t countdown; /* bytes until the next sample */
-    uint64_t bytes, objects;
-    _Atomic uint32_t image; /* of its owner, or 0 */
 };
 
 /* The name of the socket for such requests as src/wire/requests.h has, and the proof that one comes
@@ -113,7 +106,7 @@ static inline struct allocation_totals shared_allocation_totals(struct shared_he
 
     for (size_t i = shared_slots_reached(header); i-- > 0;) {
         totals.objects += slots[i].objects;
-        totals.bytes += slots[i].bytes;
+        totals.bytes += slot_bytes(&slots[i]);
     }
     return totals;
 }

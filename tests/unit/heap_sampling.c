@@ -2,8 +2,10 @@
  */
 #include "base/alloc.h"
 #include "base/map.h"
-#include "capture/accounts/heap_estimate.h"
+#include "capture/accounts/heap/estimate.h"
+#include "capture/accounts/heap/gauge.h"
 #include "wire/sampling.h"
+#include "wire/slot.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -121,6 +123,52 @@ static void the_rate_follows_the_program_both_ways(void **state)
     assert_in_range(allocate_for_a_while(&pace, &now, 2e6), 4000, 12000);
 }
 
+/* The peak of a steady heap of 10 MiB that turns over many times, with its variance. */
+static struct heap_estimate estimate_steady_peak(void)
+{
+    enum { HELD = 320, SIZE = 32 << 10, RATE = 128 << 10, TURNS = 40 };
+    struct heap_gauge gauge = {.uncounted = HEAP_UNMEASURED};
+    struct gauge_sample held[HELD] = {0};
+    struct heap_estimate peak = {0};
+    int64_t sum = 0, highest = 0;
+    const int64_t weight = heap_estimate(SIZE, RATE).bytes;
+
+    for (size_t i = 0; i < (size_t)HELD * TURNS; i++) {
+        struct gauge_sample *sample = &held[i % HELD];
+
+        gauge_change(&gauge, sample, -1);
+        sum -= sample->size ? weight : 0;
+        *sample = (struct gauge_sample){sampling_gap(RATE, draw()) <= SIZE ? SIZE : 0, SIZE, RATE,
+                                        draw()};
+        gauge_change(&gauge, sample, 1);
+        sum += sample->size ? weight : 0;
+
+        const struct gauge_reading reading = gauge_read(&gauge);
+
+        if (sum + reading.rank > highest) {
+            highest = sum + reading.rank;
+            peak = (struct heap_estimate){0, sum + reading.height, reading.variance};
+        }
+    }
+    return peak;
+}
+
+static void a_peak_that_cannot_be_measured_is_estimated_without_bias(void **state)
+{
+    double bytes = 0, variance = 0, covered = 0;
+
+    (void)state;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        const struct heap_estimate peak = estimate_steady_peak();
+
+        bytes += (double)peak.bytes;
+        variance += peak.variance;
+        covered += fabs((double)peak.bytes - (10 << 20)) <= 1.96 * sqrt(peak.variance);
+    }
+    assert_true(fabs(bytes - TRIALS * (double)(10 << 20)) < 4 * sqrt(variance));
+    assert_in_range(100 * covered / TRIALS, 90, 98);
+}
+
 static void rate_one_is_exact(void **state)
 {
     const struct heap_estimate estimate = heap_estimate(3, 1);
@@ -136,6 +184,7 @@ int main(void)
         cmocka_unit_test(fixed_rates_are_unbiased),
         cmocka_unit_test(a_rate_that_reacts_to_the_samples_is_unbiased_too),
         cmocka_unit_test(the_rate_follows_the_program_both_ways),
+        cmocka_unit_test(a_peak_that_cannot_be_measured_is_estimated_without_bias),
         cmocka_unit_test(rate_one_is_exact),
     };
 

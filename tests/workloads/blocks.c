@@ -166,12 +166,19 @@ static void mode_leak(void)
 }
 
 /* Maps 96 MiB, gives 32 back, and uses 48. */
-static NAMED void make_pool(void)
+static NAMED char *make_pool(void)
 {
     char *pool = mmap(NULL, 96 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     CHECK(pool != MAP_FAILED && munmap(pool + 64 * MIB, 32 * MIB) == 0);
-    memset(pool, 1, 48 * MIB);
+    return memset(pool, 1, 48 * MIB);
+}
+
+static void mode_remap(void)
+{
+    CHECK(mremap(make_pool(), 8 * MIB, 16 * MIB, MREMAP_MAYMOVE) != MAP_FAILED);
+    memset(kept = xmalloc(4 * MIB), 1, 4 * MIB);
+    usleep(500000);
 }
 
 static NAMED void reserve(void)
@@ -249,6 +256,7 @@ static const struct mode modes[] = {
     {"trade", mode_trade},
     {"leak", mode_leak},
     {"pool", mode_pool},
+    {"remap", mode_remap},
     {"gorge", gorge},
     {"depths", mode_depths},
 };

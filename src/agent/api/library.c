@@ -113,6 +113,7 @@ EXPORT bool vigil_private_sample_heap(bool is_on)
     if (link && link->header->is_on_demand) {
         link->heap_on = is_on;
         heap_prepare(link);
+        modules_send(is_on);
     }
     return heap_allocator_sight() != ALLOCATOR_AHEAD_OF_AGENT;
 }

@@ -1,5 +1,6 @@
 /* vigil_phase and vigil_label. */
 #include "agent/agent.h"
+#include "agent/heap/heap.h"
 
 #include <string.h>
 #include <vigil.h>
@@ -14,6 +15,9 @@ __attribute__((noinline)) static void send_phase(const char *name)
     const size_t size = name_size(name);
     struct outgoing outgoing;
     KEEP_ERRNO();
+
+    heap_report(true);
+
     struct phase_message *message =
         message_begin(MESSAGE_PHASE, sizeof *message, size, WAIT_IF_FULL, &outgoing);
 

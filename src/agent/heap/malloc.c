@@ -1,76 +1,65 @@
 /* The malloc family, in front of whichever allocator the program uses. */
 #include "agent/heap/heap.h"
-#include "agent/heap/operators.h"
 #include "agent/loader/real.h"
 
-#define SAMPLED(size, name, ...) \
-    (heap_is_on() ? heap_allocated(real.name(__VA_ARGS__), size) : REAL(name)(__VA_ARGS__))
-
 /* musl builds its other functions on malloc and aligned_alloc, where the block is counted. */
-#define COUNTED(size, name, ...)                  \
-    (agent.is_musl      ? REAL(name)(__VA_ARGS__) \
-     : heap_count(size) ? real.name(__VA_ARGS__)  \
-                        : SAMPLED(size, name, __VA_ARGS__))
+#define COUNTED(size, call) (agent.is_musl ? (call) : heap_count(call, size))
 
-__attribute__((noinline)) static void *slow_malloc(size_t size)
+__attribute__((noinline)) static void *any_malloc(size_t size)
 {
-    return SAMPLED(size, malloc, size);
+    return heap_count(REAL(malloc)(size), size);
 }
 
+/* This and free are what most programs pay for, so each instruction counts. */
 void *agent_malloc(size_t size)
 {
-    return heap_count(size) ? real.malloc(size) : slow_malloc(size);
+    struct thread_slot *slot = this_thread.glibc_slot;
+
+    if (!LIKELY(size < slot->countdown))
+        return any_malloc(size);
+    slot_count(slot, size);
+
+    void *block = real.malloc(size);
+
+    if (LIKELY(block))
+        slot_gain(slot, glibc_room_of(block));
+    else
+        slot->departed++;
+    return block;
 }
 
-EXPORT void *malloc(size_t size) __attribute__((alias("agent_malloc")));
-
-__attribute__((noinline)) static void slow_free(void *block)
+__attribute__((noinline)) static void any_free(void *block)
 {
-    heap_releasing(block);
+    heap_release(block);
+    REAL(free)(block);
+}
+
+void agent_free(void *block)
+{
+    struct thread_slot *slot = this_thread.glibc_slot;
+
+    if (!is_plainly_no_sample(slot, block)) {
+        any_free(block);
+        return;
+    }
+    slot_lose(slot, glibc_room_of(block));
     real.free(block);
 }
 
-EXPORT void free(void *block)
+void *agent_calloc(size_t count, size_t each)
 {
-    if (heap_may_be_sampled(block))
-        slow_free(block);
-    else
-        real.free(block);
+    return COUNTED(count * each, REAL(calloc)(count, each));
 }
 
-EXPORT void *calloc(size_t count, size_t each)
+void *agent_realloc(void *block, size_t size)
 {
-    size_t size;
+    const sample_note note = heap_release(block);
 
-    if (__builtin_mul_overflow(count, each, &size))
-        size = SIZE_MAX;
-    return COUNTED(size, calloc, count, each);
-}
-
-static inline void *resize(void *block, size_t size)
-{
-    return heap_count(size) ? real.realloc(block, size) : SAMPLED(size, realloc, block, size);
-}
-
-/* The old block is given up first, since another thread may get its address before realloc returns.
- */
-__attribute__((noinline)) static void *resize_sample(void *block, size_t size)
-{
-    const bool was_sampled = heap_releasing(block);
-    void *resized = resize(block, size);
-
-    if (!resized && size && was_sampled)
-        heap_undo_release(block);
-    return resized;
-}
-
-EXPORT void *realloc(void *block, size_t size)
-{
-    return heap_may_be_sampled(block) ? resize_sample(block, size) : resize(block, size);
+    return heap_count_resized(block, note, REAL(realloc)(block, size), size);
 }
 
 /* As in libc, it goes through whichever realloc comes first in the program. */
-EXPORT void *reallocarray(void *block, size_t count, size_t each)
+void *agent_reallocarray(void *block, size_t count, size_t each)
 {
     size_t size;
 
@@ -80,35 +69,34 @@ EXPORT void *reallocarray(void *block, size_t count, size_t each)
     return NULL;
 }
 
-EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+int agent_posix_memalign(void **block, size_t alignment, size_t size)
 {
     const int error = REAL(posix_memalign)(block, alignment, size);
 
-    if (!error && !agent.is_musl && !heap_count(size))
-        heap_allocated(*block, size);
+    if (!error && !agent.is_musl)
+        heap_count(*block, size);
     return error;
 }
 
-/* jemalloc's aligned operator new comes back through here. */
-EXPORT void *aligned_alloc(size_t alignment, size_t size)
+void *agent_aligned_alloc(size_t alignment, size_t size)
 {
-    if (is_counted_operator(__builtin_return_address(0)))
-        return real.aligned_alloc(alignment, size);
-    return heap_count(size) ? real.aligned_alloc(alignment, size)
-                            : SAMPLED(size, aligned_alloc, alignment, size);
+    return heap_count(REAL(aligned_alloc)(alignment, size), size);
 }
 
-EXPORT void *memalign(size_t alignment, size_t size)
+void *agent_memalign(size_t alignment, size_t size)
 {
-    return COUNTED(size, memalign, alignment, size);
+    return COUNTED(size, REAL(memalign)(alignment, size));
 }
 
-EXPORT void *valloc(size_t size)
+void *agent_valloc(size_t size)
 {
-    return COUNTED(size, valloc, size);
+    return COUNTED(size, REAL(valloc)(size));
 }
 
-EXPORT void *pvalloc(size_t size)
+void *agent_pvalloc(size_t size)
 {
-    return COUNTED(size, pvalloc, size);
+    return COUNTED(size, REAL(pvalloc)(size));
 }
+
+#define DEFINE_EXPORT(name) EXPORT __typeof__(name)(name) __attribute__((alias("agent_" #name)));
+MALLOC_FAMILY(DEFINE_EXPORT)

@@ -26,12 +26,12 @@ static void send_unmap(const void *address, size_t size)
     message_finish(&outgoing);
 }
 
-static void send_map(const void *address, size_t size, const void *moved_from)
+static void send_map(const void *address, size_t size, const void *moved_from, size_t moved_size)
 {
     KEEP_ERRNO();
 
     any_reported = true;
-    stack_send_block(MESSAGE_MAP, address, size, (uintptr_t)moved_from);
+    stack_send_block(MESSAGE_MAP, address, size, (uintptr_t)moved_from, moved_size);
 }
 
 /* What the allocator maps is the heap, and is not counted twice. */
@@ -43,7 +43,7 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd,
         !thread_has_storage())
         return mapped;
     if ((flags & MAP_ANONYMOUS) && size >= SMALLEST_REPORTED)
-        send_map(mapped, size, NULL);
+        send_map(mapped, size, NULL, 0);
     else if ((flags & MAP_FIXED) && !(flags & MAP_ANONYMOUS))
         send_unmap(mapped, size);
     return mapped;
@@ -71,6 +71,6 @@ EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
     void *mapped = REAL(mremap)(address, old_size, size, flags, wanted);
 
     if (mapped != MAP_FAILED && any_reported && heap_is_on() && thread_has_storage())
-        send_map(mapped, size, address);
+        send_map(mapped, size, address, flags & MREMAP_DONTUNMAP ? 0 : old_size);
     return mapped;
 }

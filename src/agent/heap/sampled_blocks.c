@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+enum { NOTE_BITS = 16 }; /* An entry is an address, and below it the note. */
 enum { TIERS = 6, FIRST_TIER_BITS = 8, TIER_STEP_BITS = 3, LINE = 8 };
 
 typedef _Atomic uintptr_t line[LINE];
@@ -47,26 +48,28 @@ static void change_filter(const void *block, int step)
         continue;
 }
 
-static bool replace_in_line(_Atomic uintptr_t *entries, uintptr_t from, uintptr_t to)
+/* Returns the entry that had this address, or 1 for an empty one; 0 if there is none. */
+static uintptr_t replace_in_line(_Atomic uintptr_t *entries, const void *block, uintptr_t to)
 {
     for (size_t i = 0; i < LINE; i++) {
-        uintptr_t expected = from;
+        uintptr_t entry = atomic_load_explicit(&entries[i], memory_order_relaxed);
 
-        if (atomic_load_explicit(&entries[i], memory_order_relaxed) == from &&
-            atomic_compare_exchange_strong(&entries[i], &expected, to))
-            return true;
+        if ((entry ^ (uintptr_t)block << NOTE_BITS) >> NOTE_BITS == 0 &&
+            atomic_compare_exchange_strong(&entries[i], &entry, to))
+            return block ? entry : 1;
     }
-    return false;
+    return 0;
 }
 
-bool sampled_blocks_add(const void *block)
+bool sampled_blocks_add(const void *block, sample_note note)
 {
     for (unsigned tier = 0; tier < TIERS; tier++) {
         line *lines = atomic_load(&tiers[tier]);
 
         if (!lines && !(lines = map_tier(tier)))
             break;
-        if (replace_in_line(line_of(lines, tier, block), 0, (uintptr_t)block)) {
+        if (replace_in_line(line_of(lines, tier, block), NULL,
+                            (uintptr_t)block << NOTE_BITS | note)) {
             change_filter(block, 1);
             return true;
         }
@@ -74,14 +77,14 @@ bool sampled_blocks_add(const void *block)
     return false;
 }
 
-bool sampled_blocks_remove(const void *block)
+sample_note sampled_blocks_remove(const void *block)
 {
+    uintptr_t entry = 0;
     line *lines;
 
-    for (unsigned tier = 0; tier < TIERS && (lines = atomic_load(&tiers[tier])); tier++)
-        if (replace_in_line(line_of(lines, tier, block), (uintptr_t)block, 0)) {
-            change_filter(block, -1);
-            return true;
-        }
-    return false;
+    for (unsigned tier = 0; !entry && tier < TIERS && (lines = atomic_load(&tiers[tier])); tier++)
+        entry = replace_in_line(line_of(lines, tier, block), block, 0);
+    if (entry)
+        change_filter(block, -1);
+    return (sample_note)entry;
 }

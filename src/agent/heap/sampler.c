@@ -1,153 +1,179 @@
-/* The slow path: a thread's first allocation, and each one at which its countdown runs out.
+/* The slow paths: a thread's first call, each allocation at which its countdown runs out, and the
+ * free of what may be a sample.
  *
  * Countdowns are exponential with mean R, so a block of s bytes is sampled with probability
  * 1 - exp(-s/R), whatever came before it. Each sample carries the R that its countdown was drawn
  * with, which keeps the estimates unbiased while R changes. */
 #include "agent/heap/heap.h"
 
+#include "agent/heap/own_calls.h"
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 #include "agent/stack.h"
 #include "base/clock.h"
 #include "wire/sampling.h"
 
-#include <string.h>
+/* A note is the logarithm of the rate plus one, and above it the block's spare room. */
+enum { RATE_BITS = 6, MOST_SPARE = UINT16_MAX >> RATE_BITS };
 
-struct thread_slot heap_idle_slot;
+struct allocator allocator;
 
-/* For a thread that finds every shared slot taken. Its allocations are sampled but not counted. */
-static __thread struct thread_slot private_slot;
+static sample_note make_note(uint64_t rate, size_t spare)
+{
+    return (sample_note)((spare < MOST_SPARE ? spare : MOST_SPARE) << RATE_BITS |
+                         (size_t)(64 - __builtin_clzll(rate)));
+}
 
-static void draw_countdown(const struct link *link)
+/* A rate that adapts is a power of two. */
+static uint64_t rate_in(const struct link *link, sample_note note)
+{
+    return link->fixed_heap_rate ? link->fixed_heap_rate
+                                 : UINT64_C(1) << (note % (1 << RATE_BITS) - 1);
+}
+
+/* `size` is of the block that the last one ran out on. */
+static void draw_countdown(const struct link *link, size_t size)
 {
     const uint64_t rate =
         link->fixed_heap_rate ? link->fixed_heap_rate : pace_rate(&link->header->heap_pace);
 
     this_thread.heap_rate = rate;
-    this_thread.slot->countdown = rate == 1 ? 0 : sampling_gap(rate, thread_random());
+    slot_set_countdown(this_thread.slot, slot_bytes(this_thread.slot) + size,
+                       rate == 1 ? 0 : sampling_gap(rate, thread_random()));
 }
 
-static struct thread_slot *take_slot(struct shared_header *header, uint32_t image)
+/* NULL if nothing is being counted. */
+static struct thread_slot *enter(const struct link *link)
 {
-    for (uint32_t word = 0; word < SLOT_COUNT / 64 && !this_thread.ended; word++) {
-        uint64_t taken = atomic_load(&header->slots_taken[word]);
+    const uint32_t image = link && link->heap_on ? agent_image(link) : 0;
 
-        while (~taken) {
-            const uint32_t bit = (uint32_t)__builtin_ctzll(~taken), index = word * 64 + bit;
-            uint32_t reached = atomic_load(&header->slots_reached);
-
-            taken = atomic_fetch_or(&header->slots_taken[word], UINT64_C(1) << bit);
-            if (taken >> bit & 1)
-                continue;
-            while (reached <= index &&
-                   !atomic_compare_exchange_weak(&header->slots_reached, &reached, index + 1))
-                continue;
-            atomic_store(&shared_slots(header)[index].image, image);
-            return &shared_slots(header)[index];
-        }
+    if (image && heap_take_slot(link, image)) {
+        thread_id(image);
+        draw_countdown(link, 0);
+        if (!this_thread.ended)
+            thread_watch_end();
     }
-    return &private_slot;
+    return image ? this_thread.slot : NULL;
 }
 
-void heap_forget_slot(void)
+/* libc still frees on a thread that has had its last destructor. */
+static void leave(void)
 {
-    this_thread.slot = &heap_idle_slot;
-    this_thread.slot_image = 0;
+    if (this_thread.ended)
+        heap_release_slot();
 }
 
-static bool has_slot(const struct link *link, uint32_t image)
-{
-    return this_thread.slot_image == image && this_thread.slot_header == link->header;
-}
-
-void heap_release_slot(void)
-{
-    const struct link *link = agent_link();
-    struct thread_slot *slot = this_thread.slot;
-    const bool is_current = link && has_slot(link, atomic_load(agent.image));
-
-    heap_forget_slot();
-    if (is_current && slot != &private_slot && slot != &heap_idle_slot)
-        shared_release_slot(link->header, (size_t)(slot - shared_slots(link->header)));
-}
-
-void *heap_allocated(void *block, size_t size)
+__attribute__((noinline)) static void count(void *block, size_t size)
 {
     const struct link *link = agent_link();
     KEEP_ERRNO();
-
-    if (!block || !link || !link->heap_on)
-        return block;
-
-    const uint32_t image = agent_image(link);
-
-    if (!image)
-        return block;
-    if (!has_slot(link, image)) {
-        thread_id(image);
-        this_thread.slot = take_slot(link->header, image);
-        this_thread.slot_image = image;
-        this_thread.slot_header = link->header;
-        draw_countdown(link);
-        if (!this_thread.ended)
-            thread_watch_end();
-        if (heap_count(size))
-            return block;
-    }
-
+    struct thread_slot *slot = enter(link);
     const uint64_t rate = this_thread.heap_rate;
 
-    this_thread.slot->bytes += size;
-    this_thread.slot->objects++;
-    if (!link->fixed_heap_rate)
+    if (!slot)
+        return;
+
+    const size_t room = rate == 1 ? size : room_of(block);
+    const bool is_due = size >= slot->countdown;
+    const bool is_sample =
+        is_due &&
+        (rate == 1 || sampled_blocks_add(block, make_note(rate, room > size ? room - size : 0)));
+
+    slot_count(slot, is_due ? 0 : size);
+    if (is_sample)
+        slot->departed++;
+    else
+        slot_gain(slot, room);
+    if (is_due && !link->fixed_heap_rate)
         pace_count_sample(&link->header->heap_pace, clock_now());
-    draw_countdown(link);
-    if (rate == 1 || sampled_blocks_add(block))
-        stack_send_block(MESSAGE_ALLOCATE, block, size, rate);
+    if (is_due)
+        draw_countdown(link, size);
+    if (is_sample) {
+        heap_report(false);
+        stack_send_block(MESSAGE_ALLOCATE, block, size, rate, room);
+    }
+    leave();
+}
+
+void *heap_count_slowly(void *block, size_t size)
+{
+    if (block && heap_is_on())
+        count(block, size);
+    else if (block && allocator.uncounted < HEAP_UNMEASURED)
+        allocator.uncounted += size;
     return block;
 }
 
-static bool send_release(enum message_type type, const void *block)
+static void send_release(const struct link *link, enum message_type type, void *block,
+                         sample_note note)
 {
+    const uint64_t rate = rate_in(link, note), room = rate == 1 ? 0 : room_of(block);
+    const uint64_t spare = note >> RATE_BITS;
     struct outgoing outgoing;
-    KEEP_ERRNO();
     struct release_message *message =
         message_begin(type, sizeof *message, 0, WAIT_IF_FULL, &outgoing);
 
     if (!message)
-        return false;
+        return;
     message->address = (uintptr_t)block;
+    message->size = room > spare ? room - spare : 0;
+    message->room = room;
+    message->rate = rate;
     message_finish(&outgoing);
-    return true;
 }
 
-static bool is_exact(void)
+/* In exact mode every block is a sample, and there is no set. */
+sample_note heap_release_slowly(void *block)
 {
     const struct link *link = agent_link();
 
-    return link && link->fixed_heap_rate == 1;
-}
+    if (!block || (!link && !*heap_filter_entry(block)))
+        return NO_SAMPLE;
 
-bool heap_releasing(void *block)
-{
-    return block && (is_exact() || sampled_blocks_remove(block)) &&
-           send_release(MESSAGE_FREE, block);
-}
-
-void heap_undo_release(void *block)
-{
     KEEP_ERRNO();
+    const bool is_exact = link && link->fixed_heap_rate == 1;
+    const sample_note note = is_exact ? make_note(1, 0) : sampled_blocks_remove(block);
+    struct thread_slot *slot = is_exact ? NULL : enter(link);
 
-    if (is_exact() || sampled_blocks_add(block))
-        send_release(MESSAGE_UNDO_FREE, block);
+    if (note && link) {
+        heap_report(false);
+        send_release(link, MESSAGE_FREE, block, note);
+    } else if (slot) {
+        slot_lose(slot, room_of(block));
+    }
+    leave();
+    return note;
 }
 
-/* In exact mode every block is a sample, so the filter lets everything through and there is no set.
- */
+void heap_undo_release(void *block, sample_note note)
+{
+    const struct link *link = agent_link();
+    KEEP_ERRNO();
+    struct thread_slot *slot = block && !note ? enter(link) : NULL;
+
+    if (slot) {
+        slot->departed--;
+        slot_gain(slot, room_of(block));
+    } else if (note && link && (link->fixed_heap_rate == 1 || sampled_blocks_add(block, note))) {
+        send_release(link, MESSAGE_UNDO_FREE, block, note);
+    }
+    leave();
+}
+
 void heap_prepare(const struct link *link)
 {
-    if (link->heap_on && link->fixed_heap_rate == 1)
-        memset((void *)heap_filter, UINT8_MAX, sizeof heap_filter);
+    if (!link->heap_on || allocator.was_recorded)
+        return;
+
+    void *usable_size = lookup_next("malloc_usable_size");
+
+    allocator.is_glibc = is_allocator_code(lookup_next("gnu_get_libc_version"));
+    allocator.room_of = is_allocator_code(usable_size) ? usable_size : NULL;
+    if (!allocator.room_of || heap_allocator_sight() == ALLOCATOR_AHEAD_OF_AGENT)
+        allocator.uncounted = HEAP_UNMEASURED;
+    *heap_filter_entry(NULL) = UINT8_MAX;
+    allocator.was_recorded = true;
+    own_calls_find();
 }
 
 /* Worked out once, because the child of a fork may find the list of modules half changed. */

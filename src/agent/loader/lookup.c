@@ -112,6 +112,15 @@ static void *find_from(const struct link_map *module, const char *name, bool wan
     return found;
 }
 
+bool lookup_is_unique(const char *name)
+{
+    size_t count = 0;
+
+    for (const struct link_map *module = executable(); module; module = module->l_next)
+        count += module->l_ld != _DYNAMIC && find_in(module, name, false);
+    return count == 1;
+}
+
 void *lookup_first(const char *name)
 {
     void *found = NULL;

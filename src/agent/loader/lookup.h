@@ -5,6 +5,7 @@
 #define VIGIL_AGENT_LOADER_LOOKUP_H
 
 #include <link.h>
+#include <stdbool.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -15,6 +16,9 @@ void *lookup_first(const char *name);
 /* The one that the agent's own stands in front of, in its default or its oldest version. */
 void *lookup_next(const char *name);
 void *lookup_next_oldest(const char *name);
+
+/* Whether only one module defines it, the agent aside. */
+bool lookup_is_unique(const char *name);
 
 struct dynamic_tables {
     const ElfW(Sym) * symbols;

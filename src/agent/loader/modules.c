@@ -6,7 +6,7 @@
 #include "agent/agent.h"
 
 #include "agent/heap/heap.h"
-#include "agent/heap/operators.h"
+#include "agent/heap/own_calls.h"
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 
@@ -139,7 +139,7 @@ static int send_module(struct dl_phdr_info *module, size_t size, void *context)
         return 0;
     agent.has_go_runtime |= is_go(module);
     if (heap_is_on())
-        operators_redirect(module);
+        own_calls_redirect(module);
     for (size_t i = 0; i < module->dlpi_phnum; i++)
         if (module->dlpi_phdr[i].p_type == PT_LOAD && (module->dlpi_phdr[i].p_flags & PF_X))
             send_segment(module, &module->dlpi_phdr[i]);

@@ -4,14 +4,7 @@
 
 #include <errno.h>
 
-/* free's fast path calls through the table without a check. */
-static void first_free(void *block)
-{
-    real_find();
-    real.free(block);
-}
-
-struct real real = {.free = first_free};
+struct real real;
 
 void real_find(void)
 {

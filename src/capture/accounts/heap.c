@@ -1,58 +1,14 @@
 #include "capture/accounts/heap.h"
 
-#include "capture/accounts/heap_estimate.h"
-#include "capture/accounts/heap_history.h"
+#include "capture/accounts/heap/estimate.h"
+#include "capture/accounts/heap/private.h"
+#include "capture/stacks/stacks.h"
 #include "capture/tasks/markers.h"
+#include "wire/sampling.h"
 
 #define BRIEF_LIFE MILLISECOND
 
-enum { UNDO_DEPTH = 64 };
-
-struct holding {
-    int64_t objects, bytes;
-    double variance;
-};
-
-struct site {
-    int64_t id;
-    struct holding live;
-    struct allocations recent, earlier; /* since the last flush, and before it */
-    /* What it held at the peak, saved when it first changes afterwards. */
-    struct holding at_peak;
-    uint64_t peak_number;
-    bool is_dirty;
-};
-
-struct block {
-    struct site *site;
-    struct holding weight;
-    union {
-        int64_t born;
-        struct block *next_unused;
-    };
-};
-
-struct process_heap {
-    struct map blocks; /* by address */
-    struct map site_by_hash;
-    ARRAY(struct site *) sites;
-    struct arena arena;
-    struct block *unused;
-    int64_t live_bytes;
-    struct {
-        uint64_t address;
-        struct block block;
-    } freed[UNDO_DEPTH]; /* by a hash of the address */
-};
-
-struct heap {
-    ARRAY(struct site *) dirty;
-    int64_t live_bytes, peak_bytes, recent_peak, flushed_bytes;
-    uint64_t peak_number, flushed_peak_number;
-    int64_t peak_time;
-    struct heap_history history;
-    struct heap_watches watches;
-};
+#define LARGEST_COUNT (UINT64_C(1) << 54)
 
 struct heap *heap_new(void)
 {
@@ -90,15 +46,42 @@ static void touch(struct heap *heap, struct site *site)
     }
 }
 
-static void change_live(struct heap *heap, struct process *process, const struct block *block,
+static void change_live(struct heap *heap, struct process_heap *own, const struct block *block,
                         int sign)
 {
     touch(heap, block->site);
     add_holding(&block->site->live, &block->weight, sign);
-    process->heap->live_bytes += sign * block->weight.bytes;
+    add_holding(&own->sampled, &block->weight, sign);
+    gauge_change(&own->gauge, &block->sample, sign);
+}
+
+/* Follows every change to what the process holds. */
+static void settle(struct heap *heap, struct process *process, int64_t time)
+{
+    struct process_heap *own = process->heap;
+    const struct gauge_reading reading =
+        own->totals ? gauge_read(&own->gauge) : (struct gauge_reading){0};
+    const int64_t sampled = own->sampled.bytes;
+    const struct height now = {MAX(sampled + reading.bytes, 0), MAX(sampled + reading.rank, 0),
+                               MAX(sampled + reading.height, 0)};
+
+    if (own->totals) {
+        touch(heap, own->totals);
+        own->totals->live = (struct holding){
+            now.fair ? MAX(own->sampled.objects + reading.objects, OBJECT_SCALE) : 0, now.fair,
+            reading.variance};
+        own->totals->is_only_for_peak = !reading.is_measured;
+    }
     if (!process->has_ended)
-        heap->live_bytes += sign * block->weight.bytes;
-    heap->recent_peak = MAX(heap->recent_peak, heap->live_bytes);
+        heights_add(&heap->now, now, own->now);
+    own->now = now;
+    if (heap->now.rank > heap->recent_peak.rank)
+        heap->recent_peak = heap->now;
+    if (heap->now.rank > heap->peak.rank) {
+        heap->peak = heap->now;
+        heap->peak_time = time;
+        heap->peak_number++;
+    }
 }
 
 /* Four classes to each doubling keep the sites few when sizes vary freely. */
@@ -110,8 +93,7 @@ static uint32_t size_class(uint64_t size)
                      : (uint32_t)(bits - 2) * 4 + (uint32_t)(size >> (bits - 3) & 3);
 }
 
-static struct site *find_site(struct capture *capture, struct process_heap *own,
-                              struct site_record where)
+struct site *heap_site(struct capture *capture, struct process_heap *own, struct site_record where)
 {
     const uint64_t key =
         hash_mix(hash_mix(pair_key((uint32_t)where.thread, (uint32_t)where.stack)) ^
@@ -130,15 +112,15 @@ static struct site *find_site(struct capture *capture, struct process_heap *own,
     return site;
 }
 
-static void release(struct heap *heap, struct process *process, struct block *block)
+static void release(struct heap *heap, struct process_heap *own, struct block *block)
 {
-    change_live(heap, process, block, -1);
-    block->next_unused = process->heap->unused;
-    process->heap->unused = block;
+    change_live(heap, own, block, -1);
+    block->next_unused = own->unused;
+    own->unused = block;
 }
 
 static void keep(struct heap *heap, struct process *process, uint64_t address,
-                 const struct block *model)
+                 const struct block *model, int64_t time)
 {
     struct process_heap *own = process->heap;
     struct block *block = own->unused ? own->unused : arena_alloc(&own->arena, sizeof *block);
@@ -146,12 +128,43 @@ static void keep(struct heap *heap, struct process *process, uint64_t address,
     own->unused = block->next_unused;
     *block = *model;
 
-    /* A block can leave by a call that the agent does not see, such as an allocator's own. */
+    /* A block can leave by a call that the agent does not see, such as one found with dlsym. */
     struct block *stale = (void *)(uintptr_t)map_put(&own->blocks, address, (uintptr_t)block);
 
     if (stale)
-        release(heap, process, stale);
-    change_live(heap, process, block, +1);
+        release(heap, own, stale);
+    change_live(heap, own, block, +1);
+    settle(heap, process, time);
+}
+
+static struct process_heap *heap_of(const struct capture *capture, struct process *process)
+{
+    if (!process->heap) {
+        process->heap = NEW(struct process_heap);
+        process->heap->gauge.coarsest_rate =
+            capture->options.heap_rate ? (uint64_t)capture->options.heap_rate : HEAP_RATE_COARSEST;
+    }
+    process->has_records = true;
+    return process->heap;
+}
+
+static struct site *totals_site(struct capture *capture, struct process *process, bool of_phase)
+{
+    return heap_site(capture, process->heap,
+                     (struct site_record){0, process->whole_thread,
+                                          stacks_add_name(capture->stacks, 0, FRAME_UNSAMPLED), 0,
+                                          of_phase ? markers_phase_key(capture->markers) : 0,
+                                          SIZE_CLASS_OF_TOTALS,
+                                          of_phase ? markers_phase_name(capture->markers) : ""});
+}
+
+static void add_to_totals(struct capture *capture, struct process *process, int64_t objects,
+                          int64_t bytes)
+{
+    struct site *site = totals_site(capture, process, true);
+
+    touch(capture->heap, site);
+    allocations_add(&site->recent, &(struct allocations){objects, bytes});
 }
 
 static void tell_watches(struct capture *capture, const struct process *process, int64_t bytes,
@@ -164,14 +177,9 @@ static void tell_watches(struct capture *capture, const struct process *process,
 
 void heap_allocate(struct capture *capture, struct thread *thread, const struct heap_sample *sample)
 {
-    struct heap *heap = capture->heap;
     struct process *process = thread->process;
+    struct process_heap *own = heap_of(capture, process);
     const struct heap_estimate estimate = heap_estimate(sample->size, sample->rate);
-
-    if (!process->heap)
-        process->heap = NEW(struct process_heap);
-    process->has_records = true;
-
     const struct site_record where = {0,
                                       thread->id,
                                       sample->stack,
@@ -179,203 +187,130 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
                                       markers_phase_key(capture->markers),
                                       size_class(sample->size),
                                       markers_phase_name(capture->markers)};
-    const struct block block = {find_site(capture, process->heap, where),
+    const struct block block = {heap_site(capture, own, where),
                                 {estimate.objects, estimate.bytes, estimate.variance},
+                                {sample->size, sample->room, sample->rate,
+                                 hash_mix(hash_mix((uint64_t)sample->time) ^ sample->address)},
                                 {sample->time}};
 
-    keep(heap, process, sample->address, &block);
+    keep(capture->heap, process, sample->address, &block, sample->time);
     allocations_add(&block.site->recent, &(struct allocations){estimate.objects, estimate.bytes, 0,
                                                                1, estimate.variance});
-    if (heap->live_bytes > heap->peak_bytes) {
-        heap->peak_bytes = heap->live_bytes;
-        heap->peak_time = sample->time;
-        heap->peak_number++;
-    }
+    if (own->totals && sample->rate == 1)
+        add_to_totals(capture, process, estimate.objects, estimate.bytes);
     tell_watches(capture, process, estimate.bytes, sample->time);
 }
 
-void heap_free(struct capture *capture, struct process *process, uint64_t address, int64_t time)
+void heap_free(struct capture *capture, struct process *process, const struct heap_sample *sample)
 {
     struct process_heap *own = process->heap;
-    /* A forked child also frees blocks that its parent allocated. */
-    struct block *block = own ? (void *)(uintptr_t)map_remove(&own->blocks, address) : NULL;
+    struct block *block = own ? (void *)(uintptr_t)map_remove(&own->blocks, sample->address) : NULL;
+    const size_t index = hash_mix(sample->address) % UNDO_DEPTH;
 
+    /* A forked child also frees blocks that its parent allocated. */
+    if (!block && own) {
+        gauge_free_inherited(&own->gauge,
+                             &(struct gauge_sample){sample->size, sample->room, sample->rate});
+        settle(capture->heap, process, sample->time);
+    }
     if (!block)
         return;
-    own->freed[hash_mix(address) % UNDO_DEPTH].address = address;
-    own->freed[hash_mix(address) % UNDO_DEPTH].block = *block;
-    if (time - block->born < BRIEF_LIFE)
+    own->freed[index].address = sample->address;
+    own->freed[index].block = *block;
+    if (sample->time - block->born < BRIEF_LIFE)
         block->site->recent.brief_objects += block->weight.objects;
-    release(capture->heap, process, block);
-    tell_watches(capture, process, -block->weight.bytes, time);
+    release(capture->heap, own, block);
+    settle(capture->heap, process, sample->time);
+    tell_watches(capture, process, -block->weight.bytes, sample->time);
 }
 
-void heap_undo_free(struct capture *capture, struct process *process, uint64_t address)
+void heap_undo_free(struct capture *capture, struct process *process, uint64_t address,
+                    int64_t time)
 {
     const size_t index = hash_mix(address) % UNDO_DEPTH;
 
     if (address && process->heap && process->heap->freed[index].address == address)
-        keep(capture->heap, process, address, &process->heap->freed[index].block);
+        keep(capture->heap, process, address, &process->heap->freed[index].block, time);
 }
 
-static int64_t standard_error(const struct holding *holding)
+static bool is_sound(const struct heap_level *level)
 {
-    return holding->bytes && holding->variance > 0 ? (int64_t)sqrt(holding->variance) : 0;
+    const uint64_t signed_ones[] = {level->live_objects, level->room, level->fallen_objects};
+
+    for (size_t i = 0; i < COUNT(signed_ones); i++)
+        if (signed_ones[i] + LARGEST_COUNT >= 2 * LARGEST_COUNT)
+            return false;
+    return (level->objects | level->bytes / 16 | level->rise | level->fall) < LARGEST_COUNT;
 }
 
-static struct heap_record live_record(const struct site *site, const struct holding *live)
-{
-    return (struct heap_record){site->id, live->objects, live->bytes, standard_error(live)};
-}
-
-static void add_total(struct capture *capture, int64_t bytes, int64_t time)
-{
-    capture->heap->flushed_bytes = bytes;
-    capture_add(capture, (struct record){RECORD_HEAP_TOTAL, time, .heap_total = {bytes}});
-}
-
-static void flush_peak(struct capture *capture)
-{
-    struct heap *heap = capture->heap;
-
-    ARRAY_EACH (each, heap->dirty) {
-        const struct site *site = *each;
-        const struct holding *held =
-            site->peak_number == heap->peak_number ? &site->at_peak : &site->live;
-
-        capture_add(capture,
-                    (struct record){RECORD_HEAP, heap->peak_time, .heap = live_record(site, held)});
-    }
-    add_total(capture, heap->peak_bytes, heap->peak_time);
-    heap->flushed_peak_number = heap->peak_number;
-}
-
-void heap_flush(struct capture *capture, int64_t time)
-{
-    struct heap *heap = capture->heap;
-
-    if (!heap->dirty.count && heap->flushed_bytes == heap->live_bytes)
-        return;
-    if (heap->flushed_peak_number != heap->peak_number)
-        flush_peak(capture);
-    ARRAY_EACH (each, heap->dirty) {
-        struct site *site = *each;
-        struct record record = {RECORD_HEAP, time, .heap = live_record(site, &site->live)};
-
-        allocations_describe(&site->recent, &record.heap);
-        capture_add(capture, record);
-        allocations_add(&site->earlier, &site->recent);
-        site->recent = (struct allocations){0};
-        site->is_dirty = false;
-    }
-    heap->dirty.count = 0;
-    add_total(capture, heap->live_bytes, time);
-}
-
-/* So that a segment's opening does not grow with the threads that there have been, the totals of
- * those that have ended and hold nothing go to the process as a whole. */
-static void fold_ended_threads(struct capture *capture, const struct process *process)
-{
-    struct map living = {0};
-    struct record definition;
-
-    map_put(&living, (uint64_t)process->whole_thread, 1);
-    ARRAY_EACH (thread, process->threads)
-        map_put(&living, (uint64_t)(*thread)->id, 1);
-    for (size_t i = process->heap->sites.count; i-- > 0;) {
-        struct site *site = process->heap->sites.items[i];
-
-        if (site->live.objects || !site->earlier.samples ||
-            !writer_definition(capture->writer, RECORD_SITE, site->id, &definition) ||
-            map_get(&living, (uint64_t)definition.site.thread))
-            continue;
-        definition.site.id = 0;
-        definition.site.thread = process->whole_thread;
-        allocations_add(&find_site(capture, process->heap, definition.site)->earlier,
-                        &site->earlier);
-        site->earlier = (struct allocations){0};
-    }
-    map_free(&living);
-}
-
-static void restate_process(struct capture *capture, const struct process *process, int64_t time)
-{
-    fold_ended_threads(capture, process);
-    ARRAY_EACH (site, process->heap->sites) {
-        struct record record = {RECORD_HEAP_STATE, time,
-                                .heap = live_record(*site, &(*site)->live)};
-
-        allocations_describe(&(*site)->earlier, &record.heap);
-        if (record.heap.samples || record.heap.live_objects)
-            capture_add(capture, record);
-    }
-    if (process->has_ended)
-        capture_add(capture, (struct record){RECORD_PROCESS_END, time, .id = process->record.id});
-}
-
-void heap_restate(struct capture *capture, int64_t time)
-{
-    struct heap *heap = capture->heap;
-
-    if (!capture_wants(capture, PROFILE_HEAP))
-        return;
-    ARRAY_EACH (process, capture->tree->processes)
-        if ((*process)->heap)
-            restate_process(capture, *process, time);
-    heap_history_restate(&heap->history, capture, time);
-    add_total(capture, heap->live_bytes, time);
-    /* Each segment catches its own peak, in case the higher ones are dropped. */
-    heap->peak_bytes = heap->live_bytes;
-}
-
-void heap_leave(struct capture *capture, struct process *process, int64_t time)
-{
-    heap_flush(capture, time);
-    capture->heap->live_bytes -= heap_live_bytes_of(process);
-}
-
-static bool is_read_from_later_segments(const struct capture *capture)
-{
-    return capture->options.keep.duration || capture->options.keep.size ||
-           live_reader_is_in_use(writer_live_reader(capture->writer));
-}
-
-void heap_forget(struct capture *capture, struct process *process, int64_t time)
+static void set_level(struct capture *capture, struct process *process,
+                      const struct heap_level *level, int64_t time)
 {
     struct process_heap *own = process->heap;
+    const int64_t room = (int64_t)level->room, objects = (int64_t)level->live_objects;
+    /* Other threads may have made up for this one's rise, or for its fall. */
+    const int64_t high =
+        MIN(room + (int64_t)level->fall, own->reported_room + (int64_t)level->rise);
 
-    if (!own)
-        return;
-    if (capture->heap->dirty.count)
-        heap_flush(capture, time);
-    ARRAY_EACH (site, own->sites) {
-        if (is_read_from_later_segments(capture))
-            heap_history_add(&capture->heap->history, capture, process->name, (*site)->id,
-                             &(*site)->earlier);
-        writer_forget(capture->writer, RECORD_SITE, (*site)->id);
+    if (!own->totals)
+        own->totals = totals_site(capture, process, false);
+    if (level->objects > own->objects && level->bytes >= own->bytes) {
+        add_to_totals(capture, process, (int64_t)(level->objects - own->objects) * OBJECT_SCALE,
+                      (int64_t)(level->bytes - own->bytes));
+        own->objects = level->objects;
+        own->bytes = level->bytes;
     }
-    map_free(&own->blocks);
-    map_free(&own->site_by_hash);
-    ARRAY_FREE(own->sites);
-    arena_free(&own->arena);
-    free(own);
-    process->heap = NULL;
+    if (level->rise && high > room) {
+        own->gauge.room = high;
+        own->gauge.objects = objects + (int64_t)level->fallen_objects;
+        settle(capture->heap, process, time);
+    }
+    own->gauge.room = room;
+    own->gauge.objects = objects;
+    settle(capture->heap, process, time);
+}
+
+bool heap_take_level(struct capture *capture, struct process *process,
+                     const struct heap_level *level, uint64_t uncounted, int64_t time)
+{
+    struct process_heap *own = heap_of(capture, process);
+
+    if (!is_sound(level))
+        return false;
+    if (level->report <= own->report)
+        return true;
+    own->gauge.uncounted = uncounted;
+    set_level(capture, process, level, time);
+    own->report = level->report;
+    own->reported_room = (int64_t)level->room;
+    return true;
+}
+
+void heap_take_polled_level(struct capture *capture, struct process *process,
+                            const struct heap_level *level, int64_t time)
+{
+    const struct process_heap *own = process->heap;
+
+    if (own && own->totals && is_sound(level) && level->report <= own->report &&
+        level->objects >= own->objects &&
+        (level->objects > own->objects || (int64_t)level->room != own->gauge.room))
+        set_level(capture, process, level, time);
 }
 
 int64_t heap_live_bytes(const struct heap *heap)
 {
-    return heap->live_bytes;
+    return heap->now.bytes;
 }
 
 int64_t heap_live_bytes_of(const struct process *process)
 {
-    return process->heap ? process->heap->live_bytes : 0;
+    return process->heap ? process->heap->now.bytes : 0;
 }
 
 int64_t heap_take_recent_peak(struct heap *heap)
 {
-    const int64_t peak = heap->recent_peak;
+    const int64_t peak = MAX(heap->recent_peak.fair, heap->now.bytes);
 
-    heap->recent_peak = heap->live_bytes;
+    heap->recent_peak = heap->now;
     return peak;
 }

@@ -3,8 +3,9 @@
 #ifndef VIGIL_CAPTURE_ACCOUNTS_HEAP_H
 #define VIGIL_CAPTURE_ACCOUNTS_HEAP_H
 
-#include "capture/accounts/heap_watch.h"
+#include "capture/accounts/heap/watch.h"
 #include "capture/tasks/tree.h"
+#include "wire/slot.h"
 
 struct heap *heap_new(void);
 void heap_delete(struct heap *heap);
@@ -14,13 +15,23 @@ struct heap_watches *heap_watches(struct heap *heap);
 struct heap_sample {
     uint64_t address, size, rate;
     int64_t stack, time;
+    uint64_t room; /* that the allocator gave it, or 0 */
 };
 
 void heap_allocate(struct capture *capture, struct thread *thread,
                    const struct heap_sample *sample);
-void heap_free(struct capture *capture, struct process *process, uint64_t address, int64_t time);
+/* It has no stack. Its size and rate matter only for a block from before a fork. */
+void heap_free(struct capture *capture, struct process *process, const struct heap_sample *sample);
 /* A realloc failed, so the block that was just freed is live after all. */
-void heap_undo_free(struct capture *capture, struct process *process, uint64_t address);
+void heap_undo_free(struct capture *capture, struct process *process, uint64_t address,
+                    int64_t time);
+
+/* What the agent measured. A sample of rate 1 is no part of that. False if it makes no sense. */
+bool heap_take_level(struct capture *capture, struct process *process,
+                     const struct heap_level *level, uint64_t uncounted, int64_t time);
+/* Does nothing while messages are on their way that it would overtake. */
+void heap_take_polled_level(struct capture *capture, struct process *process,
+                            const struct heap_level *level, int64_t time);
 
 void heap_flush(struct capture *capture, int64_t time);
 /* For the start of a segment, straight after a flush. */

@@ -25,6 +25,7 @@ struct region {
 struct process_resident {
     ARRAY(struct region) regions; /* in order, and apart */
     int64_t mapped, measured_at_size, next_measurement;
+    bool has_new_regions; /* since then */
     struct resident_record last;
 };
 
@@ -76,20 +77,21 @@ static void assign(struct process_resident *own, uint64_t start, uint64_t size, 
     memmove(&regions[first + count], &regions[last], (own->regions.count - last) * sizeof *regions);
     memcpy(&regions[first], pieces, count * sizeof *regions);
     own->regions.count += count - (last - first);
+    own->has_new_regions |= stack || last > first;
 }
 
 void resident_map(struct process *process, uint64_t address, uint64_t size, uint64_t moved_from,
-                  int64_t stack)
+                  uint64_t moved_size, int64_t stack)
 {
     struct process_resident *own = resident_of(process);
 
     if (moved_from) {
         const size_t index = first_beyond(own, moved_from);
+        const bool is_known =
+            index < own->regions.count && own->regions.items[index].start <= moved_from;
 
-        if (index == own->regions.count || own->regions.items[index].start > moved_from)
-            return;
-        stack = own->regions.items[index].stack;
-        assign(own, moved_from, own->regions.items[index].end - moved_from, 0);
+        stack = is_known ? own->regions.items[index].stack : 0;
+        assign(own, moved_from, moved_size, 0);
     }
     assign(own, address, size, stack);
 }
@@ -181,18 +183,27 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
         .highest = proc_field(status, "VmHWM") * 1024,
     };
     const int64_t size = record.anonymous + record.shared;
-    const bool has_changed = llabs(size - own->measured_at_size) > own->measured_at_size / 50;
-    const bool is_measuring =
-        has_changed && now >= own->next_measurement && (own->regions.count || own->mapped);
+    const bool is_stale =
+        (own->regions.count || own->mapped) &&
+        (own->has_new_regions || llabs(size - own->measured_at_size) > own->measured_at_size / 50);
+    const bool is_measuring = is_stale && now >= own->next_measurement;
 
+    /* The parts of a reading must be of one moment, so this one gives only its highest size. */
+    if (is_stale && !is_measuring) {
+        const int64_t highest = record.highest;
+
+        record = own->last;
+        record.highest = highest;
+    }
     if (is_measuring) {
         const int64_t began = duty_begin();
 
         measure_mappings(capture, process, tid, now);
         own->measured_at_size = size;
+        own->has_new_regions = false;
         own->next_measurement = duty_due(now, began, MEASURING_DUTY);
     }
-    record.mapped = MIN(own->mapped, size);
+    record.mapped = MIN(own->mapped, record.anonymous + record.shared);
     if (is_measuring || memcmp(&record, &own->last, sizeof record) != 0)
         capture_add(capture, (struct record){RECORD_RESIDENT, now, .resident = record});
     own->last = record;

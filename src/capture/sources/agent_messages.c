@@ -27,6 +27,7 @@ union any_message {
     struct stack_message stack;
     struct exact_block_message exact_block;
     struct release_message release;
+    struct level_message level;
     struct phase_message phase;
     struct label_message label;
     struct confinement_message confinement;
@@ -46,6 +47,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_EXACT_BLOCK] = sizeof(struct exact_block_message),
     [MESSAGE_FREE] = sizeof(struct release_message),
     [MESSAGE_UNDO_FREE] = sizeof(struct release_message),
+    [MESSAGE_HEAP_LEVEL] = sizeof(struct level_message),
     [MESSAGE_MAP] = sizeof(struct stack_message),
     [MESSAGE_UNMAP] = sizeof(struct release_message),
     [MESSAGE_PHASE] = sizeof(struct phase_message),
@@ -209,7 +211,7 @@ static bool on_stack(struct capture *capture, struct thread *thread,
         message->head.type == MESSAGE_CPU
             ? message->cpu.weight >= 0 && message->cpu.weight <= time - capture->origin + SECOND
             : is_block(message->block.address, message->block.size) &&
-                  message->block.rate < LARGEST_SIZE;
+                  message->block.rate < LARGEST_SIZE && message->block.room < LARGEST_SIZE;
 
     if (!is_sound)
         return false;
@@ -222,10 +224,10 @@ static bool on_stack(struct capture *capture, struct thread *thread,
     else if (message->head.type == MESSAGE_ALLOCATE)
         heap_allocate(capture, thread,
                       &(struct heap_sample){message->block.address, message->block.size,
-                                            message->block.rate, stack, time});
+                                            message->block.rate, stack, time, message->block.room});
     else
         resident_map(thread->process, message->block.address, message->block.size,
-                     message->block.moved_from, stack);
+                     message->block.moved_from, message->block.moved_size, stack);
     return true;
 }
 
@@ -238,6 +240,17 @@ static bool on_exact_block(struct capture *capture, struct thread *thread,
     heap_allocate(capture, thread,
                   &(struct heap_sample){message->address, message->size, 1,
                                         exact_block_stack(capture, thread, message, tail), time});
+    return true;
+}
+
+static bool on_free(struct capture *capture, struct process *process,
+                    const struct release_message *message, int64_t time)
+{
+    if ((message->size | message->room | message->rate) >= LARGEST_SIZE)
+        return false;
+    heap_free(capture, process,
+              &(struct heap_sample){message->address, message->size, message->rate, 0, time,
+                                    message->room});
     return true;
 }
 
@@ -366,10 +379,12 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
     case MESSAGE_MODULE:
         return on_module(capture, process, &message.module, tail);
     case MESSAGE_FREE:
-        heap_free(capture, process, message.release.address, time);
-        return true;
+        return on_free(capture, process, &message.release, time);
+    case MESSAGE_HEAP_LEVEL:
+        return heap_take_level(capture, process, &message.level.level, message.level.uncounted,
+                               time);
     case MESSAGE_UNDO_FREE:
-        heap_undo_free(capture, process, message.release.address);
+        heap_undo_free(capture, process, message.release.address, time);
         return true;
     case MESSAGE_UNMAP:
         resident_unmap(process, message.release.address, message.release.size);

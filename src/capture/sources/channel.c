@@ -387,6 +387,11 @@ struct allocation_totals channel_allocation_totals(struct channel *channel,
     return sum;
 }
 
+struct shared_header *channel_header(const struct channel *channel, size_t index)
+{
+    return index < channel->memories.count ? channel->memories.items[index]->header : NULL;
+}
+
 void channel_release_slots(struct channel *channel, uint32_t image)
 {
     ARRAY_EACH (memory, channel->memories) {

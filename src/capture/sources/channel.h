@@ -46,6 +46,8 @@ void channel_tend(struct capture *capture, int64_t now);
 /* Of the whole tree. `told`, if not NULL, is what the peeked message says of its own memory. */
 struct allocation_totals channel_allocation_totals(struct channel *channel,
                                                    const struct allocation_totals *told);
+/* Of each memory in turn, and then NULL. */
+struct shared_header *channel_header(const struct channel *channel, size_t index);
 void channel_release_slots(struct channel *channel, uint32_t image);
 
 /* agent_messages.c. Returns false for a message that makes no sense. */

@@ -3,7 +3,7 @@
 #ifndef VIGIL_GPERFTOOLS_SERVER_PROFILE_REQUESTS_H
 #define VIGIL_GPERFTOOLS_SERVER_PROFILE_REQUESTS_H
 
-#include "capture/accounts/heap_watch.h"
+#include "capture/accounts/heap/watch.h"
 #include "capture/recorder.h"
 #include "profile/merge.h"
 #include "wire/requests.h"

@@ -3,6 +3,7 @@
 #include "profile/load/loader.h"
 
 #include "base/clock.h"
+#include "profile/load/heap_shares.h"
 
 /* Growth is judged over equal slices of the process's life. A likely leak grows in nearly all of
  * them, in none by much of the whole, and is still there at the end. */
@@ -14,6 +15,12 @@ struct site {
     size_t process, finding;
     int64_t live_objects, objects;
     struct estimate live, allocated;
+    int64_t block_size;
+    bool is_as_sampled; /* Its live figures are its own samples'. */
+};
+
+struct process_totals {
+    bool has_allocated, has_live;
 };
 
 struct growth {
@@ -28,7 +35,7 @@ struct heap_loader {
     ARRAY(struct growth) growths;
     struct builder timeline; /* by site, until the samples are known */
     size_t totals_seen, totals_replayed, peak_total;
-    int64_t open_ordinal;
+    int64_t peak_rank, open_ordinal;
     struct timeline_level level;
 };
 
@@ -42,13 +49,14 @@ static struct heap_loader *heap_of(struct loader *loader)
 void heap_survey(struct loader *loader, const struct record *record)
 {
     struct heap_loader *heap = heap_of(loader);
-    struct run *run = loader->run;
+    const struct heap_total_record *total = &record->heap_total;
+    const int64_t rank = total->rank ? total->rank : total->bytes;
 
     heap->totals_seen++;
-    if (is_amount(record->heap_total.bytes) && record->heap_total.bytes > run->heap.peak.bytes) {
-        run->heap.peak.bytes = record->heap_total.bytes;
-        run->heap.peak_time = record->time;
+    if (is_amount(total->bytes) && rank > heap->peak_rank) {
+        heap->peak_rank = rank;
         heap->peak_total = heap->totals_seen;
+        loader->run->heap.peak_time = record->time;
     }
 }
 
@@ -85,6 +93,11 @@ static struct site *find_site(struct loader *loader, int64_t id)
         map_put(&heap->site_indexes, (uint64_t)id, heap->sites.count);
     }
     return &heap->sites.items[map_get(&heap->site_indexes, (uint64_t)id) - 1];
+}
+
+static bool is_total(const struct site *site)
+{
+    return site->where->size_class == SIZE_CLASS_OF_TOTALS;
 }
 
 static void add_estimate(struct estimate *sum, struct estimate part)
@@ -137,17 +150,14 @@ static void change_site(struct loader *loader, const struct record *record)
     /* The state with which a range opens did not come about within it. */
     const bool is_inherited = run->start && record->time <= run->start;
 
-    if (!is_inherited)
+    if (!is_inherited && !is_total(site))
         note_growth(loader, site, change->live_bytes - site->live.bytes, record->time);
     site->live = estimate_of(change->live_bytes, change->live_error);
     site->live_objects = change->live_objects;
     add_estimate(&site->allocated, added);
-    add_estimate(&finding->allocated, added);
-    add_estimate(&run->heap.allocated, added);
     add_amount(&site->objects, change->objects);
-    add_amount(&finding->objects, change->objects);
+    add_amount(&finding->objects, is_total(site) ? 0 : change->objects);
     add_amount(&finding->brief_objects, change->brief_objects);
-    add_amount(&run->heap.objects, change->objects);
     add_amount(&run->heap.samples, change->samples);
     builder_add_to_timeline(loader, &loader->heap->timeline, RUN_HEAP,
                             (struct timeline_entry){(uint32_t)(site - loader->heap->sites.items),
@@ -186,19 +196,93 @@ static void begin_profile(struct loader *loader, struct builder *builder)
     builder->profile->period_type.type = profile_string(builder->profile, "space");
 }
 
+static int64_t mean_size(const struct site *site)
+{
+    /* At the peak, the record of what was allocated can lag behind that of what is live. */
+    const int64_t objects = MAX(site->objects, site->live_objects),
+                  bytes = MAX(site->allocated.bytes, site->live.bytes);
+
+    return objects && !is_total(site)
+               ? (int64_t)MIN((double)bytes * OBJECT_SCALE / (double)objects + 0.5,
+                              (double)LOADER_LIMIT)
+               : 0;
+}
+
+/* Those who ask again and again for the counts so far need each site's to grow. */
+static bool is_running_count(const struct run *run)
+{
+    return run->range.is_cumulative && run->range.to != RANGE_OPEN_END;
+}
+
+/* By process; the caller frees them. */
+static struct process_totals *find_totals(const struct loader *loader)
+{
+    struct process_totals *totals = xcalloc(loader->run->processes.count, sizeof *totals);
+
+    ARRAY_EACH (site, loader->heap->sites) {
+        totals[site->process].has_allocated |= is_total(site) && !is_running_count(loader->run);
+        totals[site->process].has_live |= is_total(site) && site->live_objects;
+    }
+    return totals;
+}
+
+/* A copy of the sites in which the measured totals are shared out. The processes of one program
+ * share together, since a short one may have no sample. The caller frees it. */
+static struct site *share_out(const struct loader *loader, bool has_only_living)
+{
+    const size_t count = loader->heap->sites.count;
+    struct process_totals *totals = find_totals(loader);
+    struct site *sites = xcalloc(count, sizeof *sites);
+    struct heap_share *live = xcalloc(2 * count, sizeof *live), *allocated = live + count;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &loader->heap->sites.items[i];
+        const struct run_process *process = &loader->run->processes.items[site->process];
+        const struct process_totals own = totals[site->process];
+        const uint64_t program = hash_bytes(process->name, strlen(process->name)) | 1;
+        const uint64_t phase = hash_mix(program + (uint64_t)site->where->phase) | 1;
+
+        if (!has_only_living || !process->has_ended)
+            live[i] = (struct heap_share){own.has_live * program, is_total(site),
+                                          site->live_objects, site->live};
+        if (own.has_allocated || !is_total(site))
+            allocated[i] = (struct heap_share){own.has_allocated * phase, is_total(site),
+                                               site->objects, site->allocated};
+    }
+    heap_share_out(live, count);
+    heap_share_out(allocated, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &loader->heap->sites.items[i];
+
+        sites[i] = (struct site){site->where,
+                                 site->process,
+                                 site->finding,
+                                 live[i].objects,
+                                 allocated[i].objects,
+                                 live[i].amount,
+                                 allocated[i].amount,
+                                 mean_size(site),
+                                 !is_total(site) && (site->live.variance == 0 || !live[i].group)};
+    }
+    free(live);
+    free(totals);
+    return sites;
+}
+
+/* Whether it is one of the sites whose sum is the best figure for its process. */
+static bool makes_up_total(const struct site *site, bool is_measured)
+{
+    return is_total(site) == is_measured;
+}
+
 static uint32_t add_site(struct loader *loader, struct builder *builder, const struct site *site,
                          bool with_allocated, bool with_live)
 {
     const struct run_phase *phase = phase_of_site(loader, site);
-    /* At the peak, the record of what was allocated can lag behind that of what is live. */
     const int64_t objects = MAX(site->objects, site->live_objects),
                   bytes = MAX(site->allocated.bytes, site->live.bytes);
-    const int64_t size = objects
-                             ? (int64_t)MIN((double)bytes * OBJECT_SCALE / (double)objects + 0.5,
-                                            (double)LOADER_LIMIT)
-                             : 0;
     /* In a range, much may be live that was not allocated. */
-    const bool is_all = loader->run->range.is_cumulative;
+    const bool is_all = loader->run->range.is_cumulative && site->is_as_sampled;
     const int64_t values[HEAP_COLUMNS] = {
         with_allocated * whole_objects(is_all ? objects : site->objects),
         with_allocated * (is_all ? bytes : site->allocated.bytes),
@@ -207,7 +291,7 @@ static uint32_t add_site(struct loader *loader, struct builder *builder, const s
         loader, builder,
         &(struct sample_key){site->where->thread, site->where->stack, site->where->labels,
                              phase ? phase->name : site->where->phase_name,
-                             .block_size = size ? size : -1});
+                             .block_size = site->block_size ? site->block_size : -1});
 
     if (!is_amount(builder->total + MAX(objects, bytes)))
         return sample;
@@ -217,40 +301,48 @@ static uint32_t add_site(struct loader *loader, struct builder *builder, const s
     return sample;
 }
 
-/* What the live processes hold now. With a group, the allocation columns are that group's alone. */
+/* What the live processes hold now. With a group, the allocation columns are that group's alone;
+ * without one, it is the peak. */
 static struct profile *snapshot(struct loader *loader, const struct phase_group *group)
 {
     struct run *run = loader->run;
+    struct site *sites = share_out(loader, true);
     struct builder builder;
 
     begin_profile(loader, &builder);
-    ARRAY_EACH (site, loader->heap->sites) {
+    for (const struct site *site = sites; site < sites + loader->heap->sites.count; site++) {
         const struct run_phase *phase = phase_of_site(loader, site);
-        const bool is_live = site->live_objects && !run->processes.items[site->process].has_ended;
-        const bool is_counted =
-            group ? phase && &run->phase_groups.items[phase->group] == group : is_live;
+        const bool is_live = site->live_objects || site->live.bytes;
+        const bool is_counted = group ? phase && &run->phase_groups.items[phase->group] == group &&
+                                            (site->allocated.bytes || !is_total(site))
+                                      : is_live;
 
         if (!is_live && !is_counted)
             continue;
 
         const uint32_t sample = add_site(loader, &builder, site, is_counted, is_live);
 
-        if (!group)
-            *ARRAY_AT(run->variances[RUN_PEAK][INUSE_SPACE], sample) += site->live.variance;
+        if (group)
+            continue;
+        *ARRAY_AT(run->variances[RUN_PEAK][INUSE_SPACE], sample) += site->live.variance;
+        add_estimate(&run->heap.findings.items[site->finding].at_peak, site->live);
+        add_amount(&run->heap.peak.bytes, site->live.bytes);
     }
+    free(sites);
     return builder_end(&builder);
 }
 
 static void take_peak(struct loader *loader)
 {
     struct run *run = loader->run;
+    struct process_totals *totals = find_totals(loader);
 
     run->profiles[RUN_PEAK] = snapshot(loader, NULL);
     ARRAY_EACH (site, loader->heap->sites)
-        if (!run->processes.items[site->process].has_ended) {
-            add_estimate(&run->heap.findings.items[site->finding].at_peak, site->live);
+        if (!run->processes.items[site->process].has_ended &&
+            makes_up_total(site, totals[site->process].has_live))
             run->heap.peak.variance += site->live.variance;
-        }
+    free(totals);
 }
 
 static void end_phase(struct loader *loader)
@@ -302,31 +394,71 @@ static bool is_steady(const struct growth *growth)
            total >= gained / 10 * 9;
 }
 
+static void add_up_end(struct loader *loader)
+{
+    struct run *run = loader->run;
+    struct process_totals *totals = find_totals(loader);
+
+    ARRAY_EACH (site, loader->heap->sites) {
+        struct run_process *process = &run->processes.items[site->process];
+
+        if (makes_up_total(site, totals[site->process].has_live) &&
+            !(run->range.has_only_living && process->has_ended))
+            add_estimate(&process->heap_at_end, site->live);
+        if (makes_up_total(site, totals[site->process].has_allocated)) {
+            add_estimate(&run->heap.allocated, site->allocated);
+            add_amount(&run->heap.objects, site->objects);
+        }
+    }
+    free(totals);
+}
+
+/* Each site's entries go to its sample, and add up to its share. */
+static void finish_timeline(struct loader *loader, struct site *shared, const uint32_t *samples)
+{
+    struct timeline *timeline = &loader->run->timeline;
+    size_t kept = 0;
+
+    ARRAY_EACH (entry, timeline->entries[RUN_HEAP]) {
+        int64_t *left = &loader->heap->sites.items[entry->sample].allocated.bytes;
+        int64_t *to_give = &shared[entry->sample].allocated.bytes;
+        const int64_t value =
+            *left > 0 ? (int64_t)((__int128_t)*to_give * MIN(entry->value, *left) / *left) : 0;
+
+        *left -= MIN(entry->value, *left);
+        *to_give -= value;
+        if (value)
+            timeline->entries[RUN_HEAP].items[kept++] =
+                (struct timeline_entry){samples[entry->sample], entry->bucket, value};
+    }
+    timeline->entries[RUN_HEAP].count = kept;
+}
+
 static void take_end(struct loader *loader)
 {
     struct heap_loader *heap = loader->heap;
     struct run *run = loader->run;
     uint32_t *samples = xcalloc(heap->sites.count, sizeof *samples);
+    struct site *sites = share_out(loader, run->range.has_only_living);
     struct builder builder;
 
     begin_profile(loader, &builder);
-    ARRAY_EACH (site, heap->sites) {
-        if (run->range.has_only_living && run->processes.items[site->process].has_ended) {
-            site->live = (struct estimate){0};
-            site->live_objects = 0;
-        }
+    for (const struct site *site = sites; site < sites + heap->sites.count; site++) {
+        if (is_total(site) && !site->live.bytes && !site->allocated.bytes)
+            continue;
 
         const uint32_t sample = add_site(loader, &builder, site, true, true);
 
-        samples[site - heap->sites.items] = sample;
+        samples[site - sites] = sample;
         *ARRAY_AT(run->variances[RUN_HEAP][ALLOC_SPACE], sample) += site->allocated.variance;
         *ARRAY_AT(run->variances[RUN_HEAP][INUSE_SPACE], sample) += site->live.variance;
         add_estimate(&run->heap.findings.items[site->finding].at_end, site->live);
-        add_estimate(&run->processes.items[site->process].heap_at_end, site->live);
+        add_estimate(&run->heap.findings.items[site->finding].allocated, site->allocated);
     }
     run->profiles[RUN_HEAP] = builder_end(&builder);
-    ARRAY_EACH (entry, run->timeline.entries[RUN_HEAP])
-        entry->sample = samples[entry->sample];
+    add_up_end(loader);
+    finish_timeline(loader, sites, samples);
+    free(sites);
     free(samples);
     ARRAY_EACH (growth, heap->growths)
         run->heap.findings.items[growth->finding].grew_steadily |= is_steady(growth);

@@ -90,7 +90,8 @@ static void add_totals(struct screen *screen, const char *title)
     screen_say(screen, screen->terminal->bold, title,
                "peak %s at %s; %s allocated in %s%s %s; live at the end: %s",
                format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
-               format_estimate(run->heap.allocated).text, run->facts.heap_rate == 1 ? "" : "about ",
+               format_estimate(run->heap.allocated).text,
+               run->heap.allocated.variance > 0 ? "about " : "",
                format_count(run->heap.objects).text, run->heap.objects == 1 ? "block" : "blocks",
                live.size ? buffer_text(&live) : "nothing");
     buffer_free(&live);

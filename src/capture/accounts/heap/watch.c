@@ -1,4 +1,4 @@
-#include "capture/accounts/heap_watch.h"
+#include "capture/accounts/heap/watch.h"
 
 void heap_watch_add(struct heap_watches *watches, struct heap_watch *watch)
 {

@@ -1,4 +1,4 @@
-#include "capture/accounts/heap_history.h"
+#include "capture/accounts/heap/history.h"
 
 #include <math.h>
 

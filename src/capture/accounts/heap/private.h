@@ -1,0 +1,79 @@
+/* What the parts of the heap's account share. */
+#ifndef VIGIL_CAPTURE_ACCOUNTS_HEAP_PRIVATE_H
+#define VIGIL_CAPTURE_ACCOUNTS_HEAP_PRIVATE_H
+
+#include "capture/accounts/heap.h"
+#include "capture/accounts/heap/gauge.h"
+#include "capture/accounts/heap/history.h"
+
+enum { UNDO_DEPTH = 64 };
+
+struct holding {
+    int64_t objects, bytes;
+    double variance;
+};
+
+/* Live bytes: at best, and as a gauge_reading's rank and height. */
+struct height {
+    int64_t bytes, rank, fair;
+};
+
+struct site {
+    int64_t id;
+    struct holding live;
+    struct allocations recent, earlier; /* since the last flush, and before it */
+    /* What it held at the peak, saved when it first changes afterwards. */
+    struct holding at_peak;
+    uint64_t peak_number;
+    bool is_dirty, is_only_for_peak;
+};
+
+struct block {
+    struct site *site;
+    struct holding weight;
+    struct gauge_sample sample;
+    union {
+        int64_t born;
+        struct block *next_unused;
+    };
+};
+
+struct process_heap {
+    struct map blocks; /* by address */
+    struct map site_by_hash;
+    ARRAY(struct site *) sites;
+    struct arena arena;
+    struct block *unused;
+    struct holding sampled; /* the sum of its sites */
+    struct height now;
+
+    struct site *totals; /* NULL until the agent reports a level */
+    struct heap_gauge gauge;
+    uint64_t report, objects, bytes;
+    int64_t reported_room;
+
+    struct {
+        uint64_t address;
+        struct block block;
+    } freed[UNDO_DEPTH]; /* by a hash of the address */
+};
+
+struct heap {
+    ARRAY(struct site *) dirty;
+    struct height now, peak, recent_peak;
+    int64_t flushed_bytes;
+    uint64_t peak_number, flushed_peak_number;
+    int64_t peak_time;
+    struct heap_history history;
+    struct heap_watches watches;
+};
+
+static inline void heights_add(struct height *sum, struct height more, struct height less)
+{
+    *sum = (struct height){sum->bytes + more.bytes - less.bytes, sum->rank + more.rank - less.rank,
+                           sum->fair + more.fair - less.fair};
+}
+
+struct site *heap_site(struct capture *capture, struct process_heap *own, struct site_record where);
+
+#endif

@@ -1,0 +1,101 @@
+/* The gap between a total and the sum of its estimates is shared by variance, which is least
+ * squares: a block that was sure to be sampled stays as it is. */
+#include "profile/load/heap_shares.h"
+
+#include "profile/load/loader.h"
+
+#include <math.h>
+
+enum { WIDEST_GAP = 5 /* standard errors */, MOST_ROUNDS = 16 };
+
+struct member {
+    struct heap_share *share;
+    double bytes;
+};
+
+static int by_group(const void *a, const void *b)
+{
+    const struct heap_share *left = ((const struct member *)a)->share,
+                            *right = ((const struct member *)b)->share;
+
+    return left->group != right->group ? COMPARE(left->group, right->group) : COMPARE(left, right);
+}
+
+static bool can_give(const struct member *member)
+{
+    return !member->share->is_total && member->bytes > 0;
+}
+
+/* What one cannot give without going below zero falls to the others. */
+static void spread(struct member *members, size_t count, double gap)
+{
+    for (int round = 0; round < MOST_ROUNDS && fabs(gap) >= 0.5; round++) {
+        double variance = 0, given = 0;
+
+        for (struct member *member = members; member < members + count; member++)
+            variance += can_give(member) ? member->share->amount.variance : 0;
+        for (struct member *member = members; variance > 0 && member < members + count; member++) {
+            const double part =
+                can_give(member)
+                    ? fmax(gap * member->share->amount.variance / variance, -member->bytes)
+                    : 0;
+
+            member->bytes += part;
+            given += part;
+        }
+        gap -= given;
+    }
+}
+
+static void share_group(struct member *members, size_t count)
+{
+    double total = 0, sum = 0, variance = 0, rounded_off = 0;
+
+    for (struct member *member = members; member < members + count; member++) {
+        *(member->share->is_total ? &total : &sum) += member->bytes;
+        variance += member->share->is_total ? 0 : member->share->amount.variance;
+    }
+
+    const double gap = total - sum;
+    const bool is_unsampled = gap > WIDEST_GAP * sqrt(variance);
+    /* The total says nothing of the sites that had no sample, so one sample's doubt stays. */
+    const double pooled = variance + pow(variance / fmax(sum, 1), 2);
+
+    if (!is_unsampled)
+        spread(members, count, gap);
+    for (struct member *member = members; member < members + count; member++) {
+        struct heap_share *share = member->share;
+
+        if (share->is_total)
+            member->bytes = is_unsampled ? member->bytes * gap / total : 0;
+
+        const double factor =
+            share->amount.bytes ? member->bytes / (double)share->amount.bytes : !share->is_total;
+        const double bytes = round(member->bytes + rounded_off);
+
+        rounded_off += member->bytes - bytes;
+        share->amount.bytes = (int64_t)fmin(fmax(bytes, 0), LOADER_LIMIT - 1);
+        share->objects = (int64_t)fmin((double)share->objects * factor + 0.5, LOADER_LIMIT - 1);
+        if (share->is_total)
+            share->amount.variance = 0;
+        else if (!is_unsampled && pooled > 0)
+            share->amount.variance *= factor * (1 - share->amount.variance / pooled);
+    }
+}
+
+void heap_share_out(struct heap_share *shares, size_t count)
+{
+    ARRAY(struct member) members = {0};
+
+    for (struct heap_share *share = shares; share < shares + count; share++)
+        if (share->group)
+            ARRAY_PUSH(members, (struct member){share, (double)share->amount.bytes});
+    ARRAY_SORT(members, by_group);
+    for (size_t first = 0, end = 1; first < members.count; end++)
+        if (end == members.count ||
+            members.items[end].share->group != members.items[first].share->group) {
+            share_group(members.items + first, end - first);
+            first = end;
+        }
+    ARRAY_FREE(members);
+}
