@@ -341,14 +341,34 @@ static bool take_pair(struct range_filter *filter, const struct record *record, 
            (!other || admit_thread(filter, other));
 }
 
-static bool take_wait(struct range_filter *filter, struct record *record)
+/* Cuts the stretch that ends at the record's time to the range, and `amount` in proportion. */
+static void clip(const struct range_filter *filter, struct record *record, int64_t *duration,
+                 int64_t *amount)
 {
-    const int64_t start =
-        within(filter, record->time - MIN(MAX(record->wall.duration, 0), LARGEST));
+    const int64_t whole = MIN(MAX(*duration, 0), LARGEST),
+                  start = within(filter, record->time - whole);
 
     record->time = within(filter, record->time);
-    record->wall.duration = record->time - start;
+    *duration = record->time - start;
+    if (whole && *amount > 0)
+        *amount = MAX((int64_t)((__int128_t)*amount * *duration / whole), 1);
+}
+
+static bool take_wait(struct range_filter *filter, struct record *record)
+{
+    clip(filter, record, &record->wall.duration, &record->wall.total);
     return record->wall.duration && take_sample(filter, record, PROFILE_WALL, record->wall.thread);
+}
+
+/* Ranges that are read as they end have no other chance to count what comes late. */
+static bool take_cpu(struct range_filter *filter, struct record *record)
+{
+    if (record->cpu.duration > 0 && !filter->range.has_only_living) {
+        clip(filter, record, &record->cpu.duration, &record->cpu.weight);
+        if (!record->cpu.duration)
+            return false;
+    }
+    return take_sample(filter, record, PROFILE_CPU, record->cpu.thread);
 }
 
 static bool take_in_range(struct range_filter *filter, struct record *record)
@@ -374,7 +394,7 @@ static bool take_in_range(struct range_filter *filter, struct record *record)
             map_put(&filter->unnamed_frames, (uint64_t)record->id, 1);
         return true;
     case RECORD_CPU:
-        return take_sample(filter, record, PROFILE_CPU, record->cpu.thread);
+        return take_cpu(filter, record);
     case RECORD_SAMPLE:
         return take_sample(filter, record, 0, record->sample.thread);
     case RECORD_BLAME:

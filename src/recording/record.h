@@ -176,6 +176,9 @@ struct module_record {
 struct function_record {
     int64_t id, start_line;
     const char *name, *system_name, *file;
+    /* Where it is declared, as FOLDER/FILE:LINE:COLUMN or a part of that, if others elsewhere may
+     * have its name and parameters; else "". */
+    const char *home;
 };
 
 /* `outer` is the line at which the function was inlined. */
@@ -234,6 +237,8 @@ struct cpu_record {
     int64_t thread, stack, labels, weight;
     int64_t samples; /* 0 for time known only from the kernel's accounts */
     int64_t in_kernel;
+    int64_t
+        duration; /* For such time: the stretch before the record's time in which it was used. */
 };
 
 /* A stretch of one thread's life that ends at the record's time. */

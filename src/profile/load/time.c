@@ -2,6 +2,7 @@
 #include "profile/load/loader.h"
 
 #include "profile/hot_functions.h"
+#include "profile/load/coverage.h"
 
 /* Samples can outweigh the kernel's account: by chance, where a timer's first hits stand for short
  * threads, and where a hypervisor steals time. Beyond this the profile is scaled to fit. */
@@ -45,36 +46,79 @@ static void tell_observer(struct loader *loader, int64_t thread, struct run_span
     }
 }
 
-void time_add_cpu(struct loader *loader, const struct record *record)
+/* `span` lies within one phase, or is a sample's, which counts for the phase at its end. */
+static uint32_t add_cpu_span(struct loader *loader, const struct cpu_record *cpu,
+                             struct run_phase *phase, struct covered_span span, int64_t weight)
 {
     struct run *run = loader->run;
-    const struct cpu_record *cpu = &record->cpu;
     struct builder *builder = &loader->cpu;
-
-    if (!is_amount(cpu->weight) || !is_amount(builder->total + cpu->weight))
-        return;
-
-    const int64_t weight = (int64_t)((double)cpu->weight * loader->cpu_scale);
-    struct run_phase *phase = phase_at(run, record->time, &(int64_t){0});
     const uint32_t sample = builder_sample(
         loader, builder,
         &(struct sample_key){cpu->thread, cpu->stack, cpu->labels, phase ? phase->name : NULL,
                              "mode", cpu->in_kernel ? "kernel" : NULL});
+    const uint32_t last = timeline_bucket(run, span.end);
+    /* Most samples are shorter than a bucket, and stay in one piece. */
+    const uint32_t first = span.end - span.start > run->timeline.bucket_length
+                               ? timeline_bucket(run, span.start)
+                               : last;
+    const int64_t buckets = last - first + 1;
+
+    builder->profile->samples.items[sample].values[SAMPLES_COLUMN] += cpu->samples != 0;
+    builder->profile->samples.items[sample].values[TIME_COLUMN] += weight;
+    for (uint32_t bucket = first; bucket <= last; bucket++)
+        builder_add_to_timeline(
+            loader, builder, RUN_CPU,
+            (struct timeline_entry){sample, bucket,
+                                    weight / buckets + (bucket == last ? weight % buckets : 0)});
+    tell_observer(
+        loader, cpu->thread,
+        (struct run_span){RUN_CPU, builder->profile, sample, NULL, span.end - weight, span.end});
+    if (phase)
+        phase->cpu += weight;
+    return sample;
+}
+
+/* Time that no sample saw is shared evenly among the phases of its stretch. */
+static void spread_cpu(struct loader *loader, const struct record *record, int64_t weight)
+{
+    for (int64_t from = MAX(record->time - record->cpu.duration, loader->run->start), until;
+         from < record->time; from = until) {
+        struct run_phase *phase = phase_at(loader->run, from, &until);
+
+        until = MIN(until, record->time);
+
+        const int64_t share =
+            (int64_t)((__int128_t)weight * (until - from) / (record->time - from));
+
+        if (share)
+            add_cpu_span(loader, &record->cpu, phase, (struct covered_span){from, until}, share);
+        weight -= share;
+    }
+}
+
+void time_add_cpu(struct loader *loader, const struct record *record)
+{
+    struct run *run = loader->run;
+    const struct cpu_record *cpu = &record->cpu;
+
+    if (!is_amount(cpu->weight) || !is_amount(loader->cpu.total + cpu->weight))
+        return;
+
+    const int64_t weight = (int64_t)((double)cpu->weight * loader->cpu_scale);
     const size_t owner = catalog_thread(loader, cpu->thread)->process;
     struct run_module *module = catalog_leaf_module(loader, cpu->stack);
 
-    builder->total += cpu->weight;
-    builder->profile->samples.items[sample].values[SAMPLES_COLUMN] += cpu->samples != 0;
-    builder->profile->samples.items[sample].values[TIME_COLUMN] += weight;
-    builder_add_to_timeline(
-        loader, builder, RUN_CPU,
-        (struct timeline_entry){sample, timeline_bucket(run, record->time), weight});
-    tell_observer(loader, cpu->thread,
-                  (struct run_span){RUN_CPU, builder->profile, sample, NULL, record->time - weight,
-                                    record->time});
+    loader->cpu.total += cpu->weight;
     run->processes.items[owner].cpu += weight;
-    if (phase)
-        phase->cpu += weight;
+    if (cpu->duration > 0 && is_amount(cpu->duration) && record->time > run->start) {
+        spread_cpu(loader, record, weight);
+        return;
+    }
+
+    const uint32_t sample =
+        add_cpu_span(loader, cpu, phase_at(run, record->time, &(int64_t){0}),
+                     (struct covered_span){record->time - weight, record->time}, weight);
+
     if (module) {
         module->self_time += weight;
         if (run->processes.items[owner].pid == run->processes.items[0].pid)
