@@ -14,7 +14,6 @@ from xml.etree import ElementTree
 import pytest
 from support import (
     HOSTS,
-    IS_ROOT,
     MS,
     NOBODY,
     SCRATCH,
@@ -26,7 +25,6 @@ from support import (
     fresh,
     host,
     near,
-    perf_works,
     record,
     run,
     short_split,

@@ -5,7 +5,6 @@ from support import (
     HOSTS,
     MIB,
     MS,
-    NOBODY,
     build,
     host,
     near,
