@@ -19,7 +19,7 @@ static const struct option_row own_options[] = {
 
 static int run_graph(int argc, char **argv)
 {
-    struct call_graph_options graph = {.time_limit = TIME_LIMIT};
+    struct call_graph_options graph = {0};
     struct input_options options = {0};
     const char *output = NULL;
     struct buffer content = {0};
@@ -43,8 +43,14 @@ static int run_graph(int argc, char **argv)
         write_output(output, &content);
         return 0;
     }
-    if (!call_graph_finish(call_graph_start(input.profile, &graph), &content, &error))
+
+    struct call_graphs *batch = call_graphs_new();
+
+    call_graphs_add(batch, input.profile, &graph);
+    call_graphs_start(batch, TIME_LIMIT);
+    if (!call_graphs_take(batch, &content, &error))
         quit("%s", error.text);
+    call_graphs_free(batch);
     write_picture(output, &input, "pprof.svg", &content);
     return 0;
 }

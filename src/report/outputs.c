@@ -92,15 +92,16 @@ static void write_views(struct job *job, struct drawing *drawing)
     }
 }
 
-static void finish_graphs(struct job *job, struct call_graph_job *const *graphs)
+static void finish_graphs(struct job *job, struct call_graphs *graphs)
 {
     struct error error = {""};
 
     for (size_t i = 0; i < VIEW_COUNT; i++) {
-        if (graphs[i] && call_graph_finish(graphs[i], &job->content, &error))
+        if (view_exists(job->run, i) && call_graphs_take(graphs, &job->content, &error))
             save(job, &job->content, view_file(i), ".pprof.svg", true);
         job->content.size = 0;
     }
+    call_graphs_free(graphs);
     if (*error.text)
         run_warn(job->run, "Call graphs are missing: %s", error.text);
 }

@@ -1,10 +1,13 @@
 #include "report/views.h"
 
+#include "base/clock.h"
 #include "profile/filter.h"
 #include "profile/formats/pprof.h"
 #include "report/svg/flame.h"
 
 #include <stdatomic.h>
+
+#define LAYOUT_TIME_LIMIT (10 * SECOND)
 
 static enum run_profile kind_of(size_t view)
 {
@@ -39,18 +42,22 @@ static const char *empty_reason(const struct run *run, enum run_profile kind)
                : "No allocation was seen.";
 }
 
-static struct call_graph_job *start_graph(const struct drawing *drawing, size_t view)
+bool view_exists(const struct run *run, size_t view)
+{
+    return run->profiles[kind_of(view)];
+}
+
+static void add_graph(const struct drawing *drawing, size_t view)
 {
     const struct run *run = drawing->run;
     const enum run_profile kind = kind_of(view);
     char *title = title_of(drawing, view);
-    struct call_graph_job *graph = call_graph_start(
-        shown_profile(drawing, kind),
+
+    call_graphs_add(
+        drawing->graphs, shown_profile(drawing, kind),
         &(struct call_graph_options){title, view == BLOCKS_VIEW ? INUSE_OBJECTS : kind_column(kind),
                                      .empty_reason = empty_reason(run, kind)});
-
     free(title);
-    return graph;
 }
 
 static void draw_view(struct drawing *drawing, enum run_profile kind)
@@ -83,9 +90,11 @@ void views_begin(const struct run *run, struct drawing *drawing)
         run, run->profiles[RUN_WALL] ? profile_without_idle(run->profiles[RUN_WALL]) : NULL};
     drawing->has_helper =
         pthread_create(&drawing->helper, NULL, draw_remaining_views, drawing) == 0;
+    drawing->graphs = call_graphs_new();
     for (size_t i = 0; i < VIEW_COUNT; i++)
-        if (run->profiles[kind_of(i)])
-            drawing->graphs[i] = start_graph(drawing, i);
+        if (view_exists(run, i))
+            add_graph(drawing, i);
+    call_graphs_start(drawing->graphs, LAYOUT_TIME_LIMIT);
 }
 
 void views_end(struct drawing *drawing)

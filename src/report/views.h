@@ -14,12 +14,14 @@ enum { BLOCKS_VIEW = RUN_PROFILE_LIMIT, VIEW_COUNT };
 /* Before the suffix. */
 const char *view_file(size_t view);
 
+bool view_exists(const struct run *run, size_t view);
+
 /* What a view has not got stays empty or NULL. */
 struct drawing {
     const struct run *run;
     struct profile *busy_wall; /* without the idle threads, if there are any */
     struct buffer profiles[VIEW_COUNT], flames[VIEW_COUNT];
-    struct call_graph_job *graphs[VIEW_COUNT];
+    struct call_graphs *graphs; /* one for each view that the run has */
     _Atomic size_t next_view;
     pthread_t helper;
     bool has_helper;

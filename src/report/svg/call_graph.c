@@ -3,7 +3,6 @@
  * confuse it. */
 #include "report/svg/call_graph.h"
 
-#include "base/clock.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "report/svg/graph.h"
@@ -13,18 +12,25 @@
 #include <errno.h>
 #include <math.h>
 
-#define USUAL_TIME_LIMIT (10 * SECOND)
 #define POINTS_AN_INCH 72.0
 #define NODE_GAP 10.0
 /* So that the picture fits a laptop's screen at its own size. */
 #define USUAL_WIDTH 1180
 #define ARROW_ROOM 20
 
-struct call_graph_job {
+struct member {
     struct graph graph;
     struct buffer empty_picture;
+};
+
+struct call_graphs {
+    ARRAY(struct member) members;
+    size_t taken;
+    struct buffer skeletons, layouts;
+    char *next_layout; /* NULL while dot runs */
     struct tool dot;
     int failure; /* errno, if dot did not start */
+    struct error cause;
 };
 
 static int edge_weight(const struct graph *graph, const struct graph_edge *edge)
@@ -152,13 +158,15 @@ static void read_curve(struct graph *graph, char *at)
             }
 }
 
-/* Reads the output of dot -Tplain -y. */
-static bool read_layout(struct graph *graph, char *text)
+/* Reads one graph of the output of dot -Tplain -y. */
+static bool read_layout(struct graph *graph, char **text)
 {
     size_t placed = 0;
     bool stopped = false;
 
-    for (char *line; (line = strsep(&text, "\n"));) {
+    for (char *line; !stopped && strchr(*text, '\n');) {
+        line = strsep(text, "\n");
+
         char *at = line + strcspn(line, " ");
 
         if (text_starts_with(line, "graph ")) {
@@ -193,57 +201,69 @@ static bool read_layout(struct graph *graph, char *text)
     return stopped && placed == graph->nodes.count;
 }
 
-struct call_graph_job *call_graph_start(const struct profile *profile,
-                                        const struct call_graph_options *options)
+struct call_graphs *call_graphs_new(void)
+{
+    return NEW(struct call_graphs);
+}
+
+void call_graphs_add(struct call_graphs *batch, const struct profile *profile,
+                     const struct call_graph_options *options)
+{
+    struct member member = {0};
+
+    graph_build(profile, options, &member.graph);
+    if (member.graph.nodes.count)
+        add_skeleton(&member.graph, &batch->skeletons);
+    else
+        picture_empty(&member.empty_picture, member.graph.title, options->empty_reason);
+    ARRAY_PUSH(batch->members, member);
+}
+
+void call_graphs_start(struct call_graphs *batch, int64_t time_limit)
 {
     static char *const command[] = {"dot", "-Tplain", "-y", NULL};
-    struct call_graph_job *job = NEW(struct call_graph_job);
-    struct buffer skeleton = {0};
 
-    graph_build(profile, options, &job->graph);
-    if (!job->graph.nodes.count) {
-        picture_empty(&job->empty_picture, job->graph.title, options->empty_reason);
-        return job;
-    }
-    add_skeleton(&job->graph, &skeleton);
-    if (!tool_start(&job->dot, command, &skeleton,
-                    options->time_limit ? options->time_limit : USUAL_TIME_LIMIT))
-        job->failure = errno;
-    buffer_free(&skeleton);
-    return job;
+    if (batch->skeletons.size && !tool_start(&batch->dot, command, &batch->skeletons, time_limit))
+        batch->failure = errno;
 }
 
-static bool draw(struct call_graph_job *job, struct buffer *svg, struct error *error)
+static bool draw(struct call_graphs *batch, struct graph *graph, struct buffer *svg,
+                 struct error *error)
 {
-    struct buffer layout = {0};
-    struct error cause = {"dot gave no layout"};
-
-    if (job->failure == ENOENT)
+    if (batch->failure == ENOENT)
         return FAIL(error,
                     "there is no `dot` on PATH for the layout; install the package graphviz");
-    if (job->failure)
-        return FAIL(error, "cannot start Graphviz's dot: %s", strerror(job->failure));
-
-    /* Its status says less than its output: it fails over one edge that it could not route. */
-    tool_finish(&job->dot, &layout, &cause);
-
-    const bool placed = read_layout(&job->graph, buffer_text(&layout));
-
-    if (placed)
-        graph_draw(&job->graph, svg);
-    buffer_free(&layout);
-    return placed || FAIL(error, "no call graph: %s; try `vigil graph --nodes 20`", cause.text);
+    if (batch->failure)
+        return FAIL(error, "cannot start Graphviz's dot: %s", strerror(batch->failure));
+    if (!batch->next_layout) {
+        /* Its status says less than its output: it fails over one edge that it could not route. */
+        batch->cause = (struct error){"dot gave no layout"};
+        tool_finish(&batch->dot, &batch->layouts, &batch->cause);
+        batch->next_layout = buffer_text(&batch->layouts);
+    }
+    if (!read_layout(graph, &batch->next_layout))
+        return FAIL(error, "no call graph: %s; try `vigil graph --nodes 20`", batch->cause.text);
+    graph_draw(graph, svg);
+    return true;
 }
 
-bool call_graph_finish(struct call_graph_job *job, struct buffer *svg, struct error *error)
+bool call_graphs_take(struct call_graphs *batch, struct buffer *svg, struct error *error)
 {
-    const bool done = job->empty_picture.size || draw(job, svg, error);
+    struct member *member = &batch->members.items[batch->taken++];
+    const bool done = member->empty_picture.size || draw(batch, &member->graph, svg, error);
 
-    buffer_add(svg, job->empty_picture.bytes, job->empty_picture.size);
-    buffer_free(&job->empty_picture);
-    graph_free(&job->graph);
-    free(job);
+    buffer_add(svg, member->empty_picture.bytes, member->empty_picture.size);
+    buffer_free(&member->empty_picture);
+    graph_free(&member->graph);
     return done;
+}
+
+void call_graphs_free(struct call_graphs *batch)
+{
+    ARRAY_FREE(batch->members);
+    buffer_free(&batch->skeletons);
+    buffer_free(&batch->layouts);
+    free(batch);
 }
 
 void call_graph_dot(const struct profile *profile, const struct call_graph_options *options,
