@@ -76,6 +76,13 @@ def planted():
     return launch, report(folder)
 
 
+def test_ranks_that_know_only_their_pmi_id_share_a_folder():
+    folder = fresh()
+    for rank in (1, 0, 2):
+        as_rank({"PMI_ID": str(rank)}, folder)
+    assert ranks_in(folder) == [0, 1, 2] and len(report(folder).summary["ranks"]) == 3
+
+
 def test_each_rank_has_its_folder_and_labels_and_one_summary_is_printed():
     launch, job = planted()
     assert sorted(launch.out.splitlines()) == [f"rank {n} done" for n in range(4)]

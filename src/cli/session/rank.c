@@ -76,7 +76,8 @@ struct rank rank_of_environment(void)
 {
     static const char *const launchers[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                                {"PMIX_RANK", "PMI_SIZE"},
-                                               {"PMI_RANK", "PMI_SIZE"}};
+                                               {"PMI_RANK", "PMI_SIZE"},
+                                               {"PMI_ID", "PMI_SIZE"}}; /* mpiexec -pmi-port */
     int64_t number = -1, count = -1;
 
     for (size_t i = 0; i < COUNT(launchers) && number < 0; i++)
