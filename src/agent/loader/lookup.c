@@ -10,14 +10,22 @@ enum { VERSION_HIDDEN = 0x8000 };
 extern struct r_debug _r_debug __attribute__((weak));
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
 
+static uintptr_t distance(uintptr_t a, uintptr_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
 struct dynamic_tables dynamic_tables_read(const ElfW(Dyn) * entries, uintptr_t bias)
 {
     struct dynamic_tables tables = {0};
 
     for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag; entry++) {
-        /* Only glibc turns these into real addresses, and only where it can write. */
+        /* Only glibc turns these into real addresses, and only where it can write. A module may
+         * also lie below the address that it was linked for, as gVisor's vDSO does. */
         const uintptr_t value = entry->d_un.d_ptr;
-        const void *address = (const void *)(value < bias ? value + bias : value);
+        const bool is_real =
+            distance(value, (uintptr_t)entries) < distance(value + bias, (uintptr_t)entries);
+        const void *address = (const void *)(is_real ? value : value + bias);
 
         if (entry->d_tag == DT_SYMTAB)
             tables.symbols = address;

@@ -59,20 +59,29 @@ static void take_credentials(const char *line, void *hash)
                 mix_in(hash, (uint8_t)*at);
 }
 
+/* Linux numbers its namespaces from near 2^32. gVisor gives the one namespace a small number that
+ * differs in each process. */
+uint64_t rights_find_namespace(const char *path)
+{
+    struct stat file = {0};
+
+    SYSTEM_CALL(STAT, AT_FDCWD, path, &file);
+    return file.st_ino > INT32_MAX ? file.st_ino : file.st_ino != 0;
+}
+
 uint64_t rights_fingerprint(void)
 {
-    static const char *const places[] = {"/", OWN_THREAD "/ns/user", OWN_THREAD "/ns/mnt",
-                                         OWN_THREAD "/ns/net", OWN_THREAD "/ns/pid"};
+    static const char *const namespaces[] = {OWN_THREAD "/ns/user", OWN_THREAD "/ns/mnt",
+                                             OWN_THREAD "/ns/net", OWN_THREAD "/ns/pid"};
+    struct stat root = {0};
     uint64_t hash = 1;
 
     if (!lines_read(OWN_THREAD "/status", take_credentials, &hash))
         return 0;
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        struct stat place = {0};
-
-        SYSTEM_CALL(STAT, AT_FDCWD, places[i], &place);
-        mix_in(&hash, place.st_dev);
-        mix_in(&hash, place.st_ino);
-    }
+    SYSTEM_CALL(STAT, AT_FDCWD, "/", &root);
+    mix_in(&hash, root.st_dev);
+    mix_in(&hash, root.st_ino);
+    for (size_t i = 0; i < sizeof namespaces / sizeof *namespaces; i++)
+        mix_in(&hash, rights_find_namespace(namespaces[i]));
     return hash | 1;
 }

@@ -12,6 +12,9 @@ unsigned rights_count_filters(void);
 /* A pid, or 0. */
 uint64_t rights_find_tracer(void);
 
+/* Of a file such as /proc/PID/ns/pid; 0 if it cannot be read. */
+uint64_t rights_find_namespace(const char *path);
+
 /* Differs with its ids, capabilities, filters, namespaces and root. 0 if they cannot be read. */
 uint64_t rights_fingerprint(void);
 
