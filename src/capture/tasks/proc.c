@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "wire/system/rights.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -163,10 +164,27 @@ void proc_add_children(pid_t pid, pid_t tid, pid_list *pids)
 uint64_t proc_pid_namespace(pid_t pid)
 {
     char path[PATH_SIZE];
-    struct stat info;
 
     snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
-    return stat(path, &info) == 0 ? info.st_ino : 0;
+    return rights_find_namespace(path);
+}
+
+const char *proc_tracing_refusal(bool is_descendant)
+{
+    char level[16] = "";
+
+    if (access("/proc/self/syscall", F_OK) != 0)
+        return "this kernel does not offer it, as under gVisor";
+    proc_read(level, sizeof level, "/proc/sys/kernel/yama/ptrace_scope");
+    if (*level >= '3')
+        return "Yama forbids tracing, even to root, until the next boot "
+               "(kernel.yama.ptrace_scope=3)";
+    if (*level == '2' && geteuid() != 0 && is_descendant)
+        return "Yama lets only root trace (use root, or sysctl kernel.yama.ptrace_scope=1)";
+    if (*level >= '1' && geteuid() != 0 && !is_descendant)
+        return "Yama hides the processes that Vigil did not start (use root, or sysctl "
+               "kernel.yama.ptrace_scope=0)";
+    return "a setuid or undumpable program needs root, and in a container --cap-add SYS_PTRACE";
 }
 
 int64_t process_cpu_time(pid_t pid)

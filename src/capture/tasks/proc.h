@@ -44,6 +44,8 @@ void proc_add_threads(pid_t pid, pid_list *tids);
 void proc_add_children(pid_t pid, pid_t tid, pid_list *pids);
 /* By inode; 0 if unknown. */
 uint64_t proc_pid_namespace(pid_t pid);
+/* The likely reason, with its fix, why a process may not be read or stopped. */
+const char *proc_tracing_refusal(bool is_descendant);
 /* Of all the threads that the process ever had; -1 if it is gone. */
 int64_t process_cpu_time(pid_t pid);
 /* Returns the bytes read, which stop at the first hole; or -1. */

@@ -77,11 +77,20 @@ static bool refuse(struct error *error)
         return FAIL(error,
                     "perf events need a descriptor for each thread on each CPU, and there are "
                     "too few (raise ulimit -n)");
-    if (cause == EACCES &&
+
+    /* Debian's level 3 and Ubuntu's 4 ask for CAP_SYS_ADMIN, whatever the container's filter
+     * allows. */
+    const bool is_closed =
         proc_read(setting, sizeof setting, "/proc/sys/kernel/perf_event_paranoid") &&
-        strtol(setting, NULL, 10) > 2)
+        strtol(setting, NULL, 10) > 2;
+
+    if (cause == EACCES && is_closed)
         return FAIL(error, "perf events are closed to ordinary users (sysctl "
                            "kernel.perf_event_paranoid=2 opens them)");
+    if (cause == EPERM && is_closed)
+        return FAIL(error,
+                    "perf events are refused, as in a default container (run it with --cap-add "
+                    "PERFMON, and on the host sysctl kernel.perf_event_paranoid=2)");
     if (cause == EPERM)
         return FAIL(
             error,
