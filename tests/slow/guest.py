@@ -45,7 +45,7 @@ cd /tmp
 n=0
 while :; do
   until [ -e {mail}/$n ]; do /tmp/busybox/busybox sleep 0.2; done
-  sh {mail}/$n >/run/out 2>/run/err </dev/null
+  /bin/sh {mail}/$n >/run/out 2>/run/err </dev/null
   echo $? >{mail}/$n.part
   cat /run/out >{mail}/$n.out
   cat /run/err >{mail}/$n.err

@@ -149,7 +149,7 @@ static void settle(struct capture *capture, struct process *process, int64_t tol
  * lacks within that noise is therefore left to the account of the whole tree. */
 static int64_t timer_noise(const struct capture *capture, const struct process *process)
 {
-    const int64_t step = MAX(capture->cpu_period, capture->kernel_tick);
+    const int64_t step = accounts_sample_step(capture);
 
     return process->has_timers ? step * (3 + (int64_t)sqrt((double)process->cpu.threads_begun)) : 0;
 }
@@ -207,7 +207,7 @@ void accounts_settle_start(struct capture *capture, struct process *process, int
 static int64_t still_to_come(const struct capture *capture, const struct process *process,
                              int64_t delay)
 {
-    const int64_t under_way = MAX(capture->cpu_period, capture->kernel_tick) + delay;
+    const int64_t under_way = accounts_sample_step(capture) + delay;
 
     return timer_noise(capture, process) + accounts_sample_delay(process) +
            under_way * (int64_t)(1 + MIN(process->threads.count, MOST_RUNNING_THREADS));
@@ -236,7 +236,7 @@ static void share_out_tail(struct capture *capture, struct thread *thread, int64
     const int64_t tail = thread->schedule.run - thread->cpu_accounted;
 
     if (!thread->left_at || thread->is_tail_shared ||
-        tail > LONGEST_TAIL_STEPS * MAX(capture->cpu_period, capture->kernel_tick))
+        tail > LONGEST_TAIL_STEPS * accounts_sample_step(capture))
         return;
     thread->is_tail_shared = true;
     accounts->thread_balance += tail;

@@ -6,6 +6,7 @@
 #ifndef VIGIL_CAPTURE_ACCOUNTS_CPU_H
 #define VIGIL_CAPTURE_ACCOUNTS_CPU_H
 
+#include "capture/sources/thinning.h"
 #include "capture/tasks/tree.h"
 
 struct accounts {
@@ -18,6 +19,7 @@ struct accounts {
     bool has_unknown_end; /* One was gone before its clock could be read for the last time. */
     struct process_record last_ended;
     char last_name[NAME_SIZE];
+    struct thinning thinning;
 };
 
 struct cpu_sample {
@@ -30,6 +32,12 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
                          const struct cpu_sample *sample);
 /* Whether the engine that serves the process is blind to time in the kernel. */
 bool accounts_hide_kernel(const struct capture *capture, const struct process *process);
+
+/* How much of a thread's CPU time lies between two of its samples. */
+static inline int64_t accounts_sample_step(const struct capture *capture)
+{
+    return MAX(MAX(capture->cpu_period, capture->kernel_tick), capture->accounts->thinning.step);
+}
 
 /* How late a sample may come. A timer's waits for the end of a system call. */
 static inline int64_t accounts_sample_delay(const struct process *process)

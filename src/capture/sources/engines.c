@@ -1,5 +1,6 @@
 #include "capture/sources/engines.h"
 
+#include "capture/accounts/cpu.h"
 #include "capture/round.h"
 #include "capture/sources/channel.h"
 #include "capture/sources/counters.h"
@@ -201,7 +202,7 @@ void engines_provide_perf(struct capture *capture, struct thread *sender,
  * time without a sample counts as silence. */
 static bool is_silent(struct capture *capture, struct thread *thread)
 {
-    const int64_t limit = SILENCE_LIMIT + 4 * capture->cpu_period;
+    const int64_t limit = SILENCE_LIMIT + 4 * accounts_sample_step(capture);
     struct task_stat stat;
 
     if (thread->schedule.run - thread->run_at_sample < limit ||

@@ -31,6 +31,7 @@ struct thread {
     int64_t gone_at; /* when it was found gone; its last events may still be on their way */
 
     int64_t cpu_accounted, accounted_at_sample;
+    double towards_kept; /* While samples are thinned, one is kept each time that it passes 1. */
     struct {
         int64_t stack, labels, among; /* `among` is the weight of them all */
     } drawn_hit;                      /* one of its timer's hits, by weight */

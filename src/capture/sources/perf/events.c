@@ -137,11 +137,17 @@ static void on_sample(struct capture *capture, const struct sample_event *event,
     if (!thread || !is_chosen(capture->perf, thread, branch))
         return;
 
+    const int64_t weight = thinning_weigh(capture, thread, capture->cpu_period, time);
+
+    if (weight < 0)
+        return;
+
     const int64_t stack = sample_stack(capture, thread->process, event, in_kernel);
 
     accounts_add_sample(capture, thread,
-                        &(struct cpu_sample){time, add_kernel_frames(capture, event, stack),
-                                             capture->cpu_period, ENGINE_PERF, in_kernel});
+                        &(struct cpu_sample){time, add_kernel_frames(capture, event, stack), weight,
+                                             ENGINE_PERF, in_kernel});
+    thinning_note_done(capture);
 }
 
 static void on_fork(struct capture *capture, const struct task_event *event, int64_t time)

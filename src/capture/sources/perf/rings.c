@@ -1,9 +1,12 @@
 /* Reads perf's rings as one, in order of time. */
 #include "capture/sources/perf/state.h"
 
+#include "base/duty.h"
 #include "capture/accounts/cpu.h"
 
 #include <sys/epoll.h>
+
+enum { LOST_READING_DUTY = 100 };
 
 bool perf_has_sampled(const struct perf *perf)
 {
@@ -47,18 +50,23 @@ static void find_oldest(struct perf *perf)
 void perf_refresh(struct perf *perf)
 {
     struct epoll_event woken[64];
-    bool is_full = false;
 
     if (!perf->is_ample)
         epoll_wait(perf->wake_fd, woken, COUNT(woken), 0);
     ARRAY_EACH (ring, perf->rings) {
         ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-        is_full |= ring->head - ring->tail >= perf->ring_size - LARGEST_EVENT;
+        perf->was_full |= ring->head - ring->tail >= perf->ring_size - LARGEST_EVENT;
         peek(perf, ring);
     }
-    /* A ring announces its losses only with its next event, which may never come. */
-    if (is_full)
+    /* A ring announces its losses only with its next event, which may never come. Asking takes
+     * a call for each thread on each CPU, just when the recorder is behind. */
+    if (perf->was_full && clock_now() >= perf->next_lost_reading) {
+        const int64_t began = duty_begin();
+
         perf->lost_read = branches_count_lost(perf);
+        perf->next_lost_reading = duty_due(clock_now(), began, LOST_READING_DUTY);
+        perf->was_full = false;
+    }
     find_oldest(perf);
     /* Only the clock's branches come and go; the others' counts are needed at the end. */
     if (perf->attributes.task)

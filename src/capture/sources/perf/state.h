@@ -30,8 +30,9 @@ struct perf {
     ARRAY(struct branch) branches;
     size_t ring_size, oldest, branches_at_sweep;
     int wake_fd;
-    bool has_sampled, is_ample;
+    bool has_sampled, is_ample, was_full;
     int64_t lost_announced, lost_read, lost_taken;
+    int64_t next_lost_reading;
     struct kernel_names kernel_names;
     int64_t kernel_samples;
     uint64_t unwrapped[LARGEST_EVENT / sizeof(uint64_t)];
