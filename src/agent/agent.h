@@ -130,6 +130,9 @@ bool memory_blank(void *memory, size_t size);
 /* For syscall(SYS_execve). */
 int exec_raw(const char *path, char *const arguments[], char *const environment[]);
 
+/* arguments.c. Only before main, since a program may change them. */
+void arguments_send(void);
+
 /* children.c */
 void children_note_status(pid_t child, int status);
 

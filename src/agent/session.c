@@ -302,8 +302,10 @@ __attribute__((constructor)) void agent_initialize(void)
     struct shared_header *first = session_map_first(&session);
     struct shared_header *header = first ? first : session_map_own(&session);
 
-    if (header)
-        agent_join(header, &session, !first);
+    if (!header)
+        return;
+    agent_join(header, &session, !first);
+    arguments_send();
 }
 
 static void send_exit(void)

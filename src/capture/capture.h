@@ -23,6 +23,8 @@ struct capture {
     struct heap *heap;
     struct markers *markers;
     struct crashes *crashes;
+    struct blame *blame;
+    struct releases *releases;
     struct perf *perf;         /* NULL until that engine is needed */
     struct channel *channel;   /* NULL without an agent */
     struct gpu *gpu;           /* NULL unless that profile is wanted */

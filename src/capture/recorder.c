@@ -3,6 +3,8 @@
 
 #include "capture/accounts/gpu.h"
 #include "capture/accounts/heap.h"
+#include "capture/blame/blame.h"
+#include "capture/blame/releases.h"
 #include "capture/segments.h"
 #include "capture/sources/channel.h"
 #include "capture/sources/counters.h"
@@ -86,6 +88,8 @@ struct recorder *recorder_new(const struct capture_options *options, const struc
     capture->heap = heap_new();
     capture->markers = markers_new();
     capture->crashes = crashes_new();
+    capture->blame = blame_new();
+    capture->releases = releases_new();
     capture->gpu = gpu_new(capture);
     if (!capture->has_proc)
         capture_warn(capture, "no proc",
@@ -112,6 +116,8 @@ void recorder_free(struct recorder *recorder)
     heap_delete(capture->heap);
     markers_delete(capture->markers);
     free(capture->crashes);
+    blame_free(capture->blame);
+    free(capture->releases);
     module_set_free(capture->modules);
     writer_close(capture->writer);
     intern_free(&capture->warned);

@@ -3,6 +3,7 @@
 
 #include "symbols/copied_code.h"
 #include "symbols/elf/locate.h"
+#include "symbols/elf/symbol_table.h"
 
 /* Real JITs must not pay much for the search for copies. */
 enum { MOST_FAILED_SEARCHES = 2, MOST_SEARCHED = 8 << 20 };
@@ -259,6 +260,21 @@ struct module *address_space_find(struct address_space *space, uint64_t address,
 
     *elf_address = jit->runtime->place(jit->code, address);
     return jit;
+}
+
+/* A module's data follows its code. */
+struct module *address_space_find_variable(struct address_space *space, uint64_t address,
+                                           uint64_t *elf_address)
+{
+    const size_t after = first_after(space, address);
+    const struct region *region = after ? &space->regions.items[after - 1] : NULL;
+
+    if (!region || !region->module || !region->module->image ||
+        !image_is_variable(region->module->image, address - region->bias))
+        return NULL;
+    *elf_address = address - region->bias;
+    region->module->is_wanted = true;
+    return region->module;
 }
 
 struct module *address_space_runtime(const struct address_space *space, size_t index,

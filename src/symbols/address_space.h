@@ -27,6 +27,10 @@ uint64_t address_space_version(const struct address_space *space);
 struct module *address_space_find(struct address_space *space, uint64_t address,
                                   uint64_t *elf_address);
 
+/* Likewise for a module's variables. `*elf_address` is left alone if it is not one of those. */
+struct module *address_space_find_variable(struct address_space *space, uint64_t address,
+                                           uint64_t *elf_address);
+
 /* The first module with that one of `runtimes`, or NULL. `bias` is added to its ELF addresses. */
 struct module *address_space_runtime(const struct address_space *space, size_t index,
                                      uint64_t *bias);

@@ -12,6 +12,7 @@ enum {
     MESSAGE_MAX_STACK = 256 << 10,
     MESSAGE_MAX_NAME = 255, /* of a phase, or of a label's key or value */
     MESSAGE_MAX_PATH = 4095,
+    MESSAGE_MAX_ARGUMENTS = 32 << 10,
     TASK_NAME_SIZE = 16,
 };
 
@@ -38,6 +39,8 @@ enum message_type {
     MESSAGE_STOP_AT_EXIT, /* The recorder may answer with shared_header.outlives_owner instead. */
     MESSAGE_EXACT_BLOCK,
     MESSAGE_HEAP_LEVEL,
+    MESSAGE_WAKE,      /* wire/watches.h says when */
+    MESSAGE_ARGUMENTS, /* They follow, each with its NUL. */
 };
 
 struct message {
@@ -158,6 +161,10 @@ struct stack_message {
             uint64_t id;
             uint32_t plugin;
         } gpu;
+        struct {
+            uint64_t lock, futex;
+            uint32_t kind, is_shared; /* The kind is an enum woken. */
+        } wake;
     };
 };
 

@@ -7,6 +7,7 @@
 #include "wire/ring.h"
 #include "wire/sampling.h"
 #include "wire/slot.h"
+#include "wire/watches.h"
 
 /* Holds a session_name of wire/handover.h. */
 #define SESSION_VARIABLE "VIGIL_SESSION"
@@ -18,11 +19,11 @@
 #define AGENT_FILE_NAME "libvigil.so"
 
 /* Changes with any layout in src/wire: an agent of another build stays dormant. */
-#define SHARED_MAGIC UINT64_C(0x766967696c000006)
+#define SHARED_MAGIC UINT64_C(0x766967696c000007)
 
 enum {
     SLOT_COUNT = 16384,
-    SHARED_HEADER_SIZE = 8192,
+    SHARED_HEADER_SIZE = 24576,
     ANSWER_PLACES = 256,
 };
 
@@ -59,6 +60,7 @@ struct shared_header {
     _Alignas(64) struct pace heap_pace;
 
     struct ring_state ring;
+    _Alignas(64) struct watches watches;
 
     _Atomic uint32_t slots_reached; /* No slot from here on has been used. */
     _Atomic uint64_t slots_taken[SLOT_COUNT / 64];

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
@@ -35,6 +36,8 @@ int pivot_root(const char *new_root, const char *put_old);
     X(pthread_create) X(thrd_create) X(pthread_key_create) X(pthread_getspecific) \
     X(pthread_setspecific) X(pthread_attr_getstacksize) X(pthread_attr_getsigmask_np) \
     X(pthread_getcpuclockid) X(pthread_setcancelstate) \
+    X(pthread_mutex_unlock) X(pthread_rwlock_unlock) X(pthread_cond_signal) \
+    X(pthread_cond_broadcast) X(sem_post) \
     X(sigaction) X(signal) X(sysv_signal) X(pthread_sigmask) X(sigprocmask) X(sigaltstack) \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(raise) X(tgkill) X(pthread_kill) \
     X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd) \

@@ -2,6 +2,7 @@
 #include "agent/rights/rights.h"
 
 #include "agent/loader/real.h"
+#include "agent/locks/releases.h"
 #include "agent/stack.h"
 
 #include <linux/seccomp.h>
@@ -259,6 +260,10 @@ long watched_syscall(long number, long a, long b, long c, long d, long e, long f
     case SYS_chroot:
     case SYS_pivot_root:
         return watch_call(number, a, b, c, d, e, f);
+    case SYS_futex:
+        if (futex_is_watched((uintptr_t)a))
+            return locks_wake_watched(number, a, b, c, d, e, f);
+        break;
     default:
         break;
     }

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/text/escape.h"
 #include "profile/code_kind.h"
+#include "profile/lock_words.h"
 
 /* Equal texts of one profile are the same pointer. */
 struct key {
@@ -12,6 +13,7 @@ struct key {
 };
 
 enum { ROW, PLACE, WAITER, COMMAND, LOCK, ASPECTS };
+enum { LIBC_DEPTH = 6 };
 
 struct tallies {
     struct intern_table keys;
@@ -39,12 +41,37 @@ static enum wait_cause cause_named(const char *name)
     return cause;
 }
 
+static uint32_t mapping_of(const struct profile *profile, const struct frame *frame)
+{
+    return profile->locations.items[frame->location].mapping;
+}
+
+/* A release is sampled inside whatever wraps it. */
+static size_t find_holder(const struct profile *profile, const frame_list *frames,
+                          const bool *is_own)
+{
+    size_t owner = frames_owner(frames, is_own);
+
+    /* In a static program, only their lack of lines gives libc's functions away. */
+    for (size_t i = owner; !frames->items[owner].file && i < MIN(frames->count, owner + LIBC_DEPTH);
+         i++)
+        if (frames->items[i].file && is_own[frames->items[i].name] &&
+            mapping_of(profile, &frames->items[i]) == mapping_of(profile, &frames->items[owner]))
+            owner = i;
+    if (is_named_for_unlocking(profile_text(profile, frames->items[owner].name)))
+        for (size_t i = owner; i < frames->count; i++)
+            if (is_own[frames->items[i].name] &&
+                !is_named_for_locking(profile_text(profile, frames->items[i].name)))
+                return i;
+    return owner;
+}
+
 static struct blame_row describe(const struct profile *profile, const struct sample *sample,
                                  const frame_list *frames, const bool *is_own)
 {
     const char *title = label_text(profile, sample, "title"),
                *command = label_text(profile, sample, "command"), *none = profile_text(profile, 0);
-    const size_t owner = frames_owner(frames, is_own);
+    const size_t owner = find_holder(profile, frames, is_own);
     const struct frame *frame = &frames->items[owner];
     struct blame_row row = {cause_named(label_text(profile, sample, "cause")),
                             label_text(profile, sample, "lock"),
@@ -80,6 +107,9 @@ static struct key key_of(const struct profile *profile, const struct sample *sam
             {label_text(profile, sample, "process"),
              row->cause == CAUSE_PIPE || row->cause == CAUSE_SOCKET ? row->command : NULL,
              strcmp(row->function, FRAME_UNKNOWN) == 0 ? row->function : NULL}};
+    if (is_unnamed(row->function))
+        return (struct key){
+            row->cause, ROW, {text_starts_with(row->lock, "0x") ? NULL : row->lock, row->command}};
     return (struct key){
         row->cause,
         ROW,
@@ -96,14 +126,15 @@ static void add_to_row(struct tallies *tallies, uint32_t index, struct blame_row
 {
     row->cause = part->cause;
     row->time += time;
-    if (tally(tallies, (struct key){index, PLACE, {part->function, part->caller, part->inside}},
-              time)) {
+    if (tally(tallies, (struct key){index, PLACE, {part->function, part->inside}}, time)) {
+        row->place_time = tallies->largest.items[(size_t)index * ASPECTS + PLACE];
         row->function = part->function;
         row->caller = part->caller;
         row->inside = part->inside;
         row->file = part->file;
         row->line = part->line;
     }
+    row->has_other_waiters |= row->waiter && row->waiter != part->waiter;
     if (tally(tallies, (struct key){index, WAITER, {part->waiter}}, time)) {
         row->waiter = part->waiter;
         row->waiter_thread = part->waiter_thread;

@@ -14,8 +14,9 @@ struct blame_row {
     const char *function, *caller, *inside; /* the last is the library call that it was in */
     const char *file;
     uint32_t line;
-    const char *command; /* as from process_text */
-    int64_t time;
+    const char *command;      /* as from process_text */
+    int64_t time, place_time; /* The second is the part that `function` accounts for. */
+    bool has_other_waiters;
 };
 
 typedef ARRAY(struct blame_row) blame_rows;

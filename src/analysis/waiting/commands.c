@@ -7,7 +7,7 @@
 
 #define GAP "…"
 
-enum { WHOLE_BRIEF = 40, MOST_WORDS = 512, TELLING_WORDS = 3, WHOLE_PATH = 28 };
+enum { WHOLE_BRIEF = 40, MOST_WORDS = 512, TELLING_WORDS = 2, WHOLE_PATH = 28 };
 
 const char *process_text(const struct run_process *process)
 {
@@ -55,18 +55,22 @@ static struct use *use_of(struct usage *usage, const struct words *words, size_t
     return ARRAY_AT(usage->uses, index);
 }
 
-/* Lower is better: an input, then an output, an option, and last a name that chance gave. */
-static size_t dullness(const struct words *words, size_t i)
+/* Among words that are equally rare. */
+enum dullness { A_FILE, A_WORD, AN_OUTPUT, AN_OPTION, BY_CHANCE };
+
+static enum dullness dullness(const struct words *words, size_t i)
 {
     const char *word = words->items[i], *before = words->items[i - 1];
 
     if (strcmp(word, GAP) == 0 || strstr(word, "/tmp/cc") || strstr(word, "/tmp/tmp") ||
         strstr(word, "/tmp/go-build"))
-        return 3;
+        return BY_CHANCE;
     if (*word == '-')
-        return 2;
-    return strcmp(before, "-o") == 0 || text_starts_with(before, "-M") ||
-           text_starts_with(before, "-dump");
+        return AN_OPTION;
+    if (strcmp(before, "-o") == 0 || text_starts_with(before, "-M") ||
+        text_starts_with(before, "-dump"))
+        return AN_OUTPUT;
+    return strchr(word, '.') ? A_FILE : A_WORD;
 }
 
 static const char *short_path(const char *word)
@@ -87,7 +91,9 @@ static void choose_words(struct usage *usage, const struct words *words, bool *i
 
         for (size_t i = 1; i < words->count; i++) {
             const size_t sharers = use_of(usage, words, i)->commands;
-            const size_t score = dullness(words, i) * siblings + sharers;
+            const enum dullness dull = dullness(words, i);
+            const size_t score =
+                (sharers + (dull >= AN_OPTION ? siblings : 0)) * (BY_CHANCE + 1) + dull;
 
             if (!is_chosen[i] && (sharers < siblings || siblings == 1) && score < best_score) {
                 best = i;

@@ -12,6 +12,7 @@ struct edge {
     size_t target;      /* a thread */
     size_t next;        /* the next earlier one of the same owner */
     size_t *owner;
+    bool is_exit;
 };
 
 struct lineage {
@@ -90,7 +91,7 @@ static void find_edges(struct walk *walk)
         if (ended < run->duration || run->end.ending == ENDING_LEFT_RUNNING)
             ARRAY_PUSH(walk->edges,
                        (struct edge){child->began, ended, walk->processes[last - 1].main_thread,
-                                     NONE, &walk->processes[parent - 1].exits});
+                                     NONE, &walk->processes[parent - 1].exits, true});
     }
     ARRAY_SORT(walk->edges, earliest_first);
     for (size_t i = 0; i < walk->edges.count; i++) {
@@ -159,6 +160,20 @@ static const struct edge *take_edge(struct walk *walk, size_t thread, int64_t bo
     return edge;
 }
 
+/* A server that ends soon after its parent's other child was told to: it decided only that much.
+ * Returns the time of that other end, or 0. */
+static int64_t when_dismissed(const struct walk *walk, const struct edge *edge)
+{
+    const struct run_thread *thread = &walk->run->threads.items[edge->target - 1];
+    const struct edge *earlier = edge->next ? &walk->edges.items[edge->next - 1] : NULL;
+    const int64_t life = edge->time - edge->from;
+
+    return edge->is_exit && earlier && (thread->is_idle || thread->wall[STATE_POLL] > life / 2) &&
+                   edge->time - earlier->time < life / 4
+               ? earlier->time
+               : 0;
+}
+
 static void add_step(struct critical_path *path, const struct run_thread *thread, int64_t start,
                      int64_t end)
 {
@@ -208,7 +223,15 @@ static void walk_back(struct walk *walk, struct critical_path *path)
 
         add_step(path, thread, start, time);
         time = start;
-        at = edge ? edge->target : starter;
+
+        const int64_t dismissed = edge ? when_dismissed(walk, edge) : 0;
+
+        if (dismissed > run->start) {
+            add_step(path, &run->threads.items[edge->target - 1], dismissed, time);
+            time = dismissed;
+        } else {
+            at = edge ? edge->target : starter;
+        }
     }
 }
 

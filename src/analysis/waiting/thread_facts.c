@@ -73,6 +73,8 @@ static void note_openmp(const struct profile *profile, const frame_list *frames,
         facts->in_parallel += time;
 }
 
+enum { STANDS_OUT = 3 }; /* with over this part */
+
 struct tally {
     int64_t commonest, hottest;
 };
@@ -108,7 +110,11 @@ struct thread_facts *thread_facts_find(const struct run *run)
             map_put(&ran, key, map_get(&ran, key) + (uint64_t)time);
             if ((int64_t)map_get(&ran, key) > tally->hottest) {
                 tally->hottest = (int64_t)map_get(&ran, key);
-                facts->hottest = profile_text(profile, owner);
+                facts->hottest =
+                    tally->hottest >
+                            run->threads.items[origin.thread].wall[STATE_RUNNING] / STANDS_OUT
+                        ? profile_text(profile, owner)
+                        : "";
             }
         }
         if (time <= tally->commonest ||

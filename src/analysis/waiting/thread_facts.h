@@ -8,7 +8,7 @@ struct thread_facts {
     /* Of the user's own functions in its commonest stack, the outermost and the innermost; or "".
      */
     const char *start, *place;
-    const char *hottest; /* the one in which it ran longest, or "" */
+    const char *hottest; /* the one in which it ran longest, if that stands out; or "" */
     bool is_openmp_worker;
     int64_t at_barrier[STATE_LIMIT]; /* OpenMP's, where waiting is mostly spinning */
     int64_t in_parallel;             /* how long it ran in OpenMP's parallel regions */

@@ -3,8 +3,11 @@
 #include "base/intern.h"
 #include "base/text/escape.h"
 #include "profile/code_kind.h"
+#include "profile/lock_words.h"
 
 #include <ctype.h>
+
+enum { LOCK_DEPTH = 8 };
 
 static int64_t active_time(const int64_t states[STATE_LIMIT])
 {
@@ -222,6 +225,10 @@ struct top_wait wait_describe(const struct profile *profile, const struct sample
     caller = caller < frames->count ? caller : 1;
     for (size_t i = 0; i < WAIT_CHAIN && caller - 1 + i < frames->count; i++)
         wait.chain[i] = profile_text(profile, frames->items[caller - 1 + i].name);
+    /* A server may wait for its own locks in the same call as for its clients. */
+    for (size_t i = caller + WAIT_CHAIN - 1; i < MIN(frames->count, caller + LOCK_DEPTH); i++)
+        if (is_named_for_locking(profile_text(profile, frames->items[i].name)))
+            wait.under = profile_text(profile, frames->items[i].name);
     /* The system call says more than an address in a stripped libc. */
     if (wait.chain[0] && strstr(wait.chain[0], "+0x"))
         wait.chain[0] = profile_text(profile, frames->items[0].name);

@@ -11,7 +11,8 @@ struct top_wait {
     const char *state, *descriptor; /* The descriptor is "" if there is none. */
     /* The library call that waited, then its callers; NULL past the end. */
     const char *chain[WAIT_CHAIN];
-    const char *file; /* of the first caller */
+    const char *under; /* a function further out that is named for a lock, or NULL */
+    const char *file;  /* of the first caller */
     uint32_t line;
     int64_t time;
 };

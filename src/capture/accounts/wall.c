@@ -5,6 +5,7 @@
 #include "capture/accounts/wall.h"
 
 #include "capture/accounts/cpu.h"
+#include "capture/blame/blame.h"
 #include "capture/stacks/stacks.h"
 
 /* A long wait is written in pieces, so that the disk is never far behind. */
@@ -24,6 +25,7 @@ struct unpaid_sample {
 
 struct thread_wall {
     bool is_on, is_blocked;
+    int64_t born, sample_count;
     int64_t cursor; /* Its life up to here has been given out. */
     int64_t run_given, wait_given, voluntary_switches;
     ARRAY(struct unpaid_sample) samples;
@@ -57,12 +59,14 @@ static void give(struct capture *capture, struct thread *thread, struct wait to,
         return;
     if (!to.stack)
         to.stack = stacks_add_name(capture->stacks, 0, FRAME_UNSAMPLED);
-    if (memcmp(&to, &wall->span, sizeof to) != 0 || wall->span_length >= LONGEST_SPAN)
+    if (memcmp(&to, &wall->span, offsetof(struct wait, awaited)) != 0 ||
+        wall->span_length >= LONGEST_SPAN)
         wall_write_span(capture, thread);
     wall->span = to;
     wall->span_length += amount;
     wall->cursor += amount;
     runtimes_credit(thread->process, &to.owner, amount);
+    blame_credit(capture, thread, &to, amount, wall->cursor);
 }
 
 static void give_runnable(struct capture *capture, struct thread *thread, struct wait at,
@@ -135,7 +139,7 @@ struct shares {
     int64_t running, runnable, rest;
 };
 
-static struct shares divide_time(const struct capture *capture, struct thread *thread, int64_t now)
+static struct shares divide_time(struct capture *capture, struct thread *thread, int64_t now)
 {
     struct thread_wall *wall = thread->wall;
     struct shares shares = {MAX(thread->schedule.run - wall->run_given, 0),
@@ -149,6 +153,7 @@ static struct shares divide_time(const struct capture *capture, struct thread *t
         wall->span_length -= taken_back;
         wall->cursor -= taken_back;
         runtimes_credit(thread->process, &wall->span.owner, -taken_back);
+        blame_credit(capture, thread, &wall->span, -taken_back, wall->cursor);
     }
 
     /* A birth that was only worked out from CPU time leaves out the first waits for a CPU. */
@@ -229,6 +234,8 @@ int64_t wall_visit(struct capture *capture, struct thread *thread, const struct 
     const bool has_run_lately = wall->samples.count || !(was_blocked || is_blocked);
 
     give(capture, thread, before, first_part);
+    if (sighting->kind != SEEN_UNCHANGED)
+        blame_note_move(thread);
     give_runnable(capture, thread,
                   has_run_lately ? wall->running
                   : was_blocked  ? before
@@ -249,7 +256,7 @@ void wall_begin(struct capture *capture, struct thread *thread, int64_t born)
 {
     thread->wall = NEW(struct thread_wall);
     thread->wall->is_on = capture_wants(capture, PROFILE_WALL);
-    thread->wall->cursor = MAX(born, capture->origin);
+    thread->wall->born = thread->wall->cursor = MAX(born, capture->origin);
     thread->wall->voluntary_switches = -2;
 }
 
@@ -281,6 +288,7 @@ void wall_end(struct capture *capture, struct thread *thread, bool is_read, int6
         give_running(capture, thread, shares.running, 0);
         give(capture, thread, (struct wait){0, thread->labels, STATE_OTHER}, time - wall->cursor);
         wall_write_span(capture, thread);
+        blame_end_thread(capture, thread, time);
     }
     ARRAY_FREE(wall->samples);
     free(wall);
@@ -297,11 +305,34 @@ void wall_add_running(struct capture *capture, struct thread *thread, int64_t st
     ARRAY_PUSH(wall->samples, (struct unpaid_sample){wall->running, weight});
     thread->process->cpu.spare_samples = MAX(thread->process->cpu.spare_samples, 0) + weight;
     wall->placed_at = 0;
+    wall->sample_count++;
 }
 
 bool wall_is_blocked(const struct thread *thread)
 {
     return thread->wall->is_blocked;
+}
+
+const struct wait *wall_current_wait(const struct thread *thread)
+{
+    const struct sighting *latest = &thread->wall->waits[0];
+
+    return thread->wall->is_blocked && latest->kind == SEEN_BLOCKED ? &latest->wait : NULL;
+}
+
+const struct wait *wall_latest_sample(const struct thread *thread)
+{
+    return &thread->wall->running;
+}
+
+int64_t wall_sample_count(const struct thread *thread)
+{
+    return thread->wall->sample_count;
+}
+
+int64_t wall_birth(const struct thread *thread)
+{
+    return thread->wall->born;
 }
 
 const struct wait *wall_wait_at(const struct thread *thread, uint64_t place)
@@ -317,8 +348,8 @@ void wall_forget_stacks(struct capture *capture, struct thread *thread, int64_t 
 {
     struct thread_wall *wall = thread->wall;
 
-    (void)time;
     wall_write_span(capture, thread);
+    blame_end_thread(capture, thread, time);
     wall->is_blocked = false;
     wall->running = (struct wait){0};
     wall->samples.count = 0;

@@ -13,11 +13,28 @@ struct owner {
     int64_t place;  /* in its runtime's list of tasks, plus one; 0 if it has none */
 };
 
+enum {
+    AWAITED_TIMED = 1,
+    AWAITED_SHARED = 2, /* between processes */
+    AWAITED_TO_WRITE = 4,
+    AWAITED_PERHAPS = 8, /* It waits for a signal, which may be that of a child's end. */
+    AWAITED_GIL = 16,
+};
+
+/* What it waits on, where another thread of the run could end the wait. */
+struct awaited {
+    enum { AWAITS_NOTHING, AWAITS_FUTEX, AWAITS_CHILD, AWAITS_PIPE, AWAITS_SOCKET } kind;
+    uint32_t flags;
+    uint64_t key;   /* an address, a pid (0 for any) or an inode */
+    uint64_t value; /* the one that the futex had, or the descriptor */
+};
+
 struct wait {
     int64_t stack, labels;
     enum thread_state state;
     enum descriptor_kind descriptor;
     struct owner owner;
+    struct awaited awaited;
 };
 
 struct sighting {
@@ -52,6 +69,12 @@ void wall_write_span(struct capture *capture, struct thread *thread);
 
 /* Whether it was blocked at the last visit. */
 bool wall_is_blocked(const struct thread *thread);
+/* The wait in which it was then, or NULL. */
+const struct wait *wall_current_wait(const struct thread *thread);
+/* Its stack is 0 if there is none. */
+const struct wait *wall_latest_sample(const struct thread *thread);
+int64_t wall_sample_count(const struct thread *thread);
+int64_t wall_birth(const struct thread *thread);
 /* The wait in which it was recently seen at this place, or NULL. */
 const struct wait *wall_wait_at(const struct thread *thread, uint64_t place);
 

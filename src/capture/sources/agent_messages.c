@@ -6,9 +6,11 @@
 #include "capture/accounts/gpu.h"
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
+#include "capture/blame/releases.h"
 #include "capture/sources/engines.h"
 #include "capture/sources/perf/perf.h"
 #include "capture/stacks/message_stacks.h"
+#include "capture/tasks/command_lines.h"
 #include "capture/tasks/crashes.h"
 #include "capture/tasks/discovery.h"
 #include "capture/tasks/markers.h"
@@ -57,6 +59,8 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_CONFINEMENT] = sizeof(struct confinement_message),
     [MESSAGE_CRASH] = sizeof(struct crash_message),
     [MESSAGE_PERF_REQUEST] = sizeof(struct perf_request_message),
+    [MESSAGE_WAKE] = sizeof(struct stack_message),
+    [MESSAGE_ARGUMENTS] = sizeof(struct message),
     [MESSAGE_GPU_CALL] = sizeof(struct stack_message),
     [MESSAGE_GPU] = sizeof(struct gpu_message),
 };
@@ -147,6 +151,7 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     if (!process->has_perf && !hello->forked_from)
         process->space_is_known = true; /* Its modules follow. */
     process_bind_image(capture, process, hello->head.image);
+    process->memory = channel_peeked_memory(capture->channel);
     process->stack_start = hello->stack_start;
     process->agent_start = hello->agent_start;
     process->agent_end = hello->agent_end;
@@ -338,6 +343,8 @@ static bool handle_for_thread(struct capture *capture, struct process *process,
         return on_label(capture, thread, &message->label, tail);
     case MESSAGE_EXACT_BLOCK:
         return on_exact_block(capture, thread, &message->exact_block, tail, time);
+    case MESSAGE_WAKE:
+        return releases_add(capture, thread, &message->stack, tail);
     case MESSAGE_GPU_CALL:
         return gpu_on_call(capture, thread, &message->stack, tail, time);
     default:
@@ -375,7 +382,11 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
     }
     if (!process || type == MESSAGE_PHASE)
         return true;
+    process->memory = channel_peeked_memory(capture->channel);
     switch (type) {
+    case MESSAGE_ARGUMENTS:
+        command_line_set(capture, process, tail, message.head.tail);
+        return true;
     case MESSAGE_MODULE:
         return on_module(capture, process, &message.module, tail);
     case MESSAGE_FREE:

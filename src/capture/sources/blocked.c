@@ -3,6 +3,8 @@
 #include "capture/sources/blocked.h"
 
 #include "arch/machine.h"
+#include "capture/blame/awaited.h"
+#include "capture/blame/releases.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
@@ -43,8 +45,11 @@ static bool is_terminal(dev_t device)
            (driver >= FIRST_PSEUDO && driver <= LAST_PSEUDO);
 }
 
-static enum descriptor_kind classify_descriptor(const struct thread *thread, int fd)
+static enum descriptor_kind classify_descriptor(const struct thread *thread,
+                                                const struct wait_kind *kind,
+                                                struct awaited *awaited)
 {
+    const int fd = kind->descriptor;
     char path[96];
     struct statx info;
 
@@ -52,8 +57,9 @@ static enum descriptor_kind classify_descriptor(const struct thread *thread, int
         return DESCRIPTOR_NONE;
     snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", thread->process->pid, thread->tid, fd);
     /* Without asking a file server, which may be what the thread is stuck on. */
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &info) != 0)
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &info) != 0)
         return DESCRIPTOR_NONE;
+    *awaited = awaited_by_descriptor(kind->name, info.stx_mode, info.stx_ino, fd);
     if (S_ISFIFO(info.stx_mode))
         return DESCRIPTOR_PIPE;
     if (S_ISSOCK(info.stx_mode))
@@ -112,15 +118,34 @@ static enum thread_state state_from_letter(char letter, enum thread_state otherw
     return letter == 'D' && otherwise == STATE_OTHER ? STATE_IO : otherwise;
 }
 
+static bool has_children(const struct capture *capture, const struct process *parent)
+{
+    ARRAY_EACH (process, capture->tree->processes)
+        if ((*process)->parent_pid == parent->pid)
+            return true;
+    return false;
+}
+
 static struct sighting describe_wait(struct capture *capture, struct thread *thread,
                                      char *call_text, char letter)
 {
     const struct call call = parse_call(call_text);
     const struct wait_kind kind = machine_classify_wait(call.number, call.arguments);
     const enum thread_state state = state_from_letter(letter, kind.state);
+    struct awaited awaited =
+        awaited_by_call(thread, state == STATE_STOPPED ? NULL : kind.name, call.arguments);
+    const bool is_gil =
+        state == STATE_LOCK && runtimes_is_gil(thread, call.arguments[0], &(pid_t){0});
+
+    awaited.flags |= is_gil ? AWAITED_GIL : 0;
+    /* At once, since the wait may end while its stack is read. */
+    if (awaited.kind == AWAITS_FUTEX)
+        releases_watch(capture, thread, &awaited);
+
     struct sighting sighting = {
         SEEN_BLOCKED,
-        {read_stack(capture, thread, &call, call_text), thread->labels, state},
+        {read_stack(capture, thread, &call, call_text), thread->labels, is_gil ? STATE_GIL : state,
+         .awaited = awaited},
         hash_mix(call.registers.value[REGISTER_SP]) ^ call.registers.value[REGISTER_PC],
     };
     const struct wait *earlier = wall_wait_at(thread, sighting.place);
@@ -129,13 +154,15 @@ static struct sighting describe_wait(struct capture *capture, struct thread *thr
     if (earlier && state != STATE_STOPPED && (!sighting.wait.stack || kind.is_restart)) {
         sighting.wait = *earlier;
         sighting.wait.labels = thread->labels;
+        sighting.wait.awaited = awaited.kind ? awaited : earlier->awaited;
         return sighting;
     }
     /* Its blocked time waits for a sighting that holds. */
     if (!sighting.wait.stack)
         return (struct sighting){SEEN_ACTIVE};
-    if (state == STATE_LOCK && runtimes_is_gil(thread, call.arguments[0], &(pid_t){0}))
-        sighting.wait.state = STATE_GIL;
+    if (state == STATE_SLEEP && awaited.kind == AWAITS_CHILD &&
+        has_children(capture, thread->process))
+        sighting.wait.state = STATE_CHILD;
     runtimes_claim(capture, thread, &sighting.wait);
     if (state == STATE_STOPPED || call.number < 0)
         return sighting;
@@ -144,7 +171,7 @@ static struct sighting describe_wait(struct capture *capture, struct thread *thr
     else
         snprintf(leaf, sizeof leaf, "sys_%lld", (long long)call.number);
     sighting.wait.stack = stacks_add_name(capture->stacks, sighting.wait.stack, leaf);
-    sighting.wait.descriptor = classify_descriptor(thread, kind.descriptor);
+    sighting.wait.descriptor = classify_descriptor(thread, &kind, &sighting.wait.awaited);
     return sighting;
 }
 

@@ -35,6 +35,7 @@ struct channel {
     int doorbell_fd, door_fd;
     int listening_fds[CHANNEL_SOCKETS];
     int64_t next_sweep;
+    uint32_t last_number;
 };
 
 static struct shared_memory *add_memory(const struct capture *capture, struct channel *channel,
@@ -74,6 +75,7 @@ static struct shared_memory *add_memory(const struct capture *capture, struct ch
     if (channel->memories.count)
         pace_take_over(&header->heap_pace,
                        &channel->memories.items[channel->memories.count - 1]->header->heap_pace);
+    memory->number = ++channel->last_number;
     ARRAY_PUSH(channel->memories, memory);
     return memory;
 }
@@ -286,6 +288,19 @@ void channel_answer(struct channel *channel, uint32_t ticket)
 {
     if (channel->peeked)
         channel->peeked->header->answered[ticket % ANSWER_PLACES] = ticket;
+}
+
+uint32_t channel_peeked_memory(const struct channel *channel)
+{
+    return channel && channel->peeked ? channel->peeked->number : 0;
+}
+
+struct shared_header *channel_memory(const struct channel *channel, uint32_t number)
+{
+    for (size_t i = 0; number && channel && i < channel->memories.count; i++)
+        if (channel->memories.items[i]->number == number)
+            return channel->memories.items[i]->header;
+    return NULL;
 }
 
 void channel_note_damage(struct channel *channel)

@@ -39,6 +39,9 @@ const struct message *channel_peek(struct channel *channel, size_t *size);
 void channel_consume(struct channel *channel);
 /* Lets the sender of the peeked message go on. */
 void channel_answer(struct channel *channel, uint32_t ticket);
+/* A number for the memory that it is in, and that memory's header, or NULL once it is gone. */
+uint32_t channel_peeked_memory(const struct channel *channel);
+struct shared_header *channel_memory(const struct channel *channel, uint32_t number);
 void channel_note_damage(struct channel *channel);
 /* Once a round: moves past dead writers, and takes note of what was lost. */
 void channel_tend(struct capture *capture, int64_t now);

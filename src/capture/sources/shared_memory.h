@@ -10,6 +10,7 @@ struct shared_memory {
     struct shared_header *header;
     struct ring_reader reader;
     int fd, doorbell_fd;
+    uint32_t number; /* the channel's */
     pthread_t keeper;
     _Atomic bool is_alive, is_closing;
 };

@@ -1,9 +1,11 @@
 #include "capture/sources/thread_poller.h"
 
 #include "base/duty.h"
+#include "capture/blame/blame.h"
 #include "capture/sources/blocked.h"
 #include "capture/sources/clock_poller.h"
 #include "capture/sources/engines.h"
+#include "capture/tasks/command_lines.h"
 #include "capture/tasks/discovery.h"
 
 #include <errno.h>
@@ -39,6 +41,16 @@ bool thread_read_schedule(struct thread *thread)
     thread->schedule.wait = strtoll(at, &at, 10);
     thread->schedule.switches = strtoll(at, &at, 10);
     return true;
+}
+
+bool thread_is_where_it_was(struct thread *thread)
+{
+    const struct schedule known = thread->schedule;
+    const bool is_unchanged =
+        thread_read_schedule(thread) && thread->schedule.switches == thread->visited.switches;
+
+    thread->schedule = known;
+    return is_unchanged;
 }
 
 /* `period` is the time between visits to a thread that is active. */
@@ -100,6 +112,8 @@ int64_t poller_visit(struct capture *capture, int64_t now)
             visit(capture, thread, period);
     }
     runtimes_poll(capture, now);
+    blame_poll(capture, now);
+    command_lines_poll(capture, now);
 
     /* The jitter keeps the visits out of step with the program. */
     const int64_t pause =

@@ -7,6 +7,8 @@
 
 /* Updates `thread->schedule`. False if the thread is gone. */
 bool thread_read_schedule(struct thread *thread);
+/* Whether it has not run since its last visit. */
+bool thread_is_where_it_was(struct thread *thread);
 
 /* Visits the threads that are due, and returns when to call again. Every event from before `now`
  * must have been handled. */

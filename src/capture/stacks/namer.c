@@ -1,6 +1,7 @@
 #include "capture/stacks/namer.h"
 
 #include "symbols/names.h"
+#include "symbols/variables.h"
 
 #include <pthread.h>
 
@@ -50,11 +51,14 @@ static void answer_next(struct namer *namer)
 {
     struct answer answer = {namer->requests.items[namer->next_request++]};
     struct names names;
+    struct arena strings = {0};
 
     if (namer->next_request == namer->requests.count)
         namer->next_request = namer->requests.count = 0;
     pthread_mutex_unlock(&namer->lock);
-    module_names(answer.request.module, (uint64_t)answer.request.frame.address, &names);
+    if (!module_variable_names(answer.request.module, (uint64_t)answer.request.frame.address,
+                               &strings, &names))
+        module_names(answer.request.module, (uint64_t)answer.request.frame.address, &names);
     pthread_mutex_lock(&namer->lock);
     answer.request.frame.named = names.named;
     answer.count = names.count;
@@ -68,6 +72,7 @@ static void answer_next(struct namer *namer)
         add_string(&namer->answers, names.frames[i].file);
     }
     add_string(&namer->answers, names.problem);
+    arena_free(&strings);
     if (--namer->unanswered == 0)
         pthread_cond_signal(&namer->is_idle);
 }

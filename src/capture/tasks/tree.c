@@ -48,8 +48,20 @@ static void give_thread_a_record(struct capture *capture, struct thread *thread)
 void process_redefine(struct capture *capture, struct process *process)
 {
     process->record.name = process->name;
-    process->record.id = writer_define(
-        capture->writer, &(struct record){RECORD_PROCESS, .process = process->record});
+
+    struct record record = {RECORD_PROCESS, .process = process->record};
+
+    record.process.command = process->line.command;
+    record.process.title = process->line.title;
+    process->record.id = writer_define(capture->writer, &record);
+}
+
+static void forget_command_line(struct process *process)
+{
+    free(process->line.command);
+    free(process->line.title);
+    free(process->line.pending);
+    process->line = (struct command_line){0};
 }
 
 static void begin_image(struct capture *capture, struct process *process, int64_t parent,
@@ -94,12 +106,14 @@ struct process *process_begin(struct capture *capture, pid_t pid, const struct p
     }
     process = NEW(struct process);
     process->pid = pid;
+    process->parent_pid = parent ? parent->pid : 0;
     process->tracing.harmless_filters = parent ? parent->tracing.harmless_filters : 0;
     process->index = tree->processes.count;
     ARRAY_PUSH(tree->processes, process);
     map_put_pointer(&tree->by_pid, (uint64_t)pid, process);
     if (parent && is_fork) {
         memcpy(process->name, parent->name, sizeof process->name);
+        process->line.command = parent->line.command ? xstrdup(parent->line.command) : NULL;
         inherit_space(process, parent);
     } else {
         process->space = address_space_new(capture->modules);
@@ -219,6 +233,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     process->space_is_known = process->has_timers = process->tracing.has_queue = false;
     process->agent_start = process->agent_end = process->stack_start = 0;
     process->next_maps_read = process->record.heap_visible = process->record.is_go = 0;
+    forget_command_line(process);
     process_rename(capture, process, name);
 }
 
@@ -250,6 +265,7 @@ void process_end(struct capture *capture, struct process *process, int64_t time)
     address_space_free(process->space);
     ARRAY_FREE(process->threads);
     ARRAY_FREE(process->thread_ids);
+    forget_command_line(process);
     free(process);
 }
 

@@ -43,12 +43,20 @@ struct thread {
     int64_t run_when_traced;
 
     struct thread_wall *wall;
+    struct waiter *waiter; /* NULL until it waits for another, or another for it */
     struct stack_shadow *shadow;
+};
+
+/* Its texts are NULL until they are known. */
+struct command_line {
+    char *command, *title, *pending;
+    bool is_seen_apart; /* The pending one has several arguments. */
+    int64_t next_read;
 };
 
 struct process {
     size_t index;
-    pid_t pid;
+    pid_t pid, parent_pid;
     ARRAY(struct thread *) threads;
     bool has_perf;   /* on every thread, so that its forks, execs and mappings are reported */
     bool is_foreign; /* in another pid namespace */
@@ -65,7 +73,9 @@ struct process {
     int64_t whole_thread; /* the record that stands for no thread in particular */
     ARRAY(int64_t) thread_ids;
     bool has_records, has_ended;
-    uint32_t image; /* the agent's number for it, or 0 */
+    uint32_t image;  /* the agent's number for it, or 0 */
+    uint32_t memory; /* the channel's number for the one that its agent last wrote in */
+    struct command_line line;
     bool has_timers;
     uint64_t agent_start, agent_end, stack_start;
     struct address_space *space;

@@ -2,6 +2,7 @@
 #include "profile/load/loader.h"
 
 #include "profile/code_kind.h"
+#include "profile/lock_words.h"
 
 /* A thread idled if it lived for half the run, and ran for under this part of its life. On a busy
  * machine even its start can wait long for a CPU. */
@@ -15,13 +16,24 @@ static const struct {
     const char *part;
     enum wait_cause cause;
 } telling_names[] = {
-    {"pthread_mutex_", CAUSE_MUTEX},    {"__lll_lock_wait", CAUSE_MUTEX},
-    {"pthread_rwlock_", CAUSE_RWLOCK},  {"pthread_cond_", CAUSE_CONDITION},
-    {"sem_wait", CAUSE_SEMAPHORE},      {"sem_timedwait", CAUSE_SEMAPHORE},
-    {"pthread_join", CAUSE_JOIN},       {"Condvar::wait", CAUSE_CONDITION},
-    {"CondVar::Wait", CAUSE_CONDITION}, {"Mutex::lock", CAUSE_MUTEX},
-    {"Mutex::Lock", CAUSE_MUTEX},       {"RwLock::read", CAUSE_RWLOCK},
-    {"RwLock::write", CAUSE_RWLOCK},    {"RwLock::lock", CAUSE_RWLOCK},
+    {"pthread_mutex_", CAUSE_MUTEX},
+    {"__lll_lock_wait", CAUSE_MUTEX},
+    {"pthread_rwlock_", CAUSE_RWLOCK},
+    {"pthread_cond_", CAUSE_CONDITION},
+    {"sem_wait", CAUSE_SEMAPHORE},
+    {"sem_timedwait", CAUSE_SEMAPHORE},
+    {"pthread_join", CAUSE_JOIN},
+    /* Rust's, parking_lot's and Abseil's */
+    {"::lock_contended", CAUSE_MUTEX},
+    {"::read_contended", CAUSE_RWLOCK},
+    {"::write_contended", CAUSE_RWLOCK},
+    {"Condvar::wait", CAUSE_CONDITION},
+    {"Condvar>::wait", CAUSE_CONDITION},
+    {"::lock_slow", CAUSE_MUTEX},
+    {"::lock_exclusive_slow", CAUSE_RWLOCK},
+    {"::lock_shared_slow", CAUSE_RWLOCK},
+    {"Mutex::LockSlow", CAUSE_MUTEX},
+    {"CondVar::Wait", CAUSE_CONDITION},
 };
 
 static enum wait_cause cause_by_name(const char *function)
@@ -43,6 +55,7 @@ static struct waiter waiter_at(struct loader *loader, int64_t stack)
     enum { TELLING_DEPTH = 16 };
     const uint32_t index = intern(&loader->waiter_stacks, &stack, sizeof stack);
     struct waiter waiter = {0};
+    const char *innermost = NULL;
     size_t depth = 0;
 
     if (index < loader->waiters.count)
@@ -50,10 +63,14 @@ static struct waiter waiter_at(struct loader *loader, int64_t stack)
     for (struct stack_walk walk = {stack};
          (depth++ < TELLING_DEPTH || !waiter.function) && catalog_next_function(loader, &walk);) {
         if (!waiter.cause && (waiter.cause = cause_by_name(walk.function)))
-            waiter.function = NULL; /* What a lock calls is part of it. */
-        if (!waiter.function && is_own(&walk))
-            waiter.function = walk.function;
+            waiter.function = innermost = NULL; /* What a lock calls is part of it. */
+        if (waiter.function || !is_own(&walk))
+            continue;
+        innermost = innermost ? innermost : walk.function;
+        waiter.function = is_named_for_locking(walk.function) ? NULL : walk.function;
     }
+    waiter.takes_lock = innermost && is_named_for_taking_lock(innermost);
+    waiter.function = waiter.function ? waiter.function : innermost;
     ARRAY_PUSH(loader->waiters, waiter);
     return waiter;
 }
@@ -64,8 +81,10 @@ static enum wait_cause cause_of(struct loader *loader, const struct blame_record
     const enum wait_cause cause = blame->cause > CAUSE_FUTEX && blame->cause < CAUSE_LIMIT
                                       ? (enum wait_cause)blame->cause
                                       : waiter_at(loader, blame->waiter_stack).cause;
+    const bool is_own_lock = (cause == CAUSE_SEMAPHORE || cause == CAUSE_FUTEX) &&
+                             waiter_at(loader, blame->waiter_stack).takes_lock;
 
-    return blame->is_idle && !is_lock_cause(cause) ? CAUSE_LIMIT : cause;
+    return blame->is_idle && !is_lock_cause(cause) && !is_own_lock ? CAUSE_LIMIT : cause;
 }
 
 /* Names arrive late, so what counts is decided only after the survey. */

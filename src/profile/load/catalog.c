@@ -109,9 +109,12 @@ static void define_process(struct loader *loader, const struct process_record *r
 {
     struct run_process *process = catalog_process(loader, record->id);
 
+    /* The recorder's last word on a process that has ended has only its name. */
+    if (*record->command || strcmp(process->name, record->name) != 0) {
+        update_text(loader->run, &process->command, record->command);
+        update_text(loader->run, &process->title, record->title);
+    }
     update_text(loader->run, &process->name, record->name);
-    update_text(loader->run, &process->command, record->command);
-    update_text(loader->run, &process->title, record->title);
     process->parent = (size_t)record->parent; /* an id, until the survey is over */
     process->pid = record->pid;
     process->began = is_amount(record->began) ? record->began : 0;

@@ -34,8 +34,9 @@ struct builder {
 
 /* What the stack of a waiting thread says. */
 struct waiter {
-    const char *function;  /* the innermost of the user's own */
+    const char *function;  /* the innermost of the user's own that is no wrapper of a lock */
     enum wait_cause cause; /* as far as its names tell */
+    bool takes_lock;       /* of the program's own making */
 };
 
 struct loader {

@@ -32,6 +32,8 @@ static void add_waits(struct json *json, const struct thread_group *group)
         json_string(json, "state", wait->state);
         json_add_known(json, "descriptor", wait->descriptor);
         add_calls(json, wait->chain, WAIT_CHAIN);
+        if (wait->under)
+            json_string(json, "under", wait->under);
         json_add_place(json, wait->file, wait->line);
         json_close(json);
     }

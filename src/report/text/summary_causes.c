@@ -4,7 +4,15 @@
 #include "base/text/units.h"
 #include "profile/code_kind.h"
 
-enum { BLAME_ROWS = 4, COMMAND_ROWS = 5, PATH_ROWS = 5, DEADLOCK_ROWS = 8, MANY_PROCESSES = 4 };
+enum {
+    BLAME_ROWS = 4,
+    COMMAND_ROWS = 5,
+    FEWEST_COMMAND_ROWS = 3,
+    PATH_ROWS = 5,
+    DEADLOCK_ROWS = 8,
+    MANY_PROCESSES = 4,
+    FEW_STEPS = 12
+};
 enum { SMALLEST_PART = 50, SHORTEST_BLAME = 10 * 1000 * 1000 };
 
 static const char *brief_of(const struct screen *screen, const struct run_thread *thread)
@@ -71,7 +79,6 @@ static void add_blame_row(const struct screen *screen, struct table *table,
                           const struct blame_row *row)
 {
     const bool is_of_programs = row->cause >= CAUSE_CHILD;
-    const char *link = is_lock_cause(row->cause) ? " waited, held by " : " waited for ";
 
     table_add(table, "", "%s", format_duration(row->time).text);
     if (row->lock_count > 1)
@@ -83,15 +90,17 @@ static void add_blame_row(const struct screen *screen, struct table *table,
         table_add(table, "", "%s", row->waiter);
     else
         table_add(table, "", "%s", *row->waiter_thread ? row->waiter_thread : "others");
+    table_append(table, " ", row->has_other_waiters ? "etc." : "", "");
     if (is_of_programs || is_unnamed(row->function)) {
-        table_append(table, link, command_brief(&screen->findings->commands, row->command), "");
-        table_append(table, ", in ", row->function, "");
+        table_append(table, " waited for ",
+                     command_brief(&screen->findings->commands, row->command), "");
+        table_append(table, ", in ", row->place_time > row->time / 3 ? row->function : "", "");
     } else {
-        table_append(table, link, row->function, "");
+        table_append(table, " waited for ", row->function, "");
         table_append(table, " < ", is_unnamed(row->caller) ? "" : row->caller, "");
         table_append(table, ", in ", row->inside, "");
     }
-    screen_add_place(table, row->file, row->line);
+    screen_add_place(table, row->place_time > row->time / 3 ? row->file : "", row->line);
 }
 
 static void add_blame(struct screen *screen)
@@ -109,8 +118,8 @@ static void add_blame(struct screen *screen)
     /* Locks come first, though they leave a line for the longest of the rest. */
     for (int are_locks = 1; are_locks >= 0; are_locks--)
         ARRAY_EACH (row, *rows)
-            if (is_lock_cause(row->cause) == are_locks && is_worth_a_line(screen, row) &&
-                shown + (size_t)are_locks < BLAME_ROWS) {
+            if ((is_lock_cause(row->cause) || row->cause == CAUSE_SEMAPHORE) == are_locks &&
+                is_worth_a_line(screen, row) && shown + (size_t)are_locks < BLAME_ROWS) {
                 add_blame_row(screen, table, row);
                 shown++;
             }
@@ -136,7 +145,8 @@ static void add_commands(struct screen *screen)
     for (size_t i = 0; i < MIN(COMMAND_ROWS, commands->costliest.count); i++) {
         const struct command_cost *command = commands->costliest.items[i];
 
-        if (command->cpu < commands->costliest.items[0]->cpu / SMALLEST_PART)
+        if (i >= FEWEST_COMMAND_ROWS &&
+            command->cpu < commands->costliest.items[0]->cpu / SMALLEST_PART)
             break;
         table_add(table, "", "%s",
                   screen->run->profiles[RUN_CPU] ? format_duration(command->cpu).text : "-");
@@ -173,7 +183,23 @@ static void add_path_row(const struct screen *screen, struct table *table,
     table_append(table, ", in ", is_unnamed(place) ? "" : place, "");
 }
 
-/* Where the main thread decided nearly all, the other sections have said it. */
+static char *describe_cpus(const struct screen *screen)
+{
+    const int64_t elapsed = screen->run->duration - screen->run->start;
+    const int64_t running = screen->findings->waits.running,
+                  alone = screen->findings->path.one_cpu_time;
+    struct buffer text = {0};
+
+    if (running > elapsed / 5)
+        buffer_printf(&text, "; it used %.1f of %lld CPUs", (double)running / (double)elapsed,
+                      (long long)screen->run->facts.cpu_count);
+    if (running > elapsed && alone > elapsed / SMALLEST_PART)
+        buffer_printf(&text, ", and for %s only one", format_duration(alone).text);
+    return buffer_text(&text);
+}
+
+/* Where the main thread decided nearly all, or threads only passed a lock around, the other
+ * sections have said it. */
 static void add_path(struct screen *screen)
 {
     const struct run *run = screen->run;
@@ -182,25 +208,29 @@ static void add_path(struct screen *screen)
     struct path_share longest[PATH_ROWS];
     size_t count = 0;
     int64_t others = 0;
+    bool has_children = false;
 
     ARRAY_EACH (share, path->shares) {
         if (share->thread->tid != run->processes.items[0].pid && share->thread->task != 1)
             others += share->time;
+        has_children |=
+            run->processes.items[share->thread->process].pid != run->processes.items[0].pid;
         if (count < PATH_ROWS && (!count || share->time >= longest[0].time / SMALLEST_PART))
             longest[count++] = *share;
     }
-    if (others <= elapsed / 5 || others < SHORTEST_BLAME || run->end.ending == ENDING_LEFT_RUNNING)
+    if (others <= elapsed / 5 || others < SHORTEST_BLAME ||
+        run->end.ending == ENDING_LEFT_RUNNING || (!has_children && path->steps.count > FEW_STEPS))
         return;
 
     struct screen_table storage;
     struct table *table = screen_begin_table(screen, &storage, "rsln");
 
+    char *cpus = describe_cpus(screen);
+
     screen_say(screen, screen->terminal->bold, "Path",
-               "%s steps decided the elapsed time; on average %.1f of %lld CPUs worked, and for %s "
-               "one at most",
-               format_count((int64_t)path->steps.count).text,
-               (double)screen->findings->waits.running / (double)elapsed,
-               (long long)run->facts.cpu_count, format_duration(path->one_cpu_time).text);
+               "a chain of %s steps decided the elapsed time%s",
+               format_count((int64_t)path->steps.count).text, cpus);
+    free(cpus);
     qsort(longest, count, sizeof *longest, earliest_first);
     for (size_t i = 0; i < count; i++)
         add_path_row(screen, table, &longest[i]);

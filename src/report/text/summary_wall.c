@@ -43,7 +43,8 @@ static void add_waits(struct screen *screen, const struct thread_group *group, s
         table_add(table, screen->terminal->dim, "%s",
                   format_percent((double)wait->time, (double)group->total).text);
         table_add(table, "", "%s%s%s", wait->state, *wait->descriptor ? " " : "", wait->descriptor);
-        screen_add_chain(table, wait->chain, WAIT_CHAIN);
+        screen_add_chain(table, wait->chain, WAIT_CHAIN - !!wait->under);
+        table_append(table, ", under ", wait->under ? wait->under : "", "");
         screen_add_place(table, wait->file, wait->line);
     }
     screen_end_table(screen, &storage);

@@ -130,6 +130,29 @@ const char *symbol_table_find(const struct symbol_table *table, const range_list
     return best ? best->name : NULL;
 }
 
+const char *image_variable(const struct image *image, uint64_t address, uint64_t *offset)
+{
+    Elf64_Sym symbol;
+
+    ARRAY_EACH (section, image->sections)
+        for (size_t i = 1; (section->type == SHT_SYMTAB || section->type == SHT_DYNSYM) &&
+                           read_symbol(image, section, i, &symbol);
+             i++)
+            if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+                (*offset = address - symbol.st_value) < symbol.st_size)
+                return name_of(strings_of(image, section), &symbol);
+    return NULL;
+}
+
+bool image_is_variable(const struct image *image, uint64_t address)
+{
+    ARRAY_EACH (segment, image->segments)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_W | PF_X)) == PF_W &&
+            address - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
+}
+
 uint64_t image_export(const struct image *image, const char *name)
 {
     const struct section *table = image_section(image, ".dynsym");

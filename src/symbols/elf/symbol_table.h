@@ -27,6 +27,11 @@ void symbol_table_free(struct symbol_table *table);
 const char *symbol_table_find(const struct symbol_table *table, const range_list *extents,
                               uint64_t address, const char *preferred);
 
+/* The variable that holds `address`, and how far into it that is; or NULL. */
+const char *image_variable(const struct image *image, uint64_t address, uint64_t *offset);
+/* Whether the address lies in a segment of data that can be written. */
+bool image_is_variable(const struct image *image, uint64_t address);
+
 /* The address at which the image exports a function or a variable, or 0. */
 uint64_t image_export(const struct image *image, const char *name);
 /* The function that the loader puts in the pointer at `slot`: its name, or NULL. If it is chosen

@@ -1,0 +1,94 @@
+/* Sends the stack of a thread that releases a lock, if the recorder has seen another wait for it
+ * and has asked. Otherwise a release costs one look at a table, and taking a lock costs nothing.
+ * No lock's memory is ever read or written here. */
+#include "agent/locks/releases.h"
+
+#include "agent/loader/real.h"
+#include "agent/stack.h"
+
+#include <linux/futex.h>
+
+/* Returns the bits that it took. */
+static uint64_t take_watch(uintptr_t futex)
+{
+    const struct link *link = agent_link();
+
+    if (!link)
+        return 0;
+
+    const uint64_t key = watch_key(futex), own = watch_bit(*agent.image) | WATCHED_BY_ALL;
+    _Atomic uint64_t *slot = watch_slot(&link->header->watches, key);
+    uint64_t watch = *slot;
+    const uint64_t rest = (watch & ~own) == key << WATCH_BITS ? 0 : watch & ~own;
+
+    return watch >> WATCH_BITS == key && watch & own &&
+                   atomic_compare_exchange_strong(slot, &watch, rest)
+               ? watch & own
+               : 0;
+}
+
+__attribute__((noinline)) void locks_send_release(const void *lock, uintptr_t futex,
+                                                  enum woken kind)
+{
+    const uint64_t asked = take_watch(futex);
+    struct machine_state state;
+    struct outgoing outgoing;
+
+    if (!asked || !thread_has_storage())
+        return;
+
+    KEEP_ERRNO();
+    machine_state_here(&state);
+
+    struct stack_message *message =
+        stack_message_begin(MESSAGE_WAKE, &state, DROP_IF_FULL, &outgoing);
+
+    if (!message)
+        return;
+    message->wake.lock = (uintptr_t)lock;
+    message->wake.futex = futex;
+    message->wake.kind = kind;
+    message->wake.is_shared = asked & WATCHED_BY_ALL;
+    stack_message_finish(message, &outgoing);
+}
+
+long locks_wake_watched(long number, long futex, long operation, long a, long b, long c, long d)
+{
+    const long command = operation & FUTEX_CMD_MASK;
+
+    if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET)
+        locks_send_release((void *)futex, (uintptr_t)futex, WOKEN_FUTEX);
+    return REAL(syscall)(number, futex, operation, a, b, c, d);
+}
+
+/* The offsets are those of the lock's futexes in one libc or another. Both ways end in a jump, so
+ * that a sanitizer behind the agent sees the program's own call. */
+#define RELEASE(wrapper, name, type, kind, offset, other_offset)                    \
+    __attribute__((noinline)) static int watched_##name(type *lock)                 \
+    {                                                                               \
+        locks_send_release(lock, (uintptr_t)lock + (offset), kind);                 \
+        locks_send_release(lock, (uintptr_t)lock + (other_offset), kind);           \
+        return REAL(name)(lock);                                                    \
+    }                                                                               \
+    EXPORT int wrapper(type *lock)                                                  \
+    {                                                                               \
+        return LIKELY(real.name && !futex_is_watched((uintptr_t)lock + (offset)) && \
+                      ((offset) == (other_offset) ||                                \
+                       !futex_is_watched((uintptr_t)lock + (other_offset))))        \
+                   ? real.name(lock)                                                \
+                   : watched_##name(lock);                                          \
+    }
+
+EXPORT __typeof__(pthread_cond_signal) versioned_signal, versioned_broadcast;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
+RELEASE(pthread_mutex_unlock, pthread_mutex_unlock, pthread_mutex_t, WOKEN_MUTEX, 0, 0)
+RELEASE(pthread_rwlock_unlock, pthread_rwlock_unlock, pthread_rwlock_t, WOKEN_RWLOCK, 8, 0)
+RELEASE(sem_post, sem_post, sem_t, WOKEN_SEMAPHORE, 0, 0)
+RELEASE(versioned_signal, pthread_cond_signal, pthread_cond_t, WOKEN_CONDITION, 40, 32)
+RELEASE(versioned_broadcast, pthread_cond_broadcast, pthread_cond_t, WOKEN_CONDITION, 40, 32)
+/* NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression) */
+
+/* glibc's older version has another layout, and its callers must still reach it. */
+__asm__(".symver versioned_signal, pthread_cond_signal@GLIBC_2.3.2\n"
+        ".symver versioned_broadcast, pthread_cond_broadcast@GLIBC_2.3.2");
