@@ -13,6 +13,7 @@ enum { FEWEST_CHURNED = 10000 };
 
 LARGEST_FIRST(by_peak, struct heap_finding, at_peak.bytes)
 LARGEST_FIRST(by_end, struct heap_finding, at_end.bytes)
+LARGEST_FIRST(by_growth, struct heap_finding, growth.bytes)
 LARGEST_FIRST(by_churn, struct heap_finding, brief_objects)
 LARGEST_FIRST(by_holding, struct run_process, heap_at_end.bytes)
 
@@ -23,15 +24,15 @@ static void rank_heap(const struct run *run, struct findings *findings)
             ARRAY_PUSH(findings->at_peak, finding);
         if (finding->at_end.bytes)
             ARRAY_PUSH(findings->at_end, finding);
-        if (finding->grew_steadily)
-            ARRAY_PUSH(findings->leaks, finding);
+        if (finding->growth.bytes)
+            ARRAY_PUSH(findings->growing, finding);
         if (finding->brief_objects >= FEWEST_CHURNED &&
             finding->brief_objects > finding->objects / 2)
             ARRAY_PUSH(findings->churners, finding);
     }
     ARRAY_SORT(findings->at_peak, by_peak);
     ARRAY_SORT(findings->at_end, by_end);
-    ARRAY_SORT(findings->leaks, by_end);
+    ARRAY_SORT(findings->growing, by_growth);
     ARRAY_SORT(findings->churners, by_churn);
     ARRAY_EACH (process, run->processes) {
         if (process->heap_at_end.bytes)
@@ -104,7 +105,7 @@ void findings_free(struct findings *findings)
     commands_free(&findings->commands);
     ARRAY_FREE(findings->at_peak);
     ARRAY_FREE(findings->at_end);
-    ARRAY_FREE(findings->leaks);
+    ARRAY_FREE(findings->growing);
     ARRAY_FREE(findings->churners);
     ARRAY_FREE(findings->holders);
     free((void *)findings->hottest_in_phase);

@@ -17,8 +17,8 @@ struct findings {
     blame_rows blame;
     struct critical_path path;
     struct commands commands;
-    /* The largest first. Leaks grew steadily; churners free most of their blocks at once. */
-    heap_ranking at_peak, at_end, leaks, churners;
+    /* The largest first. Churners free most of their blocks at once. */
+    heap_ranking at_peak, at_end, growing, churners;
     const struct run_process *largest;         /* by resident size; may be NULL */
     ARRAY(const struct run_process *) holders; /* by heap at their end */
     const char **hottest_in_phase;             /* for each phase group; "" if it has no sample */

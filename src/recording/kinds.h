@@ -12,6 +12,7 @@ enum run_profile {
     RUN_PEAK,
     RUN_GPU,
     RUN_BLAME,
+    RUN_LOST,
     /* From here on they are made of sample records: this plus the record's `kind`. */
     RUN_FIRST_SAMPLED,
     RUN_PROFILE_LIMIT = RUN_FIRST_SAMPLED + SAMPLE_KIND_LIMIT

@@ -397,6 +397,11 @@ static bool take_in_range(struct range_filter *filter, struct record *record)
         return take_cpu(filter, record);
     case RECORD_SAMPLE:
         return take_sample(filter, record, 0, record->sample.thread);
+    case RECORD_SCAN:
+        return !is_before(filter, record->time) && record->time <= filter->range.to &&
+               admit_process(filter, record->scan.process);
+    case RECORD_LOST:
+        return take_sample(filter, record, 0, find(filter, RECORD_SITE, record->lost.site)->owner);
     case RECORD_BLAME:
         return take_pair(filter, record, record->blame.thread, record->blame.waiter);
     case RECORD_WAKE:

@@ -51,6 +51,8 @@ static const struct shape shapes[RECORD_TYPE_LIMIT] = {
     [RECORD_GPU_STREAM] = {TEXTS_FROM(gpu_stream, device_name), {TO(PROCESS, gpu_stream, process)}},
     [RECORD_GPU_SITE] = {TEXTS_FROM(gpu_site, name), SAMPLE(gpu_site)},
     [RECORD_GPU] = {NUMBERS(gpu), {TO(GPU_SITE, gpu, site), TO(GPU_STREAM, gpu, stream)}},
+    [RECORD_SCAN] = {TEXTS_FROM(scan, reason), {TO(PROCESS, scan, process)}},
+    [RECORD_LOST] = {NUMBERS(lost), {TO(SITE, lost, site)}},
     [RECORD_SAMPLE] = {NUMBERS(sample), SAMPLE(sample)},
     [RECORD_BLAME] = {NUMBERS(blame),
                       {TO(THREAD, blame, thread), TO(STACK, blame, stack), TO(LABEL, blame, labels),

@@ -42,10 +42,12 @@ enum record_type {
     RECORD_BLAME = 27,
     RECORD_WAKE = 28,
     RECORD_DEADLOCK = 29,
+    RECORD_SCAN = 30,
+    RECORD_LOST = 31,
     RECORD_TYPE_LIMIT
 };
 
-enum { PROFILE_CPU = 1, PROFILE_WALL = 2, PROFILE_HEAP = 4, PROFILE_GPU = 8 };
+enum { PROFILE_CPU = 1, PROFILE_WALL = 2, PROFILE_HEAP = 4, PROFILE_GPU = 8, PROFILE_LOST = 16 };
 /* The first, shifted left by a sample record's `kind`, is that kind's. */
 enum { PROFILE_FIRST_SAMPLED = 0x100, PROFILE_EVENTS = 0x3f00 };
 enum start_mode { STARTED_BY_RUN, STARTED_BY_ATTACH, STARTED_BY_LIBRARY };
@@ -65,7 +67,7 @@ enum event_kind {
 };
 
 /* The kinds of sample record: each enum event_kind, then these. */
-enum { SAMPLE_KIND_LIMIT = EVENT_LIMIT };
+enum { SAMPLE_TOUCHED = EVENT_LIMIT, SAMPLE_KIND_LIMIT };
 
 enum thread_state {
     STATE_RUNNING,
@@ -141,6 +143,11 @@ enum warning_code {
 /* Estimated counts of heap blocks are stored in these parts of a block. */
 enum { OBJECT_SCALE = 256 };
 
+static inline int64_t whole_objects(int64_t scaled)
+{
+    return (scaled + OBJECT_SCALE / 2) / OBJECT_SCALE;
+}
+
 /* The frames by which Vigil admits what it could not see. */
 #define FRAME_KERNEL "[kernel]"
 #define FRAME_UNSAMPLED "[unsampled]"
@@ -165,6 +172,7 @@ struct run_record {
     const char *command, *program, *host, *version;
     const char *job;          /* "" unless the run is one rank of an MPI or Slurm job */
     const char *picked_ranks; /* as given to --ranks */
+    const char *known_leaks;  /* patterns for functions, a line each */
 };
 
 struct module_record {
@@ -350,6 +358,19 @@ struct deadlock_record {
     int64_t since; /* counted like a record's time */
 };
 
+enum scan_outcome { SCAN_DONE = 1, SCAN_FAILED, SCAN_MISSED /* The process ended without one. */ };
+
+/* A search of one process for lost memory. It held the process for `hold`, and copied `copied`
+ * bytes, in which `blocks` were in use. What it found follows, and replaces what the last found. */
+struct scan_record {
+    int64_t process, outcome, blocks, copied, hold, duration;
+    const char *reason; /* for a failure; it speaks of the process as "it" */
+};
+
+struct lost_record {
+    int64_t site, objects, bytes, error;
+};
+
 struct record {
     enum record_type type;
     int64_t time;
@@ -380,6 +401,8 @@ struct record {
         struct gpu_site_record gpu_site;
         struct gpu_record gpu;
         struct sample_record sample;
+        struct scan_record scan;
+        struct lost_record lost;
         struct blame_record blame;
         struct wake_record wake;
         struct deadlock_record deadlock;

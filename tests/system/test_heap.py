@@ -4,7 +4,7 @@ import re
 import statistics
 
 import pytest
-from support import MIB, VIGIL, WORKLOADS, build, near, record, run
+from support import HOSTS, MIB, VIGIL, WORKLOADS, build, host, near, perf_works, record, run
 
 EXACT = "--heap --heap-rate 1"
 ALLOCATORS = ["libc.so.6", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
@@ -120,13 +120,14 @@ def test_addresses_reused_across_threads_leave_nothing_behind(options, slack):
     assert values(profile, "trade") == near([199996, 199996 * 2000, 0, 0], slack)
 
 
-def test_only_steady_growth_is_called_a_leak():
+def test_only_steady_growth_is_called_growing():
     result = record(build("blocks"), "leak", options="--heap --heap-rate 32KiB")
     heap = result.summary["heap"]
     assert [row["function"] for row in heap["likely_leaks"]] == ["drip"]
     assert [row["function"] for row in heap["churn"]] == ["scratch"]
     assert heap["end_holders"][0]["function"] == "set_up"
-    assert re.search(r"likely leak.*drip", result.err) and "xmalloc" not in result.err
+    assert re.search(r"growing.*drip", result.err) and "--leaks" in result.err
+    assert "xmalloc" not in result.err
 
 
 def test_what_libc_allocates_is_blamed_on_its_caller():
@@ -156,6 +157,22 @@ def test_an_allocator_out_of_sight_is_admitted(flags):
     result = record(build("blocks", *flags), "pool", options="--heap")
     assert "heap is not profiled" in result.warnings and "not recorded, because" in result.err
     assert result.summary["processes"][0]["resident"]["bytes"] > 64 * MIB
+
+
+@pytest.mark.parametrize("where", HOSTS[:2])
+@pytest.mark.parametrize("flags", [["-static"], ["-l:libjemalloc_pic.a", "-lm"]])
+def test_page_faults_stand_in_for_an_allocator_out_of_sight(flags, where):
+    if not perf_works(where):
+        pytest.skip("this host refuses perf events")
+    result = record(build("blocks", *flags), "late_pool", options="--heap", under=host(where))
+    assert result.profile("touched.pprof").total("make_pool") == near(48 * MIB, 0.1)
+    assert re.search(r"Faults.*\n.*make_pool", result.err)
+
+
+def test_growth_is_seen_beside_a_large_block_from_the_same_place():
+    heap = record(build("blocks"), "hidden_growth", options="--heap").summary["heap"]
+    (row,) = heap["likely_leaks"]
+    assert row["growth"]["bytes"] == near(200 * 100000, 0.25)
 
 
 def test_each_block_has_its_own_stack_when_only_changes_are_sent():

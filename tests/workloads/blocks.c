@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 enum { KIB = 1024, MIB = 1024 * KIB };
@@ -171,7 +172,25 @@ static NAMED char *make_pool(void)
     char *pool = mmap(NULL, 96 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     CHECK(pool != MAP_FAILED && munmap(pool + 64 * MIB, 32 * MIB) == 0);
-    return memset(pool, 1, 48 * MIB);
+    memset(pool, 1, 48 * MIB);
+    KEEP_FRAME();
+    return pool;
+}
+
+static void mode_late_pool(void)
+{
+    kept = xmalloc(1);
+    CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
+    usleep(400000);
+    kept = make_pool();
+}
+
+static void mode_hidden_growth(void)
+{
+    for (volatile int i = 0; i <= 200; i++) {
+        kept = xmalloc(i ? 100000 : 64 * MIB);
+        usleep(4000);
+    }
 }
 
 static void mode_remap(void)
@@ -257,6 +276,8 @@ static const struct mode modes[] = {
     {"leak", mode_leak},
     {"pool", mode_pool},
     {"remap", mode_remap},
+    {"late_pool", mode_late_pool},
+    {"hidden_growth", mode_hidden_growth},
     {"gorge", gorge},
     {"depths", mode_depths},
 };

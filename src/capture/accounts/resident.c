@@ -2,7 +2,10 @@
 
 #include "base/duty.h"
 #include "capture/accounts/heap.h"
+#include "capture/sources/counters.h"
+#include "wire/preload.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -26,6 +29,7 @@ struct process_resident {
     ARRAY(struct region) regions; /* in order, and apart */
     int64_t mapped, measured_at_size, next_measurement;
     bool has_new_regions; /* since then */
+    bool has_stand_in;
     struct resident_record last;
 };
 
@@ -163,6 +167,17 @@ static void measure_mappings(struct capture *capture, struct process *process, p
     map_free(&indexes);
 }
 
+/* A dynamic program may yet say hello. */
+static bool is_heap_out_of_sight(const struct capture *capture, const struct process *process)
+{
+    char program[32];
+
+    snprintf(program, sizeof program, "/proc/%d/exe", process->pid);
+    return !process->record.heap_visible && !process->record.is_go &&
+           (process->image || !capture->channel || capture->mode == STARTED_BY_ATTACH ||
+            preload_fit(program) == PRELOAD_STATIC);
+}
+
 void resident_record(struct capture *capture, struct process *process, int64_t now)
 {
     const pid_t tid = process->threads.count ? process->threads.items[0]->tid : process->pid;
@@ -173,6 +188,10 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
         !proc_read(status, sizeof status, "/proc/%d/task/%d/status", process->pid, tid) ||
         proc_field(status, "VmHWM") < 0)
         return;
+    if (!own->has_stand_in && is_heap_out_of_sight(capture, process)) {
+        own->has_stand_in = true;
+        counters_stand_in_for_heap(capture, process);
+    }
 
     struct resident_record record = {
         .process = process->record.id,

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define BIRTH_PRECISION (10 * MILLISECOND)
 #define LONGEST_PERIOD (INT64_C(1) << 40)
 
 enum { PROBE_SIZE = 1 << 20 };
@@ -30,11 +31,14 @@ struct counter {
     enum event_kind event;
     struct perf *perf;
     int64_t period, recorded;
+    bool stands_in; /* for the heap */
 };
 
 struct counters {
-    struct counter items[EVENT_LIMIT];
+    struct counter items[EVENT_LIMIT + 1];
     size_t count;
+    struct map stood_in_for; /* pids, to the time of their birth */
+    bool is_stand_in_refused;
     int wake_fd;
     int64_t command;   /* the record of the first process */
     bool has_others;   /* another was sampled */
@@ -129,6 +133,66 @@ static void explain_limits(struct capture *capture, const struct counter *counte
                      "performance cores. Keep the program on those with taskset.");
 }
 
+static struct counters *counters_of(struct capture *capture)
+{
+    if (!capture->counters) {
+        capture->counters = NEW(struct counters);
+        capture->counters->command = capture->tree->processes.items[0]->record.id;
+        capture->counters->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+    }
+    return capture->counters;
+}
+
+static void add_counter(struct counters *counters, struct counter counter)
+{
+    counters->items[counters->count++] = counter;
+    epoll_ctl(counters->wake_fd, EPOLL_CTL_ADD, perf_wake_fd(counter.perf),
+              &(struct epoll_event){EPOLLIN});
+}
+
+/* Its children inherit an event, but only those that come later. */
+static bool is_stood_in_for(const struct counters *counters, pid_t pid)
+{
+    struct task_stat own, stat;
+
+    if (!proc_stat(pid, pid, &own))
+        return true;
+    for (stat = own; pid > 1 && pid != getpid(); pid = stat.parent) {
+        const int64_t since = (int64_t)map_get(&counters->stood_in_for, (uint64_t)pid);
+
+        if (!proc_stat(pid, pid, &stat))
+            break;
+        if (since && since <= own.born + BIRTH_PRECISION && since >= stat.born - BIRTH_PRECISION)
+            return true;
+    }
+    return false;
+}
+
+void counters_stand_in_for_heap(struct capture *capture, const struct process *process)
+{
+    struct counters *counters = counters_of(capture);
+    struct counter counter = {EVENT_PAGE_FAULTS, .period = sources[EVENT_PAGE_FAULTS].period,
+                              .stands_in = true};
+    struct perf *perf = NULL;
+    pid_list tids = {0};
+
+    if (counters->is_stand_in_refused || is_stood_in_for(counters, process->pid))
+        return;
+    map_put(&counters->stood_in_for, (uint64_t)process->pid, (uint64_t)clock_now());
+    for (size_t i = 0; i < counters->count; i++)
+        perf = counters->items[i].stands_in ? counters->items[i].perf : perf;
+    proc_add_threads(process->pid, &tids);
+    if (perf) {
+        ARRAY_EACH (tid, tids)
+            perf_follow(perf, *tid, FROM_NOW);
+    } else if (open_counter(&counter, &tids, 0, false, &(struct error){""})) {
+        add_counter(counters, counter);
+    } else {
+        counters->is_stand_in_refused = errno != ESRCH;
+    }
+    ARRAY_FREE(tids);
+}
+
 bool counters_start(struct capture *capture, bool from_exec, struct error *error)
 {
     pid_list tids = {0};
@@ -137,10 +201,8 @@ bool counters_start(struct capture *capture, bool from_exec, struct error *error
     if (!capture_wants(capture, PROFILE_EVENTS))
         return true;
 
-    struct counters *counters = capture->counters = NEW(struct counters);
+    struct counters *counters = counters_of(capture);
 
-    counters->command = capture->tree->processes.items[0]->record.id;
-    counters->wake_fd = epoll_create1(EPOLL_CLOEXEC);
     ARRAY_EACH (thread, capture->tree->threads)
         ARRAY_PUSH(tids, (*thread)->tid);
     for (enum event_kind event = 0; is_open && event < EVENT_LIMIT; event++) {
@@ -153,9 +215,7 @@ bool counters_start(struct capture *capture, bool from_exec, struct error *error
                          from_exec, error);
         if (!counter.perf)
             continue;
-        counters->items[counters->count++] = counter;
-        epoll_ctl(counters->wake_fd, EPOLL_CTL_ADD, perf_wake_fd(counter.perf),
-                  &(struct epoll_event){EPOLLIN});
+        add_counter(counters, counter);
         explain_limits(capture, &counter);
     }
     ARRAY_FREE(tids);
@@ -169,6 +229,7 @@ void counters_close(struct counters *counters)
     for (size_t i = 0; i < counters->count; i++)
         perf_close(counters->items[i].perf);
     close(counters->wake_fd);
+    map_free(&counters->stood_in_for);
     free(counters);
 }
 
@@ -195,7 +256,8 @@ static size_t find_oldest(const struct counters *counters)
 
 int64_t counters_next_time(const struct counters *counters)
 {
-    return counters ? perf_next_time(counters->items[find_oldest(counters)].perf) : INT64_MAX;
+    return counters && counters->count ? perf_next_time(counters->items[find_oldest(counters)].perf)
+                                       : INT64_MAX;
 }
 
 /* The kernel does not say whose the lost and the unsampled were. */
@@ -218,7 +280,7 @@ static int64_t find_nobody(struct capture *capture)
 static void admit(struct capture *capture, struct counter *counter, const char *frame,
                   int64_t count, int64_t time)
 {
-    if (count <= 0)
+    if (count <= 0 || counter->stands_in)
         return;
     counter->recorded += count;
     capture_add(capture, (struct record){RECORD_SAMPLE, time,
@@ -237,6 +299,9 @@ static void on_sample(struct capture *capture, struct counter *counter,
         (!process && !(process = discover_process(capture, ids[0], NULL))))
         return;
 
+    if (counter->stands_in && process->record.heap_visible)
+        return;
+
     /* A thread's last switch comes after the news of its end. */
     const struct thread *thread = tree_thread(capture->tree, ids[1]);
 
@@ -245,11 +310,14 @@ static void on_sample(struct capture *capture, struct counter *counter,
     process->has_records = true;
     capture->counters->has_others |= process->record.id != capture->counters->command;
     counter->recorded += counter->period;
-    capture_add(capture, (struct record){RECORD_SAMPLE, time,
-                                         .sample = {thread ? thread->id : process->whole_thread,
-                                                    perf_sample_stack(capture, process, event),
-                                                    thread ? thread->labels : 0, counter->event,
-                                                    counter->period, 1}});
+    capture_add(
+        capture,
+        (struct record){RECORD_SAMPLE, time,
+                        .sample = {thread ? thread->id : process->whole_thread,
+                                   perf_sample_stack(capture, process, event),
+                                   thread ? thread->labels : 0,
+                                   counter->stands_in ? SAMPLE_TOUCHED : counter->event,
+                                   counter->period * (counter->stands_in ? getpagesize() : 1), 1}});
 }
 
 void counters_handle_next(struct capture *capture)

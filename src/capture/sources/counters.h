@@ -16,6 +16,9 @@ static inline unsigned counters_wanted(const struct capture *capture)
 /* Opens the wanted events on the tree, and sets capture->counters if there are any. Fails for an
  * event that cannot be counted here. `from_exec` is as for perf_open. */
 bool counters_start(struct capture *capture, bool from_exec, struct error *error);
+/* Where the heap is wanted and malloc cannot be seen, page faults show who makes memory resident.
+ * Does nothing where perf is refused, or if it has been done for this process or an ancestor. */
+void counters_stand_in_for_heap(struct capture *capture, const struct process *process);
 /* Records what is left of the counts, and closes them. Call it while the tree still stands. */
 void counters_finish(struct capture *capture, int64_t time);
 /* `counters` may be NULL. */

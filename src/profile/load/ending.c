@@ -125,6 +125,10 @@ void note_origins(struct run *run)
             origin_add_note(run->profiles[kind], ORIGIN_NO_SOURCE, "was made with --no-source");
         if (run->profiles[kind] && (kind == RUN_HEAP || kind == RUN_PEAK))
             note_unseen_heap(run, run->profiles[kind]);
+        if (kind == RUN_LOST && run->lost.unscanned.count &&
+            (run->lost.has_failed || !run->lost.scanned))
+            origin_add_note(run->profiles[kind], ORIGIN_UNMEASURED, "did not scan %s, because %s",
+                            run->lost.unscanned.items->process, run->lost.unscanned.items->reason);
     }
     ARRAY_EACH (group, run->phase_groups)
         if (group->heap && run->profiles[RUN_HEAP])

@@ -40,6 +40,9 @@ struct profile *live_profile(struct live_reader *live_reader, enum run_profile k
 
     if (!run || !run->profiles[kind]) {
         error_set(error, "that kind of profile is not being recorded");
+    } else if (kind == RUN_LOST && !run->lost.scanned && run->lost.unscanned.count) {
+        error_set(error, "%s was not scanned, because %s", run->lost.unscanned.items->process,
+                  run->lost.unscanned.items->reason);
     } else if (kind == RUN_HEAP) {
         profile = with_steady_labels(run->profiles[kind]);
     } else {

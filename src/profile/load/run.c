@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text/secrets.h"
+#include "profile/load/memory/lost.h"
 #include "recording/reader.h"
 
 enum { MAX_WARNINGS = 1000 };
@@ -38,6 +39,7 @@ static void take_facts(struct run *run, const struct record *record)
     facts->host = run_copy_text(run, facts->host);
     facts->version = run_copy_text(run, facts->version);
     facts->job = run_copy_text(run, facts->job);
+    facts->known_leaks = run_copy_text(run, facts->known_leaks);
     facts->picked_ranks = run_copy_text(run, facts->picked_ranks);
     run->start = record->time;
 }
@@ -76,6 +78,11 @@ static void survey(struct loader *loader, const struct record *record)
     case RECORD_WALL:
         loader->kinds_seen |= PROFILE_WALL;
         time_survey_wall(loader, record);
+        break;
+    case RECORD_SAMPLE:
+        /* Nobody asks for this kind; it is there where it was needed. */
+        if (record->sample.kind == SAMPLE_TOUCHED)
+            loader->kinds_seen |= PROFILE_FIRST_SAMPLED << SAMPLE_TOUCHED;
         break;
     case RECORD_BLAME:
         blame_survey(loader, record);
@@ -125,6 +132,7 @@ static void complete_facts(struct loader *loader)
 static void replay(struct loader *loader, struct reader *reader)
 {
     struct resident_loader resident = {0};
+    struct lost_loader lost = {0};
     struct record record;
 
     time_begin(loader);
@@ -145,6 +153,7 @@ static void replay(struct loader *loader, struct reader *reader)
         } else {
             blame_replay(loader, &record);
             heap_replay(loader, &record);
+            lost_replay(loader, &lost, &record);
             resident_replay(loader, &resident, &record);
         }
     }
@@ -152,6 +161,7 @@ static void replay(struct loader *loader, struct reader *reader)
     blame_end(loader);
     samples_end(loader);
     heap_end(loader);
+    lost_end(loader, &lost);
     resident_end(loader, &resident);
     phases_sum_cpu(loader->run);
 }
@@ -251,6 +261,8 @@ void run_free(struct run *run)
         for (size_t column = 0; column < HEAP_COLUMNS; column++)
             ARRAY_FREE(run->variances[kind][column]);
     ARRAY_FREE(run->heap.findings);
+    ARRAY_FREE(run->lost.findings);
+    ARRAY_FREE(run->lost.unscanned);
     gpu_free(&run->gpu);
     arena_free(&run->arena);
     free(run);

@@ -113,7 +113,17 @@ struct heap_finding {
     struct culprit culprit;
     struct estimate at_peak, at_end, allocated;
     int64_t objects, brief_objects;
-    bool grew_steadily;
+    struct estimate growth; /* the part of `at_end` that came steadily */
+};
+
+struct lost_finding {
+    struct culprit culprit;
+    struct estimate amount;
+    int64_t objects;
+};
+
+struct unscanned {
+    const char *process, *reason;
 };
 
 /* Part of one sample's value that falls in one bucket of time. For the heap, of its alloc_space. */
@@ -191,6 +201,15 @@ struct run {
         ARRAY(struct heap_finding) findings;
         const char *absence; /* why nothing was recorded; NULL if the figures are measurements */
     } heap;
+
+    struct {
+        struct lost_finding total;
+        ARRAY(struct lost_finding) findings; /* the largest first */
+        ARRAY(struct unscanned) unscanned;
+        int64_t suppressed, scanned, blocks;
+        int64_t longest_hold, longest_scan, largest_copy;
+        bool has_failed; /* Some process was not scanned, though no signal ended it. */
+    } lost;
 
     struct run_observer *observer; /* may be NULL */
     struct run_gpu gpu;

@@ -121,6 +121,8 @@ static void add_ranking(struct json *json, const char *key, const heap_ranking *
         add_estimate(json, "at_peak", finding->at_peak);
         add_estimate(json, "at_end", finding->at_end);
         add_estimate(json, "allocated", finding->allocated);
+        if (finding->growth.bytes)
+            add_estimate(json, "growth", finding->growth);
         json_integer(json, "blocks", finding->objects);
         json_integer(json, "short_lived_blocks", finding->brief_objects);
         json_close(json);
@@ -142,8 +144,39 @@ static void add_heap(struct json *json, const struct findings *findings)
     json_integer(json, "blocks", run->heap.objects);
     add_ranking(json, "peak_holders", &findings->at_peak);
     add_ranking(json, "end_holders", &findings->at_end);
-    add_ranking(json, "likely_leaks", &findings->leaks);
+    add_ranking(json, "likely_leaks", &findings->growing);
     add_ranking(json, "churn", &findings->churners);
+    json_close(json);
+}
+
+static void add_lost(struct json *json, const struct run *run)
+{
+    json_open_object(json, "lost");
+    add_estimate(json, "total", run->lost.total.amount);
+    json_integer(json, "blocks", run->lost.total.objects);
+    json_integer(json, "suppressed_bytes", run->lost.suppressed);
+    json_integer(json, "scanned_processes", run->lost.scanned);
+    json_integer(json, "scanned_blocks", run->lost.blocks);
+    json_integer(json, "longest_hold_ns", run->lost.longest_hold);
+    json_integer(json, "longest_scan_ns", run->lost.longest_scan);
+    json_integer(json, "largest_copy_bytes", run->lost.largest_copy);
+    json_open_array(json, "leaks");
+    for (size_t i = 0; i < MIN(MOST_ROWS, run->lost.findings.count); i++) {
+        json_open_object(json, NULL);
+        add_culprit(json, &run->lost.findings.items[i].culprit);
+        add_estimate(json, "lost", run->lost.findings.items[i].amount);
+        json_integer(json, "blocks", run->lost.findings.items[i].objects);
+        json_close(json);
+    }
+    json_close(json);
+    json_open_array(json, "not_scanned");
+    for (size_t i = 0; i < MIN(MOST_LISTED, run->lost.unscanned.count); i++) {
+        json_open_object(json, NULL);
+        json_string(json, "process", run->lost.unscanned.items[i].process);
+        json_string(json, "reason", run->lost.unscanned.items[i].reason);
+        json_close(json);
+    }
+    json_close(json);
     json_close(json);
 }
 
@@ -256,6 +289,8 @@ void summary_json(const struct findings *findings, const file_names *files, stru
     json_add_waiting(&json, findings);
     if (run->profiles[RUN_HEAP])
         add_heap(&json, findings);
+    if (run->profiles[RUN_LOST])
+        add_lost(&json, run);
     if (run->profiles[RUN_GPU])
         json_add_gpu(&json, run);
     json_add_events(&json, run);

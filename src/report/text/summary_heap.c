@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { PEAK_ROWS = 3, OTHER_ROWS = 2, HOLDERS_NAMED = 3, SMALLEST_PART = 20 };
+enum { PEAK_ROWS = 3, LOST_ROWS = 5, OTHER_ROWS = 2, HOLDERS_NAMED = 3, SMALLEST_PART = 20 };
 
 /* With a 95% interval, unless that is too narrow to matter. */
 static struct amount format_estimate(struct estimate estimate)
@@ -57,10 +57,10 @@ static void add_findings(struct screen *screen)
         (!findings->at_peak.count || findings->at_end.items[0] != findings->at_peak.items[0]))
         add_row(table, dim, "at the end", format_estimate(findings->at_end.items[0]->at_end).text,
                 &findings->at_end.items[0]->culprit);
-    for (size_t i = 0; i < MIN(OTHER_ROWS, findings->leaks.count); i++)
-        add_row(table, screen->terminal->yellow, "likely leak",
-                format_estimate(findings->leaks.items[i]->at_end).text,
-                &findings->leaks.items[i]->culprit);
+    for (size_t i = 0; i < MIN(PEAK_ROWS, findings->growing.count); i++)
+        add_row(table, screen->terminal->yellow, "growing",
+                format_estimate(findings->growing.items[i]->growth).text,
+                &findings->growing.items[i]->culprit);
     for (size_t i = 0; i < MIN(OTHER_ROWS, findings->churners.count); i++) {
         const struct heap_finding *churner = findings->churners.items[i];
         char *amount = xasprintf("%s blocks", format_count(churner->brief_objects).text);
@@ -70,6 +70,61 @@ static void add_findings(struct screen *screen)
         free(amount);
     }
     screen_end_table(screen, &storage);
+    if (findings->growing.count && !run->profiles[RUN_LOST])
+        screen_say(screen, dim, "", "`vigil run --leaks` tells what is lost from what is kept.");
+}
+
+static void add_lost_total(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const struct lost_finding *total = &run->lost.total;
+    struct buffer text = {0};
+
+    if (total->objects)
+        buffer_printf(&text, "%s in %s%s", format_estimate(total->amount).text,
+                      total->amount.variance > 0 ? "about " : "",
+                      format_count(total->objects).text);
+    else
+        buffer_add_text(&text, run->facts.heap_rate == 1 ? "none" : "no sampled one");
+    buffer_printf(&text, " of %s blocks", format_count(run->lost.blocks).text);
+    if (run->lost.scanned > 1)
+        buffer_printf(&text, " in %s processes", format_count(run->lost.scanned).text);
+    if (run->lost.suppressed)
+        buffer_printf(&text, "; %s more is suppressed", format_bytes(run->lost.suppressed).text);
+    if (run->facts.heap_rate != 1)
+        buffer_add_text(&text, "; --heap-rate 1 finds the smallest leaks too");
+    screen_say(screen, screen->terminal->bold, "Lost", "%s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void add_lost(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const struct unscanned *unscanned = run->lost.unscanned.items;
+    struct screen_table storage;
+
+    if (run->lost.scanned || run->lost.total.objects)
+        add_lost_total(screen);
+    else
+        screen_say(screen, screen->terminal->bold, "Lost", "%s",
+                   unscanned             ? "unknown"
+                   : run_is_partial(run) ? "unknown, because no scan falls in this range"
+                   : run->is_finished    ? "nothing, since nothing was allocated"
+                                         : "unknown, because no scan was made");
+
+    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+
+    for (size_t i = 0; i < MIN(LOST_ROWS, run->lost.findings.count); i++)
+        add_row(table, screen->terminal->yellow, "lost",
+                format_estimate(run->lost.findings.items[i].amount).text,
+                &run->lost.findings.items[i].culprit);
+    screen_end_table(screen, &storage);
+    for (size_t i = 0; i < MIN(OTHER_ROWS, run->lost.unscanned.count); i++)
+        screen_say(screen, "", "", "%s was not scanned: %s.", unscanned[i].process,
+                   unscanned[i].reason);
+    if (run->lost.unscanned.count > OTHER_ROWS)
+        screen_say(screen, "", "", "Nor were %zu more; summary.json lists them.",
+                   run->lost.unscanned.count - OTHER_ROWS);
 }
 
 static void add_totals(struct screen *screen, const char *title)
@@ -169,6 +224,8 @@ void screen_add_heap(struct screen *screen)
         add_totals(screen, runtime ? "" : "Heap");
         add_findings(screen);
     }
+    if (run->profiles[RUN_LOST])
+        add_lost(screen);
     if (screen->findings->largest)
         add_resident(screen, screen->findings->largest);
 }

@@ -180,7 +180,7 @@ function heapCard(heap) {
         choiceRow(
           `${tag} ${row.function} ${row.line}`,
           showWholeRun({ view: "functions", metric, fn: row.function }),
-          make(tag === "likely leak" ? "td.alarm" : "td.faint", {}, tag),
+          make(tag === "lost" ? "td.alarm" : "td.faint", {}, tag),
           numberCell(amountOf(row) || ""),
           chainCell([row.function, row.caller]),
           placeCell(row),
@@ -189,7 +189,8 @@ function heapCard(heap) {
   const sized = (/** @type {string} */ key) => (/** @type {any} */ row) =>
     row[key].bytes > heap.peak.bytes * WORTH_SAYING && formatEstimate(row[key]);
   const rows = [
-    ...rowsOf(heap.likely_leaks, "likely leak", "live", (row) => formatEstimate(row.at_end)),
+    ...rowsOf(summary.lost?.leaks ?? [], "lost", "lost", (row) => formatEstimate(row.lost)),
+    ...rowsOf(heap.likely_leaks, "growing", "live", (row) => formatEstimate(row.growth)),
     ...rowsOf(heap.peak_holders, "at the peak", "peak", sized("at_peak"), 4),
     // What was live in several processes at different times has no meaningful sum.
     ...rowsOf(

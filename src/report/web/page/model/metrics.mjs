@@ -42,6 +42,15 @@ const KNOWN_METRICS = {
       untimed: "The peak is one moment",
     },
   ],
+  lost: [
+    {
+      name: "Lost",
+      meaning: "heap that nothing points to",
+      countName: "Blocks",
+      untimed: "A scan for lost memory is one moment",
+    },
+  ],
+  touched: [{ name: "Made resident", meaning: "memory made resident, by its page faults" }],
   gpu: [{ name: "GPU", meaning: "GPU time", countName: "Calls" }],
 };
 

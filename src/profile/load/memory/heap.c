@@ -2,13 +2,8 @@
  * finds the code that holds, churns or steadily gathers memory. */
 #include "profile/load/loader.h"
 
-#include "base/clock.h"
-#include "profile/load/heap_shares.h"
-
-/* Growth is judged over equal slices of the process's life. A likely leak grows in nearly all of
- * them, in none by much of the whole, and is still there at the end. */
-enum { SLICES = 10, FEWEST_GROWING_SLICES = 8, SMALLEST_LEAK = 16 << 10 };
-#define SHORTEST_LIFE_JUDGED (500 * MILLISECOND)
+#include "profile/load/memory/growth.h"
+#include "profile/load/memory/shares.h"
 
 struct site {
     const struct site_record *where;
@@ -23,16 +18,11 @@ struct process_totals {
     bool has_allocated, has_live;
 };
 
-struct growth {
-    size_t finding;
-    int64_t by_slice[SLICES];
-};
-
 struct heap_loader {
     ARRAY(struct site) sites;
-    struct map site_indexes, stack_findings, growth_indexes; /* to index + 1 */
+    struct map site_indexes, stack_findings; /* to index + 1 */
     struct intern_table finding_keys;
-    ARRAY(struct growth) growths;
+    struct growths growths;
     struct builder timeline; /* by site, until the samples are known */
     size_t totals_seen, totals_replayed, peak_total;
     int64_t peak_rank, open_ordinal;
@@ -111,28 +101,6 @@ static struct estimate estimate_of(int64_t bytes, int64_t error)
     return (struct estimate){bytes, (double)error * (double)error};
 }
 
-static void note_growth(struct loader *loader, const struct site *site, int64_t change,
-                        int64_t time)
-{
-    struct heap_loader *heap = loader->heap;
-    const struct run_process *process = &loader->run->processes.items[site->process];
-    const int64_t life = process->ended - process->began;
-    const uint64_t key = pair_key((uint32_t)site->process, (uint32_t)site->finding);
-
-    if (!change || life < SHORTEST_LIFE_JUDGED)
-        return;
-    if (!map_get(&heap->growth_indexes, key)) {
-        ARRAY_PUSH(heap->growths, (struct growth){site->finding});
-        map_put(&heap->growth_indexes, key, heap->growths.count);
-    }
-
-    int64_t *slice =
-        &heap->growths.items[map_get(&heap->growth_indexes, key) - 1]
-             .by_slice[MIN(MAX(time - process->began, 0) / (life / SLICES + 1), SLICES - 1)];
-
-    *slice = MAX(MIN(*slice + change, LOADER_LIMIT / SLICES), -LOADER_LIMIT / SLICES);
-}
-
 static void change_site(struct loader *loader, const struct record *record)
 {
     const struct heap_record *change = &record->heap;
@@ -151,7 +119,8 @@ static void change_site(struct loader *loader, const struct record *record)
     const bool is_inherited = run->start && record->time <= run->start;
 
     if (!is_inherited && !is_total(site))
-        note_growth(loader, site, change->live_bytes - site->live.bytes, record->time);
+        growths_note(&loader->heap->growths, run, site->process, site->finding, site->where,
+                     change->live_bytes - site->live.bytes, record->time);
     site->live = estimate_of(change->live_bytes, change->live_error);
     site->live_objects = change->live_objects;
     add_estimate(&site->allocated, added);
@@ -163,11 +132,6 @@ static void change_site(struct loader *loader, const struct record *record)
                             (struct timeline_entry){(uint32_t)(site - loader->heap->sites.items),
                                                     timeline_bucket(run, record->time),
                                                     is_inherited ? 0 : change->bytes});
-}
-
-static int64_t whole_objects(int64_t scaled)
-{
-    return (scaled + OBJECT_SCALE / 2) / OBJECT_SCALE;
 }
 
 static const struct run_phase *phase_of(const struct loader *loader, int64_t ordinal)
@@ -379,21 +343,6 @@ void heap_replay(struct loader *loader, const struct record *record)
     }
 }
 
-static bool is_steady(const struct growth *growth)
-{
-    int64_t total = 0, gained = 0, largest = 0, growing = 0;
-
-    for (size_t i = 0; i < SLICES; i++) {
-        total += growth->by_slice[i];
-        gained += MAX(growth->by_slice[i], 0);
-        largest = MAX(largest, growth->by_slice[i]);
-    }
-    for (size_t i = 0; i < SLICES; i++)
-        growing += growth->by_slice[i] > total / (SLICES * 10);
-    return total >= SMALLEST_LEAK && growing >= FEWEST_GROWING_SLICES && largest <= total / 2 &&
-           total >= gained / 10 * 9;
-}
-
 static void add_up_end(struct loader *loader)
 {
     struct run *run = loader->run;
@@ -460,8 +409,6 @@ static void take_end(struct loader *loader)
     finish_timeline(loader, sites, samples);
     free(sites);
     free(samples);
-    ARRAY_EACH (growth, heap->growths)
-        run->heap.findings.items[growth->finding].grew_steadily |= is_steady(growth);
     ARRAY_EACH (finding, run->heap.findings) {
         finding->objects = whole_objects(finding->objects);
         finding->brief_objects = whole_objects(finding->brief_objects);
@@ -483,10 +430,9 @@ void heap_end(struct loader *loader)
     }
     builder_end(&heap->timeline);
     ARRAY_FREE(heap->sites);
-    ARRAY_FREE(heap->growths);
+    growths_end(&heap->growths, run);
     map_free(&heap->site_indexes);
     map_free(&heap->stack_findings);
-    map_free(&heap->growth_indexes);
     intern_free(&heap->finding_keys);
     free(heap);
 }

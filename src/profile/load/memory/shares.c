@@ -1,6 +1,6 @@
 /* The gap between a total and the sum of its estimates is shared by variance, which is least
  * squares: a block that was sure to be sampled stays as it is. */
-#include "profile/load/heap_shares.h"
+#include "profile/load/memory/shares.h"
 
 #include "profile/load/loader.h"
 

@@ -1,6 +1,6 @@
 /* Has the estimates of a program's sites share out its measured total. */
-#ifndef VIGIL_PROFILE_LOAD_HEAP_SHARES_H
-#define VIGIL_PROFILE_LOAD_HEAP_SHARES_H
+#ifndef VIGIL_PROFILE_LOAD_MEMORY_SHARES_H
+#define VIGIL_PROFILE_LOAD_MEMORY_SHARES_H
 
 #include "profile/load/run.h"
 
