@@ -3,6 +3,7 @@
  * another file; only writing in place can change it, and the image's fingerprint shows that. */
 #include "symbols/module_private.h"
 
+#include "base/text/escape.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/guard.h"
 #include "symbols/elf/locate.h"
@@ -192,16 +193,11 @@ static struct module *adopt_file(struct module_set *set, const struct code_mappi
     return module;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool has_no_file(const char *path)
 {
-    return !*path || *path == '[' || starts_with(path, "//anon") ||
-           starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage") ||
-           starts_with(path, "/SYSV");
+    return !*path || *path == '[' || text_starts_with(path, "//anon") ||
+           text_starts_with(path, "/dev/zero") || text_starts_with(path, "/anon_hugepage") ||
+           text_starts_with(path, "/SYSV");
 }
 
 static struct module *module_for_vdso(struct module_set *set, const struct code_mapping *mapping)
@@ -252,7 +248,7 @@ struct module *module_for_mapping(struct module_set *set, const struct code_mapp
         image_free(found.image);
     else if (found.image)
         known = adopt_file(set, mapping, key.path, &found);
-    else if (found.is_not_elf || starts_with(key.path, "/memfd:"))
+    else if (found.is_not_elf || text_starts_with(key.path, "/memfd:"))
         return NULL;
     else if (!known || known->image || known->is_released)
         known = add_unreadable(set, key.path, mapping);
