@@ -110,7 +110,7 @@ def booted(suite, architecture="amd64", cpus=1, megabytes=2048, root="/"):
     qemu, console = MACHINES[architecture]
     share = "local,security_model=none,multidevs=remap,path={},mount_tag={}"
     words = [
-        *(*qemu, "-accel", "tcg", *(["-icount", "shift=2"] if cpus == 1 else [])),
+        *(*qemu, "-accel", "tcg,thread=single", *(["-icount", "shift=2"] if cpus == 1 else [])),
         *("-smp", str(cpus), "-m", str(megabytes), "-nodefaults", "-nic", "none", "-no-reboot"),
         *("-display", "none", "-serial", f"file:{mail}/console"),
         *("-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initial_disk(kernel, mail)),
