@@ -15,6 +15,9 @@ extern const struct go_convention go_convention;
 /* `size` is the frame's, as Go's tables give it. */
 struct rule go_frame_rule(enum rule_kind kind, int64_t size);
 
+/* The counter that the runtime times waits by. */
+uint64_t go_ticks(void);
+
 enum go_use_kind {
     GO_LOADS = 1,
     GO_STORES = 2,

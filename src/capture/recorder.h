@@ -46,6 +46,7 @@ struct recorder_access {
     struct heap_watches *heap_watches;
     pid_t root;             /* the process that was launched or attached to */
     struct request_key key; /* zero without an agent */
+    bool sees_heap;         /* through an agent, or from outside */
 };
 
 struct recorder_access recorder_share(struct recorder *recorder);

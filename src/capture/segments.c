@@ -10,6 +10,7 @@
 #include "capture/tasks/markers.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* A range is read from the start of its segment, so they are smaller while anyone reads. */
@@ -27,11 +28,14 @@ static void wake_recorder(void)
 struct recorder_access segments_share(struct capture *capture)
 {
     struct live_reader *live_reader = writer_live_reader(capture->writer);
+    char program[32];
 
+    snprintf(program, sizeof program, "/proc/%d/exe", (pid_t)capture->tree->root);
     live_reader_begin(live_reader, capture->origin, wake_recorder);
     return (struct recorder_access){
         live_reader, heap_watches(capture->heap), (pid_t)capture->tree->root,
-        capture->channel ? channel_request_key(capture->channel) : (struct request_key){0}};
+        capture->channel ? channel_request_key(capture->channel) : (struct request_key){0},
+        capture->channel || file_has_own_heap(program)};
 }
 
 static int64_t wanted_size(const struct capture *capture)

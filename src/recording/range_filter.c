@@ -412,6 +412,9 @@ static bool take_in_range(struct range_filter *filter, struct record *record)
     case RECORD_GPU:
         return take_sample(filter, record, PROFILE_GPU,
                            find(filter, RECORD_GPU_SITE, record->gpu.site)->owner);
+    case RECORD_COLLECTION:
+        return !is_before(filter, record->time) && record->time <= filter->range.to &&
+               admit_process(filter, record->collection.process);
     case RECORD_WALL:
         return take_wait(filter, record);
     case RECORD_HEAP:

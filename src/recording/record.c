@@ -45,6 +45,7 @@ static const struct shape shapes[RECORD_TYPE_LIMIT] = {
     [RECORD_MAPPED] = {NUMBERS(mapped), {TO(PROCESS, mapped, process), TO(STACK, mapped, stack)}},
     [RECORD_PHASE] = {TEXTS_FROM(phase, name)},
     [RECORD_PROCESS_END] = {NUMBERS(process_end), {TO(PROCESS, process_end, process)}},
+    [RECORD_COLLECTION] = {NUMBERS(collection), {TO(PROCESS, collection, process)}},
     [RECORD_WARNING] = {TEXTS_FROM(warning, text)},
     [RECORD_END] = {NUMBERS(end)},
     [RECORD_ENGINE] = {TEXTS_FROM(engine, refusal)},

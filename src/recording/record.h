@@ -44,6 +44,7 @@ enum record_type {
     RECORD_DEADLOCK = 29,
     RECORD_SCAN = 30,
     RECORD_LOST = 31,
+    RECORD_COLLECTION = 32,
     RECORD_TYPE_LIMIT
 };
 
@@ -140,6 +141,10 @@ enum warning_code {
     WARNING_CODE_LIMIT
 };
 
+/* On a heap that is collected: whether a block has been through a collection, or may be garbage.
+ * Blocks are allocated at a pending site. The unknown one has that heap's totals. */
+enum block_fate { FATE_OF_MALLOC, FATE_PENDING, FATE_SURVIVED, FATE_UNKNOWN };
+
 /* Estimated counts of heap blocks are stored in these parts of a block. */
 enum { OBJECT_SCALE = 256 };
 
@@ -234,6 +239,7 @@ struct label_record {
  * of the phase in force. */
 struct site_record {
     int64_t id, thread, stack, labels, phase, size_class;
+    int64_t fate;           /* enum block_fate */
     const char *phase_name; /* for when that marker has been dropped */
 };
 
@@ -284,6 +290,11 @@ struct mapped_record {
 struct phase_record {
     int64_t ordinal, objects, bytes, live, peak;
     const char *name;
+};
+
+/* A garbage collection that ended at the record's time, and stopped the program for `pause`. */
+struct collection_record {
+    int64_t process, pause;
 };
 
 struct process_end_record {
@@ -393,6 +404,7 @@ struct record {
         struct resident_record resident;
         struct mapped_record mapped;
         struct phase_record phase;
+        struct collection_record collection;
         struct process_end_record process_end;
         struct warning_record warning;
         struct end_record end;

@@ -70,6 +70,15 @@ bool is_task_word(const char *word)
     return false;
 }
 
+bool is_collector_function(const char *name)
+{
+    EACH_RUNTIME_WITH (collector)
+        for (const char *const *function = runtimes[i]->collector; *function; function++)
+            if (strcmp(name, *function) == 0)
+                return true;
+    return false;
+}
+
 static void attach_new(struct capture *capture, struct process *process)
 {
     EACH_RUNTIME_WITH (attach) {
@@ -154,8 +163,10 @@ void runtimes_credit(struct process *process, const struct owner *owner, int64_t
 void runtimes_poll(struct capture *capture, int64_t now)
 {
     ARRAY_EACH (process, capture->tree->processes) {
-        /* Without an agent or perf, nothing else may ever ask what it has mapped. */
-        if (!(*process)->space_is_known && capture_wants(capture, PROFILE_HEAP))
+        /* Without an agent or perf, nothing else may ever ask what it has mapped. A runtime with a
+         * heap of its own has threads. */
+        if (!(*process)->space_is_known && (*process)->threads.count > 1 &&
+            capture_wants(capture, PROFILE_HEAP))
             process_read_maps(*process);
         attach_new(capture, *process);
         EACH_RUNTIME_WITH (poll)

@@ -30,6 +30,7 @@ struct runtime {
     const char *name;
     const char *task;  /* its word for what it runs on threads, and the key of their label */
     bool has_own_heap; /* It does not use malloc. */
+    const char *const *collector; /* the functions under which it collects garbage, up to a NULL */
 
     /* For each module. `code` is what `probe` or `adopt` returned. The naming thread calls `names`
      * while the recorder's calls the rest. Addresses are the module's own. */
@@ -104,6 +105,7 @@ bool file_has_own_heap(const char *path);
 const char *runtime_with_own_heap(uint64_t set);
 const char *runtime_task_word(uint64_t set);
 bool is_task_word(const char *word);
+bool is_collector_function(const char *name);
 
 /* Each of these calls its namesake in the runtimes of the process, or of every process. */
 bool runtimes_interpret(struct capture *capture, struct process *process);

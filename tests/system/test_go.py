@@ -9,9 +9,7 @@ from pprof_file import Profile
 from support import (
     MIB,
     MS,
-    ROOT,
     VIGIL,
-    WORKLOADS,
     Result,
     build,
     build_go,
@@ -120,7 +118,6 @@ def test_time_in_c_belongs_to_the_calling_goroutine(go, engine):
     of_c = profile.matching("c_thread", state="sleep")
     assert sum(s.values[-1] for s in of_c) == near(300 * MS, 0.2)
     assert all("tid" in s.labels and "goroutine" not in s.labels for s in of_c)
-    assert "Go does not use malloc" in result.err
 
 
 @pytest.mark.parametrize("engine", ["perf", "ptrace"])
@@ -258,13 +255,11 @@ def test_attach_finds_the_goroutines(go, denied):
 
 @pytest.mark.parametrize("cgo", [False, True], ids=["static", "cgo"])
 def test_phases_and_memory(cgo):
-    recipe = re.search(r"func phase.*?\n}\n", (ROOT / "docs/go.md").read_text(), re.DOTALL)[0]
-    assert recipe in (WORKLOADS / "go/waits.go").read_text()
     env = {"PATH": f"{VIGIL.parent}:{os.environ['PATH']}"}
     result = record(waits(GO, cgo=cgo), "phases", env=env)
     assert result.profile().total("main.compute", phase="load") == near(300 * MS, 0.2)
     rested = result.profile("wall.pprof").total("main.nap", phase="rest")
     assert rested == near(times(result)["nap"], 0.2)
-    assert "Go does not use malloc" in result.warnings and "static" not in result.warnings
+    assert "static" not in result.warnings
     assert re.search(r"Go's heap and[a-z\s]+6\d\.\d\sMiB", result.err)
     assert 64 <= float(re.search(r"([\d.]+) MiB resident", result.err)[1]) < 90

@@ -24,6 +24,11 @@ struct rule go_frame_rule(enum rule_kind kind, int64_t size)
     };
 }
 
+uint64_t go_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
 static struct go_use use_in(const ZydisDecodedInstruction *instruction,
                             const ZydisDecodedOperand *operand, uint64_t next)
 {

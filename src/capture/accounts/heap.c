@@ -34,7 +34,7 @@ static void add_holding(struct holding *to, const struct holding *weight, int si
     to->variance += sign * weight->variance;
 }
 
-static void touch(struct heap *heap, struct site *site)
+void heap_touch(struct heap *heap, struct site *site)
 {
     if (site->peak_number != heap->peak_number) {
         site->at_peak = site->live;
@@ -49,10 +49,21 @@ static void touch(struct heap *heap, struct site *site)
 static void change_live(struct heap *heap, struct process_heap *own, const struct block *block,
                         int sign)
 {
-    touch(heap, block->site);
+    heap_touch(heap, block->site);
     add_holding(&block->site->live, &block->weight, sign);
     add_holding(&own->sampled, &block->weight, sign);
     gauge_change(&own->gauge, &block->sample, sign);
+}
+
+void heap_note_height(struct heap *heap, int64_t time)
+{
+    if (heap->now.rank > heap->recent_peak.rank)
+        heap->recent_peak = heap->now;
+    if (heap->now.rank > heap->peak.rank) {
+        heap->peak = heap->now;
+        heap->peak_time = time;
+        heap->peak_number++;
+    }
 }
 
 /* Follows every change to what the process holds. */
@@ -66,7 +77,7 @@ static void settle(struct heap *heap, struct process *process, int64_t time)
                                MAX(sampled + reading.height, 0)};
 
     if (own->totals) {
-        touch(heap, own->totals);
+        heap_touch(heap, own->totals);
         own->totals->live = (struct holding){
             now.fair ? MAX(own->sampled.objects + reading.objects, OBJECT_SCALE) : 0, now.fair,
             reading.variance};
@@ -75,17 +86,11 @@ static void settle(struct heap *heap, struct process *process, int64_t time)
     if (!process->has_ended)
         heights_add(&heap->now, now, own->now);
     own->now = now;
-    if (heap->now.rank > heap->recent_peak.rank)
-        heap->recent_peak = heap->now;
-    if (heap->now.rank > heap->peak.rank) {
-        heap->peak = heap->now;
-        heap->peak_time = time;
-        heap->peak_number++;
-    }
+    heap_note_height(heap, time);
 }
 
 /* Four classes to each doubling keep the sites few when sizes vary freely. */
-static uint32_t size_class(uint64_t size)
+uint32_t heap_size_class(uint64_t size)
 {
     const int bits = 64 - __builtin_clzll(size | 1);
 
@@ -98,7 +103,7 @@ struct site *heap_site(struct capture *capture, struct process_heap *own, struct
     const uint64_t key =
         hash_mix(hash_mix(pair_key((uint32_t)where.thread, (uint32_t)where.stack)) ^
                  pair_key((uint32_t)where.labels, (uint32_t)where.phase)) +
-        (uint64_t)where.size_class;
+        (uint64_t)(where.size_class + (where.fate << 32));
     struct site *site = map_get_pointer(&own->site_by_hash, key);
 
     if (!site) {
@@ -137,7 +142,7 @@ static void keep(struct heap *heap, struct process *process, uint64_t address,
     settle(heap, process, time);
 }
 
-static struct process_heap *heap_of(const struct capture *capture, struct process *process)
+struct process_heap *heap_of(const struct capture *capture, struct process *process)
 {
     if (!process->heap) {
         process->heap = NEW(struct process_heap);
@@ -148,22 +153,23 @@ static struct process_heap *heap_of(const struct capture *capture, struct proces
     return process->heap;
 }
 
-static struct site *totals_site(struct capture *capture, struct process *process, bool of_phase)
+struct site *heap_totals_site(struct capture *capture, struct process *process, bool of_phase,
+                              enum block_fate fate)
 {
     return heap_site(capture, process->heap,
                      (struct site_record){0, process->whole_thread,
                                           stacks_add_name(capture->stacks, 0, FRAME_UNSAMPLED), 0,
                                           of_phase ? markers_phase_key(capture->markers) : 0,
-                                          SIZE_CLASS_OF_TOTALS,
+                                          SIZE_CLASS_OF_TOTALS, fate,
                                           of_phase ? markers_phase_name(capture->markers) : ""});
 }
 
 static void add_to_totals(struct capture *capture, struct process *process, int64_t objects,
                           int64_t bytes)
 {
-    struct site *site = totals_site(capture, process, true);
+    struct site *site = heap_totals_site(capture, process, true, FATE_OF_MALLOC);
 
-    touch(capture->heap, site);
+    heap_touch(capture->heap, site);
     allocations_add(&site->recent, &(struct allocations){objects, bytes});
 }
 
@@ -185,7 +191,8 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
                                       sample->stack,
                                       thread->labels,
                                       markers_phase_key(capture->markers),
-                                      size_class(sample->size),
+                                      heap_size_class(sample->size),
+                                      FATE_OF_MALLOC,
                                       markers_phase_name(capture->markers)};
     const struct block block = {heap_site(capture, own, where),
                                 {estimate.objects, estimate.bytes, estimate.variance},
@@ -253,7 +260,7 @@ static void set_level(struct capture *capture, struct process *process,
         MIN(room + (int64_t)level->fall, own->reported_room + (int64_t)level->rise);
 
     if (!own->totals)
-        own->totals = totals_site(capture, process, false);
+        own->totals = heap_totals_site(capture, process, false, FATE_OF_MALLOC);
     if (level->objects > own->objects && level->bytes >= own->bytes) {
         add_to_totals(capture, process, (int64_t)(level->objects - own->objects) * OBJECT_SCALE,
                       (int64_t)(level->bytes - own->bytes));

@@ -33,6 +33,29 @@ bool heap_take_level(struct capture *capture, struct process *process,
 void heap_take_polled_level(struct capture *capture, struct process *process,
                             const struct heap_level *level, int64_t time);
 
+/* For the heap of a runtime that does not use malloc. */
+
+/* How many more samples of one kind have been allocated, and are live. */
+struct heap_adjustment {
+    int64_t stack;
+    uint64_t size, rate;
+    int64_t phase; /* of their allocation, as markers_phase_key gave it */
+    const char *phase_name;
+    enum block_fate fate;
+    int64_t allocated, live;
+};
+
+/* Since the process began. */
+struct own_heap {
+    int64_t objects, bytes, live_objects, live_bytes;
+};
+
+void heap_adjust(struct capture *capture, struct process *process,
+                 const struct heap_adjustment *change);
+/* With the adjustments so far, it describes one moment. What was allocated must not go down. */
+void heap_measure_own(struct capture *capture, struct process *process,
+                      const struct own_heap *totals, int64_t time);
+
 void heap_flush(struct capture *capture, int64_t time);
 /* For the start of a segment, straight after a flush. */
 void heap_restate(struct capture *capture, int64_t time);
@@ -42,6 +65,7 @@ void heap_leave(struct capture *capture, struct process *process, int64_t time);
 void heap_forget(struct capture *capture, struct process *process, int64_t time);
 
 int64_t heap_live_bytes(const struct heap *heap);
+/* From malloc alone. */
 int64_t heap_live_bytes_of(const struct process *process);
 /* The most that was live since the last call. */
 int64_t heap_take_recent_peak(struct heap *heap);

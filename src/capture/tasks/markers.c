@@ -9,7 +9,14 @@ struct label_node {
     uint32_t next, key, value; /* `next` is an id; the others index the texts */
 };
 
+struct own_totals {
+    int64_t process;
+    struct allocation_totals read, told;
+};
+
 struct markers {
+    ARRAY(struct own_totals) own_heaps;
+    struct allocation_totals ended_heaps;
     struct intern_table phase_names;
     ARRAY(int64_t) first_ordinals; /* of each name */
     struct record current;
@@ -25,14 +32,37 @@ struct markers *markers_new(void)
 void markers_delete(struct markers *markers)
 {
     intern_free(&markers->phase_names);
+    ARRAY_FREE(markers->own_heaps);
     ARRAY_FREE(markers->first_ordinals);
     intern_free(&markers->label_texts);
     intern_free(&markers->label_nodes);
     free(markers);
 }
 
-void markers_phase(struct capture *capture, const struct process *by, const char *name,
-                   struct allocation_totals totals, int64_t time)
+void markers_count_own_heap(struct capture *capture, const struct process *process,
+                            struct allocation_totals totals, bool is_told)
+{
+    struct markers *markers = capture->markers;
+    size_t index = 0;
+
+    while (index < markers->own_heaps.count &&
+           markers->own_heaps.items[index].process != process->record.id)
+        index++;
+
+    struct own_totals *own = ARRAY_AT(markers->own_heaps, index);
+
+    own->process = process->record.id;
+    *(is_told ? &own->told : &own->read) = totals;
+}
+
+static void add_totals(struct allocation_totals *sum, struct allocation_totals part)
+{
+    sum->objects += part.objects;
+    sum->bytes += part.bytes;
+}
+
+static void mark(struct capture *capture, const struct process *by, const char *name,
+                 struct allocation_totals totals, int64_t time)
 {
     struct markers *markers = capture->markers;
     const int64_t owner = by ? by->record.id : 0, ordinal = markers->current.phase.ordinal + 1;
@@ -57,6 +87,9 @@ void markers_phase(struct capture *capture, const struct process *by, const char
     index = intern_text(&markers->phase_names, name);
     if (index == markers->first_ordinals.count)
         ARRAY_PUSH(markers->first_ordinals, ordinal);
+    add_totals(&totals, markers->ended_heaps);
+    ARRAY_EACH (own, markers->own_heaps)
+        add_totals(&totals, own->told.bytes ? own->told : own->read);
     heap_flush(capture, time);
     markers->key = *name ? markers->first_ordinals.items[index] : 0;
     markers->owner = owner;
@@ -68,11 +101,43 @@ void markers_phase(struct capture *capture, const struct process *by, const char
     capture_add(capture, markers->current);
 }
 
+void markers_read_heaps(struct capture *capture)
+{
+    ARRAY_EACH (process, capture->tree->processes)
+        if (!(*process)->has_ended)
+            runtimes_read_heap(capture, *process, false);
+}
+
+void markers_phase(struct capture *capture, const struct process *by, const char *name,
+                   struct allocation_totals totals, int64_t time)
+{
+    markers_read_heaps(capture);
+    mark(capture, by, name, totals, time);
+}
+
+void markers_phase_as_read(struct capture *capture, const struct process *by, const char *name,
+                           int64_t time)
+{
+    mark(capture, by, name, channel_allocation_totals(capture->channel, NULL), time);
+}
+
 void markers_leave(struct capture *capture, const struct process *process, int64_t time)
 {
-    if (capture->markers->key && (!process || process->record.id == capture->markers->owner))
-        markers_phase(capture, process, "", channel_allocation_totals(capture->channel, NULL),
-                      time);
+    struct markers *markers = capture->markers;
+
+    if (!process)
+        markers_read_heaps(capture);
+    for (size_t i = markers->own_heaps.count; i-- > 0;) {
+        struct own_totals *own = &markers->own_heaps.items[i];
+
+        if (process && own->process != process->record.id)
+            continue;
+        add_totals(&markers->ended_heaps,
+                   own->told.bytes > own->read.bytes ? own->told : own->read);
+        *own = markers->own_heaps.items[--markers->own_heaps.count];
+    }
+    if (markers->key && (!process || process->record.id == markers->owner))
+        markers_phase_as_read(capture, process, "", time);
 }
 
 void markers_restate(struct capture *capture)

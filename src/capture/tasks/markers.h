@@ -11,6 +11,14 @@ void markers_delete(struct markers *markers);
 /* `by` is NULL for a marker from `vigil phase`. An empty name ends the phase. */
 void markers_phase(struct capture *capture, const struct process *by, const char *name,
                    struct allocation_totals totals, int64_t time);
+/* The same in two steps, for a marker that did not come through an agent. */
+void markers_read_heaps(struct capture *capture);
+void markers_phase_as_read(struct capture *capture, const struct process *by, const char *name,
+                           int64_t time);
+/* What a runtime has allocated on its own heap. A process that has once told its own, exact totals
+ * is believed before any reading from outside, for as long as it lives. */
+void markers_count_own_heap(struct capture *capture, const struct process *process,
+                            struct allocation_totals totals, bool is_told);
 /* A phase ends with the process that began it. With NULL, any phase ends. */
 void markers_leave(struct capture *capture, const struct process *process, int64_t time);
 /* For the start of a segment. */

@@ -20,9 +20,9 @@ void services_start(struct services *services, const struct run_options *options
                     struct recorder *recorder)
 {
     const struct recorder_access access = recorder_share(recorder);
-    /* Without an agent, a heap profile would be empty and mean nothing. */
+    /* Where it is not seen, a heap profile would be empty and mean nothing. */
     const unsigned profiles =
-        options->capture.profiles & (access.key.secret ? ~0U : ~(unsigned)PROFILE_HEAP);
+        options->capture.profiles & (access.sees_heap ? ~0U : ~(unsigned)PROFILE_HEAP);
     struct error error;
 
     services->requests = request_server_open(&access, &options->capture);

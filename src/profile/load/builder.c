@@ -261,15 +261,17 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     const struct run_thread *thread = catalog_thread(loader, key->thread);
     const struct run_process *process = &loader->run->processes.items[thread->process];
     const struct label_record *label = catalog_find(loader, RECORD_LABEL, key->labels);
+    /* A damaged recording may have lost the process. */
+    const char *task_word = process->task_word ? process->task_word : runtime_task_word(0);
 
     add_label(labels, "process", process->name);
     add_id_label(labels, "pid", process->pid);
     add_label(labels, "thread", thread->name);
     add_id_label(labels, "tid", thread->tid);
     if (thread->task < 0)
-        add_label(labels, process->task_word, "others");
+        add_label(labels, task_word, "others");
     else
-        add_id_label(labels, process->task_word, thread->task);
+        add_id_label(labels, task_word, thread->task);
     add_label(labels, "phase", key->phase);
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);

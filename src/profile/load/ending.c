@@ -90,8 +90,10 @@ static const struct run_process *busiest_process(const struct run *run)
 
 static const char *why_heap_is_unseen(struct run *run, const struct run_process *process)
 {
+    if (process->own_heap_visible)
+        return NULL;
     if (process->own_heap) {
-        char *text = xasprintf("%s does not use malloc", process->own_heap);
+        char *text = xasprintf("%s's own heap could not be read", process->own_heap);
         const char *kept = run_copy_text(run, text);
 
         free(text);

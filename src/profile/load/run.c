@@ -129,6 +129,25 @@ static void complete_facts(struct loader *loader)
     run->timeline.bucket_length = (run->duration - run->start) / TIMELINE_BUCKETS + 1;
 }
 
+static void add_collection(struct loader *loader, const struct record *record)
+{
+    struct run *run = loader->run;
+    const int64_t pause = record->collection.pause;
+    const size_t bucket = timeline_bucket(run, record->time);
+
+    if (!is_amount(pause))
+        return;
+    run->collections.count++;
+    run->collections.longest_pause = MAX(run->collections.longest_pause, pause);
+    add_amount(&run->collections.pauses, pause);
+    run->timeline.collections[bucket]++;
+    add_amount(&run->timeline.pauses[bucket], pause);
+    if (run->observer)
+        run->observer->collection(run->observer,
+                                  catalog_process(loader, record->collection.process), record->time,
+                                  pause);
+}
+
 static void replay(struct loader *loader, struct reader *reader)
 {
     struct resident_loader resident = {0};
@@ -148,6 +167,8 @@ static void replay(struct loader *loader, struct reader *reader)
             time_add_wall(loader, &record);
         } else if (record.type == RECORD_GPU) {
             gpu_add(loader, &record);
+        } else if (record.type == RECORD_COLLECTION) {
+            add_collection(loader, &record);
         } else if (record.type == RECORD_SAMPLE) {
             samples_add(loader, &record);
         } else {

@@ -38,6 +38,7 @@ struct run_process {
     int64_t pid, began, ended;
     unsigned engines;
     bool heap_visible, has_ended, is_go;
+    bool own_heap_visible;
     const char *own_heap; /* the name of a runtime in it that does not use malloc, or NULL */
     const char *task_word;
     int64_t cpu;
@@ -112,6 +113,7 @@ struct phase_group {
 struct heap_finding {
     struct culprit culprit;
     struct estimate at_peak, at_end, allocated;
+    struct estimate survived, pending; /* the parts of `at_end` that are on a collected heap */
     int64_t objects, brief_objects;
     struct estimate growth; /* the part of `at_end` that came steadily */
 };
@@ -137,6 +139,7 @@ struct timeline {
     ARRAY(struct timeline_entry) entries[RUN_PROFILE_LIMIT]; /* none for the peak */
     int64_t heap[TIMELINE_BUCKETS],
         resident[TIMELINE_BUCKETS]; /* the highest in each, of all processes */
+    int64_t collections[TIMELINE_BUCKETS], pauses[TIMELINE_BUCKETS];
 };
 
 struct run;
@@ -157,6 +160,9 @@ struct run_observer {
     /* `series` is the timeline's `heap` or `resident`. */
     void (*level)(struct run_observer *observer, const struct run *run, const int64_t *series,
                   int64_t time, int64_t value);
+    /* A collection that ended at `time`. */
+    void (*collection)(struct run_observer *observer, const struct run_process *process,
+                       int64_t time, int64_t pause);
 };
 
 struct run {
@@ -198,6 +204,7 @@ struct run {
     struct {
         struct estimate peak, allocated;
         int64_t peak_time, objects, samples;
+        int64_t at_peak[FATE_UNKNOWN], at_end[FATE_UNKNOWN]; /* bytes, by enum block_fate */
         ARRAY(struct heap_finding) findings;
         const char *absence; /* why nothing was recorded; NULL if the figures are measurements */
     } heap;
@@ -210,6 +217,10 @@ struct run {
         int64_t longest_hold, longest_scan, largest_copy;
         bool has_failed; /* Some process was not scanned, though no signal ended it. */
     } lost;
+
+    struct {
+        int64_t count, pauses, longest_pause;
+    } collections;
 
     struct run_observer *observer; /* may be NULL */
     struct run_gpu gpu;

@@ -1,6 +1,7 @@
 /* summary.json; docs/outputs.md lists its keys. Released keys keep their names and meanings. */
 #include "report/text/summary.h"
 
+#include "analysis/collector.h"
 #include "base/text/json.h"
 #include "profile/hot_functions.h"
 #include "report/export/waiting_json.h"
@@ -142,6 +143,10 @@ static void add_heap(struct json *json, const struct findings *findings)
     json_integer(json, "peak_at_ns", run->heap.peak_time);
     add_estimate(json, "allocated", run->heap.allocated);
     json_integer(json, "blocks", run->heap.objects);
+    if (run->heap.at_peak[FATE_PENDING] || run->heap.at_peak[FATE_SURVIVED]) {
+        json_integer(json, "survived_at_peak_bytes", run->heap.at_peak[FATE_SURVIVED]);
+        json_integer(json, "survived_at_end_bytes", run->heap.at_end[FATE_SURVIVED]);
+    }
     add_ranking(json, "peak_holders", &findings->at_peak);
     add_ranking(json, "end_holders", &findings->at_end);
     add_ranking(json, "likely_leaks", &findings->growing);
@@ -177,6 +182,17 @@ static void add_lost(struct json *json, const struct run *run)
         json_close(json);
     }
     json_close(json);
+    json_close(json);
+}
+
+static void add_collector(struct json *json, const struct run *run)
+{
+    json_open_object(json, "collector");
+    json_integer(json, "collections", run->collections.count);
+    json_integer(json, "pauses_ns", run->collections.pauses);
+    json_integer(json, "longest_pause_ns", run->collections.longest_pause);
+    if (run->profiles[RUN_CPU])
+        json_integer(json, "cpu_ns", collector_cpu(run, NULL));
     json_close(json);
 }
 
@@ -216,7 +232,7 @@ static void add_process(struct json *json, const struct run *run, const struct r
             json_string(json, NULL, engine_name(engine));
     json_close(json);
     json_integer(json, "cpu_ns", process->cpu);
-    if (run->profiles[RUN_HEAP] && process->heap_visible)
+    if (run->profiles[RUN_HEAP] && (process->heap_visible || process->own_heap_visible))
         add_estimate(json, "heap_at_end", process->heap_at_end);
     if (resident_parts_of(process).total)
         add_resident(json, process);
@@ -291,6 +307,8 @@ void summary_json(const struct findings *findings, const file_names *files, stru
         add_heap(&json, findings);
     if (run->profiles[RUN_LOST])
         add_lost(&json, run);
+    if (run->collections.count)
+        add_collector(&json, run);
     if (run->profiles[RUN_GPU])
         json_add_gpu(&json, run);
     json_add_events(&json, run);

@@ -48,6 +48,7 @@ struct tracer {
     ARRAY(const char *) names;
     const struct run *run;
     ARRAY(stream_rows) streams;
+    struct map pause_tracks; /* by pid, plus one */
 };
 
 /* Readers hold times as floating-point microseconds, and only whole ones are sure to nest. */
@@ -188,6 +189,21 @@ static void add_level(struct run_observer *observer, const struct run *run, cons
         counter->highest = counter->last;
 }
 
+/* A collection stops the program twice, and the runtime gives only the sum. */
+static void add_collection(struct run_observer *observer, const struct run_process *process,
+                           int64_t time, int64_t pause)
+{
+    struct tracer *tracer = (struct tracer *)observer;
+    uint64_t track = map_get(&tracer->pause_tracks, (uint64_t)process->pid);
+
+    if (!track) {
+        track = 1 + trace_add_track(&tracer->file, process->pid, 0, xstrdup("Collections"));
+        map_put(&tracer->pause_tracks, (uint64_t)process->pid, track);
+    }
+    trace_add_slice(&tracer->file, (struct trace_slice){MAX(time - pause, 0), time, "pause", "gc",
+                                                        (uint32_t)track - 1});
+}
+
 static void add_phases(struct tracer *tracer, const struct run *run)
 {
     if (!run->phases.count || !run->processes.count)
@@ -255,7 +271,7 @@ static void finish(struct tracer *tracer, const struct run *run, struct buffer *
 bool trace_write(const char *recording, struct trace_budget *budget, struct buffer *out,
                  struct error *error)
 {
-    struct tracer tracer = {{add_span, add_level}, {budget}};
+    struct tracer tracer = {{add_span, add_level, add_collection}, {budget}};
     struct run *run = run_load_observed(recording, NULL, &tracer.observer, error);
     const bool is_read = run;
 
@@ -269,6 +285,7 @@ bool trace_write(const char *recording, struct trace_budget *budget, struct buff
     }
     ARRAY_EACH (rows, tracer.streams)
         ARRAY_FREE(*rows);
+    map_free(&tracer.pause_tracks);
     ARRAY_FREE(tracer.streams);
     ARRAY_FREE(tracer.threads);
     ARRAY_FREE(tracer.frames);

@@ -2,6 +2,7 @@
  *
  * A sample's buckets are stored as stretches of equal value, so a thread that sleeps throughout
  * costs a few bytes. If there are too many stretches, neighbouring buckets are joined. */
+#include "analysis/collector.h"
 #include "report/page/parts.h"
 
 enum { MOST_STRETCHES = 600000, MOST_PHASES = 200000 };
@@ -139,5 +140,15 @@ void page_add_timeline(const struct run *run, struct intern_table *strings, stru
     json_integer(json, "bucketLength", run->timeline.bucket_length * joined);
     add_series(json, "heap", run->timeline.heap);
     add_series(json, "resident", run->timeline.resident);
+    if (run->collections.count) {
+        int64_t cpu[TIMELINE_BUCKETS] = {0};
+
+        collector_cpu(run, cpu);
+        json_open_object(json, "collector");
+        add_series(json, "collections", run->timeline.collections);
+        add_series(json, "pauses", run->timeline.pauses);
+        add_series(json, "cpu", cpu);
+        json_close(json);
+    }
     json_close(json);
 }

@@ -268,6 +268,7 @@ void summary_text(const struct findings *findings, const char *folder, const fil
     screen_add_causes(&screen);
     if (run->profiles[RUN_HEAP])
         screen_add_heap(&screen);
+    screen_add_collections(&screen);
     if (run->profiles[RUN_GPU])
         screen_add_gpu(&screen);
     screen_add_events(&screen);

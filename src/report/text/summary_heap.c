@@ -1,6 +1,7 @@
 /* The summary's heap and resident-memory sections. */
 #include "report/text/screen.h"
 
+#include "analysis/collector.h"
 #include "base/text/units.h"
 
 #include <math.h>
@@ -37,6 +38,16 @@ static void add_row(struct table *table, const char *style, const char *kind, co
     screen_add_place(table, culprit->file, culprit->line);
 }
 
+static const struct heap_finding *largest_survivor(const struct run *run)
+{
+    const struct heap_finding *largest = NULL;
+
+    ARRAY_EACH (finding, run->heap.findings)
+        if (finding->survived.bytes > (largest ? largest->survived.bytes : 0))
+            largest = finding;
+    return largest;
+}
+
 static void add_findings(struct screen *screen)
 {
     const struct findings *findings = screen->findings;
@@ -45,6 +56,7 @@ static void add_findings(struct screen *screen)
     struct screen_table storage;
     struct table *table = screen_begin_table(screen, &storage, "lrnp");
     const char *dim = screen->terminal->dim;
+    const struct heap_finding *survivor = largest_survivor(run);
 
     for (size_t i = 0; i < MIN(PEAK_ROWS, findings->at_peak.count); i++)
         if (is_telling(findings->at_peak.items[i]->at_peak, i ? smallest : 0))
@@ -52,9 +64,12 @@ static void add_findings(struct screen *screen)
                     format_estimate(findings->at_peak.items[i]->at_peak).text,
                     &findings->at_peak.items[i]->culprit);
     /* What was live in several processes at different times has no meaningful sum. */
-    if (findings->holders.count == 1 && findings->at_end.count &&
-        is_telling(findings->at_end.items[0]->at_end, smallest) &&
-        (!findings->at_peak.count || findings->at_end.items[0] != findings->at_peak.items[0]))
+    if (findings->holders.count == 1 && survivor && is_telling(survivor->survived, smallest))
+        add_row(table, dim, "survived", format_estimate(survivor->survived).text,
+                &survivor->culprit);
+    else if (findings->holders.count == 1 && findings->at_end.count &&
+             is_telling(findings->at_end.items[0]->at_end, smallest) &&
+             (!findings->at_peak.count || findings->at_end.items[0] != findings->at_peak.items[0]))
         add_row(table, dim, "at the end", format_estimate(findings->at_end.items[0]->at_end).text,
                 &findings->at_end.items[0]->culprit);
     for (size_t i = 0; i < MIN(PEAK_ROWS, findings->growing.count); i++)
@@ -127,7 +142,7 @@ static void add_lost(struct screen *screen)
                    run->lost.unscanned.count - OTHER_ROWS);
 }
 
-static void add_totals(struct screen *screen, const char *title)
+static void add_totals(struct screen *screen)
 {
     const struct findings *findings = screen->findings;
     const struct run *run = screen->run;
@@ -142,7 +157,7 @@ static void add_totals(struct screen *screen, const char *title)
     }
     if (findings->holders.count > HOLDERS_NAMED)
         buffer_printf(&live, ", less in %zu more", findings->holders.count - HOLDERS_NAMED);
-    screen_say(screen, screen->terminal->bold, title,
+    screen_say(screen, screen->terminal->bold, "Heap",
                "peak %s at %s; %s allocated in %s%s %s; live at the end: %s",
                format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
                format_estimate(run->heap.allocated).text,
@@ -150,6 +165,44 @@ static void add_totals(struct screen *screen, const char *title)
                format_count(run->heap.objects).text, run->heap.objects == 1 ? "block" : "blocks",
                live.size ? buffer_text(&live) : "nothing");
     buffer_free(&live);
+}
+
+static void add_garbage(struct screen *screen)
+{
+    const int64_t *peak = screen->run->heap.at_peak, *end = screen->run->heap.at_end;
+    const bool has_end = screen->findings->holders.count == 1;
+
+    if (peak[FATE_SURVIVED] || end[FATE_SURVIVED])
+        screen_say(screen, screen->terminal->bold, "",
+                   "%s of the peak%s%s%s had survived a collection. What came after the last one "
+                   "includes garbage.",
+                   format_bytes(peak[FATE_SURVIVED]).text, has_end ? " and " : "",
+                   has_end ? format_bytes(end[FATE_SURVIVED]).text : "",
+                   has_end ? " at the end" : "");
+    else if (peak[FATE_PENDING] || end[FATE_PENDING])
+        screen_say(screen, screen->terminal->bold, "",
+                   "No sampled block has survived a collection, so any of them may be garbage.");
+}
+
+void screen_add_collections(struct screen *screen)
+{
+    const struct run *run = screen->run;
+    const int64_t cpu = collector_cpu(run, NULL);
+    struct buffer cost = {0};
+
+    if (!run->collections.count)
+        return;
+    if (cpu)
+        buffer_printf(
+            &cost, "; collecting took %s, %.1f%% of the CPU time", format_duration(cpu).text,
+            100.0 * (double)cpu / (double)profile_total(run->profiles[RUN_CPU], TIME_COLUMN));
+    screen_say(screen, screen->terminal->bold, "GC",
+               "%s %s paused the program for %s, %s at most%s",
+               format_count(run->collections.count).text,
+               run->collections.count == 1 ? "collection" : "collections",
+               format_duration(run->collections.pauses).text,
+               format_duration(run->collections.longest_pause).text, buffer_text(&cost));
+    buffer_free(&cost);
 }
 
 static void add_resident(struct screen *screen, const struct run_process *process)
@@ -207,21 +260,18 @@ static void add_resident(struct screen *screen, const struct run_process *proces
 void screen_add_heap(struct screen *screen)
 {
     const struct run *run = screen->run;
-    const char *runtime = NULL;
+    bool has_own_heap = false;
 
     ARRAY_EACH (process, run->processes)
-        runtime = runtime ? runtime : process->own_heap;
+        has_own_heap |= process->own_heap_visible;
     if (run->heap.absence) {
         screen_say(screen, screen->terminal->bold, "Heap", "not recorded, because %s",
                    run->heap.absence);
-    } else if (!run->heap.samples) {
+    } else if (!run->heap.samples && !has_own_heap) {
         screen_say(screen, screen->terminal->bold, "Heap", "no call of malloc was sampled");
     } else {
-        if (runtime)
-            screen_say(screen, screen->terminal->bold, "Heap",
-                       "%s does not use malloc, so these figures leave out what %s allocated",
-                       runtime, runtime);
-        add_totals(screen, runtime ? "" : "Heap");
+        add_totals(screen);
+        add_garbage(screen);
         add_findings(screen);
     }
     if (run->profiles[RUN_LOST])

@@ -76,6 +76,7 @@ static bool find_new(struct go_buckets *buckets, struct capture *capture, struct
         ARRAY_RESERVE(buckets->all, buckets->all.count + 1);
         buckets->all.items[buckets->all.count] = (struct go_bucket){
             at + sizeof head + head.caller_count * 8, head.size,
+            head.caller_count ? callers[0] - 1 : 0,
             add_stack(capture, go, callers, head.caller_count), (uint32_t)buckets->all.count};
         buckets->all.count++;
     }

@@ -11,6 +11,7 @@ enum { GO_MOST_BUCKETS = 1 << 20 };
 struct go_bucket {
     uint64_t record; /* its address */
     uint64_t size;   /* of the blocks */
+    uint64_t leaf;   /* an address in the innermost function */
     int64_t stack;
     uint32_t number; /* counts from 0 in the order in which they were found */
 };

@@ -1,4 +1,18 @@
 #include "runtime/go/goroutines.h"
+#include "runtime/go/profiles.h"
+#include "symbols/module_private.h"
+
+#include <stdio.h>
+
+enum { MOST_TRIES = 20 }; /* to find the monitor, which may be just about to start */
+
+struct go_state {
+    struct goroutines set;
+    struct go_heap heap;
+    struct go_mutexes mutexes;
+    struct go_collections collections;
+    bool has_seen_monitor, has_given_monitor;
+};
 
 static void *probe(const struct image *image)
 {
@@ -26,36 +40,95 @@ static bool find_names(void *code, uint64_t address, struct names *names)
 static void *attach(struct capture *capture, struct process *process, struct module *module,
                     uint64_t bias)
 {
-    struct goroutines *set = NEW(struct goroutines);
+    const struct go_table *table = &((struct go_file *)module->code)->table;
+    struct go_state *state = NEW(struct go_state);
 
-    set->go = (struct go_process){process, module, bias};
-    set->ledger = (struct go_ledger){capture, process};
-    if (capture_wants(capture, PROFILE_HEAP))
-        capture_warn(capture, "go heap",
-                     "%s is a Go program. Go does not use malloc, so what Go code allocates "
-                     "shows only in resident memory. runtime/pprof can say where.",
-                     process->name);
-    return set;
+    state->set.go = (struct go_process){process, module, bias};
+    state->set.ledger = (struct go_ledger){capture, process};
+    state->heap = (struct go_heap){capture, &state->set.go};
+    state->mutexes = (struct go_mutexes){capture, &state->set.go};
+    if (!go_release_is_known(table->release)) {
+        char release[32] = "a Go that gives no version";
+
+        if (table->release)
+            snprintf(release, sizeof release, "Go 1.%u", table->release);
+        capture_warn_as(capture, WARNING_NO_HEAP, "go release",
+                        "%s was built with %s, and Vigil knows 1.%d to 1.%d. Its Go heap is not "
+                        "profiled, and the rest only as far as its layout could be checked.",
+                        process->name, release, GO_OLDEST, GO_NEWEST);
+    }
+    return state;
 }
 
-static void poll(void *set, int64_t now)
+static void read_heap(void *own, bool is_urgent)
 {
-    goroutines_poll(set, now);
+    struct go_state *state = own;
+
+    go_heap_read(&state->heap, is_urgent ? GO_AT_ONCE : GO_FOR_MARKER);
+    if (!is_urgent)
+        return;
+    go_mutexes_read(&state->mutexes, true);
+    go_collections_read(&state->collections, state->heap.capture, &state->set.go);
 }
 
-static void detach(void *state, int64_t time)
+/* The monitor's thread is the runtime's first. The runtime then sets its own variables, and the
+ * next thread comes before any of the program has run. */
+static enum birth see_birth(void *own)
 {
-    struct goroutines *set = state;
+    struct go_state *state = own;
+    struct go_process *go = &state->set.go;
 
-    goroutines_detach(set, time);
-    go_process_free(&set->go);
-    free(set);
+    go->layout = module_go_layout(go->module);
+    if (state->has_seen_monitor || !go->layout->has_heap || !go->layout->has_goroutines) {
+        read_heap(state, true);
+        return BIRTH_AFTER_START;
+    }
+    state->has_seen_monitor = go_find_monitor(go);
+    return state->has_seen_monitor ? BIRTH_OF_KEEPER : BIRTH_OTHER;
+}
+
+static pid_t take_keeper(void *own)
+{
+    struct go_state *state = own;
+    const uint64_t monitor =
+        state->has_given_monitor || !state->heap.is_on ? 0 : go_find_monitor(&state->set.go);
+    const pid_t tid = monitor ? go_thread_of(&state->set.go, monitor) : 0;
+
+    state->has_given_monitor |= tid || (state->heap.is_on && state->heap.readings > MOST_TRIES);
+    return tid;
+}
+
+static void poll(void *own, int64_t now)
+{
+    struct go_state *state = own;
+
+    go_heap_read(&state->heap, GO_WHEN_DUE);
+    go_mutexes_read(&state->mutexes, false);
+    go_collections_read(&state->collections, state->heap.capture, &state->set.go);
+    goroutines_poll(&state->set, now);
+}
+
+static void detach(void *own, int64_t time)
+{
+    struct go_state *state = own;
+
+    if (state->set.go.memory > 0)
+        read_heap(state, true);
+    go_heap_close(&state->heap);
+    go_mutexes_close(&state->mutexes);
+    goroutines_detach(&state->set, time);
+    go_process_free(&state->set.go);
+    free(state);
 }
 
 const struct runtime go_runtime = {
     .name = "Go",
     .task = "goroutine",
     .has_own_heap = true,
+    .collector = (const char *const[]){"runtime.gcBgMarkWorker", "runtime.gcAssistAlloc",
+                                       "runtime.gcStart", "runtime.gcMarkDone", "runtime.bgsweep",
+                                       "runtime.bgscavenge", "runtime.sweepone",
+                                       "runtime.wbBufFlush", "runtime.(*sweepLocked).sweep", NULL},
     .probe = probe,
     .release = free,
     .rule = find_rule,
@@ -67,4 +140,7 @@ const struct runtime go_runtime = {
     .credit = goroutines_credit,
     .poll = poll,
     .detach = detach,
+    .read_heap = read_heap,
+    .see_birth = see_birth,
+    .take_keeper = take_keeper,
 };

@@ -52,6 +52,8 @@ struct process_heap {
     uint64_t report, objects, bytes;
     int64_t reported_room;
 
+    struct own_heap runtime; /* no part of the above */
+
     struct {
         uint64_t address;
         struct block block;
@@ -63,7 +65,7 @@ struct heap {
     struct height now, peak, recent_peak;
     int64_t flushed_bytes;
     uint64_t peak_number, flushed_peak_number;
-    int64_t peak_time;
+    int64_t peak_time, fate_labels[2];
     struct heap_history history;
     struct heap_watches watches;
 };
@@ -74,6 +76,18 @@ static inline void heights_add(struct height *sum, struct height more, struct he
                            sum->fair + more.fair - less.fair};
 }
 
+static inline struct height exact_height(int64_t bytes)
+{
+    return (struct height){bytes, bytes, bytes};
+}
+
+struct process_heap *heap_of(const struct capture *capture, struct process *process);
+uint32_t heap_size_class(uint64_t size);
+/* Before a site changes; and after `now` has. */
+void heap_touch(struct heap *heap, struct site *site);
+void heap_note_height(struct heap *heap, int64_t time);
+struct site *heap_totals_site(struct capture *capture, struct process *process, bool of_phase,
+                              enum block_fate fate);
 struct site *heap_site(struct capture *capture, struct process_heap *own, struct site_record where);
 
 #endif

@@ -132,6 +132,7 @@ void heap_leave(struct capture *capture, struct process *process, int64_t time)
         add_total(capture, heap->peak.fair, heap->peak.rank, time);
     }
     heights_add(&heap->now, (struct height){0}, own->now);
+    heights_add(&heap->now, (struct height){0}, exact_height(own->runtime.live_bytes));
 }
 
 static bool is_read_from_later_segments(const struct capture *capture)

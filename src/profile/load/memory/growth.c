@@ -68,6 +68,9 @@ void growths_end(struct growths *growths, struct run *run)
         struct heap_finding *finding = &run->heap.findings.items[growth->finding];
         int64_t *sum = &sums[growth->finding][growth->grain];
 
+        /* Garbage grows steadily too, until it is collected. */
+        if (finding->survived.bytes < finding->pending.bytes / 3)
+            continue;
         add_amount(sum, steady_total(growth));
         finding->growth.bytes = MAX(finding->growth.bytes, MIN(*sum, finding->at_end.bytes));
         finding->growth.variance = finding->at_end.variance;

@@ -11,9 +11,10 @@ struct site {
     int64_t live_objects, objects;
     struct estimate live, allocated;
     int64_t block_size;
-    bool is_as_sampled; /* Its live figures are its own samples'. */
+    bool is_as_sampled; /* Its live figures are those of samples that were allocated at it. */
 };
 
+/* A process has one for malloc's heap, and then one for a runtime's own. */
 struct process_totals {
     bool has_allocated, has_live;
 };
@@ -79,6 +80,8 @@ static struct site *find_site(struct loader *loader, int64_t id)
         const struct site site = {where, catalog_thread(loader, where->thread)->process,
                                   find_finding(loader, where->stack)};
 
+        loader->run->processes.items[site.process].own_heap_visible |=
+            where->fate != FATE_OF_MALLOC;
         ARRAY_PUSH(heap->sites, site);
         map_put(&heap->site_indexes, (uint64_t)id, heap->sites.count);
     }
@@ -88,6 +91,17 @@ static struct site *find_site(struct loader *loader, int64_t id)
 static bool is_total(const struct site *site)
 {
     return site->where->size_class == SIZE_CLASS_OF_TOTALS;
+}
+
+static size_t heap_index(const struct site *site)
+{
+    return 2 * site->process + (site->where->fate != FATE_OF_MALLOC);
+}
+
+static void add_by_fate(int64_t bytes[FATE_UNKNOWN], const struct site *site)
+{
+    if ((uint64_t)site->where->fate < FATE_UNKNOWN)
+        add_amount(&bytes[site->where->fate], site->live.bytes);
 }
 
 static void add_estimate(struct estimate *sum, struct estimate part)
@@ -178,14 +192,14 @@ static bool is_running_count(const struct run *run)
     return run->range.is_cumulative && run->range.to != RANGE_OPEN_END;
 }
 
-/* By process; the caller frees them. */
+/* By heap_index; the caller frees them. */
 static struct process_totals *find_totals(const struct loader *loader)
 {
-    struct process_totals *totals = xcalloc(loader->run->processes.count, sizeof *totals);
+    struct process_totals *totals = xcalloc(2 * loader->run->processes.count, sizeof *totals);
 
     ARRAY_EACH (site, loader->heap->sites) {
-        totals[site->process].has_allocated |= is_total(site) && !is_running_count(loader->run);
-        totals[site->process].has_live |= is_total(site) && site->live_objects;
+        totals[heap_index(site)].has_allocated |= is_total(site) && !is_running_count(loader->run);
+        totals[heap_index(site)].has_live |= is_total(site) && site->live_objects;
     }
     return totals;
 }
@@ -202,8 +216,9 @@ static struct site *share_out(const struct loader *loader, bool has_only_living)
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &loader->heap->sites.items[i];
         const struct run_process *process = &loader->run->processes.items[site->process];
-        const struct process_totals own = totals[site->process];
-        const uint64_t program = hash_bytes(process->name, strlen(process->name)) | 1;
+        const struct process_totals own = totals[heap_index(site)];
+        const uint64_t program =
+            hash_mix(hash_bytes(process->name, strlen(process->name)) + heap_index(site) % 2) | 1;
         const uint64_t phase = hash_mix(program + (uint64_t)site->where->phase) | 1;
 
         if (!has_only_living || !process->has_ended)
@@ -226,7 +241,8 @@ static struct site *share_out(const struct loader *loader, bool has_only_living)
                                  live[i].amount,
                                  allocated[i].amount,
                                  mean_size(site),
-                                 !is_total(site) && (site->live.variance == 0 || !live[i].group)};
+                                 !is_total(site) && site->where->fate != FATE_SURVIVED &&
+                                     (site->live.variance == 0 || !live[i].group)};
     }
     free(live);
     free(totals);
@@ -291,6 +307,7 @@ static struct profile *snapshot(struct loader *loader, const struct phase_group 
         *ARRAY_AT(run->variances[RUN_PEAK][INUSE_SPACE], sample) += site->live.variance;
         add_estimate(&run->heap.findings.items[site->finding].at_peak, site->live);
         add_amount(&run->heap.peak.bytes, site->live.bytes);
+        add_by_fate(run->heap.at_peak, site);
     }
     free(sites);
     return builder_end(&builder);
@@ -304,7 +321,7 @@ static void take_peak(struct loader *loader)
     run->profiles[RUN_PEAK] = snapshot(loader, NULL);
     ARRAY_EACH (site, loader->heap->sites)
         if (!run->processes.items[site->process].has_ended &&
-            makes_up_total(site, totals[site->process].has_live))
+            makes_up_total(site, totals[heap_index(site)].has_live))
             run->heap.peak.variance += site->live.variance;
     free(totals);
 }
@@ -351,10 +368,10 @@ static void add_up_end(struct loader *loader)
     ARRAY_EACH (site, loader->heap->sites) {
         struct run_process *process = &run->processes.items[site->process];
 
-        if (makes_up_total(site, totals[site->process].has_live) &&
+        if (makes_up_total(site, totals[heap_index(site)].has_live) &&
             !(run->range.has_only_living && process->has_ended))
             add_estimate(&process->heap_at_end, site->live);
-        if (makes_up_total(site, totals[site->process].has_allocated)) {
+        if (makes_up_total(site, totals[heap_index(site)].has_allocated)) {
             add_estimate(&run->heap.allocated, site->allocated);
             add_amount(&run->heap.objects, site->objects);
         }
@@ -383,6 +400,15 @@ static void finish_timeline(struct loader *loader, struct site *shared, const ui
     timeline->entries[RUN_HEAP].count = kept;
 }
 
+static void add_to_finding(struct heap_finding *finding, const struct site *site)
+{
+    add_estimate(&finding->at_end, site->live);
+    add_estimate(&finding->allocated, site->allocated);
+    if (site->where->fate == FATE_SURVIVED || site->where->fate == FATE_PENDING)
+        add_estimate(site->where->fate == FATE_SURVIVED ? &finding->survived : &finding->pending,
+                     site->live);
+}
+
 static void take_end(struct loader *loader)
 {
     struct heap_loader *heap = loader->heap;
@@ -401,8 +427,8 @@ static void take_end(struct loader *loader)
         samples[site - sites] = sample;
         *ARRAY_AT(run->variances[RUN_HEAP][ALLOC_SPACE], sample) += site->allocated.variance;
         *ARRAY_AT(run->variances[RUN_HEAP][INUSE_SPACE], sample) += site->live.variance;
-        add_estimate(&run->heap.findings.items[site->finding].at_end, site->live);
-        add_estimate(&run->heap.findings.items[site->finding].allocated, site->allocated);
+        add_to_finding(&run->heap.findings.items[site->finding], site);
+        add_by_fate(run->heap.at_end, site);
     }
     run->profiles[RUN_HEAP] = builder_end(&builder);
     add_up_end(loader);

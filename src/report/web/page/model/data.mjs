@@ -22,7 +22,8 @@ import { byId } from "../../shared/dom.mjs";
  * @property {string} version
  * @property {{id: string, units: string[], estimated: number[]}[]} profiles
  * @property {{start: number, buckets: number, bucketLength: number, heap: number[],
- *   resident: number[]}} timeline
+ *   resident: number[],
+ *   collector?: {collections: number[], pauses: number[], cpu: number[]}}} timeline
  * @property {boolean} isPruned
  * @property {number} phaseNames
  * @property {{file: number, status: string, lines?: Record<number, string>}[]} [sources]

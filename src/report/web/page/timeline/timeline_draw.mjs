@@ -148,6 +148,31 @@ function memoryTrack() {
   return most ? [{ name: "Memory", scale: formatBytes(most), height: 36, paint, explain }] : [];
 }
 
+/**
+ * The collector's CPU time, with a mark for each bucket in which a collection ended.
+ * @returns {Track[]}
+ */
+function collectorTrack() {
+  if (!timeline.collector) return [];
+  const { collections, pauses, cpu } = timeline.collector;
+  const busy = cpu.map((time) => time / (RUN_LENGTH / cpu.length));
+  const cores = Math.max(Math.ceil(Math.max(...busy) - 0.25), 1);
+  const paint = (/** @type {Band} */ band) => {
+    const step = band.width / collections.length;
+    paintArea(band, busy, cores, "cpu-line");
+    band.pen.globalAlpha = 1;
+    band.pen.fillStyle = band.theme("heap-line");
+    collections.forEach((count, i) => count && band.pen.fillRect((i + 0.5) * step - 1, 1, 2, 6));
+  };
+  const explain = (/** @type {number} */ at) => [
+    ["Collections", String(valueAt(collections, at))],
+    ["Paused", formatTime(valueAt(pauses, at))],
+    ["Cores collecting", valueAt(busy, at).toFixed(2)],
+  ];
+  const scale = cores > 1 ? `${cores} cores` : "1 core";
+  return [{ name: "Collector", scale, height: 28, paint, explain }];
+}
+
 /** The tracks above the lanes. */
 export function overviewTracks() {
   /** @type {Track} */
@@ -164,7 +189,8 @@ export function overviewTracks() {
       return phase && ["phase", phase.name];
     },
   };
-  return [...(phases.length ? [phaseTrack] : []), ...cpuTrack(), ...memoryTrack()];
+  const ofRun = [...cpuTrack(), ...memoryTrack(), ...collectorTrack()];
+  return [...(phases.length ? [phaseTrack] : []), ...ofRun];
 }
 
 /**
