@@ -117,7 +117,8 @@ static void give_running(struct capture *capture, struct thread *thread, int64_t
             wall->samples.items[kept++] = (struct unpaid_sample){sample->where, weight - paid};
     }
     wall->samples.count = kept;
-    *spare = MIN(*spare - (owed - left), MOST_SPARE_SAMPLES * capture->cpu_period);
+    *spare = MIN(*spare - (owed - left),
+                 MOST_SPARE_SAMPLES * MAX(capture->cpu_period, capture->accounts->thinning.step));
     if (slack && !wall->is_blocked)
         slack += accounts_sample_delay(thread->process);
     left -= give_spare_samples(capture, thread, left - slack);
@@ -241,8 +242,7 @@ int64_t wall_visit(struct capture *capture, struct thread *thread, const struct 
                   : was_blocked  ? before
                                  : after,
                   shares.runnable);
-    give_running(capture, thread, shares.running,
-                 2 * MAX(capture->cpu_period, capture->kernel_tick));
+    give_running(capture, thread, shares.running, 2 * accounts_sample_step(capture));
     if (is_blocked) {
         give(capture, thread, after, shares.rest - first_part);
         wall->wait_given = MIN(wall->wait_given, thread->schedule.wait);

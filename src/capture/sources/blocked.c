@@ -73,11 +73,10 @@ static enum descriptor_kind classify_descriptor(const struct thread *thread,
 static int64_t admit_unreadable(struct capture *capture, const struct thread *thread, int cause)
 {
     if (cause != ESRCH && cause != ENOENT)
-        capture_warn(
-            capture, "unreadable waits",
-            "The waits of %s have no stacks, because its memory may not be read (%s). That "
-            "takes the same user and an ancestor, or root; a setuid program needs root.",
-            thread->process->name, strerror(cause));
+        capture_warn(capture, "unreadable waits",
+                     "The waits of %s have no stacks, because its memory may not be read (%s): %s.",
+                     thread->process->name, strerror(cause),
+                     proc_tracing_refusal(capture->mode == STARTED_BY_RUN));
     return stacks_add_name(capture->stacks, 0, FRAME_UNSAMPLED);
 }
 
