@@ -27,4 +27,12 @@ static inline struct timespec timespec_of(int64_t nanoseconds)
     return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
 }
 
+/* Saturates, since a file can have any time. */
+static inline int64_t nanoseconds_of(struct timespec time)
+{
+    const int64_t most = INT64_MAX / SECOND - 1;
+
+    return time.tv_sec < 0 ? 0 : (time.tv_sec < most ? time.tv_sec : most) * SECOND + time.tv_nsec;
+}
+
 #endif

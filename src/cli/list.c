@@ -9,6 +9,7 @@
 #include "profile/hotspots.h"
 #include "report/source.h"
 #include "report/text/terminal.h"
+#include "base/clock.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -141,10 +142,25 @@ static void print_file(struct listing *listing, const struct hotspot *rows, size
     source_close(&source);
 }
 
+static void explain_generated(struct listing *listing, const struct hotspot *function,
+                              uint32_t start)
+{
+    buffer_add_text(&listing->out, "  It is generated code, whose compiler gives names but no lines.");
+    if (function->file) {
+        buffer_add_text(&listing->out, " It begins at ");
+        text_add_terminal(&listing->out, profile_text(listing->input.profile, function->file));
+        buffer_printf(&listing->out, ":%u.", start);
+    }
+    buffer_add_byte(&listing->out, '\n');
+}
+
 static void print_function(struct listing *listing, const struct hotspot *function)
 {
     const struct input *input = &listing->input;
     ARRAY(struct hotspot) rows = {0};
+    const char *binary = "";
+    const uint32_t start = find_origin(input->profile, function, &binary);
+    const bool is_generated = strcmp(binary, "[anon]") == 0;
 
     buffer_printf(&listing->out, "\n%s", listing->terminal.bold);
     text_add_terminal(&listing->out, profile_text(input->profile, function->name));
@@ -153,10 +169,12 @@ static void print_function(struct listing *listing, const struct hotspot *functi
                   format_percent((double)function->total, (double)listing->functions.total).text,
                   format_value(function->self, input->unit).text);
     ARRAY_EACH (line, listing->lines.rows)
-        if (line->name == function->name && line->file)
+        if (line->name == function->name && line->file && !is_generated)
             ARRAY_PUSH(rows, *line);
     ARRAY_SORT(rows, by_file_and_line);
-    if (!rows.count)
+    if (is_generated)
+        explain_generated(listing, function, start);
+    else if (!rows.count)
         buffer_add_text(&listing->out, "  The profile has no lines for it: build with -g, or "
                                        "install its debug package, and profile again.\n");
     for (size_t first = 0, end = 0; first < rows.count; first = end) {

@@ -32,6 +32,18 @@ const struct runtime *runtime_of_generated_code(void)
     abort();
 }
 
+static int64_t current_moment;
+
+void runtimes_set_moment(int64_t time)
+{
+    current_moment = time;
+}
+
+int64_t runtimes_moment(void)
+{
+    return current_moment ? current_moment : clock_now();
+}
+
 bool file_has_own_heap(const char *path)
 {
     struct stat status;

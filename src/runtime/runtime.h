@@ -50,10 +50,12 @@ struct runtime {
     void *(*adopt)(pid_t pid, void *parent);
     /* The process has ended, but names are still to be asked for. */
     void (*close)(void *code);
-    /* How often new code has been put at an old address. */
+    /* Changes whenever new code lies at an old address, as of runtimes_moment. */
     uint64_t (*reuses)(void *code);
-    /* What `names` will know the code by that lies at the address now. */
+    /* What `names` will know the code by that lay at the address then. */
     uint64_t (*place)(void *code, uint64_t address);
+    /* Whether a name that `names` gave as provisional may still change. */
+    bool (*is_pending)(void *code, uint64_t place);
 
     /* For each process image that maps a file of this runtime. `state` is what `attach` returned,
      * which is never NULL. `bias` is added to the module's addresses. */
@@ -100,6 +102,10 @@ extern const struct runtime *const runtimes[RUNTIME_LIMIT];
 const struct runtime *runtime_probe(const struct image *image, void **code);
 const struct runtime *runtime_of_generated_code(void);
 bool file_has_own_heap(const char *path);
+
+/* When the stacks that come next were taken, since an address can change its meaning. 0 is now. */
+void runtimes_set_moment(int64_t time);
+int64_t runtimes_moment(void);
 
 /* For reports. A `set` has a bit for each place in `runtimes`. The first gives a name, or NULL. */
 const char *runtime_with_own_heap(uint64_t set);

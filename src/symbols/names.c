@@ -296,6 +296,7 @@ static void clear_frames(struct names *names)
     names->frames[0] = (struct source_frame){"", "", ""};
     names->count = 1;
     names->named = true;
+    names->is_provisional = false;
 }
 
 static void name_from_image(struct module *module, uint64_t address, struct names *names)
@@ -327,6 +328,11 @@ static void name_from_image(struct module *module, uint64_t address, struct name
     if (!*outer->function)
         name_by_address(module, function_start(module, address), names);
     advise_on_python(module, outer->function);
+}
+
+bool module_names_are_pending(struct module *module, uint64_t elf_address)
+{
+    return module->runtime->is_pending(module->code, elf_address);
 }
 
 void module_names(struct module *module, uint64_t elf_address, struct names *names)

@@ -26,6 +26,7 @@ struct names {
     struct source_frame frames[NAMES_MAX_INLINED]; /* innermost inlined function first */
     size_t count;                                  /* at least 1 */
     bool named;                                    /* false for `module+0xSTART` */
+    bool is_provisional; /* Ask again once the names are no longer pending. */
     enum name_quality quality;
     /* Something about this module that the user should hear, with the fix, or NULL. For example a
      * debug file from another build. */
@@ -34,6 +35,9 @@ struct names {
 
 /* The strings are valid until the next call. */
 void module_names(struct module *module, uint64_t elf_address, struct names *names);
+
+/* From any thread, for an address whose names were provisional. */
+bool module_names_are_pending(struct module *module, uint64_t elf_address);
 
 /* From any thread: abandons downloads now and later, so that naming ends soon. */
 void module_set_hurry(struct module_set *set);

@@ -16,7 +16,7 @@ static void ask(const struct runtime *jit, void *map, const char *text)
 
         jit->names(map, jit->place(map, address), &names);
         if (names.named)
-            REQUIRE(*names.frames[0].function && strstr(text, names.frames[0].function) &&
+            REQUIRE(*names.frames[0].function && strstr(text, names.frames[0].file) &&
                     !names.problem);
     }
 }

@@ -1,5 +1,6 @@
 """Names reach the profile, whatever happens to the files that they come from."""
 
+import os
 import shutil
 import subprocess
 
@@ -52,10 +53,25 @@ def test_a_mismatched_debug_file_is_reported_and_not_used():
 def test_generated_code_is_named_and_unwound(isolated):
     script = f"exec 3< {build('jit')}; mount -t tmpfs none /tmp && exec /proc/self/fd/3"
     command = ["unshare", "-rmpf", "--mount-proc", "sh", "-c", script]
-    profile = record(*(command if isolated else [build("jit")]), options="--cpu").profile()
+    result = record(*(command if isolated else [build("jit")]), options="--cpu")
+    if not isolated:
+        os.remove(result.out.strip())
+    profile = result.profile()
+    assert profile.total("first_work", "jit second") == 0
     for turn in ("first", "second"):
         seen = profile.total(f"{turn}_work", f"jit {turn}", "generate_and_run", "main")
         assert seen == pytest.approx(200 * MS, rel=0.2)
+
+
+@pytest.mark.parametrize("mode", ["late", "dump"])
+def test_names_that_come_at_exit_are_used_but_not_for_earlier_code(mode):
+    result = record(build("jit"), mode, options="--cpu")
+    os.remove(result.out.strip())
+    profile, first = result.profile(), "[anon]+0x0" if mode == "late" else "jit first"
+    assert profile.total("first_work", first) == pytest.approx(200 * MS, rel=0.2)
+    assert profile.total("second_work", "jit second") == pytest.approx(200 * MS, rel=0.2)
+    assert profile.total("first_work", "jit second") == 0
+    assert "no names" not in result.warnings
 
 
 def newer_python():

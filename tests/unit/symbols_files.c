@@ -1,5 +1,7 @@
 /* Files that vanish, change, lie elsewhere or are not what they claim to be; and JIT maps. */
 #include "traced.h"
+#include "runtime/runtime.h"
+#include "base/clock.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -287,19 +289,28 @@ static void start_jit(void)
 
 static void jit_names_follow_a_growing_map_and_reused_addresses(void **state)
 {
-    uint64_t old_place = 0;
+    uint64_t early_place = 0, old_place = 0;
 
     (void)state;
     start_jit();
     assert_false(names_at(0x1010)->named);
-    assert_contains(t.names.problem, "perf-PID.map");
-    shell("printf 'junk\\n1000 20 JS:*first a.js:1\\n1020 10 sec' > /tmp/perf-%d.map", t.pid);
-    assert_string_equal(names_at(0x1010)->frames[0].function, "JS:*first a.js:1");
+    assert_true(t.names.is_provisional);
+
+    struct module *module = address_space_find(t.space, 0x1010, &early_place);
+
+    shell("printf 'junk\\n1000 20 JS:*first /a b.js:7:2\\n1020 10 sec' > /tmp/perf-%d.map", t.pid);
+    while (module_names_are_pending(module, early_place))
+        address_space_version(t.space);
+    assert_string_equal(names_at(0x1010)->frames[0].function, "first");
+    assert_string_equal(t.names.frames[0].file, "/a b.js");
+    assert_int_equal(t.names.frames[0].start_line, 7);
     assert_false(names_at(0x1020)->named);
+    address_space_find(t.space, 0x1010, &old_place);
 
-    struct module *module = address_space_find(t.space, 0x1010, &old_place);
     const uint64_t version = address_space_version(t.space);
+    const int64_t before_reuse = clock_now();
 
+    assert_string_equal(names_at(0x1010)->frames[0].function, "first");
     shell("printf 'ond\\n0x1008 0x10 third\\n' >> /tmp/perf-%d.map; rm /tmp/perf-%d.map", t.pid,
           t.pid);
     assert_string_equal(names_at(0x1020)->frames[0].function, "second");
@@ -307,7 +318,14 @@ static void jit_names_follow_a_growing_map_and_reused_addresses(void **state)
     assert_false(names_at(0x1030)->named);
     assert_int_not_equal(address_space_version(t.space), version);
     module_names(module, old_place, &t.names);
-    assert_string_equal(t.names.frames[0].function, "JS:*first a.js:1");
+    assert_string_equal(t.names.frames[0].function, "first");
+    module_names(module, early_place, &t.names);
+    assert_string_equal(t.names.frames[0].function, "first");
+
+    /* A sample that waited while the recorder was behind. */
+    runtimes_set_moment(before_reuse);
+    assert_string_equal(names_at(0x1010)->frames[0].function, "first");
+    runtimes_set_moment(0);
 }
 
 static void a_map_that_is_not_the_processs_own_is_ignored(void **state)

@@ -19,6 +19,7 @@ struct answer {
     struct request request;
     size_t count;
     enum name_quality quality;
+    bool is_provisional;
 };
 
 struct namer {
@@ -26,6 +27,7 @@ struct namer {
     struct intern_table functions, lines;
     ARRAY(struct module_record) modules; /* by the module's index */
     struct buffer key;
+    ARRAY(struct request) provisional;
 
     pthread_t thread;
     bool has_thread, has_news;
@@ -63,6 +65,7 @@ static void answer_next(struct namer *namer)
     answer.request.frame.named = names.named;
     answer.count = names.count;
     answer.quality = names.quality;
+    answer.is_provisional = names.is_provisional;
     buffer_add(&namer->answers, &answer, sizeof answer);
     for (size_t i = names.count; i-- > 0;) {
         buffer_add_varint(&namer->answers, names.frames[i].line);
@@ -115,6 +118,7 @@ void namer_free(struct namer *namer)
     intern_free(&namer->lines);
     ARRAY_FREE(namer->modules);
     ARRAY_FREE(namer->requests);
+    ARRAY_FREE(namer->provisional);
     buffer_free(&namer->key);
     buffer_free(&namer->answers);
     free(namer);
@@ -161,17 +165,39 @@ static int64_t define_module(struct namer *namer, const struct module *module, i
     return known->id;
 }
 
+static void ask(struct namer *namer, struct request request)
+{
+    pthread_mutex_lock(&namer->lock);
+    ARRAY_PUSH(namer->requests, request);
+    namer->unanswered++;
+    pthread_mutex_unlock(&namer->lock);
+    namer->has_news = true;
+}
+
+/* Returns how many it has asked for. */
+static size_t ask_again(struct namer *namer)
+{
+    const size_t count = namer->provisional.count;
+
+    namer->provisional.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct request request = namer->provisional.items[i];
+
+        if (module_names_are_pending(request.module, (uint64_t)request.frame.address))
+            namer->provisional.items[namer->provisional.count++] = request;
+        else
+            ask(namer, request);
+    }
+    return count - namer->provisional.count;
+}
+
 int64_t namer_add_frame(struct namer *namer, struct module *module, uint64_t elf_address)
 {
     struct record frame = {RECORD_FRAME, .frame = {.module = define_module(namer, module, 0),
                                                    .address = (int64_t)elf_address}};
 
     writer_define(namer->capture->writer, &frame);
-    pthread_mutex_lock(&namer->lock);
-    ARRAY_PUSH(namer->requests, (struct request){frame.frame, module});
-    namer->unanswered++;
-    pthread_mutex_unlock(&namer->lock);
-    namer->has_news = true;
+    ask(namer, (struct request){frame.frame, module});
     return frame.id;
 }
 
@@ -213,6 +239,8 @@ static void record_answer(struct namer *namer, struct cursor *in)
     }
     define_module(namer, answer.request.module, answer.quality);
     writer_define(namer->capture->writer, &frame);
+    if (answer.is_provisional)
+        ARRAY_PUSH(namer->provisional, answer.request);
 
     const char *problem = next_string(in);
 
@@ -239,7 +267,7 @@ size_t namer_collect(struct namer *namer, int64_t patience)
     for (struct cursor in = cursor_over(answers.bytes, answers.size); cursor_left(&in);)
         record_answer(namer, &in);
     buffer_free(&answers);
-    return unanswered;
+    return unanswered + ask_again(namer);
 }
 
 void namer_give_up(struct namer *namer)

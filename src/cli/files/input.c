@@ -15,6 +15,7 @@
 #include "recording/kinds.h"
 #include "report/own_files.h"
 #include "report/svg/picture.h"
+#include "base/clock.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -26,12 +26,6 @@ struct symbolizer {
     enum binary_state *states; /* by mapping */
 };
 
-int64_t nanoseconds_of(struct timespec time)
-{
-    const int64_t seconds = MIN(MAX(time.tv_sec, 0), INT64_MAX / SECOND - 1);
-
-    return seconds * SECOND + time.tv_nsec;
-}
 
 static void parse_build_id(const char *hex, struct code_mapping *code)
 {

@@ -12,7 +12,5 @@
 void symbolize(struct profile *profile, int64_t written_at, const char *binary,
                struct file_notes *notes);
 
-/* Saturates, since a file can have any time. */
-int64_t nanoseconds_of(struct timespec time);
 
 #endif

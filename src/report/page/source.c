@@ -54,10 +54,6 @@ static void find_files(const struct page_stacks *stacks, file_list *files)
     map_free(&indexes);
 }
 
-static int64_t nanoseconds_of(struct timespec time)
-{
-    return MIN(time.tv_sec, INT64_MAX / SECOND - 1) * SECOND + time.tv_nsec;
-}
 
 /* Installed files have the times of their packages, which say nothing of each other. */
 static bool is_newer_than_binary(const struct source *source, const char *binary)
