@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -99,6 +99,11 @@ test-old-glibc: all
 test-cuda-releases: all
 	@scripts/need test
 	$(PYTHON) -m pytest -q tests/slow/test_cuda_releases.py
+
+# Fetches each CPython that Vigil knows from conda-forge, with micromamba.
+test-python-releases: all
+	@scripts/need test
+	$(PYTHON) -m pytest -q tests/slow/test_python_releases.py
 
 # Needs an NVIDIA GPU. It builds nothing, so the tree may come from another machine.
 verify-cuda:

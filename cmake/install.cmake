@@ -35,6 +35,7 @@ install(FILES ${CMAKE_BINARY_DIR}/packaging/vigil.pc DESTINATION lib/pkgconfig)
 install(FILES ${PACKAGING}/vigil-config.cmake
               ${CMAKE_BINARY_DIR}/packaging/vigil-config-version.cmake
         DESTINATION lib/cmake/vigil)
+install(FILES python/vigil.py DESTINATION share/vigil/python)
 install(FILES LICENSE README.md DESTINATION share/doc/vigil OPTIONAL)
 install(DIRECTORY docs examples DESTINATION share/doc/vigil)
 

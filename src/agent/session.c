@@ -4,6 +4,7 @@
 #include "agent/heap/heap.h"
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
+#include "agent/python/python.h"
 #include "agent/rights/rights.h"
 #include "agent/sampling/perf_request.h"
 #include "agent/sampling/timer.h"
@@ -196,14 +197,16 @@ void agent_join(struct shared_header *header, const struct session_name *session
         threads_initialize();
     }
 
-    const struct link *link = link_to(header, (struct link){
-                                                  .heap_on = header->heap_on,
-                                                  .wants_timers = header->timers_on,
-                                                  .gpu = header->gpu,
-                                                  .fixed_heap_rate = header->fixed_heap_rate,
-                                                  .timer_period = header->timer_period,
-                                                  .kernel_tick = header->kernel_tick,
-                                              });
+    const struct link *link =
+        link_to(header, (struct link){
+                            .heap_on = header->heap_on,
+                            .wants_timers = header->timers_on ||
+                                            (header->timers_for_python && python_is_known()),
+                            .gpu = header->gpu,
+                            .fixed_heap_rate = header->fixed_heap_rate,
+                            .timer_period = header->timer_period,
+                            .kernel_tick = header->kernel_tick,
+                        });
 
     agent.session = *session;
     agent.session.forbidden = forbidden_calls;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "profile/code_kind.h"
 #include "profile/hot_functions.h"
 
 enum { FEWEST_USEFUL_SAMPLES = 30 };
@@ -192,6 +193,21 @@ static void diagnose_stacks(struct run *run, const struct profile *cpu)
              reason ? reason : "before their root");
 }
 
+static bool has_python_frames(const struct profile *profile)
+{
+    ARRAY_EACH (function, profile->functions)
+        if (is_python_file(profile_text(profile, function->file), ""))
+            return true;
+    return false;
+}
+
+/* Nobody is asked to rebuild a library that was installed. Below Python its names hardly matter. */
+static bool wants_better_names(const struct run_module *module, const struct profile *cpu)
+{
+    return module->quality == MODULE_UNREADABLE || !is_installed_library(module->path) ||
+           (module->quality == MODULE_STRIPPED && !has_python_frames(cpu));
+}
+
 static void diagnose_names(struct run *run, const struct profile *cpu)
 {
     const int64_t total = profile_total(cpu, TIME_COLUMN);
@@ -200,6 +216,7 @@ static void diagnose_names(struct run *run, const struct profile *cpu)
     ARRAY_EACH (module, run->modules)
         if (module->quality >= 0 && module->quality < MODULE_HAS_DEBUG_DATA &&
             *module->path != '[' && module->self_time > total / 10 &&
+            wants_better_names(module, cpu) &&
             (!worst[module->quality] || module->self_time > worst[module->quality]->self_time))
             worst[module->quality] = module;
     if (worst[MODULE_UNREADABLE])
@@ -219,8 +236,11 @@ static void diagnose_names(struct run *run, const struct profile *cpu)
                  path_last_part(worst[MODULE_HAS_SYMBOLS]->path));
 }
 
-static void diagnose_tracing(struct run *run)
+/* For Python it is no last resort under `vigil attach`, but the only way. */
+static void diagnose_tracing(struct run *run, const struct profile *cpu)
 {
+    if (run->facts.mode == STARTED_BY_ATTACH && cpu && has_python_frames(cpu))
+        return;
     ARRAY_EACH (process, run->processes)
         if (process->engines & 1U << ENGINE_PTRACE) {
             run_warn(run,
@@ -298,7 +318,7 @@ void diagnose(struct run *run)
         diagnose_stacks(run, cpu);
         diagnose_names(run, cpu);
     }
-    diagnose_tracing(run);
+    diagnose_tracing(run, cpu);
     EACH_KIND (kind)
         if (is_event_kind(kind) && run->profiles[kind])
             diagnose_event(run, profile_kinds[kind].name, run->profiles[kind]);

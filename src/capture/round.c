@@ -99,8 +99,10 @@ void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t
             first = next[i] < next[first] ? i : first;
         if (next[first] > now)
             break;
+        runtimes_set_moment(next[first]);
         next[first] = sources[first](&pass, MAX(next[first], 1));
     }
+    runtimes_set_moment(0);
     if (capture->channel)
         channel_tend(capture, now);
 }

@@ -1,4 +1,5 @@
 /* vigil list: a function's source, with each line's cost beside it. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text/escape.h"
@@ -9,7 +10,6 @@
 #include "profile/hotspots.h"
 #include "report/source.h"
 #include "report/text/terminal.h"
-#include "base/clock.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -145,7 +145,8 @@ static void print_file(struct listing *listing, const struct hotspot *rows, size
 static void explain_generated(struct listing *listing, const struct hotspot *function,
                               uint32_t start)
 {
-    buffer_add_text(&listing->out, "  It is generated code, whose compiler gives names but no lines.");
+    buffer_add_text(&listing->out,
+                    "  It is generated code, whose compiler gives names but no lines.");
     if (function->file) {
         buffer_add_text(&listing->out, " It begins at ");
         text_add_terminal(&listing->out, profile_text(listing->input.profile, function->file));

@@ -14,8 +14,23 @@ enum code_kind {
 /* `file` is the function's source and `module` the path of its binary. Either may be "". */
 enum code_kind code_kind_of(const char *function, const char *file, const char *module);
 enum code_kind frame_code_kind(const struct profile *profile, const struct frame *frame);
-/* For each of the profile's strings, whether it names a function of the user's own. The caller
- * frees it. */
+
+/* Whoever writes Python asks about their own lines. So a package's code counts for the script that
+ * called it, and an installed native library's for either. */
+enum standing { STANDING_NONE, STANDING_LIBRARY, STANDING_PACKAGE, STANDING_SCRIPT };
+
+enum standing standing_of(const char *function, const char *file, const char *module);
+enum standing frame_standing(const struct profile *profile, const struct frame *frame);
+bool is_python_file(const char *file, const char *module);
+bool is_installed_library(const char *module);
+
+static inline bool answers_for(enum standing caller, enum standing callee)
+{
+    return callee != STANDING_NONE && caller > callee;
+}
+
+/* For each of the profile's strings, whether it names a function of the user's own, and not one
+ * that a caller mostly answers for. The caller frees it. */
 bool *own_function_names(const struct profile *profile);
 /* The frame that answers for a stack: the innermost of the user's own, or else the leaf. */
 size_t frames_owner(const frame_list *frames, const bool *is_own);

@@ -199,7 +199,7 @@ static void map_after(struct address_space *space, const struct code_mapping *ma
             space->runtimes[i] = added;
     renew_version(space);
     if (!module && (!mapping->path || strcmp(mapping->path, "[stack]") != 0))
-        space->modules->has_jit = space->source.has_jit = true;
+        space->source.has_jit = true;
 }
 
 void address_space_map(struct address_space *space, const struct code_mapping *mapping)

@@ -41,7 +41,6 @@ struct module_set {
 
     struct debuginfod *debuginfod; /* the naming thread's */
     atomic_bool hurry;
-    atomic_bool has_jit; /* Some process has generated code. */
 };
 
 /* NULL if the mapping holds JIT code. */

@@ -23,7 +23,7 @@ struct module_names {
     struct dwarf_index *index;
     struct symbol_table symbols;
     range_list extents;
-    bool met_python, loaded, has_extents;
+    bool loaded, has_extents;
     enum name_quality quality;
     char *problem;
     struct arena strings; /* of the last answer */
@@ -238,38 +238,14 @@ static bool name_stub(struct module *module, uint64_t address, struct source_fra
     return false;
 }
 
-static bool proc_file_has(pid_t pid, const char *name, const char *words, size_t size)
-{
-    char *path = xasprintf("/proc/%d/%s", pid, name);
-    struct buffer text = {0};
-    const bool found = file_read(path, 1 << 16, &text, NULL) && text.size &&
-                       memmem(text.bytes, text.size, words, size);
-
-    buffer_free(&text);
-    free(path);
-    return found;
-}
-
-#define HAS_WORDS(pid, name, words) proc_file_has(pid, name, words, sizeof(words) - 1)
-
-static bool python_writes_map(pid_t pid)
-{
-    return HAS_WORDS(pid, "cmdline", "-X\0perf") || HAS_WORDS(pid, "cmdline", "-Xperf") ||
-           HAS_WORDS(pid, "environ", "PYTHONPERFSUPPORT=1");
-}
-
-/* Python's own functions appear only as calls to its interpreter, unless it is told otherwise. */
+/* Its runtime knows one that exports its symbols. */
 static void advise_on_python(struct module *module, const char *function)
 {
-    struct module_names *state = module->names;
-
-    if (state->met_python || strcmp(function, "_PyEval_EvalFrameDefault") != 0)
-        return;
-    state->met_python = true;
-    if (image_export(module->image, "PyUnstable_WritePerfMapEntry") &&
-        !python_writes_map(module->first_pid) && !module->set->has_jit)
-        note_problem(state, xstrdup("Python functions are not shown, only the interpreter's: run "
-                                    "python with -X perf, or set PYTHONPERFSUPPORT=1"));
+    if (!module->runtime && strcmp(function, "_PyEval_EvalFrameDefault") == 0)
+        note_problem(module->names,
+                     xasprintf("%s has Python in it but does not export its symbols, so Python's "
+                               "frames are not shown: link it with -rdynamic",
+                               module->identity.path));
 }
 
 static void name_by_dwarf(struct module *module, uint64_t address, struct names *names)

@@ -41,6 +41,7 @@ enum message_type {
     MESSAGE_HEAP_LEVEL,
     MESSAGE_WAKE,      /* wire/watches.h says when */
     MESSAGE_ARGUMENTS, /* They follow, each with its NUL. */
+    MESSAGE_RUNTIME,   /* The tail is for the process's runtime, as in wire/python/chain.h. */
 };
 
 struct message {

@@ -224,7 +224,7 @@ RUNTIMES = [
         "^zend_execute$",
         least_complete=GENERATED_CODE,
     ),
-    Program("python", "python3 $IN/words.py $IN/words.txt", "^_PyEval_EvalFrame", is_quick=True),
+    Program("python", "python3 $IN/words.py $IN/words.txt", "^<module>$", is_quick=True),
     Program(
         "ruby",
         "ruby -e 'puts Thread.new { ARGF.read.split.tally.sort.inspect }.value' $IN/words.txt",

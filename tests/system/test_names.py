@@ -72,20 +72,3 @@ def test_names_that_come_at_exit_are_used_but_not_for_earlier_code(mode):
     assert profile.total("second_work", "jit second") == pytest.approx(200 * MS, rel=0.2)
     assert profile.total("first_work", "jit second") == 0
     assert "no names" not in result.warnings
-
-
-def newer_python():
-    for python in filter(None, (shutil.which(f"python3.{minor}") for minor in range(12, 20))):
-        found = run(python, "-c", "import sys; print(sys.executable)", status=None)
-        if found.status == 0:  # A version manager's shim may have nothing behind it.
-            return found.out.strip()
-    return pytest.skip("Python 3.12 or later is not installed")
-
-
-def test_python_is_told_its_flag_and_then_named():
-    python, script = newer_python(), WORKLOADS / "interpreted.py"
-    assert "-X perf" in record(python, script, options="--cpu").warnings
-    result = record(python, "-X", "perf", script, options="--cpu")
-    assert "-X perf" not in result.warnings
-    names = [f"py::{function}:{script}" for function in ("spin", "outer")]
-    assert result.profile().total(*names, "__libc_start_main") == pytest.approx(300 * MS, rel=0.2)

@@ -61,12 +61,28 @@ static void look_alikes_are_the_users_own(void **state)
     expect(CODE_OWN, "get", "/usr/lib/python3/dist-packages/requests/api.py", "");
 }
 
+static void python_code_answers_for_what_it_calls(void **state)
+{
+    const enum standing library = standing_of("deflate", "", "/usr/lib/libz.so.1");
+    const enum standing package = standing_of("sort", "/v/lib/python3.9/site-packages/n.py", "");
+    const enum standing script = standing_of("__init__", "/home/me/tool", "");
+
+    (void)state;
+    assert_true(answers_for(package, library) && answers_for(script, package));
+    assert_false(answers_for(package, script) || answers_for(package, package));
+    assert_false(answers_for(script, standing_of("mine", "mine.c", "/home/me/mine.so")));
+    assert_false(answers_for(standing_of("main", "app.c", "/home/me/app"), library));
+    assert_false(answers_for(standing_of("<module>", "/v/bin/pytest", ""), package));
+    expect(CODE_SYSTEM, "scan_once", "", "/v/lib/python3.9/lib-dynload/_json.so");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wrappers_are_known_by_their_form),
         cmocka_unit_test(standard_libraries_are_system_code),
         cmocka_unit_test(look_alikes_are_the_users_own),
+        cmocka_unit_test(python_code_answers_for_what_it_calls),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 /* Files that vanish, change, lie elsewhere or are not what they claim to be; and JIT maps. */
-#include "traced.h"
-#include "runtime/runtime.h"
 #include "base/clock.h"
+#include "runtime/runtime.h"
+#include "traced.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

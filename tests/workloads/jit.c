@@ -1,7 +1,7 @@
-/* jit [late|dump]: burns 200 ms under each of two generated functions, which lie at the same address
- * one after the other. Each is announced at once in /tmp/perf-PID.map. With `late` that is written
- * at exit, and has only the second. With `dump` both go in a jitdump file, which is flushed at exit.
- * It prints the file's path. */
+/* jit [late|dump]: burns 200 ms under each of two generated functions, which lie at the same
+ * address one after the other. Each is announced at once in /tmp/perf-PID.map. With `late` that is
+ * written at exit, and has only the second. With `dump` both go in a jitdump file, which is flushed
+ * at exit. It prints the file's path. */
 #include "burn.h"
 
 #include <stdint.h>
@@ -28,9 +28,9 @@ static void announce(FILE *file, void *page, const char *name)
     clock_gettime(CLOCK_MONOTONIC, &now);
 
     const uint64_t size = 7 * sizeof size + strlen(name) + 1 + CODE_SIZE;
-    const uint64_t load[7] = {size << 32,      now.tv_sec * 1000 * MS + now.tv_nsec,
-                              0,               (uintptr_t)page,
-                              (uintptr_t)page, CODE_SIZE};
+    const uint64_t load[7] = {
+        size << 32, now.tv_sec * 1000 * MS + now.tv_nsec, 0, (uintptr_t)page, (uintptr_t)page,
+        CODE_SIZE};
 
     if (mode == DUMP) {
         fwrite(load, sizeof load, 1, file);

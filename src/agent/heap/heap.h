@@ -111,6 +111,9 @@ void *heap_count_slowly(void *block, size_t size);
 sample_note heap_release_slowly(void *block);
 /* For a block that is live after all. */
 void heap_undo_release(void *block, sample_note note);
+/* For a runtime's own pool, which knows the room that each of its blocks takes. */
+void heap_count_pooled(void *block, size_t size, size_t room);
+void heap_release_pooled(void *block, size_t room);
 void heap_prepare(const struct link *link);
 enum allocator_sight heap_allocator_sight(void);
 

@@ -1,6 +1,7 @@
 /* The program's own anonymous mappings: private pools, arenas and garbage-collected heaps. */
 #include "agent/heap/heap.h"
 #include "agent/loader/real.h"
+#include "agent/python/python.h"
 #include "agent/stack.h"
 
 #include <stdarg.h>
@@ -40,7 +41,7 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd,
     void *mapped = REAL(mmap)(address, size, protection, flags, fd, offset);
 
     if (mapped == MAP_FAILED || !heap_is_on() || is_allocator_code(__builtin_return_address(0)) ||
-        !thread_has_storage())
+        !thread_has_storage() || python_is_mapping)
         return mapped;
     if ((flags & MAP_ANONYMOUS) && size >= SMALLEST_REPORTED)
         send_map(mapped, size, NULL, 0);

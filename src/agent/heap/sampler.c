@@ -63,7 +63,13 @@ static void leave(void)
         heap_release_slot();
 }
 
-__attribute__((noinline)) static void count(void *block, size_t size)
+/* `pooled_room` is 0 for a block of malloc's, whose allocator is asked. */
+static size_t room_in(void *block, size_t pooled_room)
+{
+    return pooled_room ? pooled_room : room_of(block);
+}
+
+__attribute__((noinline)) static void count(void *block, size_t size, size_t pooled_room)
 {
     const struct link *link = agent_link();
     KEEP_ERRNO();
@@ -73,7 +79,7 @@ __attribute__((noinline)) static void count(void *block, size_t size)
     if (!slot)
         return;
 
-    const size_t room = rate == 1 ? size : room_of(block);
+    const size_t room = rate == 1 ? size : room_in(block, pooled_room);
     const bool is_due = size >= slot->countdown;
     const bool is_sample =
         is_due &&
@@ -98,16 +104,16 @@ __attribute__((noinline)) static void count(void *block, size_t size)
 void *heap_count_slowly(void *block, size_t size)
 {
     if (block && heap_is_on())
-        count(block, size);
+        count(block, size, 0);
     else if (block && allocator.uncounted < HEAP_UNMEASURED)
         allocator.uncounted += size;
     return block;
 }
 
 static void send_release(const struct link *link, enum message_type type, void *block,
-                         sample_note note)
+                         sample_note note, size_t pooled_room)
 {
-    const uint64_t rate = rate_in(link, note), room = rate == 1 ? 0 : room_of(block);
+    const uint64_t rate = rate_in(link, note), room = rate == 1 ? 0 : room_in(block, pooled_room);
     const uint64_t spare = note >> RATE_BITS;
     struct outgoing outgoing;
     struct release_message *message =
@@ -123,7 +129,7 @@ static void send_release(const struct link *link, enum message_type type, void *
 }
 
 /* In exact mode every block is a sample, and there is no set. */
-sample_note heap_release_slowly(void *block)
+static sample_note release(void *block, size_t pooled_room)
 {
     const struct link *link = agent_link();
 
@@ -137,12 +143,37 @@ sample_note heap_release_slowly(void *block)
 
     if (note && link) {
         heap_report(false);
-        send_release(link, MESSAGE_FREE, block, note);
+        send_release(link, MESSAGE_FREE, block, note, pooled_room);
     } else if (slot) {
-        slot_lose(slot, room_of(block));
+        slot_lose(slot, room_in(block, pooled_room));
     }
     leave();
     return note;
+}
+
+sample_note heap_release_slowly(void *block)
+{
+    return release(block, 0);
+}
+
+void heap_count_pooled(void *block, size_t size, size_t room)
+{
+    struct thread_slot *slot = this_thread.slot;
+
+    if (LIKELY(size < slot->countdown)) {
+        slot_count(slot, size);
+        slot_gain(slot, room);
+    } else if (heap_is_on()) {
+        count(block, size, room);
+    }
+}
+
+void heap_release_pooled(void *block, size_t room)
+{
+    if (is_plainly_no_sample(this_thread.slot, block))
+        slot_lose(this_thread.slot, room);
+    else
+        release(block, room);
 }
 
 void heap_undo_release(void *block, sample_note note)
@@ -155,7 +186,7 @@ void heap_undo_release(void *block, sample_note note)
         slot->departed--;
         slot_gain(slot, room_of(block));
     } else if (note && link && (link->fixed_heap_rate == 1 || sampled_blocks_add(block, note))) {
-        send_release(link, MESSAGE_UNDO_FREE, block, note);
+        send_release(link, MESSAGE_UNDO_FREE, block, note, 0);
     }
     leave();
 }

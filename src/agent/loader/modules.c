@@ -9,6 +9,7 @@
 #include "agent/heap/own_calls.h"
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
+#include "agent/python/python.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -170,6 +171,8 @@ void modules_send(bool all)
     if (added)
         real.dl_iterate_phdr(send_module,
                              &(struct walk){.skip = added < now.count ? now.count - added : 0});
+    if (added)
+        python_find(all);
 }
 
 static int survey_module(struct dl_phdr_info *module, size_t size, void *context)

@@ -183,6 +183,7 @@ static void group_threads(const struct run *run, struct waits *waits, size_t *pl
         add_thread(run, waits, &alone, thread);
         waits->running += alone.states[STATE_RUNNING];
         waits->runnable += alone.states[STATE_RUNNABLE];
+        waits->gil += alone.states[STATE_GIL];
         if (!alone.total)
             continue;
         if (has_main_task ? is_main_task(run, thread)
@@ -222,6 +223,10 @@ struct top_wait wait_describe(const struct profile *profile, const struct sample
             text_ends_with(profile_text(profile, frames->items[0].name),
                            profile_text(profile, frames->items[caller].name))))
         caller++;
+    for (size_t outer = caller + 1; outer < frames->count; outer++)
+        if (answers_for(frame_standing(profile, &frames->items[outer]),
+                        frame_standing(profile, &frames->items[caller])))
+            caller = outer;
     caller = caller < frames->count ? caller : 1;
     for (size_t i = 0; i < WAIT_CHAIN && caller - 1 + i < frames->count; i++)
         wait.chain[i] = profile_text(profile, frames->items[caller - 1 + i].name);

@@ -49,7 +49,7 @@ struct waits {
     const char *main_program; /* where most of its time went, if an exec led there; else NULL */
     ARRAY(struct thread_group) others; /* the busiest first */
     struct thread_facts *threads;      /* for each of the run's */
-    int64_t running, runnable;         /* of all threads */
+    int64_t running, runnable, gil;    /* of all threads */
     /* Whether they waited for a CPU for most of their time, and then whose fault that was. */
     enum { CPUS_SUFFICED, CPUS_TAKEN_BY_OTHERS, CPUS_TOO_FEW } cpus;
     struct arena titles;

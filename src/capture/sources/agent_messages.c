@@ -54,6 +54,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_UNMAP] = sizeof(struct release_message),
     [MESSAGE_PHASE] = sizeof(struct phase_message),
     [MESSAGE_LABEL] = sizeof(struct label_message),
+    [MESSAGE_RUNTIME] = sizeof(struct message),
     [MESSAGE_STOP] = sizeof(struct message),
     [MESSAGE_STOP_AT_EXIT] = sizeof(struct message),
     [MESSAGE_CONFINEMENT] = sizeof(struct confinement_message),
@@ -338,6 +339,9 @@ static bool handle_for_thread(struct capture *capture, struct process *process,
                on_thread(capture, thread, &message->thread, time);
     case MESSAGE_PERF_REQUEST:
         engines_provide_perf(capture, thread, &message->perf_request, time);
+        return true;
+    case MESSAGE_RUNTIME:
+        runtimes_hear(capture, thread, tail, message->head.tail);
         return true;
     case MESSAGE_LABEL:
         return on_label(capture, thread, &message->label, tail);

@@ -5,6 +5,7 @@
 #include "capture/sources/channel.h"
 #include "capture/sources/counters.h"
 #include "capture/sources/perf/perf.h"
+#include "capture/sources/ptrace/permission.h"
 #include "capture/stacks/stacks.h"
 #include "wire/preload.h"
 
@@ -112,6 +113,8 @@ bool engines_start(struct capture *capture, const char *program, struct error *e
         return FAIL(
             error,
             "the timer engine needs the agent, which cannot be loaded here; leave out --engine");
+    if (may_use_timers(capture))
+        channel_start_timers_for_python(capture->channel);
     if (are_timers_first || (!capture->perf && may_use_timers(capture))) {
         channel_start_timers(capture->channel);
         channel_offer_perf(capture->channel,
@@ -151,7 +154,7 @@ static void follow_process(struct capture *capture, struct process *process)
 void engines_leave_to_timers(struct capture *capture, struct process *process)
 {
     ARRAY_EACH (thread, process->threads)
-        (*thread)->is_traced = (*thread)->is_left_to_perf = false;
+        (*thread)->is_traced = (*thread)->is_left_to_perf = (*thread)->is_left_to_ptrace = false;
     if (process->has_perf && perf_leave_alone(capture->perf, process->pid))
         process->has_perf = false;
 }
@@ -259,11 +262,34 @@ static bool hand_to_perf(struct capture *capture, struct thread *thread)
     return true;
 }
 
+/* By the time that a sample of perf's is read, an interpreter's frames have moved on. */
+static void leave_interpreter_to_ptrace(struct capture *capture, struct thread *thread)
+{
+    struct process *process = thread->process;
+
+    if (!process->has_perf || process->has_timers || process->tracing.is_left_alone ||
+        !runtimes_interpret(capture, process))
+        return;
+
+    const char *obstacle =
+        may_use(capture, ENGINE_PTRACE) ? ptrace_find_obstacle(thread) : "--engine rules it out";
+
+    if ((process->tracing.is_left_alone = obstacle))
+        capture_warn(capture, "interpreter under perf",
+                     "The CPU samples of %s have no Python frames, which perf cannot take. Timers "
+                     "can, under `vigil run`. So could ptrace, but %s.",
+                     process->name, obstacle);
+    thread->is_traced = thread->is_left_to_ptrace = !obstacle;
+    thread->run_when_traced = MAX(thread->run_when_traced, thread->cpu_accounted);
+}
+
 void engines_watch(struct capture *capture, struct thread *thread)
 {
     const struct process *process = thread->process;
     const bool is_served = process->has_perf || process->has_timers;
 
+    if (!thread->is_traced && may_use(capture, ENGINE_PERF))
+        leave_interpreter_to_ptrace(capture, thread);
     if (thread->is_traced || !capture_wants(capture, PROFILE_CPU | PROFILE_WALL) ||
         (is_served ? !is_silent(capture, thread) : may_yet_get_timers(capture, thread)) ||
         hand_to_perf(capture, thread))

@@ -23,7 +23,7 @@ static bool is_hidden(struct capture *capture, struct process *process, uint32_t
     return type != MESSAGE_CPU && address >= process->agent_start && address < process->agent_end;
 }
 
-static int64_t unwind_message(struct capture *capture, struct process *process,
+static int64_t unwind_message(struct capture *capture, struct thread *thread,
                               const struct stack_message *message, const void *tail,
                               size_t tail_size)
 {
@@ -40,13 +40,16 @@ static int64_t unwind_message(struct capture *capture, struct process *process,
                                     chain_count,
                                     .may_extend = !message->shadow.sequence,
                                     .outer = outer.size ? &outer : NULL};
+    struct process *process = thread->process;
     struct registers registers;
     size_t skip = 0;
 
     memcpy(registers.value, message->registers, sizeof registers.value);
     registers.known = message->known_registers;
 
-    const struct unwound *unwound = stacks_unwind(capture->stacks, process, &registers, &copy);
+    const struct unwound *unwound = runtimes_merge(
+        capture, thread, message->head.type == MESSAGE_CPU ? MOMENT_OF_TIMER : MOMENT_OF_CALL,
+        stacks_unwind(capture->stacks, process, &registers, &copy));
 
     while (skip < unwound->count &&
            is_hidden(capture, process, message->head.type, unwound->frames[skip].position))
@@ -98,17 +101,19 @@ static int64_t unwind_shadow(struct capture *capture, struct thread *thread,
                              const struct stack_message *message)
 {
     const uint32_t depth = message->shadow.depth;
+    const int64_t stack = unwind_message(capture, thread, message,
+                                         thread->shadow->bytes + MESSAGE_MAX_STACK - depth, depth);
 
-    return thread->shadow->stack =
-               unwind_message(capture, thread->process, message,
-                              thread->shadow->bytes + MESSAGE_MAX_STACK - depth, depth);
+    /* An interpreter's frames change while the native ones stay the same. */
+    thread->shadow->stack = runtimes_interpret(capture, thread->process) ? 0 : stack;
+    return stack;
 }
 
 int64_t message_stack(struct capture *capture, struct thread *thread,
                       const struct stack_message *message, const void *tail)
 {
     if (!message->shadow.sequence || message->head.type == MESSAGE_CPU)
-        return unwind_message(capture, thread->process, message, tail, message->head.tail);
+        return unwind_message(capture, thread, message, tail, message->head.tail);
 
     const struct stack_origin origin = {message->registers[REGISTER_PC],
                                         message->registers[REGISTER_FP], message->stack_address,

@@ -218,7 +218,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     tell(capture, THREAD_EXECUTES, process, survivor, time);
     thread_files_close(survivor);
     survivor->accounted_at_sample = survivor->drawn_hit.among = 0;
-    survivor->is_left_to_perf = false;
+    survivor->is_left_to_perf = survivor->is_left_to_ptrace = false;
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
     tell(capture, CODE_ENDS, process, NULL, time);
     /* The moment between a fork and its exec is not worth an image of its own. */

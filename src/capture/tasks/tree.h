@@ -39,7 +39,7 @@ struct thread {
     /* For noticing an engine that delivers nothing. */
     int64_t run_at_sample, user_when_suspected;
     uint64_t perf_branch; /* whose samples count */
-    bool is_left_to_perf, is_traced, is_being_stopped;
+    bool is_left_to_perf, is_left_to_ptrace, is_traced, is_being_stopped;
     int64_t run_when_traced;
 
     struct thread_wall *wall;
@@ -63,7 +63,7 @@ struct process {
     struct {
         int64_t harmless_filters; /* as its agent or an ancestor's found them */
         uint64_t size_seen; /* of its address space, when that was last searched for a queue */
-        bool has_queue;
+        bool has_queue, is_left_alone;
         int64_t untouched_until; /* on its first thread's CPU clock */
     } tracing;
 

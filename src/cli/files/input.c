@@ -1,5 +1,6 @@
 #include "cli/files/input.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/text/escape.h"
@@ -15,7 +16,6 @@
 #include "recording/kinds.h"
 #include "report/own_files.h"
 #include "report/svg/picture.h"
-#include "base/clock.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -26,7 +26,6 @@ struct symbolizer {
     enum binary_state *states; /* by mapping */
 };
 
-
 static void parse_build_id(const char *hex, struct code_mapping *code)
 {
     const size_t digits = strlen(hex);

@@ -12,5 +12,4 @@
 void symbolize(struct profile *profile, int64_t written_at, const char *binary,
                struct file_notes *notes);
 
-
 #endif

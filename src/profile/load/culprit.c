@@ -34,11 +34,30 @@ static bool consider(struct culprit *best, struct culprit *fallback, struct culp
     return true;
 }
 
+/* The part of the stack from the Python frame that answers for it; or else all of it. */
+static struct stack_walk leave_to_caller(struct loader *loader, int64_t stack)
+{
+    struct stack_walk found = {stack}, before = found;
+    enum standing callee = STANDING_NONE;
+
+    for (struct stack_walk walk = found; catalog_next_function(loader, &walk); before = walk) {
+        const enum standing standing = standing_of(walk.function, walk.file, walk.module);
+
+        if (answers_for(standing, callee))
+            found = before;
+        callee = MAX(callee, standing);
+        if (!callee && code_kind_of(walk.function, walk.file, walk.module) == CODE_OWN)
+            break;
+    }
+    return found;
+}
+
 struct culprit culprit_of(struct loader *loader, int64_t stack)
 {
     struct culprit best = {0}, fallback = {0};
 
-    for (struct stack_walk walk = {stack}; catalog_next_function(loader, &walk);)
+    for (struct stack_walk walk = leave_to_caller(loader, stack);
+         catalog_next_function(loader, &walk);)
         if (!consider(&best, &fallback, (struct culprit){walk.function, "", walk.file, walk.line},
                       walk.module))
             return best;

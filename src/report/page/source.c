@@ -54,7 +54,6 @@ static void find_files(const struct page_stacks *stacks, file_list *files)
     map_free(&indexes);
 }
 
-
 /* Installed files have the times of their packages, which say nothing of each other. */
 static bool is_newer_than_binary(const struct source *source, const char *binary)
 {

@@ -123,6 +123,13 @@ void screen_add_wall(struct screen *screen)
     add_others(screen, waits);
     add_idle(screen, &waits->idle);
     add_idle(screen, &waits->idle_tasks);
+    if (waits->gil > waits->running / SMALLEST_PART)
+        screen_say(screen, "", "",
+                   "threads waited %s for Python's GIL: %s of the time in which they had work",
+                   format_duration(waits->gil).text,
+                   format_percent((double)waits->gil,
+                                  (double)(waits->gil + waits->running + waits->runnable))
+                       .text);
     if (waits->cpus != CPUS_SUFFICED)
         screen_say(screen, "", "", "%s: threads ran for %s, and waited %s for a CPU",
                    waits->cpus == CPUS_TOO_FEW ? "the run itself kept the machine busy"

@@ -15,9 +15,9 @@ static const struct page_link *link_at(const struct announcements *all, uint64_t
     return number ? &all->links.items[number - 1] : NULL;
 }
 
-#define EACH_LINK(link, page)                                                     \
-    for (const struct page_link * (link) = link_at(all, map_get(&all->pages, page)); \
-         (link); (link) = link_at(all, (link)->older))
+#define EACH_LINK(link, page)                                                               \
+    for (const struct page_link *(link) = link_at(all, map_get(&all->pages, page)); (link); \
+         (link) = link_at(all, (link)->older))
 
 static const struct announcement *newest_overlap(const struct announcements *all,
                                                  const struct announcement *added)
@@ -25,7 +25,7 @@ static const struct announcement *newest_overlap(const struct announcements *all
     const uint64_t end = added->start + added->size;
 
     for (uint64_t page = added->start >> PAGE_BITS; page <= (end - 1) >> PAGE_BITS; page++)
-        EACH_LINK(link, page) {
+        EACH_LINK (link, page) {
             const struct announcement *old = link->announcement;
 
             if (old->start < end && added->start < old->start + old->size)
@@ -72,7 +72,7 @@ void announcements_add(struct announcements *all, struct announcement added)
 void announcements_at(const struct announcements *all, uint64_t address, holder_list *holders)
 {
     holders->count = 0;
-    EACH_LINK(link, address >> PAGE_BITS)
+    EACH_LINK (link, address >> PAGE_BITS)
         if (address - link->announcement->start < link->announcement->size)
             ARRAY_PUSH(*holders, link->announcement);
     for (size_t low = 0, high = holders->count; low + 1 < high--; low++) {

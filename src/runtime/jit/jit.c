@@ -109,8 +109,8 @@ static void settle(struct jit *jit, struct watch *watch)
         return;
     look_again(jit, watch);
 
-    ptrdiff_t index = holder_during(holders, watch->first_seen,
-                                    watch->changed_by ? watch->last_same : INT64_MAX);
+    ptrdiff_t index =
+        holder_during(holders, watch->first_seen, watch->changed_by ? watch->last_same : INT64_MAX);
 
     /* A map that came late, with as many functions as were seen there, has them in order. */
     if (index < 0 && holders->count > 1 &&
@@ -156,8 +156,8 @@ static uint64_t count_reuses(void *code)
         jit->next_watch = MAX(duty_due(now, began, WATCH_DUTY), now + POLL_PERIOD);
     }
 
-    const uint64_t reuses =
-        jit->failed_watches << 32 | announcements_changes_by(&jit->announcements, runtimes_moment());
+    const uint64_t reuses = jit->failed_watches << 32 |
+                            announcements_changes_by(&jit->announcements, runtimes_moment());
 
     pthread_mutex_unlock(&jit->lock);
     return reuses;
@@ -171,7 +171,8 @@ static uint64_t watched_place(struct jit *jit, uint64_t address, int64_t time)
 
     if (last && (!last->changed_by || time <= last->last_same))
         return place_at(address, FIRST_WATCH + count - 1);
-    if ((last && time < last->changed_by) || count == UNCERTAIN || jit->watches.count == MOST_WATCHES)
+    if ((last && time < last->changed_by) || count == UNCERTAIN ||
+        jit->watches.count == MOST_WATCHES)
         return place_at(address, UNCERTAIN);
     ARRAY_PUSH(jit->unsettled, (uint32_t)jit->watches.count);
     ARRAY_PUSH(jit->watches,
@@ -195,9 +196,9 @@ static uint64_t place_of(void *code, uint64_t address)
     announcements_at(&jit->announcements, address, &jit->holders);
 
     const ptrdiff_t index = holder_during(&jit->holders, time, time);
-    const uint64_t place =
-        jit->holders.count ? place_at(address, index >= 0 ? MIN(index, UNCERTAIN) : UNCERTAIN)
-                           : watched_place(jit, address, time);
+    const uint64_t place = jit->holders.count
+                               ? place_at(address, index >= 0 ? MIN(index, UNCERTAIN) : UNCERTAIN)
+                               : watched_place(jit, address, time);
 
     pthread_mutex_unlock(&jit->lock);
     return place;
@@ -239,9 +240,9 @@ static bool may_be_named_later(void *code, uint64_t place)
     return result;
 }
 
-static const char *find_problem(const struct jit *jit)
+static const char *find_problem(const struct jit *jit, bool is_named)
 {
-    if (jit->announcements.links.count)
+    if (is_named || jit->announcements.links.count)
         return jit->advice.with_names;
     return jit->file.is_foreign
                ? "its /tmp/perf-PID.map belongs to another user and was ignored: remove it"
@@ -269,7 +270,7 @@ static bool find_names(void *code, uint64_t place, struct names *names)
     names->named = name;
     names->is_provisional = !name && is_pending(jit, place);
     names->quality = name || jit->announcements.links.count ? NAMES_SYMBOLS : NAMES_EXPORTED;
-    names->problem = name ? jit->advice.with_names : names->is_provisional ? NULL : find_problem(jit);
+    names->problem = name || (watch && !names->is_provisional) ? find_problem(jit, name) : NULL;
     arena_free(&jit->strings);
     /* Where its functions start is unknown, so all unnamed code is one. */
     names->frames[0] = spelling_parse(name ? name : "[anon]+0x0", &jit->strings);

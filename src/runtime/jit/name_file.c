@@ -48,8 +48,8 @@ void name_file_begin(struct name_file *file, pid_t pid)
     char text[STATUS_SIZE];
     const char *at;
 
-    *file = (struct name_file){pid, pid, geteuid(), clock_read(CLOCK_REALTIME) - 10 * SECOND,
-                               .fd = -1};
+    *file =
+        (struct name_file){pid, pid, geteuid(), clock_read(CLOCK_REALTIME) - 10 * SECOND, .fd = -1};
     if (proc_read(text, sizeof text, "/proc/%d/status", pid)) {
         if ((at = strstr(text, "\nUid:")) && (at = strchr(at + 6, '\t')))
             file->owner = (uid_t)strtoul(at, NULL, 10);

@@ -123,7 +123,7 @@ static bool is_chosen(const struct perf *perf, struct thread *thread, const stru
 {
     if (!branch_with_id(perf, thread->perf_branch))
         thread->perf_branch = branch->first_id;
-    return thread->perf_branch == branch->first_id &&
+    return thread->perf_branch == branch->first_id && !thread->is_left_to_ptrace &&
            (!thread->process->has_timers || thread->is_left_to_perf);
 }
 

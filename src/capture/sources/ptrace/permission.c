@@ -3,6 +3,7 @@
 #include "wire/system/lines.h"
 #include "wire/system/rights.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -94,6 +95,29 @@ static const char *find_objection(struct thread *thread, const struct task_stat 
     return NULL;
 }
 
+static bool is_kernel_trusted(void)
+{
+    if (kernel == UNTRIED)
+        kernel = try_on_scratch_child() ? TRUSTED : DISTRUSTED;
+    return kernel == TRUSTED;
+}
+
+const char *ptrace_find_obstacle(struct thread *thread)
+{
+    const pid_t pid = thread->process->pid;
+    struct task_stat stat;
+
+    if (!proc_stat(pid, thread->tid, &stat))
+        return NULL;
+    /* The kernel allows both by one rule, and nothing lies at this address. */
+    if (!is_kernel_trusted() ||
+        (process_read_memory(thread->tid, 0, &(char){0}, 1) < 0 && errno == EPERM))
+        return "this host refuses it; see `vigil doctor`";
+    if (proc_status_field(pid, thread->tid, "TracerPid") > 0)
+        return "a debugger has it";
+    return find_objection(thread, &stat);
+}
+
 bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struct task_stat *stat)
 {
     const bool is_forced = capture->options.engine == ENGINE_PTRACE;
@@ -103,9 +127,7 @@ bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struc
     if (stat->is_kernel_worker || (is_young && !is_forced) ||
         thread->schedule.run < thread->process->tracing.untouched_until)
         return false;
-    if (kernel == UNTRIED)
-        kernel = try_on_scratch_child() ? TRUSTED : DISTRUSTED;
-    if (kernel == DISTRUSTED) {
+    if (!is_kernel_trusted()) {
         capture_warn(capture, "broken ptrace",
                      "No engine can sample %s, so its time is [unsampled]: ptrace cannot stop a "
                      "thread and let it go on this kernel, as under gVisor.",

@@ -11,6 +11,9 @@
 /* Whether this thread may be stopped now. Where it may never be, the summary will say why. */
 bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struct task_stat *stat);
 
+/* The same, where perf could go on instead, so nothing is said. Returns why not, or NULL. */
+const char *ptrace_find_obstacle(struct thread *thread);
+
 /* For when the kernel has done something that it should not. */
 void ptrace_distrust_kernel(void);
 
