@@ -12,11 +12,11 @@
 
 enum { MOST_NOTES_OF_A_KIND = 4, MOST_RUNS = 1 << 30 };
 
-static const char *const prefixes[] = {[ORIGIN_ENDING] = PREFIX "ending: ",
-                                       [ORIGIN_WINDOW] = PREFIX "window: ",
-                                       [ORIGIN_FAULT] = PREFIX "fault: ",
-                                       [ORIGIN_UNMEASURED] = PREFIX "unmeasured: ",
-                                       [ORIGIN_NO_SOURCE] = PREFIX "private: "};
+static const char *const prefixes[] = {
+    [ORIGIN_ENDING] = PREFIX "ending: ",     [ORIGIN_WINDOW] = PREFIX "window: ",
+    [ORIGIN_FAULT] = PREFIX "fault: ",       [ORIGIN_UNMEASURED] = PREFIX "unmeasured: ",
+    [ORIGIN_NO_SOURCE] = PREFIX "private: ", [ORIGIN_COUNTED_ALLOCATED] = PREFIX "allocated: ",
+    [ORIGIN_COUNTED_LIVE] = PREFIX "live: "};
 
 static string_id *find_comment(const struct profile *profile, const char *prefix, size_t skipped)
 {

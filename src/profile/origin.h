@@ -5,6 +5,8 @@
 
 #include "profile/profile.h"
 
+#define HEAP_PRECISION 0.01 /* a standard error, as a fraction */
+
 /* Each note's text goes on from "the run ...". A merged profile has those of all its parts. */
 enum origin_note {
     ORIGIN_ENDING,     /* It ran its course: "exited with status 0". */
@@ -12,6 +14,9 @@ enum origin_note {
     ORIGIN_FAULT,      /* It crashed, was killed or was cut short. */
     ORIGIN_UNMEASURED, /* This kind of profile could not be taken. */
     ORIGIN_NO_SOURCE,  /* Its source text is to stay out of pages. */
+    /* A heap's totals are known to HEAP_PRECISION, and only their parts rest on samples. */
+    ORIGIN_COUNTED_ALLOCATED,
+    ORIGIN_COUNTED_LIVE,
     ORIGIN_NOTE_LIMIT
 };
 

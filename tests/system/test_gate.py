@@ -109,6 +109,16 @@ def test_a_heap_that_was_not_recorded_is_refused():
     assert "did not record the heap" in gate("--heap", seen, ended_by("true", "--no-agent"))
 
 
+def test_one_run_a_side_gates_a_heap_by_its_measured_total():
+    same, again, more = (
+        record(build("churn"), count, options="--heap").folder for count in (50_000, 50_000, 60_000)
+    )
+    for kind in ("alloc_space", "alloc_objects"):
+        words = (VIGIL, "diff", "--fail-over", "10%", "--heap", "-t", kind, same)
+        assert "\nOK: " in run(*words, again).out
+        assert "\nFAIL: " in run(*words, more, status=1).out
+
+
 def test_only_a_heap_may_come_to_nothing():
     kept, freed = (pprof([("main", [1, 8, n, 8 * n])], types=HEAP) for n in (1, 0))
     gate(kept, freed, status=0)

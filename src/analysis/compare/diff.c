@@ -3,7 +3,8 @@
  * Then noise. A value that rests on n hits has a variance, counted in hits, of
  *
  *     n (1 - share) + 1   for a clock, whose total is measured, so only the split is chance;
- *     n                   for the heap, whose total is an estimate too;
+ *     n (1 - share)       for a heap whose total is measured, plus that measurement's error;
+ *     n                   for a heap whose total is an estimate too;
  *     0                   for what is not sampled.
  *
  * A change is noise if it is within three standard deviations of the difference. That covers the
@@ -95,10 +96,13 @@ static struct evidence evidence_for(const struct diff_side *side, int64_t factor
     const double whole = (double)side->whole * (double)factor;
 
     if (unit_bytes(period_unit)) {
-        const char *space = text_starts_with(type, "alloc_") ? "alloc_space" : "inuse_space";
+        const bool is_allocated = text_starts_with(type, "alloc_");
+        const char *space = is_allocated ? "alloc_space" : "inuse_space";
+        const enum origin_note note = is_allocated ? ORIGIN_COUNTED_ALLOCATED : ORIGIN_COUNTED_LIVE;
 
         return (struct evidence){profile->period > 1 ? profile_find_column(profile, space) : -1,
-                                 (double)profile->period, whole, .is_clock = false};
+                                 (double)profile->period, whole,
+                                 .is_counted = origin_note(profile, note, 0)};
     }
     /* Time that the kernel accounted for, but that no sample saw, adds no noise. */
     const int64_t unit = unit_nanoseconds(profile_text(profile, profile->types[side->column].unit));
@@ -122,6 +126,8 @@ static double variance(const struct evidence *evidence, int64_t value, double su
     const double hit = evidence->largest_hit ? MIN(mean, evidence->largest_hit) : mean;
     const double share = evidence->whole > 0 ? MIN(fabs((double)value) / evidence->whole, 1) : 0;
 
+    if (evidence->is_counted)
+        return hit * hit * hits * (1 - share) + pow(HEAP_PRECISION * (double)value, 2);
     return hit * hit * (evidence->is_clock ? hits * (1 - share) + 1 : hits);
 }
 

@@ -28,9 +28,9 @@ struct diff_row {
 struct evidence {
     int column; /* the one that tells how many hits a value rests on; -1 if nothing was sampled */
     double per_hit, whole;
-    double largest_hit; /* 0 if unknown */
-    double per_value;   /* the column's total for each unit of the compared one's */
-    bool is_clock;
+    double largest_hit;        /* 0 if unknown */
+    double per_value;          /* the column's total for each unit of the compared one's */
+    bool is_clock, is_counted; /* The second is for a heap whose total was measured. */
 };
 
 struct diff {
@@ -41,9 +41,8 @@ struct diff {
     struct profile *before, *after;
     size_t before_column, after_column;
     bool has_system; /* after diff_include_system() */
-    /* Private. */
     struct evidence evidence[2];
-    bool *has_changed;
+    bool *has_changed; /* private */
 };
 
 /* Fails if the columns measure different things. */

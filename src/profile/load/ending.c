@@ -4,6 +4,7 @@
 #include "base/text/units.h"
 #include "profile/origin.h"
 
+#include <math.h>
 #include <stdio.h>
 
 /* A shell exits with this plus the number of the signal that killed its command. */
@@ -118,6 +119,28 @@ static void note_unseen_heap(struct run *run, struct profile *profile)
     run->heap.absence = run->heap.samples ? NULL : reason;
 }
 
+static bool is_precise(struct estimate total)
+{
+    return sqrt(total.variance) <= HEAP_PRECISION * (double)total.bytes;
+}
+
+static void note_counted_heaps(const struct run *run)
+{
+    struct profile *heap = run->profiles[RUN_HEAP], *peak = run->profiles[RUN_PEAK];
+    struct estimate live = {0};
+
+    ARRAY_EACH (process, run->processes) {
+        add_amount(&live.bytes, process->heap_at_end.bytes);
+        live.variance += process->heap_at_end.variance;
+    }
+    if (heap && is_precise(run->heap.allocated))
+        origin_add_note(heap, ORIGIN_COUNTED_ALLOCATED, "counted what was allocated");
+    if (heap && is_precise(live))
+        origin_add_note(heap, ORIGIN_COUNTED_LIVE, "measured what was live");
+    if (peak && is_precise(run->heap.peak))
+        origin_add_note(peak, ORIGIN_COUNTED_LIVE, "measured what was live");
+}
+
 void note_origins(struct run *run)
 {
     for (enum run_profile kind = 0; kind < RUN_PROFILE_LIMIT; kind++) {
@@ -135,4 +158,5 @@ void note_origins(struct run *run)
     ARRAY_EACH (group, run->phase_groups)
         if (group->heap && run->profiles[RUN_HEAP])
             origin_copy_notes(group->heap, run->profiles[RUN_HEAP]);
+    note_counted_heaps(run);
 }

@@ -215,25 +215,17 @@ static void add_data(const struct comparison *comparison, bool with_source, stru
     intern_free(&strings);
 }
 
-static void add_up_to_slot(const char **template, struct buffer *out)
-{
-    const char *slot = strstr(*template, "{{");
-
-    buffer_add(out, *template, (size_t)(slot - *template));
-    *template = strstr(slot, "}}") + 2;
-}
-
 void comparison_page(const struct comparison *comparison, bool with_source, struct buffer *out)
 {
     const char *template = change_page_html;
 
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     text_add_xml(out, comparison->program);
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     buffer_add_text(out, change_page_style);
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     add_data(comparison, with_source, out);
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     buffer_add_text(out, change_page_script);
     buffer_add_text(out, template);
 }

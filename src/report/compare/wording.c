@@ -95,7 +95,10 @@ char *describe_remedy(const struct comparison *comparison)
     if (!comparison->has_limit || comparison->verdict != VERDICT_CANNOT_TELL)
         return NULL;
     if (!knows_variation(comparison))
-        return xstrdup("A longer run or a higher --hz would give more samples.");
+        return xasprintf("A longer run or a %s would give more samples.",
+                         comparison->breakdowns.items[0].diff.evidence[NEW_SIDE].is_clock
+                             ? "higher --hz"
+                             : "lower --heap-rate");
 
     const double needed = tally_runs_needed(&measure->tally, comparison->limit);
     const double spread = tally_spread(&measure->tally);

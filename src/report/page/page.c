@@ -81,8 +81,7 @@ static void add_base64(const struct buffer *in, struct buffer *out)
     out->size = (size_t)(to - out->bytes);
 }
 
-/* Adds the template up to its next {{slot}}, and steps past that. */
-static void add_up_to_slot(const char **template, struct buffer *out)
+void page_add_up_to_slot(const char **template, struct buffer *out)
 {
     const char *slot = strstr(*template, "{{");
 
@@ -100,13 +99,13 @@ static void write_page(const struct run *run, struct buffer *summary, bool with_
     make_payload(run, with_source, summary);
     gzip_compress(summary->bytes, summary->size, &packed);
     buffer_free(summary);
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     text_add_xml(out, run->facts.program);
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     buffer_add_text(out, page_style);
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     add_base64(&packed, out);
-    add_up_to_slot(&template, out);
+    page_add_up_to_slot(&template, out);
     buffer_add_text(out, page_script);
     buffer_add_text(out, template);
     buffer_free(&packed);

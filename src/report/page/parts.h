@@ -41,6 +41,9 @@ void page_add_timeline(const struct run *run, struct intern_table *strings, stru
 /* source.c */
 void page_add_sources(const struct run *run, const struct page_stacks *stacks, struct json *json);
 
+/* page.c. Adds a template up to its next {{slot}}, and steps past that. */
+void page_add_up_to_slot(const char **template, struct buffer *out);
+
 /* page_assets.c */
 extern const char page_html[], page_style[], page_script[];
 
