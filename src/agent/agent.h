@@ -47,6 +47,7 @@ struct agent {
     _Atomic uint32_t *image;
     uint32_t pid;
     struct session_name session;
+    uint64_t tracer;        /* as it joined: a pid, or 0 */
     uintptr_t first_thread; /* its descriptor, or 0 if another thread loaded the agent */
     uintptr_t stack_start;  /* of that thread */
     unsigned long capabilities, signal_frame_size; /* from the kernel; 0 if it does not say */

@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include "agent/heap/heap.h"
+#include "agent/loader/imports.h"
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 #include "agent/python/python.h"
@@ -162,7 +163,7 @@ static void after_fork_in_child(void)
 static void prepare_for_forks(void)
 {
     typedef int registration(void (*)(void), void (*)(void), void (*)(void), void *);
-    registration *glibcs = lookup_next("__register_atfork");
+    void *glibcs = lookup_next("__register_atfork");
     registration *register_handlers = glibcs ? glibcs : lookup_next("pthread_atfork");
     const size_t size = (size_t)getpagesize();
     void *page = memory_map(size);
@@ -271,7 +272,7 @@ static uintptr_t find_stack_start(void)
     return (uintptr_t)word;
 }
 
-__attribute__((constructor)) void agent_initialize(void)
+void agent_initialize(void)
 {
     static bool done;
     struct session_name session;
@@ -284,10 +285,12 @@ __attribute__((constructor)) void agent_initialize(void)
     real_find();
 
     const bool is_invited = environment_take_session(&session);
+    const struct rights rights = is_invited ? rights_read() : (struct rights){0};
 
-    /* Before any call of the agent's own. */
+    /* Before any other call of the agent's own. */
     if (is_invited)
-        sandbox_inherit(&session);
+        sandbox_inherit(&session, rights.filters);
+    agent.tracer = rights.tracer;
     agent.capabilities = getauxval(AT_HWCAP2);
     agent.signal_frame_size = getauxval(SIGNAL_FRAME_SIZE);
     agent.pid = find_pid();
@@ -302,13 +305,19 @@ __attribute__((constructor)) void agent_initialize(void)
         return;
     }
 
-    struct shared_header *first = session_map_first(&session);
+    struct shared_header *first = session_map_first(&session, rights);
     struct shared_header *header = first ? first : session_map_own(&session);
 
     if (!header)
         return;
     agent_join(header, &session, !first);
     arguments_send();
+}
+
+__attribute__((constructor)) static void at_load(void)
+{
+    if (imports_are_bound())
+        agent_initialize();
 }
 
 static void send_exit(void)
@@ -331,6 +340,8 @@ static void send_exit(void)
 
 __attribute__((destructor)) static void at_exit(void)
 {
+    if (!imports_are_bound())
+        return;
     library_stop_at_exit();
     send_exit();
 }

@@ -41,7 +41,8 @@ static int phase(int argc, char **argv)
     if (argc - first > 1)
         quit("phase takes one name; put quotes around a name with spaces");
     if (text && session_name_parse(text, &session) &&
-        ((header = session_map_first(&session)) || (header = session_map_own(&session))))
+        ((header = session_map_first(&session, rights_read())) ||
+         (header = session_map_own(&session))))
         send_marker(header, first < argc ? argv[first] : "");
     return 0;
 }

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "wire/system/digits.h"
-#include "wire/system/rights.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -129,11 +128,11 @@ static bool find_in_recorder(const struct session_name *name, uint64_t fd, char 
            strstr(target, own.sun_path + 1);
 }
 
-struct shared_header *session_map_first(const struct session_name *name)
+struct shared_header *session_map_first(const struct session_name *name, struct rights own)
 {
     char path[PROC_PATH_SIZE];
 
-    if (!name->rights || rights_fingerprint() != name->rights ||
+    if (!name->rights || rights_fingerprint(own) != name->rights ||
         !find_in_recorder(name, name->memory_fd, path))
         return NULL;
     return session_map_descriptor(

@@ -8,6 +8,7 @@
 
 #include "wire/shared.h"
 #include "wire/system/calls.h"
+#include "wire/system/rights.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -50,7 +51,7 @@ bool handover_send(int socket, const struct handover *handover, int fd);
 int handover_receive(int socket, int64_t timeout, struct handover *handover);
 
 /* Each maps a shared memory, or returns NULL. */
-struct shared_header *session_map_first(const struct session_name *name);
+struct shared_header *session_map_first(const struct session_name *name, struct rights own);
 struct shared_header *session_map_own(const struct session_name *name);
 /* It closes the descriptor. */
 struct shared_header *session_map_descriptor(int fd);

@@ -89,6 +89,13 @@ def test_a_sanitized_program_starts_however_it_is_run(flags, through):
     assert (result.out, result.err) == ("ok\n", "")
 
 
+@pytest.mark.parametrize("through", ["nothing", "static parent"])
+def test_a_program_with_a_loader_and_no_libc_starts(through):
+    before = [cramped("-static"), "raw_exec"] * (through == "static parent")
+    result = record(*before, build("no_libc", "-nostdlib", "-pie"), options="-q", status=7)
+    assert result.err == ""
+
+
 def test_a_tracer_sees_no_signal_of_vigils():
     result = record("strace", "-f", "-e", "trace=none", build("brief"), options="-q")
     assert result.err == "+++ exited with 0 +++\n"

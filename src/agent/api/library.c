@@ -60,6 +60,7 @@ static int start(const char *folder, const char *options)
     if (!header)
         return complain("the recorder is not of the same build as ", agent.path, EPROTO), -EPROTO;
     owner = getpid();
+    agent.tracer = rights_read().tracer;
     agent.files_written = false;
     agent_join(header, &answer.session, false);
     return 0;

@@ -7,7 +7,7 @@
 enum { VERSION_HIDDEN = 0x8000 };
 
 /* glibc has the first, and musl the second. */
-extern struct r_debug _r_debug __attribute__((weak));
+#pragma weak _r_debug
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
 
 static uintptr_t distance(uintptr_t a, uintptr_t b)
@@ -83,6 +83,8 @@ static void *find_in(const struct link_map *module, const char *name, bool wants
     unsigned best_version = 0;
     uint32_t index, end;
 
+    if (!tables.symbols || !tables.names)
+        return NULL;
     for (find_candidates(&tables, name, &index, &end); index < end; index++) {
         const ElfW(Sym) *symbol = &tables.symbols[index];
         const unsigned version = tables.versions ? tables.versions[index] : 1;

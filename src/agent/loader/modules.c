@@ -7,6 +7,7 @@
 
 #include "agent/heap/heap.h"
 #include "agent/heap/own_calls.h"
+#include "agent/loader/imports.h"
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 #include "agent/python/python.h"
@@ -211,6 +212,9 @@ EXPORT void __gmon_start__(void);
 
 void __gmon_start__(void)
 {
+    if (!imports_are_bound())
+        return;
+
     KEEP_ERRNO();
 
     /* The first call comes before other libraries' constructors, and the agent's own after them. */

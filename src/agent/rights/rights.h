@@ -24,7 +24,7 @@ void separation_after_fork(struct shared_header *childs, uint64_t flags, bool is
 /* sandbox.c */
 
 /* Takes over what is known of the filters that this program has inherited. */
-void sandbox_inherit(const struct session_name *session);
+void sandbox_inherit(const struct session_name *session, unsigned filters);
 
 /* What the agent had before a filter, for when the kernel refuses that. */
 struct unconfined {

@@ -4,7 +4,6 @@
 
 #include "agent/sampling/perf_request.h"
 #include "agent/sampling/timer.h"
-#include "wire/system/rights.h"
 #include "wire/system/seccomp_filter.h"
 
 /* Without these no message can be sent safely. If they only fail, the agent gets by. */
@@ -15,11 +14,11 @@
      CALL_BIT(RECEIVE_FROM))
 #define FILTER_CALLS (CALL_BIT(FILTER) | CALL_BIT(FILTER_BY_PRCTL))
 
-void sandbox_inherit(const struct session_name *session)
+void sandbox_inherit(const struct session_name *session, unsigned filters)
 {
     /* A filter that came from a static or a Go program could do anything. */
     forbidden_calls = session->forbidden;
-    if (rights_count_filters() > session->filters)
+    if (filters > session->filters)
         forbidden_calls = ALL_CALLS;
 }
 

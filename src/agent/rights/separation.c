@@ -68,7 +68,7 @@ void separate_before_change(void)
 
 void separate_if_changed(void)
 {
-    if (!known_rights || !shares_memory() || rights_fingerprint() != known_rights)
+    if (!known_rights || !shares_memory() || rights_fingerprint(rights_read()) != known_rights)
         separate_before_change();
 }
 

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 /* setfsuid and setfsgid return the old id, so the result says nothing of a change. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the two lists bring their own. */
 #define MAY_CHANGE_RIGHTS(name, parameters, arguments) \
     EXPORT int name parameters                         \
     {                                                  \
@@ -17,6 +18,7 @@
         separate_if_changed();                         \
         return result;                                 \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 MAY_CHANGE_RIGHTS(setuid, (uid_t id), (id))

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "wire/system/digits.h"
 #include "wire/system/lines.h"
-#include "wire/system/rights.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -244,15 +243,7 @@ static void arm_other_threads(const struct link *link)
  * giving no vDSO, has signal frames and timers of its own making. */
 static bool is_supervised(void)
 {
-    static enum { UNKNOWN, FREE, SUPERVISED } state;
-
-    if (state == UNKNOWN) {
-        const uint64_t tracer = rights_find_tracer();
-
-        state = (tracer && tracer != agent.session.pid) || !getauxval(AT_SYSINFO_EHDR) ? SUPERVISED
-                                                                                       : FREE;
-    }
-    return state == SUPERVISED;
+    return (agent.tracer && agent.tracer != agent.session.pid) || !getauxval(AT_SYSINFO_EHDR);
 }
 
 bool timers_can_start(void)

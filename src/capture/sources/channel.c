@@ -110,13 +110,14 @@ static void listen_for_agents(struct channel *channel)
 struct channel *channel_open(const struct capture *capture, struct error *error)
 {
     struct channel *channel = NEW(struct channel);
+    const struct rights rights = rights_read();
     uint64_t random[3] = {(uint64_t)clock_now(), (uint64_t)getpid()};
 
     if (getrandom(random, sizeof random, GRND_NONBLOCK) < 0)
         random[2] = hash_mix(random[0]);
     *channel = (struct channel){.session = {(uint64_t)getpid(), .token = {random[0], random[1]},
-                                            .rights = rights_fingerprint(),
-                                            .filters = rights_count_filters()},
+                                            .rights = rights_fingerprint(rights),
+                                            .filters = rights.filters},
                                 .request_key = {random[0], random[2]},
                                 .doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                 .door_fd = -1,

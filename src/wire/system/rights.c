@@ -10,53 +10,43 @@
 
 #define OWN_THREAD "/proc/thread-self"
 
-static void take_filters(const char *line, void *context)
-{
-    unsigned *count = context;
-
-    if (strncmp(line, "Seccomp:\t", strlen("Seccomp:\t")) == 0)
-        *count = line[strlen("Seccomp:\t")] != '0';
-    if (strncmp(line, "Seccomp_filters:\t", strlen("Seccomp_filters:\t")) == 0)
-        *count = (unsigned)read_digits(line + strlen("Seccomp_filters:\t"), 10);
-}
-
-unsigned rights_count_filters(void)
-{
-    unsigned count = 0;
-
-    lines_read(OWN_THREAD "/status", take_filters, &count);
-    return count;
-}
-
-static void take_tracer(const char *line, void *pid)
-{
-    if (strncmp(line, "TracerPid:\t", strlen("TracerPid:\t")) == 0)
-        *(uint64_t *)pid = read_digits(line + strlen("TracerPid:\t"), 10);
-}
-
-uint64_t rights_find_tracer(void)
-{
-    uint64_t pid = 0;
-
-    lines_read(OWN_THREAD "/status", take_tracer, &pid);
-    return pid;
-}
-
 static void mix_in(uint64_t *hash, uint64_t value)
 {
     *hash = (*hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
     *hash ^= *hash >> 29;
 }
 
-static void take_credentials(const char *line, void *hash)
+/* What follows `field` at the start of the line, or NULL. */
+static const char *after(const char *line, const char *field)
 {
-    static const char *const fields[] = {
-        "Uid:", "Gid:", "Groups:", "CapPrm:", "CapEff:", "Seccomp"};
+    return *line == *field && strncmp(line, field, strlen(field)) == 0 ? line + strlen(field)
+                                                                       : NULL;
+}
 
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
-        if (strncmp(line, fields[i], strlen(fields[i])) == 0)
-            for (const char *at = line; *at; at++)
-                mix_in(hash, (uint8_t)*at);
+static void take_line(const char *line, void *context)
+{
+    static const char *const credentials[] = {
+        "Uid:", "Gid:", "Groups:", "CapPrm:", "CapEff:", "Seccomp"};
+    struct rights *rights = context;
+    const char *value;
+
+    if ((value = after(line, "Seccomp:\t")))
+        rights->filters = *value != '0';
+    if ((value = after(line, "Seccomp_filters:\t")))
+        rights->filters = (unsigned)read_digits(value, 10);
+    if ((value = after(line, "TracerPid:\t")))
+        rights->tracer = read_digits(value, 10);
+    for (size_t i = 0; i < sizeof credentials / sizeof *credentials; i++)
+        for (const char *at = after(line, credentials[i]); at && *at; at++)
+            mix_in(&rights->credentials, (uint8_t)*at);
+}
+
+struct rights rights_read(void)
+{
+    struct rights rights = {0};
+
+    lines_read(OWN_THREAD "/status", take_line, &rights);
+    return rights;
 }
 
 /* Linux numbers its namespaces from near 2^32. gVisor gives the one namespace a small number that
@@ -69,14 +59,14 @@ uint64_t rights_find_namespace(const char *path)
     return file.st_ino > INT32_MAX ? file.st_ino : file.st_ino != 0;
 }
 
-uint64_t rights_fingerprint(void)
+uint64_t rights_fingerprint(struct rights rights)
 {
     static const char *const namespaces[] = {OWN_THREAD "/ns/user", OWN_THREAD "/ns/mnt",
                                              OWN_THREAD "/ns/net", OWN_THREAD "/ns/pid"};
     struct stat root = {0};
-    uint64_t hash = 1;
+    uint64_t hash = rights.credentials;
 
-    if (!lines_read(OWN_THREAD "/status", take_credentials, &hash))
+    if (!hash)
         return 0;
     SYSTEM_CALL(STAT, AT_FDCWD, "/", &root);
     mix_in(&hash, root.st_dev);

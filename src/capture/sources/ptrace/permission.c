@@ -32,8 +32,9 @@ static bool try_on_scratch_child(void)
 {
     const pid_t child = fork();
 
-    while (child == 0)
-        pause();
+    if (child == 0)
+        for (;;)
+            pause();
     if (child < 0)
         return false;
 
@@ -78,7 +79,7 @@ static bool has_unknown_filter(const struct thread *thread)
     static int64_t own = -1;
     char status[STATUS_SIZE];
 
-    own = own < 0 ? rights_count_filters() : own;
+    own = own < 0 ? rights_read().filters : own;
     proc_read(status, sizeof status, "/proc/%d/task/%d/status", thread->process->pid, thread->tid);
     return MAX(proc_field(status, "Seccomp_filters"), proc_field(status, "Seccomp") > 0) >
            MAX(own, thread->process->tracing.harmless_filters);
