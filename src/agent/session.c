@@ -10,12 +10,12 @@
 #include "agent/sampling/perf_request.h"
 #include "agent/sampling/timer.h"
 #include "base/clock.h"
+#include "wire/system/rights.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #define ANNOUNCING UINT32_MAX
 
@@ -35,14 +35,6 @@ struct agent agent = {.image = &unwiped_image};
 static uint32_t last_image; /* After a fork, the parent's. */
 static uint64_t pid_namespace;
 
-static uint64_t find_pid_namespace(void)
-{
-    struct stat info = {0};
-
-    SYSTEM_CALL(STAT, AT_FDCWD, "/proc/self/ns/pid", &info);
-    return info.st_ino;
-}
-
 static uint32_t find_pid(void)
 {
     const long pid = SYSTEM_CALL(GETPID);
@@ -59,7 +51,7 @@ static void announce(const struct link *link, uint32_t image)
 
     /* The first process of a new pid namespace sees no parent. */
     if (!last_image || parent != agent.pid)
-        pid_namespace = find_pid_namespace();
+        pid_namespace = rights_find_namespace("/proc/self/ns/pid");
     if (!pid_namespace && parent) /* There is no /proc. */
         pid_namespace = link->header->pid_namespace;
     /* A new process has one thread, which has its id. */

@@ -17,17 +17,19 @@
 
 static enum { UNTRIED, TRUSTED, DISTRUSTED } kernel;
 
+/* It asks as the supervisor does. */
 static bool comes_to_stop(pid_t child)
 {
-    int status = 0;
+    siginfo_t info = {0};
 
     for (const int64_t deadline = clock_now() + TRIAL_PATIENCE;
-         waitpid(child, &status, WNOHANG) == 0 && clock_now() < deadline;)
+         waitid(P_PID, (id_t)child, &info, WEXITED | WSTOPPED | WNOHANG | __WALL) == 0 &&
+         !info.si_pid && clock_now() < deadline;)
         usleep(100);
-    return WIFSTOPPED(status) && status >> 16 == PTRACE_EVENT_STOP;
+    return info.si_code == CLD_TRAPPED && info.si_status >> 8 == PTRACE_EVENT_STOP;
 }
 
-/* gVisor, for one, lets a thread be seized and then never lets go of it. */
+/* gVisor, for one, lets a thread be seized and then reports its stop as a death. */
 static bool try_on_scratch_child(void)
 {
     const pid_t child = fork();
@@ -131,7 +133,8 @@ bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struc
     if (!is_kernel_trusted()) {
         capture_warn(capture, "broken ptrace",
                      "No engine can sample %s, so its time is [unsampled]: ptrace cannot stop a "
-                     "thread and let it go on this kernel, as under gVisor.",
+                     "thread and let it go on this kernel, as under gVisor. For a dynamically "
+                     "linked program, try `--engine timer`.",
                      thread->process->name);
         return false;
     }
