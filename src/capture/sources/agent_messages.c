@@ -210,6 +210,19 @@ static bool is_block(uint64_t address, uint64_t size)
     return size < LARGEST_SIZE && address < UINT64_MAX - LARGEST_SIZE;
 }
 
+static void on_timer_sample(struct capture *capture, struct thread *thread,
+                            const struct stack_message *message, const void *tail, int64_t time)
+{
+    const int64_t weight = thinning_weigh(capture, thread, message->cpu.weight, time);
+
+    if (weight < 0)
+        return;
+    accounts_add_sample(capture, thread,
+                        &(struct cpu_sample){time, message_stack(capture, thread, message, tail),
+                                             weight, ENGINE_TIMER});
+    thinning_note_done(capture);
+}
+
 static bool on_stack(struct capture *capture, struct thread *thread,
                      const struct stack_message *message, const void *tail, int64_t time)
 {
@@ -221,13 +234,14 @@ static bool on_stack(struct capture *capture, struct thread *thread,
 
     if (!is_sound)
         return false;
+    if (message->head.type == MESSAGE_CPU) {
+        on_timer_sample(capture, thread, message, tail, time);
+        return true;
+    }
 
     const int64_t stack = message_stack(capture, thread, message, tail);
 
-    if (message->head.type == MESSAGE_CPU)
-        accounts_add_sample(capture, thread,
-                            &(struct cpu_sample){time, stack, message->cpu.weight, ENGINE_TIMER});
-    else if (message->head.type == MESSAGE_ALLOCATE)
+    if (message->head.type == MESSAGE_ALLOCATE)
         heap_allocate(capture, thread,
                       &(struct heap_sample){message->block.address, message->block.size,
                                             message->block.rate, stack, time, message->block.room});
