@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-kernels verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -52,6 +52,7 @@ corpus: all
 	@scripts/unpack test-unpacked $(BUILD)/unpacked
 	@scripts/unpack corpus-unpacked $(BUILD)/unpacked
 	$(CORPUS) --only "$(ONLY)"
+	$(if $(ONLY),,$(PYTHON) -m pytest -q tests/slow/test_hosts.py)
 
 soak: all
 	@scripts/need test
@@ -104,6 +105,12 @@ test-cuda-releases: all
 test-python-releases: all
 	@scripts/need test
 	$(PYTHON) -m pytest -q tests/slow/test_python_releases.py
+
+# Boots Debian's kernels under qemu.
+test-kernels: all
+	@scripts/need test
+	@scripts/need kernels
+	$(PYTHON) -m pytest -q tests/slow/test_kernels.py -k "$(ONLY)"
 
 # Needs an NVIDIA GPU. It builds nothing, so the tree may come from another machine.
 verify-cuda:
