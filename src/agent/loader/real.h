@@ -37,7 +37,8 @@ int pivot_root(const char *new_root, const char *put_old);
     X(pthread_setspecific) X(pthread_attr_getstacksize) X(pthread_attr_getsigmask_np) \
     X(pthread_getcpuclockid) X(pthread_setcancelstate) \
     X(pthread_mutex_unlock) X(pthread_rwlock_unlock) X(pthread_cond_signal) \
-    X(pthread_cond_broadcast) X(sem_post) \
+    X(pthread_cond_broadcast) X(pthread_cond_wait) X(pthread_cond_timedwait) \
+    X(pthread_cond_clockwait) X(sem_post) \
     X(sigaction) X(signal) X(sysv_signal) X(pthread_sigmask) X(sigprocmask) X(sigaltstack) \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(raise) X(tgkill) X(pthread_kill) \
     X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd) \

@@ -89,6 +89,44 @@ RELEASE(versioned_signal, pthread_cond_signal, pthread_cond_t, WOKEN_CONDITION, 
 RELEASE(versioned_broadcast, pthread_cond_broadcast, pthread_cond_t, WOKEN_CONDITION, 40, 32)
 /* NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression) */
 
-/* glibc's older version has another layout, and its callers must still reach it. */
+/* A wait for a condition lets go of its mutex inside libc. Each of these ends in a jump too. */
+static inline void release_to_wait(pthread_mutex_t *mutex)
+{
+    if (futex_is_watched((uintptr_t)mutex))
+        locks_send_release(mutex, (uintptr_t)mutex, WOKEN_MUTEX);
+}
+
+EXPORT __typeof__(pthread_cond_wait) versioned_wait;
+EXPORT __typeof__(pthread_cond_timedwait) versioned_timed_wait;
+EXPORT int versioned_clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                                const struct timespec *limit);
+EXPORT __typeof__(versioned_clock_wait) versioned_old_clock_wait
+    __attribute__((alias("versioned_clock_wait")));
+
+int versioned_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    release_to_wait(mutex);
+    return REAL(pthread_cond_wait)(condition, mutex);
+}
+
+int versioned_timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                         const struct timespec *limit)
+{
+    release_to_wait(mutex);
+    return REAL(pthread_cond_timedwait)(condition, mutex, limit);
+}
+
+int versioned_clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                         const struct timespec *limit)
+{
+    release_to_wait(mutex);
+    return REAL(pthread_cond_clockwait)(condition, mutex, clock, limit);
+}
+
+/* glibc's older conditions have another layout, and their callers must still reach them. */
 __asm__(".symver versioned_signal, pthread_cond_signal@GLIBC_2.3.2\n"
-        ".symver versioned_broadcast, pthread_cond_broadcast@GLIBC_2.3.2");
+        ".symver versioned_broadcast, pthread_cond_broadcast@GLIBC_2.3.2\n"
+        ".symver versioned_wait, pthread_cond_wait@GLIBC_2.3.2\n"
+        ".symver versioned_timed_wait, pthread_cond_timedwait@GLIBC_2.3.2\n"
+        ".symver versioned_old_clock_wait, pthread_cond_clockwait@GLIBC_2.30\n"
+        ".symver versioned_clock_wait, pthread_cond_clockwait@GLIBC_2.34");

@@ -1,6 +1,6 @@
 #include "report/export/waiting_json.h"
 
-enum { MOST_ROWS = 20, MOST_COMMANDS = 100, MOST_STEPS = 2000 };
+enum { MOST_ROWS = 20, MOST_COMMANDS = 500, MOST_STEPS = 2000 };
 
 void json_add_known(struct json *json, const char *key, const char *text)
 {

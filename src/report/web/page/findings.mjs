@@ -10,6 +10,7 @@ import { chosenPhase } from "./model/phase_facts.mjs";
 import { followsSelection, isFiltered, select } from "./model/selection.mjs";
 import { functionsOf } from "./model/stacks.mjs";
 import { update } from "./model/state.mjs";
+import { deadlockCard, waitingCards } from "./waiting_cards.mjs";
 
 /** @typedef {[string, string, string] | false} Figure a title, an amount and a remark */
 
@@ -135,7 +136,7 @@ function metricCard(metric) {
 export function drawFindings() {
   const heading = (/** @type {string} */ text) => make("h2.divider", {}, text);
   const phase = chosenPhase();
-  const summarised = ["cpu", "wall", "heap", "peak", "gpu"];
+  const summarised = ["cpu", "wall", "heap", "peak", "gpu", ...(isJob ? [] : ["blame"])];
   const chosen = isFiltered() ? metrics.flatMap((metric) => metricCard(metric) ?? []) : [];
   const others = isFiltered()
     ? []
@@ -148,6 +149,7 @@ export function drawFindings() {
     chosen.length > 0 && make("div.flow", {}, ...chosen),
     isFiltered() && heading("In the whole run"),
     isJob ? tilesOf(jobFigures()) : totals(),
-    ...(isJob ? jobCards() : wholeRunCards(others.map(metricCard))),
+    deadlockCard(),
+    ...(isJob ? jobCards() : wholeRunCards([...waitingCards(), ...others.map(metricCard)])),
   );
 }

@@ -151,7 +151,7 @@ function wallCard({ main_thread: main, waits, other_threads: others, ...wall }) 
   const groups = [...others.filter(isLong).slice(0, 2), ...idle]
     .filter(memberCount)
     .flatMap((group) => [
-      make("h3", {}, group.name, make("small.tag", {}, members(group))),
+      make("h3", {}, group.group ?? group.name, make("small.tag", {}, members(group))),
       ...statesBar(group),
     ]);
   const owner = wall.main_program ? ` of ${wall.main_program}` : "";

@@ -1,6 +1,6 @@
 // The breakdown view: the metric by phase, process, thread and every other label. Choosing a value
 // filters the other views; its own list stays whole, so that another can be chosen.
-import { labelOf, labelSets, profiles } from "./model/data.mjs";
+import { labelOf, labelSets, processCount, profiles, summary } from "./model/data.mjs";
 import { byId, choiceRow, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { formatCount } from "../shared/format.mjs";
 import { findNames } from "../shared/names.mjs";
@@ -13,7 +13,13 @@ const MOST_VALUES = 100;
 const LABEL_TITLES = new Map([
   ["phase", "Phase"],
   ["state", "State"],
+  ["cause", "Cause"],
+  ["lock", "Lock"],
+  ["waiter", "Waiter"],
+  ["waiter_thread", "Waiting thread"],
   ["process", "Program"],
+  ["command", "Command"],
+  ["title", "Title"],
   ["pid", "Process"],
   ["thread", "Thread name"],
   ["tid", "Thread"],
@@ -21,6 +27,7 @@ const LABEL_TITLES = new Map([
   ["stream", "GPU stream"],
   ["device", "GPU device"],
   ["descriptor", "Waited on"],
+  ["idle", "Idle"],
   ["mode", "CPU mode"],
   ["rank", "Rank"],
   ["host", "Host"],
@@ -28,6 +35,22 @@ const LABEL_TITLES = new Map([
 
 /** @param {string} key */
 export const labelTitle = (key) => LABEL_TITLES.get(key) ?? key;
+
+/** @type {Map<string, string>} The part of each command that tells it from the others. */
+const briefs = new Map(
+  [...(summary.critical_path ?? []), ...(summary.commands ?? [])].map((row) => [row.command, row.brief]),
+);
+
+/**
+ * In a run of several processes, each is known by its command, as is its first thread.
+ * @param {number} set
+ * @param {string} key
+ */
+function nameIn(set, key) {
+  const isProcess = key === "pid" || (key === "tid" && labelOf(set, "tid") === labelOf(set, "pid"));
+  const brief = labelOf(set, "title") || briefs.get(labelOf(set, "command"));
+  return (isProcess && processCount > 1 && brief) || labelOf(set, key === "pid" ? "process" : "thread");
+}
 
 /** @type {Map<string, Map<string, string>>} */
 const namesOfIds = new Map();
@@ -48,7 +71,7 @@ function lastNames(key) {
       const known = last.get(labelOf(set, key));
       if (known && (end - known.end || cost - known.cost) <= 0) return;
       last.set(labelOf(set, key), {
-        name: labelOf(set, key === "pid" ? "process" : "thread"),
+        name: nameIn(set, key),
         end,
         cost,
       });
@@ -73,6 +96,7 @@ export function nameOfId(key, id) {
  */
 export function labelText(key, value) {
   if (!value) return key === "mode" ? "user" : "(none)";
+  if (key === "command") return briefs.get(value) ?? value;
   const isId = ["pid", "tid", "goroutine"].includes(key) && /^\d+$/.test(value);
   return isId ? `${nameOfId(key, value)} ${value}`.trim() : value;
 }

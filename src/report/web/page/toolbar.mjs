@@ -6,7 +6,7 @@ import { counted, formatBytes, formatError, formatShare, formatTime } from "../s
 import { labelText, labelTitle } from "./labels.mjs";
 import { labelApplies, metrics } from "./model/metrics.mjs";
 import { chosenPhase } from "./model/phase_facts.mjs";
-import { isFiltered } from "./model/selection.mjs";
+import { hasIdleThreads, isFiltered, putsIdleAside } from "./model/selection.mjs";
 import { VIEWS, chosenRange, state, toggleFilter, update } from "./model/state.mjs";
 import { describeRange } from "./timeline/timeline.mjs";
 
@@ -91,6 +91,14 @@ function totalLine({ metric, total, whole, format, noise }) {
   );
 }
 
+/** @param {import("./model/metrics.mjs").Metric} metric */
+function idleSwitch(metric) {
+  const click = () => update({ idle: state.idle ? "" : "1" });
+  const link = (/** @type {string} */ text) => make("button.link", { id: "idle", click }, text);
+  if (putsIdleAside(metric)) return make("p.faint", {}, "Idle threads are left out. ", link("Show them"));
+  return metric.id === "wall" && hasIdleThreads && !!state.idle && link("Leave idle threads out");
+}
+
 function costChoice() {
   const own = option("Own", !state.system, { system: "" }, "System code counts for its caller");
   const self = option("Self", !!state.system, { system: "1" }, "All code counts for itself");
@@ -113,6 +121,7 @@ function drawChips(selection) {
     range && chip("Time", describeRange(range), followsRange, () => update({ range: "" })),
     ...[...state.filters].map(labelChip),
     isFiltered() && make("button.link", { click: clearSelection }, "Clear"),
+    hasMetric && idleSwitch(metric),
     ...(hasMetric ? caveatsOf(metric) : []),
     ["functions", "source"].includes(state.view) && costChoice(),
   );

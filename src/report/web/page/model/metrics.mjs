@@ -18,6 +18,7 @@ import { labelSets, profiles } from "./data.mjs";
 const KNOWN_METRICS = {
   cpu: [{ name: "CPU", meaning: "CPU time" }],
   wall: [{ name: "Wall", meaning: "wall time, summed over threads" }],
+  blame: [{ name: "Blame", meaning: "waiting time, by the stack that caused it" }],
   heap: [
     {
       id: "live",
@@ -79,6 +80,11 @@ const LABEL_OWNERS = new Map([
   ["state", "wall"],
   ["descriptor", "wall"],
   ["goroutine", "wall"],
+  ["idle", "wall"],
+  ["cause", "blame"],
+  ["lock", "blame"],
+  ["waiter", "blame"],
+  ["waiter_thread", "blame"],
   ["mode", "cpu"],
   ["stream", "gpu"],
   ["device", "gpu"],

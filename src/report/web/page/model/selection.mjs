@@ -41,6 +41,18 @@ function partWithin({ begin, first, length, value }, sample, [from, to]) {
   return all ? inside / all : 0;
 }
 
+export const hasIdleThreads = labelSets.some((labels) => labels.has("idle"));
+
+/**
+ * Whoever chooses a thread or a process gets it, idle or not.
+ * @param {import("./metrics.mjs").Metric} metric
+ */
+export const putsIdleAside = ({ id }) =>
+  id === "wall" &&
+  hasIdleThreads &&
+  !state.idle &&
+  [...state.filters.keys()].every((key) => key === "state" || key === "phase");
+
 /**
  * @param {import("./metrics.mjs").Metric} wanted
  * @param {boolean} byCount
@@ -53,8 +65,9 @@ export function select(wanted, byCount, ignored = []) {
   const column = Math.max(metric.column - Number(byCount), 0);
   const range = metric.untimed ? null : chosenRange();
   const passes = passingSets(profile, ignored);
-  const counts = labelSets.map(
-    (labels) => !metric.isRunningTime || labels.get("state") === "running",
+  const withIdle = !putsIdleAside(metric);
+  const counts = labelSets.map((labels) =>
+    metric.isRunningTime ? labels.get("state") === "running" : withIdle || !labels.has("idle"),
   );
   let [total, whole] = [0, 0];
   const values = profile.columns[column].map((value, sample) => {
@@ -84,7 +97,7 @@ let lastSelection;
 
 /** The same object until the state changes what it holds. */
 export function currentSelection() {
-  const key = JSON.stringify([state.metric, state.count, state.range, [...state.filters]]);
+  const key = JSON.stringify([state.metric, state.count, state.idle, state.range, [...state.filters]]);
   if (lastSelection?.key !== key) {
     const metric = metrics.find(({ id }) => id === state.metric) ?? metrics[0];
     lastSelection = { key, selection: select(metric, !!state.count) };

@@ -15,6 +15,7 @@ const DEFAULT_STATE = {
   folded: "", // "1" to draw recursion once
   trimmed: "", // "1" to draw only the system code that the user's own calls
   system: "", // "1" to rank system code as any other
+  idle: "", // "1" to count the wall time of threads that idled
   zoom: "", // the path from the root, as indexes of names
   fn: "",
   sort: "cost", // with "-" before it for the other way round

@@ -3,6 +3,7 @@
 import { summary, timeline } from "../model/data.mjs";
 import { byId, fill, prepareCanvas } from "../../shared/dom.mjs";
 import { counted, formatTime, visible } from "../../shared/format.mjs";
+import { pathTracks, withPathMarks } from "./critical_path.mjs";
 import { laneStates, shownLanes } from "./lanes.mjs";
 import { THREAD_STATES, legendKey, readTheme } from "../palette.mjs";
 import { bucketTime, chosenRange, state, toggleFilter, update } from "../model/state.mjs";
@@ -86,7 +87,7 @@ function paintLanes() {
   const first = Math.floor(scrollTop / LANE_HEIGHT);
   const tracks = lanes
     .slice(first, first + clientHeight / LANE_HEIGHT + 2)
-    .map((lane) => laneTrack(lane, LANE_HEIGHT));
+    .map((lane) => withPathMarks(laneTrack(lane, LANE_HEIGHT)));
   const pen = paintTracks(byId("lanes"), tracks, first * LANE_HEIGHT - scrollTop, clientHeight);
   if (!byId("timeline-plot").matches(":focus-visible")) return;
   pen.strokeStyle = readTheme()("accent");
@@ -149,7 +150,7 @@ export function drawTimeline() {
     byId("lane-depth").style.height = `${lanes.length * LANE_HEIGHT}px`;
     plotWidth = Math.max(scroller.clientWidth - GUTTER, 1);
     const axis = { name: "", height: 18, paint: paintAxis, explain: () => [] };
-    const tracks = [axis, ...overviewTracks()];
+    const tracks = [axis, ...overviewTracks(), ...pathTracks()];
     paintTracks(
       byId("overview"),
       tracks,
