@@ -38,3 +38,9 @@ def test_time_and_heap_are_recorded(system, mode):
     assert result.profile("mem.pprof").total("hold_memory", kind="alloc_space") == near(
         64 * MIB, 0.15
     )
+
+
+@pytest.mark.parametrize("mode", ["mutex", "rwlock", "condition", "join"])
+def test_waits_are_blamed(system, mode):
+    blame = record(build_for(system, "causes"), mode).profile("blame.pprof")
+    assert blame.total("cause_long", cause=mode) == near(600 * MS, 0.2)

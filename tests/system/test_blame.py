@@ -63,6 +63,12 @@ def test_musl_names_the_thread_that_unlocks():
     check_causes(record(build("causes", compiler="musl-gcc"), "mutex"), "mutex")
 
 
+@pytest.mark.parametrize("checker", ["thread", "address"])
+def test_a_sanitizer_still_sees_every_unlock(checker):
+    result = record(build("holders", f"-fsanitize={checker}"), "pool")
+    assert "Sanitizer" not in result.err + result.out
+
+
 def test_a_signal_that_nobody_saw_is_unknown():
     blame = record(build("causes"), "condition", options="--no-agent").profile("blame.pprof")
     assert blame.total("[unknown]", cause="condition") == near(blame.total(), 0.1)

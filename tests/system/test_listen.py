@@ -281,3 +281,12 @@ def test_go_pprof_fetches_from_redis():
     assert "aeMain" in cpu
     assert "Type: inuse_space" in heap
     assert "readQueryFromClient" in heap
+
+
+def test_mutex_is_the_blame_since_the_last_request():
+    with serve(build("holders"), "hang") as served:
+        wait_until(lambda: served.profile("mutex").total("lock_crosswise", lock="ledger"))
+        timed, rest = served.profile("mutex?seconds=2"), served.profile("mutex")
+    assert timed.types == ["samples", "blame"] and timed.duration == 2 * SECOND
+    assert timed.total(lock="ledger") == pytest.approx(2 * SECOND, rel=0.4)
+    assert rest.total(lock="ledger") == pytest.approx(rest.duration, rel=0.4)

@@ -4,6 +4,7 @@
 #include "capture/blame/awaited.h"
 
 #include "base/text/escape.h"
+#include "capture/tasks/discovery.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -96,19 +97,6 @@ bool futex_may_be_lock(const struct awaited *futex)
            futex->value == WRITE_PHASE_WITH_WAITERS || has_owner_inside(futex);
 }
 
-static struct thread *thread_with_local_id(const struct process *process, pid_t tid)
-{
-    ARRAY_EACH (each, process->threads) {
-        struct thread *thread = *each;
-
-        if (!thread->local_tid)
-            thread->local_tid = (pid_t)proc_status_field(process->pid, thread->tid, "NSpid");
-        if (thread->local_tid == tid)
-            return thread;
-    }
-    return NULL;
-}
-
 static struct thread *thread_named(struct capture *capture, const struct thread *waiter,
                                    const struct awaited *futex, uint32_t tid)
 {
@@ -116,7 +104,7 @@ static struct thread *thread_named(struct capture *capture, const struct thread 
         return NULL;
 
     struct thread *thread = waiter->process->is_foreign
-                                ? thread_with_local_id(waiter->process, (pid_t)tid)
+                                ? known_foreign_thread(waiter->process, (pid_t)tid)
                                 : tree_thread(capture->tree, (pid_t)tid);
 
     /* The child of a fork inherits its parent's locks, owners and all. */

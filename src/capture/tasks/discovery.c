@@ -201,20 +201,26 @@ struct process *discover_foreign_process(struct capture *capture, uint64_t pid_n
     return find_foreign_process(capture->tree, pid_namespace, local_pid);
 }
 
+struct thread *known_foreign_thread(const struct process *process, pid_t local_tid)
+{
+    ARRAY_EACH (each, process->threads) {
+        struct thread *thread = *each;
+
+        if (!thread->local_tid)
+            thread->local_tid = (pid_t)proc_status_field(process->pid, thread->tid, "NSpid");
+        if (thread->local_tid == local_tid)
+            return thread;
+    }
+    return NULL;
+}
+
 struct thread *discover_foreign_thread(struct capture *capture, struct process *process,
                                        pid_t local_tid)
 {
-    for (int pass = 0; pass < 2; pass++) {
-        ARRAY_EACH (each, process->threads) {
-            struct thread *thread = *each;
+    struct thread *thread = known_foreign_thread(process, local_tid);
 
-            if (!thread->local_tid)
-                thread->local_tid = (pid_t)proc_status_field(process->pid, thread->tid, "NSpid");
-            if (thread->local_tid == local_tid)
-                return thread;
-        }
-        if (pass == 0)
-            discover_threads(capture, process);
-    }
-    return NULL;
+    if (thread)
+        return thread;
+    discover_threads(capture, process);
+    return known_foreign_thread(process, local_tid);
 }

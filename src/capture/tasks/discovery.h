@@ -38,5 +38,7 @@ struct thread *discover_foreign_thread(struct capture *capture, struct process *
                                        pid_t local_tid);
 /* Brings what is known of the process's code and threads up to date at once. */
 void discover_image(struct capture *capture, struct process *process);
+/* Likewise, but it looks for no new threads. */
+struct thread *known_foreign_thread(const struct process *process, pid_t local_tid);
 
 #endif

@@ -9,7 +9,7 @@
 /* Scrapers subtract one cumulative profile from the next, matching samples by stack and labels. */
 static struct profile *with_steady_labels(const struct profile *heap)
 {
-    const char *unsteady[4 + RUNTIME_LIMIT] = {"thread", "tid", "bytes", "pid"};
+    const char *unsteady[6 + RUNTIME_LIMIT] = {"thread", "tid", "bytes", "pid", "command", "title"};
     size_t count = COUNT(unsteady) - RUNTIME_LIMIT;
 
     for (size_t i = 0; i < RUNTIME_LIMIT && runtimes[i]; i++)

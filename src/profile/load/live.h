@@ -11,7 +11,7 @@
  * caller frees it.
  *
  * The samples of a heap profile have no labels that could change from one profile to the next
- * (thread, tid, pid, bytes). */
+ * (thread, tid, pid, bytes, command, title). */
 struct profile *live_profile(struct live_reader *live_reader, enum run_profile kind,
                              struct range range, int64_t patience, struct error *error);
 
