@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+/* A loader that is run by name writes a new count among them. */
+static size_t size_of(const char *argument, size_t most)
+{
+    return (uintptr_t)argument > agent.stack_start ? strnlen(argument, most - 1) + 1 : 0;
+}
+
 void arguments_send(void)
 {
     /* The kernel puts their count first. */
@@ -12,8 +18,7 @@ void arguments_send(void)
     size_t size = 0;
 
     for (size_t i = 0; arguments && arguments[i] && size < MESSAGE_MAX_ARGUMENTS; i++)
-        size += strnlen(arguments[i], MESSAGE_MAX_ARGUMENTS) + 1;
-    size = size < MESSAGE_MAX_ARGUMENTS ? size : MESSAGE_MAX_ARGUMENTS;
+        size += size_of(arguments[i], MESSAGE_MAX_ARGUMENTS - size);
 
     struct message *message =
         size ? message_begin(MESSAGE_ARGUMENTS, sizeof *message, size, DROP_IF_FULL, &outgoing)
@@ -21,7 +26,7 @@ void arguments_send(void)
 
     if (!message)
         return;
-    for (char *at = (char *)(message + 1), *end = at + size; at < end; arguments++)
-        at = mempcpy(at, *arguments, strnlen(*arguments, (size_t)(end - at) - 1) + 1);
+    for (char *at = (char *)(message + 1), *end = at + size; at < end && *arguments; arguments++)
+        at = mempcpy(at, *arguments, size_of(*arguments, (size_t)(end - at)));
     message_finish(&outgoing);
 }

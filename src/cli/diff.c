@@ -57,6 +57,7 @@ static void open_inputs(struct request *request)
                 ARRAY_AT(request->inputs[side], path - request->paths[side].items);
             const struct input *first = request->inputs[OLD_SIDE].items;
 
+            request->options.with_idle = true; /* A thread may idle on one side only. */
             input_open(*path, &request->options, input);
             recover_origin(input);
             if (strcmp(first->type, input->type) != 0)

@@ -179,6 +179,8 @@ static void print_json(struct top *top, const call_list calls[2])
     json_string(&json, "type", top->input.type);
     json_string(&json, "unit", top->input.unit);
     json_integer(&json, "total", top->hotspots.total);
+    if (top->input.idle)
+        json_integer(&json, "idle_left_out", top->input.idle);
     json_string(&json, "by", top->by);
     json_open_array(&json, "rows");
     if (top->tree)

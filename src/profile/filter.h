@@ -13,5 +13,6 @@ struct profile *profile_filter(const struct profile *profile, sample_predicate *
                                void *context);
 /* Likewise, without the threads that idled. NULL if there are none, or no others. */
 struct profile *profile_without_idle(const struct profile *wall);
+#define WITHOUT_IDLE ", without idle threads (--idle draws them)" /* for a picture's title */
 
 #endif

@@ -27,10 +27,9 @@ static const struct profile *shown_profile(const struct drawing *drawing, enum r
 
 static char *title_of(const struct drawing *drawing, size_t view)
 {
-    return xasprintf(
-        "%s: %s%s", drawing->run->facts.program,
-        view == BLOCKS_VIEW ? "blocks live at the end" : profile_kinds[view].title,
-        view == RUN_WALL && drawing->busy_wall ? ", without idle threads (--idle draws them)" : "");
+    return xasprintf("%s: %s%s", drawing->run->facts.program,
+                     view == BLOCKS_VIEW ? "blocks live at the end" : profile_kinds[view].title,
+                     view == RUN_WALL && drawing->busy_wall ? WITHOUT_IDLE : "");
 }
 
 static const char *empty_reason(const struct run *run, enum run_profile kind)

@@ -60,7 +60,9 @@ def test_a_static_program_needs_no_agent():
 
 @pytest.mark.skipif(not shutil.which("musl-gcc"), reason="needs musl-gcc")
 def test_musl_names_the_thread_that_unlocks():
-    check_causes(record(build("causes", compiler="musl-gcc"), "mutex"), "mutex")
+    result = record(build("causes", compiler="musl-gcc"), "mutex")
+    check_causes(result, "mutex")
+    assert result.profile("blame.pprof").total("usleep") > 600 * MS
 
 
 @pytest.mark.parametrize("checker", ["thread", "address"])
@@ -92,6 +94,17 @@ def test_an_idle_pool_drowns_nothing():
     assert blame.total(cause="condition") < 50 * MS and blame.total() < 550 * MS
     assert result.summary["wall"]["idle_threads"]["threads"] >= 7
     assert result.summary["wall"]["other_threads"][0]["group"] == "write_entry"
+
+    def top(*options):
+        return json.loads(run(VIGIL, "top", "--wall", "--json", *options, result.folder).out)
+
+    whole, busy = result.profile("wall.pprof").total(), top()
+    assert busy["total"] + busy["idle_left_out"] == top("--idle")["total"] == whole
+    assert busy["total"] < whole / 2
+    assert top("--focus", "wait_for_work")["total"] > whole / 2
+    assert "--idle shows them" in run(VIGIL, "top", "--wall", result.folder).out
+    assert "without idle threads" in (result.folder / "wall.flame.svg").read_text()
+    assert "wait_for_work" in run(VIGIL, "convert", "--wall", "--to", "folded", result.folder).out
 
 
 def test_a_semaphore_that_threads_take_turns_at_is_a_lock():

@@ -22,10 +22,15 @@ static void run_threads(void *(*body)(void *), size_t count)
     join_threads(threads, count);
 }
 
+static NAMED void spend(int64_t time)
+{
+    burn(time);
+}
+
+/* It jumps to the unlock, and so is off the stack by then. */
 static NAMED void hold_long(void)
 {
-    pthread_mutex_lock(&ledger), burn(MS * 3 / 2), pthread_mutex_unlock(&ledger);
-    KEEP_FRAME();
+    pthread_mutex_lock(&ledger), spend(MS * 3 / 2), pthread_mutex_unlock(&ledger);
 }
 
 static NAMED void hold_briefly(void)

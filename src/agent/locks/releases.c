@@ -61,33 +61,50 @@ long locks_wake_watched(long number, long futex, long operation, long a, long b,
     return REAL(syscall)(number, futex, operation, a, b, c, d);
 }
 
-/* The offsets are those of the lock's futexes in one libc or another. Both ways end in a jump, so
- * that a sanitizer behind the agent sees the program's own call. */
-#define RELEASE(wrapper, name, type, kind, offset, other_offset)                    \
-    __attribute__((noinline)) static int watched_##name(type *lock)                 \
-    {                                                                               \
-        locks_send_release(lock, (uintptr_t)lock + (offset), kind);                 \
-        locks_send_release(lock, (uintptr_t)lock + (other_offset), kind);           \
-        return REAL(name)(lock);                                                    \
-    }                                                                               \
-    EXPORT int wrapper(type *lock)                                                  \
-    {                                                                               \
-        return LIKELY(real.name && !futex_is_watched((uintptr_t)lock + (offset)) && \
-                      ((offset) == (other_offset) ||                                \
-                       !futex_is_watched((uintptr_t)lock + (other_offset))))        \
-                   ? real.name(lock)                                                \
-                   : watched_##name(lock);                                          \
+/* Where a lock has its futexes in one libc or another: a bit for each pair of words. */
+enum {
+    AT_START = 1,
+    RWLOCK_FUTEXES = 1 << 1 | AT_START,
+    CONDITION_FUTEXES = 1 << 5 | 1 << 4 | AT_START
+};
+
+#define EACH_FUTEX(futex, lock, places)                                                        \
+    _Pragma("GCC unroll 8") for (uintptr_t left = (places), (futex) = (uintptr_t)(lock); left; \
+                                 left >>= 1, (futex) += sizeof(uint64_t)) if (left & 1)
+
+__attribute__((always_inline)) static inline bool is_watched(const void *lock, uintptr_t places)
+{
+    EACH_FUTEX(futex, lock, places)
+    if (futex_is_watched(futex))
+        return true;
+    return false;
+}
+
+/* Both ways end in a jump, so that a sanitizer behind the agent sees the program's own call. */
+#define RELEASE(wrapper, name, type, kind, places)                                    \
+    __attribute__((noinline)) static int watched_##name(type *lock)                   \
+    {                                                                                 \
+        EACH_FUTEX(futex, lock, places)                                               \
+        locks_send_release(lock, futex, kind);                                        \
+        return REAL(name)(lock);                                                      \
+    }                                                                                 \
+    EXPORT int wrapper(type *lock)                                                    \
+    {                                                                                 \
+        return LIKELY(real.name && !is_watched(lock, places)) ? real.name(lock)       \
+                                                              : watched_##name(lock); \
     }
 
 EXPORT __typeof__(pthread_cond_signal) versioned_signal, versioned_broadcast;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
-RELEASE(pthread_mutex_unlock, pthread_mutex_unlock, pthread_mutex_t, WOKEN_MUTEX, 0, 0)
-RELEASE(pthread_rwlock_unlock, pthread_rwlock_unlock, pthread_rwlock_t, WOKEN_RWLOCK, 8, 0)
-RELEASE(sem_post, sem_post, sem_t, WOKEN_SEMAPHORE, 0, 0)
-RELEASE(versioned_signal, pthread_cond_signal, pthread_cond_t, WOKEN_CONDITION, 40, 32)
-RELEASE(versioned_broadcast, pthread_cond_broadcast, pthread_cond_t, WOKEN_CONDITION, 40, 32)
-/* NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+RELEASE(pthread_mutex_unlock, pthread_mutex_unlock, pthread_mutex_t, WOKEN_MUTEX, AT_START)
+RELEASE(pthread_rwlock_unlock, pthread_rwlock_unlock, pthread_rwlock_t, WOKEN_RWLOCK,
+        RWLOCK_FUTEXES)
+RELEASE(sem_post, sem_post, sem_t, WOKEN_SEMAPHORE, AT_START)
+RELEASE(versioned_signal, pthread_cond_signal, pthread_cond_t, WOKEN_CONDITION, CONDITION_FUTEXES)
+RELEASE(versioned_broadcast, pthread_cond_broadcast, pthread_cond_t, WOKEN_CONDITION,
+        CONDITION_FUTEXES)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A wait for a condition lets go of its mutex inside libc. Each of these ends in a jump too. */
 static inline void release_to_wait(pthread_mutex_t *mutex)

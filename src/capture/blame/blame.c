@@ -249,9 +249,18 @@ static bool take_release(struct capture *capture, struct thread *thread, struct 
         debt->takes_turns |= release->tid != thread->tid &&
                              waits_at(tree_thread(capture->tree, release->tid), futex->key);
     debt_pay(debt, release->by, &debt->overdue);
-    if (!thread->waiter->has_moved &&
-        (is_lock(debt) || (debt->cause == CAUSE_FUTEX && futex_may_be_lock(futex))))
-        debt_pay(debt, release->by, &debt->owed);
+    if (is_lock(debt) || (debt->cause == CAUSE_FUTEX && futex_may_be_lock(futex))) {
+        int64_t *amount = thread->waiter->has_moved ? &debt->ended : &debt->owed;
+        /* Nobody else has let go, so it held the lock all through its own last wait. */
+        const int64_t slept =
+            thread->waiter->had_stood_still ? MAX(MIN(release->slept, *amount), 0) : 0;
+
+        debt_charge(debt,
+                    (struct charge){{release->by.thread, release->slept_at, release->by.labels},
+                                    .amount = slept});
+        *amount -= slept;
+        debt_pay(debt, release->by, amount);
+    }
     if (futex->key == thread->waiter->deadlock.wait.awaited.key)
         deadlock_withdraw(capture, thread, now);
     return true;

@@ -19,6 +19,7 @@ struct release {
     enum wait_cause cause;
     int64_t serial; /* Later ones have higher numbers. */
     struct suspect by;
+    int64_t slept_at, slept; /* the stack in which it had been blocked until then, and how long */
 };
 
 struct releases *releases_new(void);
@@ -27,7 +28,7 @@ void releases_watch(struct capture *capture, const struct thread *waiter,
                     const struct awaited *futex);
 /* Returns false for a message that makes no sense. */
 bool releases_add(struct capture *capture, struct thread *thread,
-                  const struct stack_message *message, const void *tail);
+                  const struct stack_message *message, const void *tail, int64_t time);
 int64_t releases_serial(const struct releases *releases);
 /* The latest of the lock that this futex is part of, if its serial is above `after`; or NULL. */
 const struct release *releases_find(const struct releases *releases, const struct thread *waiter,

@@ -362,7 +362,7 @@ static bool handle_for_thread(struct capture *capture, struct process *process,
     case MESSAGE_EXACT_BLOCK:
         return on_exact_block(capture, thread, &message->exact_block, tail, time);
     case MESSAGE_WAKE:
-        return releases_add(capture, thread, &message->stack, tail);
+        return releases_add(capture, thread, &message->stack, tail, time);
     case MESSAGE_GPU_CALL:
         return gpu_on_call(capture, thread, &message->stack, tail, time);
     default:

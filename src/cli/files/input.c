@@ -8,6 +8,7 @@
 #include "cli/files/report_job.h"
 #include "cli/files/symbolize.h"
 #include "cli/messages.h"
+#include "profile/filter.h"
 #include "profile/formats/drop_frames.h"
 #include "profile/formats/formats.h"
 #include "profile/formats/limits.h"
@@ -18,6 +19,7 @@
 #include "report/svg/picture.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -215,6 +217,24 @@ static void mention_unmeasured(const struct input *input)
         print_warning("%s is incomplete: the run %s", input->path, note);
 }
 
+/* Whoever asks for a thread or a function by name gets it, idle or not. */
+static void put_idle_aside(const struct input_options *options, struct input *input)
+{
+    bool is_wanted = options->with_idle || options->selection.focus.count;
+
+    ARRAY_EACH (test, options->selection.labels)
+        is_wanted |=
+            !test->excludes && strcmp(test->key, "state") != 0 && strcmp(test->key, "phase") != 0;
+
+    struct profile *busy = is_wanted ? NULL : profile_without_idle(input->profile);
+
+    if (!busy)
+        return;
+    input->idle = profile_total(input->profile, input->column) - profile_total(busy, input->column);
+    profile_free(input->profile);
+    input->profile = busy;
+}
+
 static void load(const char *argument, const struct input_options *options, bool for_showing,
                  struct input *input)
 {
@@ -233,6 +253,8 @@ static void load(const char *argument, const struct input_options *options, bool
         in_run && !options->kind ? "; --wall, --heap and the like choose another profile" : "");
     if (options->type)
         input->profile->default_type = input->profile->types[input->column].type;
+    if (for_showing)
+        put_idle_aside(options, input);
     input->whole = profile_total(input->profile, input->column);
     input->had_samples = input->profile->samples.count;
     /* Patterns match the names that top shows. */
@@ -269,8 +291,11 @@ void input_close(struct input *input)
 const char *input_title(const struct input *input)
 {
     const char *program = input->profile->mappings.count ? module_name(input->profile, 0) : "";
+    const char *name = *program ? program : path_last_part(input->path);
+    static char title[320];
 
-    return *program ? program : path_last_part(input->path);
+    snprintf(title, sizeof title, "%.256s%s", name, input->idle ? WITHOUT_IDLE : "");
+    return title;
 }
 
 const char *input_empty_reason(const struct input *input)
@@ -303,5 +328,8 @@ void input_describe(const struct input *input, struct buffer *out)
         buffer_printf(out, " (%s of %s)", format_percent((double)total, (double)input->whole).text,
                       format_value(input->whole, input->unit).text);
     buffer_add_byte(out, '\n');
+    if (input->idle)
+        buffer_printf(out, "Threads that idled are left out, with %s more; --idle shows them.\n",
+                      format_value(input->idle, input->unit).text);
     free(amount);
 }

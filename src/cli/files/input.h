@@ -12,6 +12,7 @@ struct input_options {
     const char *kind; /* its name, or "event NAME" */
     const char *type;
     const char *binary;
+    bool with_idle;
     struct selection selection;
 };
 
@@ -39,6 +40,7 @@ struct input {
     size_t column;
     const char *type, *unit;
     int64_t whole;      /* the column's total before selecting */
+    int64_t idle;       /* what was put aside before that, of threads that idled */
     bool had_samples;   /* likewise, in any column */
     int64_t written_at; /* in nanoseconds since 1970 */
     char *path;

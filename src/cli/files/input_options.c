@@ -5,7 +5,7 @@
 
 #define LATEST_RUN "vigil-out/latest"
 
-enum { EVENT = 128, FOCUS, IGNORE, PROCESS, THREAD, PHASE, LABEL, BINARY, FIRST_KIND };
+enum { EVENT = 128, FOCUS, IGNORE, PROCESS, THREAD, PHASE, LABEL, IDLE, BINARY, FIRST_KIND };
 
 static const char *help_of_kind(enum run_profile kind)
 {
@@ -27,6 +27,7 @@ const struct option_row input_option_rows[] = {
     {THREAD, "thread", "NAME|TID", "only this thread's"},
     {PHASE, "phase", "NAME", "only this phase's"},
     {LABEL, "label", "KEY=VALUE", "only samples so labelled; KEY!=VALUE for the others"},
+    {IDLE, "idle", NULL, "show the wall time of threads that idled, too"},
     {BINARY, "binary", "FILE", "the program to take names from, if the file has only addresses"},
     {0},
 };
@@ -59,6 +60,8 @@ static bool take_common(int code, struct input_options *options)
         choose_kind(options, xasprintf("event %s", optarg));
     else if (code == 't')
         options->type = optarg;
+    else if (code == IDLE)
+        options->with_idle = true;
     else if (code == BINARY)
         options->binary = optarg;
     else if (code == FOCUS)
