@@ -236,7 +236,7 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
     const uintptr_t from = sp - below;
     struct shadowed shadowed;
 
-    python_send_frames(sp, type == MESSAGE_CPU);
+    python_send_frames(sp, type == MESSAGE_CPU, patience);
     if (type != MESSAGE_GPU_CALL || !is_on_own_stack(from) ||
         !stack_shadow_begin(type, sizeof(struct stack_message), (const uint8_t *)from,
                             this_thread.stack_top - from, &shadowed, outgoing))
@@ -257,7 +257,7 @@ bool stack_send_exact_block(const struct machine_state *state, const void *addre
     struct shadowed shadowed;
     struct outgoing outgoing;
 
-    python_send_frames(frame, false);
+    python_send_frames(frame, false, WAIT_IF_FULL);
     if (!is_on_own_stack(frame) ||
         !stack_shadow_begin(MESSAGE_EXACT_BLOCK, sizeof(struct exact_block_message),
                             (const uint8_t *)frame, this_thread.stack_top - frame, &shadowed,

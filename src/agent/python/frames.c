@@ -39,6 +39,7 @@ static __thread unsigned searches;
 struct walk {
     struct python_reader reader;
     uint32_t number, trusted_walks;
+    enum patience patience;
     size_t count;
     struct python_news news;
     struct python_link links[PIECE];
@@ -80,9 +81,8 @@ static bool read_by_kernel(struct python_reader *reader, void *to, uint64_t from
 static struct python_news *begin_news(const struct walk *walk, size_t size,
                                       struct outgoing *outgoing)
 {
-    struct message *message =
-        message_begin(MESSAGE_RUNTIME, sizeof *message, sizeof walk->news + size,
-                      walk->news.is_of_timer ? DROP_IF_FULL : WAIT_IF_FULL, outgoing);
+    struct message *message = message_begin(MESSAGE_RUNTIME, sizeof *message,
+                                            sizeof walk->news + size, walk->patience, outgoing);
 
     return message ? memcpy(message + 1, &walk->news, sizeof walk->news) : NULL;
 }
@@ -153,7 +153,8 @@ static void choose_way(struct walk *walk, struct python_state state)
     walk->trusted_walks = holds_gil && !walk->news.is_of_timer ? TRUSTED_WALKS : 0;
 }
 
-__attribute__((noinline)) static void send_chain(uintptr_t sp, bool is_of_timer)
+__attribute__((noinline)) static void send_chain(uintptr_t sp, bool is_of_timer,
+                                                 enum patience patience)
 {
     const struct link *link = agent_link();
     const uint32_t image = link ? agent_image(link) : 0;
@@ -165,6 +166,7 @@ __attribute__((noinline)) static void send_chain(uintptr_t sp, bool is_of_timer)
     struct python_state state = last_state;
     struct walk walk = {{&layout, runtime, &memo, NULL, send_code, add_link},
                         ++walks,
+                        .patience = patience,
                         .news = {NEWS_OF_LINKS, .is_of_timer = is_of_timer, .sp = sp}};
 
     choose_way(&walk, state);
@@ -183,10 +185,10 @@ __attribute__((noinline)) static void send_chain(uintptr_t sp, bool is_of_timer)
     last_state = walk.news.end == CHAIN_BROKEN ? (struct python_state){0} : state;
 }
 
-void python_send_frames(uintptr_t sp, bool is_of_timer)
+void python_send_frames(uintptr_t sp, bool is_of_timer, enum patience patience)
 {
     if (atomic_load_explicit(&runtime, memory_order_acquire))
-        send_chain(sp, is_of_timer);
+        send_chain(sp, is_of_timer, patience);
 }
 
 static const void *find_symbol(const void *context, const char *name, size_t size)

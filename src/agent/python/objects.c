@@ -146,6 +146,7 @@ void python_count_heap(bool by_object)
 {
     void (*get)(struct arena_allocator *) = lookup_first("PyObject_GetArenaAllocator");
     void (*set)(struct arena_allocator *) = lookup_first("PyObject_SetArenaAllocator");
+    int (*is_running)(void) = lookup_first("Py_IsInitialized");
     struct arena_allocator present;
 
     if (!get || !set)
@@ -154,6 +155,9 @@ void python_count_heap(bool by_object)
     /* If another tool has come in between, the agent is still behind it. */
     if (arenas.allocate && present.allocate != arenas.allocate)
         return;
+    /* Arenas from before will be freed, and were never counted. */
+    if (!arenas.allocate && is_running && is_running())
+        allocator.uncounted = HEAP_UNMEASURED;
     arenas = present;
     set(&(struct arena_allocator){present.context, allocate_arena, release_arena});
     if (by_object)

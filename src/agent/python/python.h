@@ -11,7 +11,7 @@ bool python_is_known(void);
 /* Whenever modules have been loaded. `is_new_session` if the recorder has heard nothing yet. */
 void python_find(bool is_new_session);
 /* Just before the message with the stack that has this `sp`. Async-signal-safe. */
-void python_send_frames(uintptr_t sp, bool is_of_timer);
+void python_send_frames(uintptr_t sp, bool is_of_timer, enum patience patience);
 
 /* objects.c */
 void python_count_heap(bool by_object);

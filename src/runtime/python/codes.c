@@ -1,5 +1,6 @@
 #include "runtime/python/codes.h"
 
+#include "base/text/escape.h"
 #include "capture/stacks/namer.h"
 
 /* For a program that makes new code without end. Beyond it, frames are shown as unknown. */
@@ -50,6 +51,37 @@ static const uint8_t *decode(const struct python_part *part, const uint8_t *byte
     return bytes + part->size;
 }
 
+/* Where the path of an installed module begins to spell its name, or NULL. */
+static const char *import_path(const char *file)
+{
+    const char *packages = strstr(file, "-packages/"), *library = strstr(file, "/python3.");
+
+    if (text_starts_with(file, "<frozen "))
+        return file + strlen("<frozen ");
+    library = packages ? packages : library ? library + 1 : NULL;
+    return library && text_ends_with(file, ".py") && (library = strchr(library, '/')) ? library + 1
+                                                                                      : NULL;
+}
+
+/* A program imports hundreds, which all have one name: this makes it <module json.decoder>. */
+static void name_module(struct buffer *name, const char *file)
+{
+    const char *path = strcmp(buffer_text(name), "<module>") == 0 ? import_path(file) : NULL;
+
+    if (!path)
+        return;
+
+    const char *suffix = text_ends_with(path, "/__init__.py") ? "/__init__.py"
+                         : text_ends_with(path, ".py")        ? ".py"
+                                                              : ">";
+
+    name->size = 0;
+    buffer_add_text(name, "<module ");
+    for (size_t i = 0; i + strlen(suffix) < strlen(path); i++)
+        buffer_add_byte(name, path[i] == '/' ? '.' : path[i]);
+    buffer_add_byte(name, '>');
+}
+
 void codes_add(struct codes *codes, struct namer *namer, pid_t pid, const struct python_code *code,
                const uint8_t *parts)
 {
@@ -62,6 +94,7 @@ void codes_add(struct codes *codes, struct namer *namer, pid_t pid, const struct
     parts = decode(&code->parts[PYTHON_FILE], parts, &file);
     if (codes->minor < 11)
         scopes_qualify(&codes->scopes, pid, buffer_text(&file), code->first_line, &name);
+    name_module(&name, buffer_text(&file));
 
     struct code *added = arena_alloc(&codes->arena, sizeof *added + table_size);
     const struct function_record function = {.start_line = code->first_line,
