@@ -12,6 +12,9 @@ set_target_properties(agent PROPERTIES OUTPUT_NAME vigil SOVERSION 1 C_VISIBILIT
 target_compile_options(agent PRIVATE -O2 -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc
                        -fno-builtin-free -fno-delete-null-pointer-checks -U_FORTIFY_SOURCE
                        -ftls-model=initial-exec -fno-stack-protector)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(agent PRIVATE -mno-outline-atomics) # Those would need libgcc.
+endif()
 # Every import is weak, so that a program without a libc starts too. The agent then stays dormant.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/agent/libvigil.imports)
 file(STRINGS src/agent/libvigil.imports AGENT_IMPORTS REGEX "^[^#]")

@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include "arch/x86_64/own_thread.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/own_thread.h"
 #else
 #error "src/arch has no folder for this processor"
 #endif

@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include "arch/x86_64/registers.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/registers.h"
 #else
 #error "Vigil has no port to this architecture; docs/architecture.md says what one takes."
 #endif

@@ -135,6 +135,13 @@ static void wake_channel(struct capture *capture)
             "Vigil's agent is not in use, because no thread could be started (ulimit -u).");
 }
 
+/* Readers take the first process in the recording for the command. */
+static void set_root(struct recorder *recorder, const struct process *root)
+{
+    recorder->tree.root = root->pid;
+    writer_mention(recorder->capture.writer, RECORD_PROCESS, root->record.id);
+}
+
 int recorder_launch(struct recorder *recorder, const char *program, char *const *arguments,
                     char *const *environment, struct error *error)
 {
@@ -152,7 +159,7 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
     struct thread *first = thread_begin(capture, root, launch.pid, capture->origin);
 
     process_rename(capture, root, recorder->program);
-    recorder->tree.root = launch.pid;
+    set_root(recorder, root);
     if (!engines_start(capture, program, error)) {
         launch_abandon(&launch);
         return EXIT_VIGIL_FAILED;
@@ -204,9 +211,12 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
 
     if (!check_access(pid, error))
         return false;
-    if (!discover_process(capture, pid, NULL))
+
+    const struct process *root = discover_process(capture, pid, NULL);
+
+    if (!root)
         return FAIL(error, "process %d has ended", pid);
-    recorder->tree.root = pid;
+    set_root(recorder, root);
     recorder->end.ending = ENDING_LEFT_RUNNING;
     if (capture->mode == STARTED_BY_ATTACH)
         discover_all(capture);

@@ -154,6 +154,45 @@ enum verdict module_leads_to(struct module *from, uint64_t entry, struct module 
     return judge(from, (struct call){true, entry}, module, callee);
 }
 
+static bool find_exit(struct module *module, uint64_t entry, struct function_exit *exit,
+                      uint64_t *slot)
+{
+    enum { USUAL_FUNCTION = 1024 }; /* for one whose end is not known */
+    struct code function = rules_function(module, entry);
+    const struct code segment = rules_segment(module, entry);
+    struct instruction step = {.next = exit->next};
+
+    if ((*slot = code_stub_slot(&segment, entry))) {
+        *exit = (struct function_exit){0};
+        return step.next == entry;
+    }
+    if (!function.size) {
+        const struct bytes bytes = image_at(module->image, entry);
+
+        function = (struct code){entry, bytes.data, MIN(bytes.size, USUAL_FUNCTION)};
+    }
+    while (code_decode(&function, step.next, &step))
+        if (step.flow == FLOW_CALL ||
+            (step.flow == FLOW_JUMP && step.target - function.address >= function.size)) {
+            *exit = (struct function_exit){step.next, step.target, step.flow == FLOW_CALL};
+            return true;
+        }
+    return false;
+}
+
+bool module_next_exit(struct module *module, uint64_t entry, struct function_exit *exit,
+                      uint64_t *slot)
+{
+    unsigned guard;
+
+    if (!rules_enter(module, &guard))
+        return false;
+
+    const bool is_found = find_exit(module, entry, exit, slot);
+
+    return module_leave(module, guard) && is_found;
+}
+
 /* Only a function that starts without a frame can be run from its start. */
 static struct distance measure_frame(struct module *module, uint64_t pc, uint64_t address)
 {

@@ -13,6 +13,9 @@ enum verdict module_calls(struct module *caller, uint64_t address, struct module
                           uint64_t callee);
 enum verdict module_leads_to(struct module *from, uint64_t entry, struct module *module,
                              uint64_t callee);
+/* For a PLT stub, `*slot` is where the exit's target is. */
+bool module_next_exit(struct module *module, uint64_t entry, struct function_exit *exit,
+                      uint64_t *slot);
 struct distance module_frame_size(struct module *module, uint64_t pc, uint64_t address);
 
 #endif

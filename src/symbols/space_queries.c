@@ -92,6 +92,24 @@ static bool ask_read(const struct unwind_source *source, uint64_t address, void 
     return process_read(space_of(source)->pid, address, into, size);
 }
 
+static bool ask_next_exit(const struct unwind_source *source, uint64_t entry,
+                          struct function_exit *exit)
+{
+    const struct region *region = region_at(source, entry);
+    uint64_t slot;
+
+    if (!region || !region->module)
+        return false;
+    exit->next -= region->bias;
+    if (!module_next_exit(region->module, entry - region->bias, exit, &slot))
+        return false;
+    exit->next += region->bias;
+    exit->target += exit->target ? region->bias : 0;
+    if (slot)
+        ask_read(source, slot + region->bias, &exit->target, sizeof exit->target);
+    return true;
+}
+
 static bool ask_share_module(const struct unwind_source *source, uint64_t address, uint64_t other)
 {
     const struct region *first = region_at(source, address), *second = region_at(source, other);
@@ -99,9 +117,9 @@ static bool ask_share_module(const struct unwind_source *source, uint64_t addres
     return first && second && first->module == second->module;
 }
 
-const struct source_queries space_queries = {ask_rule,         ask_step,  ask_infer,
-                                             ask_follows_call, ask_calls, ask_leads_to,
-                                             ask_frame_size,   ask_read,  ask_share_module};
+const struct source_queries space_queries = {
+    ask_rule,     ask_step,       ask_infer,     ask_follows_call, ask_calls,
+    ask_leads_to, ask_frame_size, ask_next_exit, ask_read,         ask_share_module};
 
 char *address_space_explain_cut(struct address_space *space, const struct unwound *unwound)
 {

@@ -28,8 +28,14 @@ static bool frame_lasts(const struct walk *walk, size_t frame)
     for (size_t i = 0; i < frame; i++)
         if (frames[i].position == frames[frame].position)
             return is_unchanged(walk, sp - COMPARED, COMPARED);
-    return walk->interrupted ||
-           (CALL_PUSHES > 0 && is_unchanged(walk, sp - CALL_PUSHES, CALL_PUSHES));
+    if (walk->interrupted)
+        return true;
+
+    const struct rule *callee = rule_at(walk->source, frames[frame - 1].position);
+    const int64_t offset = return_offset(callee->saved);
+
+    /* A callee without a frame has the return address in a register, which cannot be seen again. */
+    return offset && is_unchanged(walk, sp + (uint64_t)offset, sizeof sp);
 }
 
 /* Reads the part of the stack where the current frame has its return address. */
@@ -37,8 +43,8 @@ static bool move_window(const struct walk *walk, uint8_t *bytes, struct stack_co
 {
     const struct rule rule =
         *rule_at(walk->source, walk->result->frames[walk->result->count - 1].position);
-    const uint64_t start =
-        walk->registers.value[rule.cfa_register] + (uint64_t)rule.cfa_offset - SAVED_AREA;
+    const uint64_t cfa = walk->registers.value[rule.cfa_register] + (uint64_t)rule.cfa_offset;
+    const uint64_t start = cfa + (uint64_t)return_offset(rule.saved) + sizeof cfa - SAVED_AREA;
 
     if (rule.kind != RULE_PLAIN || start <= window->address)
         return false;

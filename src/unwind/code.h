@@ -42,6 +42,10 @@ struct instruction {
     enum effect effect;
     uint8_t to, from;
     int64_t amount;
+    /* A load or store may take a second register, at the next word, and then move its base. */
+    bool is_pair;
+    uint8_t second;
+    int64_t writeback;
     uint64_t written;
 };
 

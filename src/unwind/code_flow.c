@@ -9,7 +9,7 @@
 #include "base/map.h"
 
 enum { MAX_STORES = 16, RETURN_BUDGET = 4096, ENTRY_BUDGET = 1 << 18, MAX_OFFSET = 1 << 28 };
-enum { MAX_PENDING = 8192, LONGEST_STUB = 4 };
+enum { MAX_PENDING = 8192, LONGEST_STUB = 6 };
 enum value_kind { VALUE_UNKNOWN, VALUE_SUM, VALUE_LOADED };
 
 struct value {
@@ -95,6 +95,16 @@ static void pop(struct machine *machine, uint8_t to)
     machine->registers[to] = content;
 }
 
+/* Only the saving of a preserved register matters. */
+static void save(struct machine *machine, struct value place, uint8_t number)
+{
+    const struct value value =
+        number < REGISTER_PC ? machine->registers[number] : (struct value){0};
+
+    if (is_exact(value) && !value.offset && (uint64_t)PRESERVED_MASK >> value.base & 1)
+        store(machine, place, value);
+}
+
 static void execute(struct machine *machine, const struct instruction *step)
 {
     struct value *registers = machine->registers, *sp = &registers[REGISTER_SP];
@@ -106,11 +116,17 @@ static void execute(struct machine *machine, const struct instruction *step)
         registers[step->to] = plus(from, step->amount);
         break;
     case EFFECT_LOAD:
+        if (step->writeback)
+            registers[step->from] = plus(from, step->writeback);
         registers[step->to] = load(machine, plus(from, step->amount));
+        if (step->is_pair)
+            registers[step->second] = load(machine, plus(from, step->amount + 8));
         break;
-    case EFFECT_STORE: /* Only the saving of a preserved register matters. */
-        if (is_exact(from) && !from.offset && PRESERVED_MASK >> from.base & 1)
-            store(machine, plus(registers[step->to], step->amount), from);
+    case EFFECT_STORE:
+        save(machine, plus(registers[step->to], step->amount), step->from);
+        if (step->is_pair)
+            save(machine, plus(registers[step->to], step->amount + 8), step->second);
+        registers[step->to] = plus(registers[step->to], step->writeback);
         break;
     case EFFECT_PUSH:
         *sp = plus(*sp, -8);
@@ -144,10 +160,16 @@ static void fork_at(machine_list *pending, const struct machine *machine, uint64
     }
 }
 
-static int8_t slot_of(int64_t from_cfa)
+static saved_slot slot_of(int64_t from_cfa)
 {
-    return from_cfa < 0 && from_cfa >= INT8_MIN * 8 && from_cfa % 8 == 0 ? (int8_t)(from_cfa / 8)
-                                                                         : SAVED_LOST;
+    const saved_slot slot = (saved_slot)(from_cfa / 8);
+
+    return from_cfa < 0 && (int64_t)slot * 8 == from_cfa ? slot : SAVED_LOST;
+}
+
+static bool finds_caller(const struct rule *rule)
+{
+    return return_offset(rule->saved) <= 0;
 }
 
 /* `extra` is how much lies on the stack above the return address. */
@@ -172,7 +194,9 @@ static bool rule_at_return(const struct machine *machine, int extra, struct rule
         else if (!same(value, (struct value){VALUE_SUM, preserved_registers[i]}))
             rule->saved[i] = SAVED_LOST;
     }
-    return true;
+    if (!finds_caller(rule))
+        rule->kind = RULE_NONE;
+    return rule->kind != RULE_NONE;
 }
 
 /* A compiled function that calls has a frame, if only for alignment. Without one, the way here has
@@ -198,8 +222,10 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
     bool found = false;
 
     *rule = by_jump;
-    if (code_call_before(code, pc, &step))
+    if (code_call_before(code, pc, &step)) {
         machine.sp_at_call = machine.registers[REGISTER_SP];
+        machine.registers[REGISTER_RETURN] = (struct value){0};
+    }
     ARRAY_PUSH(pending, machine);
     while (!found && (pending.count || after_calls.count)) {
         machine =
@@ -369,7 +395,7 @@ bool code_rule_by_entry(const struct code *function, uint64_t pc, bool is_whole,
             if (same(machine.stores[n].content, original) && is_on_stack(machine.stores[n].place))
                 rule->saved[i] = slot_of(machine.stores[n].place.offset - CALL_PUSHES);
     }
-    return true;
+    return finds_caller(rule);
 }
 
 struct distance code_frame_size(const struct code *function, uint64_t pc)

@@ -134,7 +134,12 @@ static enum unwind_end follow_links(struct walk *walk, struct link *link, bool u
  * end of the list is still there and no call contradicts its callee. */
 enum unwind_end follow_chain(struct walk *walk, uint64_t fp, bool live, bool unlisted)
 {
+    const struct stack_frame *last = &walk->result->frames[walk->result->count - 1];
     struct link link = {fp, live};
+
+    /* A callee that saved it below the copy has left its own frame pointer in place. */
+    if (fp + sizeof fp == walk->stack->address && last->sp > walk->stack->address)
+        next_caller(walk, &link, &(uint64_t){0});
     enum unwind_end end = follow_links(walk, &link, unlisted);
     const size_t listed = walk->result->count;
 

@@ -40,7 +40,7 @@ enum { SAVED_LOST = INT8_MAX }; /* In `saved`: the caller's value cannot be had.
 struct rule {
     uint8_t kind;
     uint8_t cfa_register;
-    int8_t saved[PRESERVED_COUNT]; /* in the order of preserved_registers */
+    saved_slot saved[PRESERVED_COUNT]; /* in the order of preserved_registers */
     union {
         int64_t cfa_offset;
         const struct general_rule *general;
@@ -108,6 +108,12 @@ struct unwind_source {
 
 enum verdict { VERDICT_NO, VERDICT_UNLIKELY, VERDICT_MAYBE, VERDICT_YES };
 
+struct function_exit {
+    uint64_t next;   /* the address after it */
+    uint64_t target; /* or 0 */
+    bool is_call;    /* and else a jump out of the function */
+};
+
 struct walk;
 
 struct source_queries {
@@ -127,6 +133,8 @@ struct source_queries {
     /* How far the frame pointer lies above the stack pointer at `pc`, in the function that
      * holds `address`. */
     struct distance (*frame_size)(const struct unwind_source *, uint64_t pc, uint64_t address);
+    /* Moves `exit` to the first from `exit->next` on, in the function that starts at `entry`. */
+    bool (*next_exit)(const struct unwind_source *, uint64_t entry, struct function_exit *exit);
     /* The process's memory as it is now, which may be later than the sample. */
     bool (*read)(const struct unwind_source *, uint64_t address, void *into, size_t size);
     bool (*share_module)(const struct unwind_source *, uint64_t address, uint64_t other);

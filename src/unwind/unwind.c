@@ -13,7 +13,8 @@ __attribute__((always_inline)) static inline int take_plain_step(struct walk *wa
 
     /* Only a function that has made no call can do without a frame. */
     if (!is_known(registers, rule->cfa_register) ||
-        (offset ? cfa <= sp : cfa < sp || !walk->interrupted))
+        (offset ? cfa <= sp
+                : cfa < sp || !walk->interrupted || !is_known(registers, REGISTER_RETURN)))
         return UNWIND_STUCK;
     if (offset && !stack_read(walk->stack, cfa + (uint64_t)offset, &caller))
         return missing(walk, cfa + (uint64_t)offset);
@@ -21,7 +22,7 @@ __attribute__((always_inline)) static inline int take_plain_step(struct walk *wa
 #pragma GCC unroll 6
     for (size_t i = 0; i < PRESERVED_COUNT; i++) {
         const unsigned number = preserved_registers[i];
-        const uint64_t slot = cfa + (uint64_t)(rule->saved[i] * 8);
+        const uint64_t slot = cfa + (uint64_t)rule->saved[i] * 8;
 
         if (!rule->saved[i])
             continue;
@@ -79,6 +80,11 @@ enum unwind_end walk_frames(struct walk *walk)
             return UNWIND_TOO_DEEP;
         result->frames[result->count++] =
             (struct stack_frame){.position = address, .sp = walk->registers.value[REGISTER_SP]};
+        if (CALL_PUSHES == 0 && walk->interrupted && !is_known(&walk->registers, REGISTER_RETURN)) {
+            if ((outcome = walk_without_return_address(walk)) != STEP_DONE)
+                return outcome;
+            rule = rule_at(walk->source, address);
+        }
         if (!is_known(&walk->registers, REGISTER_FP) && needs_frame_pointer(rule))
             return walk_without_frame_pointer(walk);
 

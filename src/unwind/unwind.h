@@ -42,6 +42,8 @@ enum unwind_end {
 
 enum frame_kind { MACHINE_FRAME, SOURCE_FRAME /* of an interpreter; its runtime adds it */ };
 
+enum { UNKNOWN_CALLER = 0 }; /* the position of a frame that is known only to be there */
+
 struct stack_frame {
     enum frame_kind kind;
     /* A source frame's function, by its id in the recording, and its line. Machine code has only a

@@ -101,6 +101,10 @@ enum unwind_end leave_the_copy(struct walk *walk, bool unlisted);
 /* Finds the frame pointer that the last frame of the result needs, and finishes the walk. */
 enum unwind_end walk_without_frame_pointer(struct walk *walk);
 
+/* If the last frame's return address is in a register that is not known, finds it and finishes the
+ * walk. Else returns STEP_DONE, with nothing changed. */
+int walk_without_return_address(struct walk *walk);
+
 /* Finishes the walk from generated code that keeps no frame pointer, or leaves it and is false. */
 bool walk_from_generated_code(struct walk *walk);
 

@@ -41,6 +41,7 @@ enum {
 enum { FIRST_KERNEL_WITH_DEFERRED_TIMERS = 510 };
 
 /* The registers that a function gives back to its caller unchanged. */
+typedef int8_t saved_slot; /* where one lies, in words from the CFA */
 enum { PRESERVED_COUNT = 6, PRESERVED_FP = 0 };
 static const uint8_t preserved_registers[PRESERVED_COUNT] = {
     REGISTER_FP, REGISTER_BX, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15};
@@ -50,7 +51,7 @@ enum {
 };
 
 /* Where a plain rule has the return address, from the CFA; 0 if it is still in REGISTER_RETURN. */
-static inline int64_t return_offset(const int8_t saved[PRESERVED_COUNT])
+static inline int64_t return_offset(const saved_slot saved[PRESERVED_COUNT])
 {
     (void)saved;
     return -CALL_PUSHES;

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define STAT_RESOLUTION (10 * MILLISECOND)
+#define LONGEST_UNNOTICED (500 * MILLISECOND) /* for a gap that a review finds */
 
 enum { MOST_RUNNING_THREADS = 64, LONGEST_TAIL_STEPS = 8 };
 
@@ -111,12 +112,22 @@ static int64_t kernel_allowance(int64_t system)
     return system ? system + system / 6 + STAT_RESOLUTION : 0;
 }
 
+/* The stretch before `time` in which the process used what its account lacks. */
+static int64_t unsettled_for(const struct capture *capture, const struct process *process,
+                             int64_t time)
+{
+    const int64_t life = time - capture->origin - process->record.began;
+
+    return process->cpu.is_final ? life : MIN(life, LONGEST_UNNOTICED);
+}
+
 static void fill(struct capture *capture, struct process *process, struct thread *thread,
                  int64_t amount, int64_t time)
 {
     struct cpu_account *account = &process->cpu;
     const struct cpu_record where = {thread ? thread->id : process->whole_thread,
-                                     .labels = thread ? thread->labels : 0};
+                                     .labels = thread ? thread->labels : 0,
+                                     .duration = unsettled_for(capture, process, time)};
     const int64_t kernel_room = accounts_hide_kernel(capture, process)
                                     ? kernel_allowance(account->system) - account->shown_as_kernel
                                     : 0;
@@ -166,8 +177,13 @@ static void fill_known(struct capture *capture, struct process *process, const c
         MIN(amount, process->cpu.used - process->cpu.accounted + timer_noise(capture, process));
     if (amount <= 0)
         return;
-    admit_cause(capture, time, (struct cpu_record){thread ? thread->id : process->whole_thread},
-                cause, amount);
+
+    const bool is_scattered = strcmp(cause, FRAME_THREAD_EXIT) == 0;
+    const struct cpu_record where = {
+        thread ? thread->id : process->whole_thread,
+        .duration = is_scattered ? time - capture->origin - process->record.began : amount};
+
+    admit_cause(capture, time, where, cause, amount);
     process->cpu.accounted += amount;
     if (thread)
         thread->cpu_accounted += amount;
@@ -339,7 +355,8 @@ void accounts_close(struct capture *capture, struct end_record *end, int64_t tim
     struct record thread = {RECORD_THREAD,
                             .thread = {.process = writer_define(capture->writer, &owner)}};
 
-    const struct cpu_record where = {writer_define(capture->writer, &thread)};
+    const struct cpu_record where = {writer_define(capture->writer, &thread),
+                                     .duration = time - capture->origin};
     /* What the kernel charged beyond every process's last reading came after that. */
     const int64_t exits = accounts->has_unknown_end || capture->perf
                               ? 0

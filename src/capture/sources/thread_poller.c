@@ -65,9 +65,8 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
     }
     if (thread->left_at && now - thread->left_at < LONGEST_ABSENCE)
         return;
-    thread->left_at = 0;
     if (memcmp(&thread->visited, &thread->schedule, sizeof thread->visited) != 0 ||
-        !wall_is_blocked(thread)) {
+        thread->left_at || !wall_is_blocked(thread)) {
         thread->visited = thread->schedule;
         thread->idle_since = now;
         sighting = blocked_look(capture, thread, now);
@@ -78,6 +77,7 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
         thread->gone_at = now;
         return;
     }
+    thread->left_at = 0;
 
     const int64_t rest = wall_visit(capture, thread, &sighting, now);
 

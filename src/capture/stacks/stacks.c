@@ -172,7 +172,7 @@ static int64_t add_address(struct stacks *stacks, struct process *process, int64
     struct module *module = address_space_find(process->space, address, &elf_address);
 
     if (!module)
-        return caller;
+        return address == UNKNOWN_CALLER ? stacks_add_name(stacks, caller, "[unknown]") : caller;
 
     const uint64_t key = hash_mix(module_identity(module)->index) ^ elf_address;
     int64_t frame = (int64_t)map_get(&stacks->frames, key);

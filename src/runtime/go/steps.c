@@ -7,6 +7,8 @@
 /* A caller's frame pointer that is farther from the SP than this is taken to be on another stack.
  */
 enum { NEAR_FRAME = 2048 };
+/* What a faked call puts on the stack, where it must keep a link register. */
+enum { KEPT_LINK = CALL_PUSHES > 0 ? 0 : 16 };
 
 /* The caller was interrupted, perhaps just where its frame changes size. */
 static int step_injected(struct walk *walk, const struct rule *rule)
@@ -16,6 +18,15 @@ static int step_injected(struct walk *walk, const struct rule *rule)
     /* A sample whose signal queued behind Go's own arrives before the faked call has begun. */
     if (outcome == STEP_DONE && walk->result->count == 1 && !has_frame(rule))
         walk->result->count = 0;
+    if (outcome == STEP_DONE && KEPT_LINK > 0) {
+        struct registers *registers = &walk->registers;
+
+        if (!stack_read(walk->stack, registers->value[REGISTER_SP],
+                        &registers->value[REGISTER_RETURN]))
+            return UNWIND_OUT_OF_BYTES;
+        registers->known |= REGISTER_BIT(REGISTER_RETURN);
+        registers->value[REGISTER_SP] += KEPT_LINK;
+    }
     walk->interrupted = true;
     return outcome;
 }
@@ -25,14 +36,16 @@ static int step_switch(struct walk *walk, const struct rule *rule)
 {
     const uint64_t cfa = walk->registers.value[REGISTER_SP] + (uint64_t)rule->cfa_offset;
     const uint64_t fp = walk->registers.value[REGISTER_FP];
-    const bool is_near = has_frame(rule) ? fp == cfa - (uint64_t)frame_pointer_rule.cfa_offset
-                                         : fp - cfa < NEAR_FRAME;
+    const bool is_near = has_frame(rule) ? fp == cfa + (uint64_t)rule->saved[PRESERVED_FP] * 8
+                                         : fp + sizeof fp - cfa < NEAR_FRAME;
     const bool unmoved = (has_frame(rule) || walk->interrupted) &&
                          (is_near || !is_known(&walk->registers, REGISTER_FP));
 
     if (unmoved && step_to_a_call(walk, rule) == STEP_DONE)
         return STEP_DONE;
-    if (has_frame(rule) && step_to_a_call(walk, &frame_pointer_rule) == STEP_DONE)
+    /* With a link register, a frame pointer does not tell where its frame ends. */
+    if (CALL_PUSHES > 0 && has_frame(rule) &&
+        step_to_a_call(walk, &frame_pointer_rule) == STEP_DONE)
         return STEP_DONE;
     return leave_the_copy(walk, !has_frame(rule));
 }

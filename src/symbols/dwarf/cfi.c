@@ -92,7 +92,7 @@ static void locate(Dwarf_Frame *frame, int number, struct location *location)
 }
 
 /* Whether the register is unchanged (0), or saved at a near multiple of 8 below the CFA. */
-static bool plain_slot(Dwarf_Frame *frame, int number, int8_t *slot)
+static bool plain_slot(Dwarf_Frame *frame, int number, saved_slot *slot)
 {
     struct location at;
 
@@ -104,15 +104,15 @@ static bool plain_slot(Dwarf_Frame *frame, int number, int8_t *slot)
 
     const int64_t offset = (int64_t)at.ops[1].number;
 
-    *slot = (int8_t)(offset / 8);
-    return offset < 0 && *slot * 8 == offset;
+    *slot = (saved_slot)(offset / 8);
+    return offset < 0 && (int64_t)*slot * 8 == offset;
 }
 
 static bool make_plain(Dwarf_Frame *frame, int pc_column, const Dwarf_Op *cfa, size_t cfa_count,
                        struct rule *rule)
 {
     struct location sp;
-    int8_t pc_slot;
+    saved_slot pc_slot;
 
     locate(frame, REGISTER_SP, &sp);
     if (cfa_count != 1 || cfa->atom != DW_OP_bregx || cfa->number >= REGISTER_COUNT ||
@@ -124,7 +124,7 @@ static bool make_plain(Dwarf_Frame *frame, int pc_column, const Dwarf_Op *cfa, s
     for (size_t i = 0; i < PRESERVED_COUNT; i++)
         if (!plain_slot(frame, preserved_registers[i], &rule->saved[i]))
             return false;
-    return pc_slot * 8 == return_offset(rule->saved);
+    return (int64_t)pc_slot * 8 == return_offset(rule->saved);
 }
 
 static struct rule reduce(Dwarf_Frame *frame, struct arena *arena)
@@ -153,6 +153,9 @@ static struct rule reduce(Dwarf_Frame *frame, struct arena *arena)
         locate(frame, number == REGISTER_PC ? pc_column : number, &location);
         general->registers[number] = translate_all(location.ops, location.count, arena);
     }
+    if (!general->registers[REGISTER_PC].count && REGISTER_RETURN != (int)REGISTER_PC)
+        general->registers[REGISTER_PC] =
+            translate_all(&(Dwarf_Op){DW_OP_regx, REGISTER_RETURN}, 1, arena);
     return (struct rule){RULE_GENERAL, .general = general};
 }
 

@@ -51,8 +51,9 @@ static void add_section(struct symbol_table *table, const struct image *image,
         const bool in_code = home && home->flags & SHF_EXECINSTR;
         const char *name = name_of(strings, &symbol);
 
+        /* Arm marks where code and data begin with $x and $d. */
         if (!name || symbol.st_shndx == SHN_UNDEF || !symbol.st_value ||
-            !(is_function || (type == STT_NOTYPE && in_code)))
+            !(is_function || (type == STT_NOTYPE && in_code && *name != '$')))
             continue;
         ARRAY_PUSH(table->ranges, (struct range){symbol.st_value, symbol.st_value + symbol.st_size,
                                                  table->symbols.count});

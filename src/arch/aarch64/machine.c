@@ -1,0 +1,168 @@
+/* Before a tracer sees a thread that was stopped in a system call, this kernel has already
+ * forgotten the call: it has wound the PC back if the call is to be repeated, and else put the
+ * result where the first argument was. Both are worked out again here. */
+#include "arch/machine.h"
+
+#include "arch/aarch64/primitives.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+
+enum { CALL_REGISTER = 8, CALL_LENGTH = 4, AFTER_CALL = sizeof(struct user_regs_struct) / 8 };
+enum { ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
+
+/* perf's numbers are DWARF's. */
+uint64_t machine_perf_register_mask(void)
+{
+    return ALL_REGISTERS;
+}
+
+const uint64_t *machine_registers_from_perf(const uint64_t *words, struct registers *registers)
+{
+    memcpy(registers->value, words, sizeof registers->value);
+    registers->known = ALL_REGISTERS;
+    return words + REGISTER_COUNT;
+}
+
+static bool exchange(int request, pid_t tid, uintptr_t set, void *value, size_t size)
+{
+    struct iovec vector = {value, size};
+
+    return ptrace(request, tid, (void *)set, &vector) == 0 && vector.iov_len == size;
+}
+
+static void set_call_number(pid_t tid, int number)
+{
+    exchange(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+}
+
+static bool is_system_call_at(pid_t tid, uint64_t address)
+{
+    return (uint32_t)ptrace(PTRACE_PEEKTEXT, tid, (void *)address, NULL) == SYSTEM_CALL_INSTRUCTION;
+}
+
+/* /proc has it, but tells it only of a thread that is in a call. */
+static bool recover_first_argument(pid_t tid, struct system_call_state *call)
+{
+    struct buffer text = {0};
+    char path[48], *after;
+
+    snprintf(path, sizeof path, "/proc/%d/syscall", tid);
+    set_call_number(tid, (int)call->number);
+
+    const bool is_known = file_read(path, 1024, &text, NULL) &&
+                          strtoll(buffer_text(&text), &after, 10) == call->number;
+
+    set_call_number(tid, -1);
+    call->arguments[0] = is_known ? strtoull(after, NULL, 16) : 0;
+    buffer_free(&text);
+    return is_known;
+}
+
+/* A handler that has just returned looks the same as a call that the stop has ended, but for the
+ * frame that it leaves below the SP. */
+static bool has_left_handler(pid_t tid, const struct user_regs_struct *r)
+{
+    uint64_t below[2048];
+    const uint64_t place[] = {r->sp, r->pc};
+
+    for (size_t size = sizeof below; size >= sizeof below / 4; size -= sizeof below / 16) {
+        const struct iovec here = {below, size}, there = {(void *)(r->sp - size), size};
+
+        if (process_vm_readv(tid, &here, 1, &there, 1, 0) == (ssize_t)size)
+            return memmem(below, size, place, sizeof place);
+    }
+    return false;
+}
+
+static bool is_timed_sleep(const struct system_call_state *call)
+{
+    return call->number == SYS_nanosleep ||
+           (call->number == SYS_futex && (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+            call->arguments[3]);
+}
+
+bool machine_read_stopped(pid_t tid, struct stopped_thread *thread)
+{
+    struct system_call_state *call = &thread->call;
+    struct user_regs_struct r;
+    int number = -1;
+
+    if (!exchange(PTRACE_GETREGSET, tid, NT_PRSTATUS, &r, sizeof r))
+        return false;
+    exchange(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+    memcpy(thread->saved, &r, sizeof r);
+    machine_registers_from_perf(thread->saved, &thread->registers);
+    thread->saved[AFTER_CALL] = r.pc;
+    *call =
+        (struct system_call_state){(int32_t)r.regs[CALL_REGISTER], .result = (int64_t)r.regs[0]};
+    memcpy(call->arguments, r.regs, sizeof call->arguments);
+    if (number >= 0) {
+        call->number = number;
+    } else if (is_timed_sleep(call) && is_system_call_at(tid, r.pc)) {
+        call->result = -ERESTART_RESTARTBLOCK;
+        thread->saved[AFTER_CALL] += CALL_LENGTH;
+    } else if (!is_system_call_at(tid, r.pc - CALL_LENGTH) || has_left_handler(tid, &r) ||
+               !recover_first_argument(tid, call)) {
+        call->number = -1;
+    }
+    return true;
+}
+
+static struct user_regs_struct with_call(const struct stopped_thread *then,
+                                         const struct system_call_state *call)
+{
+    struct user_regs_struct r;
+
+    memcpy(&r, then->saved, sizeof r);
+    memcpy(r.regs, call->arguments, sizeof call->arguments);
+    r.regs[CALL_REGISTER] = (uint64_t)call->number;
+    r.pc = then->saved[AFTER_CALL];
+    return r;
+}
+
+void machine_return_from_call(pid_t tid, const struct stopped_thread *then, int64_t result)
+{
+    struct user_regs_struct r = with_call(then, &then->call);
+
+    if (result == -ERESTARTNOHAND) /* It is too late for the kernel to act on that. */
+        r.pc -= CALL_LENGTH;
+    else
+        r.regs[0] = (uint64_t)result;
+    exchange(PTRACE_SETREGSET, tid, NT_PRSTATUS, &r, sizeof r);
+}
+
+void machine_call_again(pid_t tid, const struct stopped_thread *then,
+                        const struct system_call_state *call)
+{
+    struct user_regs_struct r = with_call(then, call);
+
+    r.pc -= CALL_LENGTH;
+    exchange(PTRACE_SETREGSET, tid, NT_PRSTATUS, &r, sizeof r);
+    set_call_number(tid, -1);
+}
+
+void machine_replace_call(pid_t tid, const struct stopped_thread *then,
+                          const struct system_call_state *call)
+{
+    struct user_regs_struct r = with_call(then, call);
+
+    exchange(PTRACE_SETREGSET, tid, NT_PRSTATUS, &r, sizeof r);
+    set_call_number(tid, (int)call->number);
+}
+
+void machine_registers_from_call(const uint64_t arguments[6], struct registers *registers)
+{
+    (void)arguments;
+    (void)registers;
+}
