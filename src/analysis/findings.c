@@ -61,7 +61,7 @@ static void find_hottest_in_phases(const struct run *run, struct findings *findi
         const struct label *phase = sample_label(cpu, sample, "phase");
         const uint32_t group = phase ? (uint32_t)map_get(&groups, phase->text) : 0;
 
-        sample_frames(cpu, sample, &frames);
+        sample_program_frames(cpu, sample, &frames);
 
         const string_id owner = frames.items[frames_owner(&frames, is_own)].name;
         const int64_t own =
@@ -80,11 +80,22 @@ static void find_hottest_in_phases(const struct run *run, struct findings *findi
     free(most);
 }
 
+static void find_hotspots(const struct profile *cpu, struct hotspots *hotspots)
+{
+    size_t kept = 0;
+
+    hotspots_find_own(cpu, TIME_COLUMN, HOTSPOT_COPIES, hotspots);
+    ARRAY_EACH (row, hotspots->rows)
+        if (!is_vigil_function(profile_text(cpu, row->name)))
+            hotspots->rows.items[kept++] = *row;
+    hotspots->rows.count = kept;
+}
+
 void findings_make(const struct run *run, struct findings *findings)
 {
     *findings = (struct findings){run};
     if (run->profiles[RUN_CPU])
-        hotspots_find_own(run->profiles[RUN_CPU], TIME_COLUMN, HOTSPOT_COPIES, &findings->cpu);
+        find_hotspots(run->profiles[RUN_CPU], &findings->cpu);
     if (run->profiles[RUN_WALL]) {
         waits_find(run, &findings->waits);
         critical_path_find(run, &findings->path);

@@ -103,6 +103,7 @@ void segments_mark(struct capture *capture, int64_t now, bool is_last)
         heap_flush(capture, now);
         ARRAY_EACH (thread, capture->tree->threads)
             wall_write_span(capture, *thread);
+        runtimes_flush(capture, now);
     }
 
     const size_t unnamed = namer_collect(stacks_namer(capture->stacks), 0);

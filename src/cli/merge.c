@@ -4,6 +4,7 @@
 #include "cli/files/input.h"
 #include "cli/files/output.h"
 #include "cli/messages.h"
+#include "profile/namesakes.h"
 
 static const struct option_row own_options[] = {
     {'o', "output", "FILE", "where to write, or -", .is_short = true},
@@ -52,6 +53,7 @@ static int run_merge(int argc, char **argv)
         quit("the profiles add up to over 2^62; merge fewer");
     if (merge.lost_types)
         print_warning("only the sample types that every profile has were kept");
+    namesakes_unify(merge.sum);
     write_profile(output, to, merge.sum);
     return 0;
 }

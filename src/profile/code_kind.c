@@ -3,6 +3,7 @@
 #include "profile/code_kind.h"
 
 #include "base/file.h"
+#include "base/text/demangle.h"
 #include "base/text/escape.h"
 
 #include <math.h>
@@ -60,7 +61,7 @@ static bool is_named_like_malloc(const char *function)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     char name[64];
-    const size_t length = strcspn(function, "(<");
+    const size_t length = strcspn(function, "(< ");
 
     if (length >= sizeof name)
         return false;
@@ -130,7 +131,7 @@ enum code_kind code_kind_of(const char *function, const char *file, const char *
     if (is_python_file(file, module))
         return is_system_file(file) || is_launcher(function, file) ? CODE_SYSTEM : CODE_OWN;
     module = path_last_part(module);
-    if (text_ends_with(function, "_[k]"))
+    if (text_ends_with(function, "_[k]") || is_vigil_function(function))
         return CODE_SYSTEM;
     if (text_starts_with(name, "operator new") || after_any(name, ALLOCATOR_SCOPES) ||
         after_any(module, ALLOCATOR_MODULES) || is_named_like_malloc(name))
@@ -240,6 +241,23 @@ size_t frames_owner(const frame_list *frames, const bool *is_own)
         if (is_own[frames->items[i].name])
             return i;
     return 0;
+}
+
+bool is_vigil_function(const char *function)
+{
+    return *function == '[' && text_starts_with(function, VIGIL_MARK);
+}
+
+void sample_program_frames(const struct profile *profile, const struct sample *sample,
+                           frame_list *frames)
+{
+    size_t kept = 0;
+
+    sample_frames(profile, sample, frames);
+    ARRAY_EACH (frame, *frames)
+        if (!is_vigil_function(profile_text(profile, frame->name)))
+            frames->items[kept++] = *frame;
+    frames->count = kept ? kept : frames->count;
 }
 
 bool is_unnamed(const char *function)

@@ -34,6 +34,10 @@ static inline bool answers_for(enum standing caller, enum standing callee)
 bool *own_function_names(const struct profile *profile);
 /* The frame that answers for a stack: the innermost of the user's own, or else the leaf. */
 size_t frames_owner(const frame_list *frames, const bool *is_own);
+bool is_vigil_function(const char *function);
+/* As sample_frames, but without those of Vigil's own functions, unless there are no others. */
+void sample_program_frames(const struct profile *profile, const struct sample *sample,
+                           frame_list *frames);
 /* Whether a function is known only by its address. */
 bool is_unnamed(const char *function);
 

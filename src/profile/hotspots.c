@@ -12,6 +12,7 @@ struct tally {
     const struct sample *counted; /* the last sample that was added to the total */
     uint32_t function;            /* of a line */
     int64_t most_inside, most_called;
+    bool is_vigil;
 };
 
 struct tallies {
@@ -44,7 +45,9 @@ static void number_rows(struct tallies *tallies)
             const uint32_t row = intern(&lines, key, sizeof key);
             const struct tally line = {{key[0], key[2], key[3], .host = key[1],
                                         .is_own = tallies->is_own && tallies->is_own[key[0]]},
-                                       .function = intern(&functions, key, 2 * sizeof *key)};
+                                       .function = intern(&functions, key, 2 * sizeof *key),
+                                       .is_vigil =
+                                           is_vigil_function(profile_text(profile, key[0]))};
 
             *ARRAY_AT(tallies->lines, row) = *ARRAY_AT(tallies->functions, line.function) = line;
             ARRAY_PUSH(tallies->rows, row);
@@ -84,7 +87,7 @@ static void add_own(struct tallies *tallies, uint32_t line, const struct sample 
 
     tallies->lines.items[line].row.own += value;
     tallies->functions.items[function].row.own += value;
-    sample_frames(tallies->profile, sample, &tallies->frames);
+    sample_program_frames(tallies->profile, sample, &tallies->frames);
 
     const struct frame *frames = tallies->frames.items;
     const size_t owner = frames_owner(&tallies->frames, tallies->is_own);
@@ -113,7 +116,7 @@ static void count(struct tallies *tallies, const struct sample *sample, int64_t 
 
             add_once(line, sample, value, !owner);
             add_once(&tallies->functions.items[line->function], sample, value, !owner);
-            if (!owner || (line->row.is_own && !owner->row.is_own))
+            if (!owner || owner->is_vigil || (line->row.is_own && !owner->row.is_own))
                 owner = line;
         }
     if (owner && tallies->is_own)

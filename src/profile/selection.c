@@ -104,7 +104,8 @@ bool *names_meant(const struct profile *profile, const char *pattern)
     ARRAY_EACH (function, profile->functions) {
         const char *name = as_spelled(profile_text(profile, function->name), pattern, &scratch);
 
-        if (text_starts_with(name, pattern) && (!name[length] || name[length] == '('))
+        if (text_starts_with(name, pattern) &&
+            (!name[length] || name[length] == '(' || text_starts_with(name + length, " (")))
             any = matches[function->name] = true;
     }
     buffer_free(&scratch);

@@ -188,6 +188,14 @@ void runtimes_poll(struct capture *capture, int64_t now)
     holds_tend(capture, now);
 }
 
+void runtimes_flush(struct capture *capture, int64_t now)
+{
+    ARRAY_EACH (process, capture->tree->processes)
+        EACH_RUNTIME_WITH (flush)
+            if ((*process)->runtimes[i])
+                runtimes[i]->flush((*process)->runtimes[i], now);
+}
+
 void runtimes_detach(struct capture *capture, struct process *process, int64_t time)
 {
     attach_new(capture, process); /* The briefest image is still noted as what it was. */

@@ -80,6 +80,8 @@ struct runtime {
     void (*credit)(void *state, const struct owner *owner, int64_t amount);
     /* After each visit to the threads. */
     void (*poll)(void *state, int64_t now);
+    /* Records what it has held back, because the recording up to `now` is about to be read. */
+    void (*flush)(void *state, int64_t now);
     /* After the threads' time has been given out. Frees `state`. */
     void (*detach)(void *state, int64_t time);
 
@@ -123,6 +125,7 @@ int64_t runtimes_label(struct capture *capture, struct thread *thread, int64_t s
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait);
 void runtimes_credit(struct process *process, const struct owner *owner, int64_t amount);
 void runtimes_poll(struct capture *capture, int64_t now);
+void runtimes_flush(struct capture *capture, int64_t now);
 void runtimes_detach(struct capture *capture, struct process *process, int64_t time);
 void runtimes_read_heap(struct capture *capture, struct process *process, bool is_urgent);
 enum birth runtimes_see_birth(struct capture *capture, struct process *process);

@@ -73,7 +73,8 @@ static const range_list *extents_of(struct module *module)
     if (table)
         cfi_add_extents(module->image, table->bytes, table->address, &state->extents);
     if (debug_frame(module))
-        cfi_add_extents(module->image, state->debug_frame.frames, 0, &state->extents);
+        cfi_add_extents(module->image, state->debug_frame.sections[SECTION_FRAME], 0,
+                        &state->extents);
     ranges_sort(&state->extents);
     state->has_extents = true;
     return &state->extents;

@@ -3,13 +3,15 @@
 #include "symbols/names.h"
 
 #include "base/file.h"
-#include "symbols/demangle.h"
+#include "base/text/demangle.h"
+#include "base/text/escape.h"
 #include "symbols/dwarf/cfi.h"
 #include "symbols/dwarf/debug_data.h"
 #include "symbols/dwarf/frames.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/symbol_table.h"
+#include "symbols/twins.h"
 #include "unwind/code.h"
 
 #include <inttypes.h>
@@ -17,9 +19,10 @@
 enum { UNITS_KEPT = 16 };
 
 struct module_names {
-    struct debug_file separate, shared;
+    struct debug_file separate, shared, packed;
     struct image *mini_debug;
     struct debug_data data, shared_data;
+    struct dwarf_package *package;
     struct dwarf_index *index;
     struct symbol_table symbols;
     range_list extents;
@@ -39,6 +42,8 @@ void module_names_free(struct module_names *state)
     if (!state)
         return;
     dwarf_index_free(state->index);
+    dwarf_package_free(state->package);
+    debug_file_free(&state->packed);
     debug_data_close(&state->data);
     debug_data_close(&state->shared_data);
     debug_file_free(&state->separate);
@@ -80,7 +85,11 @@ static void open_dwarf(struct module *module, const struct image *image, const c
         note_problem(state, xasprintf("the file that %s shares with others (dwz) is missing, so "
                                       "inlined functions may be too: install its debug package",
                                       path));
-    state->index = dwarf_index_new(state->data.dwarf, module->image->first_code);
+    if (image_has_debug(image, ".debug_addr"))
+        state->packed = debug_file_find_package(module, path);
+    if (state->packed.image)
+        state->package = dwarf_package_new(state->packed.image, &state->data);
+    state->index = dwarf_index_new(state->data.dwarf, state->package, module->image->first_code);
 }
 
 static void load(struct module *module)
@@ -131,14 +140,15 @@ static const range_list *extents_of(struct module *module)
     if (table)
         cfi_add_extents(module->image, table->bytes, table->address, &state->extents);
     if (module->image->is_native && debug_data_open(&frames, module->image, DEBUG_FOR_FRAMES))
-        cfi_add_extents(module->image, frames.frames, 0, &state->extents);
+        cfi_add_extents(module->image, frames.sections[SECTION_FRAME], 0, &state->extents);
     debug_data_close(&frames);
     ranges_sort(&state->extents);
     state->has_extents = true;
     return &state->extents;
 }
 
-static const char *find_symbol(struct module *module, uint64_t address, const char *preferred)
+static const struct symbol *find_symbol(struct module *module, uint64_t address,
+                                        const char *preferred)
 {
     static const range_list not_needed;
     const struct symbol_table *symbols = &module->names->symbols;
@@ -192,12 +202,15 @@ static void prefer_symbol(struct module *module, uint64_t address, struct source
     if (is_mangled(frame->system_name))
         return;
 
-    const char *symbol = find_symbol(module, address, frame->function);
+    const struct symbol *symbol = find_symbol(module, address, frame->function);
 
-    if (symbol && (!*frame->function || *frame->function == '_' || is_mangled(symbol))) {
-        frame->system_name = plain_symbol(symbol, strings);
+    if (symbol && (!*frame->function || *frame->function == '_' || is_mangled(symbol->name))) {
+        frame->system_name = plain_symbol(symbol->name, strings);
         frame->function = demangle(frame->system_name, strings);
     }
+    /* Rust's units are named anew in each build. */
+    if (symbol && symbol->file && !*frame->file && !strstr(symbol->file, "-cgu."))
+        frame->home = arena_copy(strings, symbol->file, strlen(symbol->file));
 }
 
 /* An inlined function without a name would be a frame that says nothing. */
@@ -226,9 +239,10 @@ static bool name_stub(struct module *module, uint64_t address, struct source_fra
 
         const uint64_t slot = code_stub_slot(&table, code_stub_start(&table, address));
         const char *name = slot ? image_import(module->image, slot, &resolver) : NULL;
+        const struct symbol *chooser = resolver ? find_symbol(module, resolver, NULL) : NULL;
 
         if (resolver)
-            name = find_symbol(module, resolver, NULL);
+            name = chooser ? chooser->name : NULL;
         if (name)
             set_name(state, frame,
                      xasprintf("%s@plt",
@@ -255,6 +269,7 @@ static void name_by_dwarf(struct module *module, uint64_t address, struct names 
     const size_t units = dwarf_index_unit_count(state->index);
 
     if ((state->separate.image && !image_is_intact(image)) ||
+        (state->packed.image && !image_is_intact(state->packed.image)) ||
         !dwarf_frames(state->index, address, &state->strings, names))
         return;
     drop_nameless_inlined(names);
@@ -263,7 +278,8 @@ static void name_by_dwarf(struct module *module, uint64_t address, struct names 
         image_release_debug_pages(image);
     if (dwarf_index_missing_part(state->index) && !state->problem)
         state->problem = xasprintf("%s is missing or from another build, so inlined functions "
-                                   "are not shown: keep the .dwo files where they were built",
+                                   "are not shown: keep the .dwo files where they were built, "
+                                   "or the .dwp file beside the binary",
                                    dwarf_index_missing_part(state->index));
 }
 
@@ -303,12 +319,29 @@ static void name_from_image(struct module *module, uint64_t address, struct name
     prefer_symbol(module, address, outer);
     if (!*outer->function)
         name_by_address(module, function_start(module, address), names);
+    else
+        outer->function = name_with_twins(&state->symbols, address, outer->function,
+                                          image_dynamic(module->image, DT_SONAME), &state->strings);
     advise_on_python(module, outer->function);
 }
 
 bool module_names_are_pending(struct module *module, uint64_t elf_address)
 {
     return module->runtime->is_pending(module->code, elf_address);
+}
+
+/* What is inlined in Vigil's own functions is of no use to a program's author. */
+static void mark_own_code(struct module *module, struct names *names)
+{
+    const char *library = path_last_part(module->identity.path);
+
+    if (!text_starts_with(library, "libvigil.") && !text_starts_with(library, "libvigil-"))
+        return;
+    names->frames[0] = names->frames[names->count - 1];
+    names->frames[0].home = NULL;
+    names->count = 1;
+    set_name(module->names, &names->frames[0],
+             xasprintf(VIGIL_MARK "%s", names->frames[0].function));
 }
 
 void module_names(struct module *module, uint64_t elf_address, struct names *names)
@@ -325,6 +358,7 @@ void module_names(struct module *module, uint64_t elf_address, struct names *nam
     if (module_enter(module, &guard)) {
         name_from_image(module, elf_address, names);
         if (module_leave(module, guard)) {
+            mark_own_code(module, names);
             names->problem = state->problem;
             return;
         }

@@ -12,6 +12,7 @@ struct source_frame {
     const char *system_name; /* as in the binary */
     const char *file;        /* "" if unknown */
     uint32_t line, start_line;
+    const char *home; /* NULL, or as in a function_record */
 };
 
 /* What was found for a module. Recordings hold these values. */

@@ -1,7 +1,7 @@
 #include "symbols/variables.h"
 
 #include "base/file.h"
-#include "symbols/demangle.h"
+#include "base/text/demangle.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/symbol_table.h"
 

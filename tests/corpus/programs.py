@@ -96,7 +96,6 @@ SANDBOXES = [
         "bwrap --unshare-all --ro-bind / / --tmpfs /run sort -k3n $IN/words.txt $IN/words.txt",
         r"^sort\+",
         needs_namespaces=True,
-        least_complete=0.5,  # perf's copy ends at an untouched page in sort's frame of 8 KiB.
     ),
     Program(
         "chromium",
@@ -108,7 +107,6 @@ SANDBOXES = [
         noise=r"(?m)^\[[\d:/.]+(ERROR|WARNING):.*\n+",
         refuses_root=True,
         needs_namespaces=True,
-        least_complete=0.6,  # Most of its code has no unwind tables.
     ),
     Program(
         "fakeroot",
@@ -150,7 +148,6 @@ CHECKERS = [
         prepare=build_words("cc -fsanitize=address,undefined"),
         has_heap=False,
         needs_perf=True,
-        least_complete=0.7,  # LeakSanitizer's clone does not mark its first frame.
         is_quick=True,
     ),
     Program(
@@ -200,7 +197,6 @@ RUNTIMES = [
         "luajit",
         "luajit $IN/words.lua $IN/words.txt",
         r"^lua_pcall$|^luajit",
-        least_complete=GENERATED_CODE,
     ),
     Program(
         "node",
@@ -222,7 +218,6 @@ RUNTIMES = [
            file_get_contents($argv[1]))); ksort($n, SORT_STRING); echo json_encode($n);'
            -d memory_limit=1G $IN/words.txt""",
         "^zend_execute$",
-        least_complete=GENERATED_CODE,
     ),
     Program("python", "python3 $IN/words.py $IN/words.txt", "^<module>$", is_quick=True),
     Program(
@@ -257,7 +252,6 @@ TOOLS = [
         "$PACKAGE/bin/busybox bzip2 -c $IN/words.txt",
         r"^busybox\+",
         package="busybox-static",
-        least_complete=0,  # It has neither unwind tables nor frame pointers.
         has_heap=False,
         is_quick=True,
     ),
@@ -266,7 +260,6 @@ TOOLS = [
         "ffmpeg -nostdin -v error -f lavfi -i testsrc2=duration=2:size=640x360 "
         "-c:v libx264 -preset veryfast -threads 2 -f framemd5 -",
         "^libx264|^x264_",
-        least_complete=0.5,  # x264's assembly has no unwind tables.
     ),
     Program(
         "git",

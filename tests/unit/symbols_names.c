@@ -2,7 +2,7 @@
  */
 #include "traced.h"
 
-#include "symbols/demangle.h"
+#include "base/text/demangle.h"
 
 #include <arpa/inet.h>
 #include <dlfcn.h>

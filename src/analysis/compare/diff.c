@@ -18,6 +18,7 @@
 #include "profile/merge.h"
 #include "profile/origin.h"
 #include "profile/regroup.h"
+#include "profile/namesakes.h"
 
 #include <math.h>
 
@@ -27,6 +28,7 @@ struct pairing {
     const struct profile *other;
     bool is_after;
     const char *program, *after_program;
+    struct intern_table unpaired;
 };
 
 static size_t stable_length(const char *name)
@@ -72,7 +74,10 @@ static void stable_name(const struct profile *profile, const struct location *lo
 
     if (!*module || !text_starts_with(name, module) ||
         !text_starts_with(name + strlen(module), "+0x")) {
-        buffer_add(out, name, stable_length(name));
+        const size_t unmarked = name_unmarked_length(name);
+
+        buffer_add(out, name,
+                   MIN(stable_length(name), intern_find(&pairing->unpaired, name, unmarked, &(uint32_t){0}) ? unmarked : SIZE_MAX));
         return;
     }
 
@@ -189,10 +194,14 @@ struct profile *diff_rename(const struct diff_side sides[2], bool after,
 {
     struct pairing pairing = {sides[!after].profile, after, program_of(&sides[after]),
                               program_of(&sides[1])};
+
+    namesakes_find_unpaired(sides[0].profile, sides[1].profile, &pairing.unpaired);
+
     struct profile *profile = rename_frames(part->profile, stable_name, &pairing);
     const int64_t runs = (int64_t)MAX(part->runs, 1);
     int64_t factors[2], rest = runs / 2;
 
+    intern_free(&pairing.unpaired);
     units_agree(unit_of(&sides[0]), unit_of(&sides[1]), &factors[0], &factors[1]);
     profile->types[part->column].unit = profile_string(profile, unit_of(&sides[factors[0] > 1]));
     /* What a division leaves goes to the next sample, so that the total stays right. */

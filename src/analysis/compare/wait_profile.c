@@ -3,6 +3,7 @@
 #include "analysis/compare/wait_profile.h"
 
 #include "analysis/waiting/waits.h"
+#include "profile/code_kind.h"
 #include "profile/copy.h"
 #include "runtime/runtime.h"
 
@@ -73,7 +74,7 @@ struct profile *wait_profile(const struct run *run)
 
     find_idlers(run, &idlers);
     ARRAY_EACH (sample, wall->samples) {
-        sample_frames(wall, sample, &frames);
+        sample_program_frames(wall, sample, &frames);
 
         const struct top_wait wait = wait_describe(wall, sample, &frames);
         const bool has_no_place = strcmp(wait.state, thread_state_name(STATE_RUNNABLE)) == 0;

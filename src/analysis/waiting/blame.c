@@ -158,7 +158,7 @@ void blame_find(const struct profile *profile, blame_rows *rows)
 
     *rows = (blame_rows){0};
     ARRAY_EACH (sample, profile->samples) {
-        sample_frames(profile, sample, &frames);
+        sample_program_frames(profile, sample, &frames);
         if (!frames.count)
             continue;
 

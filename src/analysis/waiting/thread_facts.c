@@ -97,7 +97,7 @@ struct thread_facts *thread_facts_find(const struct run *run)
         struct thread_facts *facts = &all[origin.thread];
         struct tally *tally = &tallies[origin.thread];
 
-        sample_frames(profile, &profile->samples.items[i], &frames);
+        sample_program_frames(profile, &profile->samples.items[i], &frames);
         if (uses_openmp)
             note_openmp(profile, &frames, is_own, origin.state, time, facts);
 

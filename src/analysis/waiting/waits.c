@@ -263,7 +263,7 @@ static void find_waits(const struct run *run, struct waits *waits, const size_t 
 
         if (place == IN_NO_GROUP || origin.state <= STATE_RUNNABLE)
             continue;
-        sample_frames(profile, sample, &frames);
+        sample_program_frames(profile, sample, &frames);
         if (waits->threads[origin.thread].at_barrier[origin.state] &&
             is_at_barrier(profile, &frames))
             continue;

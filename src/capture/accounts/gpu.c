@@ -4,11 +4,11 @@
 #include "capture/accounts/gpu.h"
 
 #include "base/file.h"
+#include "base/text/demangle.h"
 #include "base/text/escape.h"
 #include "capture/accounts/device_clock.h"
 #include "capture/stacks/message_stacks.h"
 #include "capture/stacks/stacks.h"
-#include "symbols/demangle.h"
 
 #define LATEST_TIME (INT64_C(1) << 62)
 #define LARGEST_AMOUNT (INT64_C(1) << 56)

@@ -45,7 +45,7 @@ static int64_t unwind_message(struct capture *capture, struct thread *thread,
     size_t skip = 0;
 
     memcpy(registers.value, message->registers, sizeof registers.value);
-    registers.known = message->known_registers;
+    registers.known = message->known_registers | PC_AND_SP;
 
     const struct unwound *unwound = runtimes_merge(
         capture, thread, message->head.type == MESSAGE_CPU ? MOMENT_OF_TIMER : MOMENT_OF_CALL,
@@ -145,6 +145,6 @@ int64_t exact_block_stack(struct capture *capture, struct thread *thread,
             .head = message->head,
             .registers = {[REGISTER_PC] = origin.pc, [REGISTER_SP] = frame, [REGISTER_FP] = frame},
             .stack_address = frame,
-            .known_registers = PC_AND_SP | REGISTER_BIT(REGISTER_FP),
+            .known_registers = REGISTER_BIT(REGISTER_FP),
             .shadow = message->shadow});
 }

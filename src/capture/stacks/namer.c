@@ -14,7 +14,7 @@ struct request {
     struct module *module;
 };
 
-/* Followed by `count` of (line, start line, name, system name, file), and the problem. */
+/* Followed by `count` of (line, start line, name, system name, file, home), and the problem. */
 struct answer {
     struct request request;
     size_t count;
@@ -73,6 +73,7 @@ static void answer_next(struct namer *namer)
         add_string(&namer->answers, names.frames[i].function);
         add_string(&namer->answers, names.frames[i].system_name);
         add_string(&namer->answers, names.frames[i].file);
+        add_string(&namer->answers, names.frames[i].home);
     }
     add_string(&namer->answers, names.problem);
     arena_free(&strings);
@@ -234,6 +235,7 @@ static void record_answer(struct namer *namer, struct cursor *in)
         function.name = next_string(in);
         function.system_name = next_string(in);
         function.file = next_string(in);
+        function.home = next_string(in);
         frame.frame.line =
             define_line(namer, namer_add_function(namer, function), line, frame.frame.line);
     }

@@ -4,10 +4,10 @@
 #include "cli/files/symbolize.h"
 
 #include "base/clock.h"
+#include "base/text/demangle.h"
 #include "cli/messages.h"
 #include "profile/regroup.h"
 #include "symbols/address_space.h"
-#include "symbols/demangle.h"
 #include "symbols/names.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include "profile/job/job.h"
 
 #include "profile/merge.h"
+#include "profile/namesakes.h"
 #include "recording/reader.h"
 
 #include <stdio.h>
@@ -121,8 +122,10 @@ static void add_ranks(struct job *job, const char *folder, void (*progress)(cons
             ARRAY_PUSH(job->unreadable, found.items[i]);
     }
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)
-        if ((job->merged->profiles[kind] = merges[kind].sum))
+        if ((job->merged->profiles[kind] = merges[kind].sum)) {
             merges[kind].sum->duration = job->merged->duration;
+            namesakes_unify(merges[kind].sum);
+        }
     for (size_t i = 0; i < found.count; i++)
         free(names[i]);
     free((void *)names);

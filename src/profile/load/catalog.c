@@ -148,10 +148,23 @@ static void define_module(struct loader *loader, const struct record *record)
         (struct run_module){module.path, module.quality};
 }
 
+static void define_function(struct loader *loader, const struct record *record)
+{
+    const bool is_new = record->id && !catalog_find(loader, RECORD_FUNCTION, record->id);
+    struct function_record function = record->function;
+
+    function.name = run_copy_text(loader->run, function.name);
+    function.system_name = run_copy_text(loader->run, function.system_name);
+    function.file = run_copy_text(loader->run, function.file);
+    function.home = run_copy_text(loader->run, function.home);
+    store(loader, record, &function, sizeof function);
+    if (is_new)
+        ARRAY_PUSH(loader->functions, (void *)catalog_find(loader, RECORD_FUNCTION, record->id));
+}
+
 void catalog_define(struct loader *loader, const struct record *record)
 {
     struct run *run = loader->run;
-    struct function_record function = record->function;
     struct label_record label = record->label;
     struct site_record site = record->site;
 
@@ -166,10 +179,7 @@ void catalog_define(struct loader *loader, const struct record *record)
         define_module(loader, record);
         break;
     case RECORD_FUNCTION:
-        function.name = run_copy_text(run, function.name);
-        function.system_name = run_copy_text(run, function.system_name);
-        function.file = run_copy_text(run, function.file);
-        store(loader, record, &function, sizeof function);
+        define_function(loader, record);
         break;
     case RECORD_LABEL:
         label.key = run_copy_text(run, label.key);

@@ -43,6 +43,7 @@ struct loader {
     struct run *run;
     struct id_map definitions[RECORD_TYPE_LIMIT]; /* id to the body of the record */
     struct map processes, threads, modules;       /* id to index + 1 */
+    ARRAY(struct function_record *) functions;
     struct arena arena;
     unsigned kinds_seen;
 

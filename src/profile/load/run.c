@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text/secrets.h"
 #include "profile/load/memory/lost.h"
+#include "profile/namesakes.h"
 #include "recording/reader.h"
 
 enum { MAX_WARNINGS = 1000 };
@@ -191,6 +192,7 @@ static void free_loader(struct loader *loader)
 {
     for (size_t type = 0; type < RECORD_TYPE_LIMIT; type++)
         id_map_free(&loader->definitions[type], NULL);
+    ARRAY_FREE(loader->functions);
     map_free(&loader->processes);
     map_free(&loader->threads);
     map_free(&loader->modules);
@@ -223,6 +225,7 @@ struct run *run_read(struct reader *reader, struct run_observer *observer)
             survey(&loader, &record);
     run->range = *reader_range(reader);
     run->damaged_bytes = reader_damage(reader);
+    namesakes_mark(loader.functions.items, loader.functions.count, &run->arena);
     complete_facts(&loader);
     phases_complete(&loader);
     reader_rewind(reader);

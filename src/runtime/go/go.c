@@ -98,6 +98,11 @@ static pid_t take_keeper(void *own)
     return tid;
 }
 
+static void flush(void *set, int64_t now)
+{
+    goroutines_flush(set, now);
+}
+
 static void poll(void *own, int64_t now)
 {
     struct go_state *state = own;
@@ -139,6 +144,7 @@ const struct runtime go_runtime = {
     .claim = goroutines_claim,
     .credit = goroutines_credit,
     .poll = poll,
+    .flush = flush,
     .detach = detach,
     .read_heap = read_heap,
     .see_birth = see_birth,

@@ -140,6 +140,13 @@ void goroutines_poll(struct goroutines *set, int64_t now)
     set->due = duty_due(MAX(set->due, now - DUTY * LARGEST_ALLOWANCE), began, DUTY);
 }
 
+void goroutines_flush(struct goroutines *set, int64_t now)
+{
+    ARRAY_EACH (goroutine, set->all)
+        ledger_catch_up(&set->ledger, goroutine, now);
+    ledger_write_sums(&set->ledger, now);
+}
+
 void goroutines_detach(struct goroutines *set, int64_t time)
 {
     ARRAY_EACH (goroutine, set->all)

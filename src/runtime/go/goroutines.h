@@ -21,6 +21,7 @@ struct goroutines {
 void goroutines_claim(void *state, struct thread *thread, struct wait *wait);
 void goroutines_credit(void *state, const struct owner *owner, int64_t amount);
 void goroutines_poll(struct goroutines *set, int64_t now);
+void goroutines_flush(struct goroutines *set, int64_t now);
 void goroutines_detach(struct goroutines *set, int64_t time);
 
 /* Whether the process is shown by goroutine. */

@@ -12,22 +12,21 @@
 
 enum { COMPRESS_ZSTD = 2, MAX_MINI_DEBUG = 256 << 20, HUGE_PAGE = 2 << 20 };
 
-static const char *const for_names[] = {
-    ".debug_info",     ".debug_abbrev", ".debug_aranges",  ".debug_line",        ".debug_str",
-    ".debug_line_str", ".debug_ranges", ".debug_rnglists", ".debug_str_offsets", ".debug_addr",
+static const char *const section_names[SECTION_LIMIT] = {
+    ".debug_info",     ".debug_abbrev", ".debug_str",      ".debug_str_offsets",
+    ".debug_aranges",  ".debug_line",   ".debug_line_str", ".debug_ranges",
+    ".debug_rnglists", ".debug_addr",   ".debug_frame",
 };
-static const char *const for_frames[] = {".debug_frame"};
 static const struct {
-    const char *const *names;
-    size_t count;
+    enum debug_section first, last;
 } wanted[] = {
-    [DEBUG_FOR_NAMES] = {for_names, COUNT(for_names)},
-    [DEBUG_FOR_FRAMES] = {for_frames, COUNT(for_frames)},
+    [DEBUG_FOR_NAMES] = {SECTION_INFO, SECTION_ADDR},
+    [DEBUG_FOR_FRAMES] = {SECTION_FRAME, SECTION_FRAME},
 };
 
 struct outline {
     Elf64_Ehdr header;
-    Elf64_Shdr sections[2 + COUNT(for_names)];
+    Elf64_Shdr sections[2 + SECTION_LIMIT];
     char names[256];
 };
 
@@ -75,7 +74,8 @@ static struct bytes expand(struct debug_data *data, struct bytes packed, unsigne
     return whole ? (struct bytes){bytes, size} : (struct bytes){0};
 }
 
-static struct bytes content_of(struct debug_data *data, const struct image *image, const char *name)
+struct bytes debug_data_content(struct debug_data *data, const struct image *image,
+                                const char *name)
 {
     const struct section *section = find_section(image, name);
 
@@ -95,7 +95,7 @@ static struct bytes content_of(struct debug_data *data, const struct image *imag
                   bytes_u32(bytes, offsetof(Elf32_Chdr, ch_size)));
 }
 
-static void draw_outline(struct outline *outline, const char *const *names, size_t count)
+static void draw_outline(struct outline *outline)
 {
     size_t used = 1;
 
@@ -107,54 +107,55 @@ static void draw_outline(struct outline *outline, const char *const *names, size
         .e_shoff = offsetof(struct outline, sections),
         .e_ehsize = sizeof(Elf64_Ehdr),
         .e_shentsize = sizeof(Elf64_Shdr),
-        .e_shnum = (uint16_t)(2 + count),
+        .e_shnum = 2 + SECTION_LIMIT,
         .e_shstrndx = 1,
     };
     outline->sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
                                         .sh_offset = offsetof(struct outline, names),
                                         .sh_size = sizeof outline->names};
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < SECTION_LIMIT; i++) {
         outline->sections[2 + i] = (Elf64_Shdr){
             .sh_name = (uint32_t)used, .sh_type = SHT_PROGBITS, .sh_size = 1, .sh_addralign = 1};
-        memcpy(outline->names + used, names[i], strlen(names[i]) + 1);
-        used += strlen(names[i]) + 1;
+        memcpy(outline->names + used, section_names[i], strlen(section_names[i]) + 1);
+        used += strlen(section_names[i]) + 1;
     }
 }
 
-bool debug_data_open(struct debug_data *data, const struct image *image, enum debug_purpose purpose)
+bool debug_data_open_sections(struct debug_data *data)
 {
-    const char *const *names = wanted[purpose].names;
-    const size_t count = wanted[purpose].count;
-
-    if (!image_has_debug(image, names[0]) &&
-        !(purpose == DEBUG_FOR_NAMES && image_has_debug(image, ".debug_str")))
-        return false;
-
     struct outline *outline = (struct outline *)allocate(data, sizeof *outline);
 
     if (outline) {
-        draw_outline(outline, names, count);
+        draw_outline(outline);
         data->elf = elf_memory((char *)outline, sizeof *outline);
     }
-    for (size_t i = 0; data->elf && i < count; i++) {
+    for (size_t i = 0; data->elf && i < SECTION_LIMIT; i++) {
         Elf_Data *section = elf_getdata(elf_getscn(data->elf, 2 + i), NULL);
-        struct bytes content = content_of(data, image, names[i]);
-        const bool holds_strings = strcmp(names[i] + strlen(names[i]) - 4, "_str") == 0;
+        struct bytes content = data->sections[i];
 
         /* libdw hands out strings without checking that they end. */
-        while (holds_strings && content.size && content.data[content.size - 1])
+        while ((i == SECTION_STR || i == SECTION_LINE_STR) && content.size &&
+               content.data[content.size - 1])
             content.size--;
         if (section) {
             section->d_buf = (void *)content.data;
             section->d_size = content.size;
         }
-        if (purpose == DEBUG_FOR_FRAMES)
-            data->frames = content;
     }
     data->dwarf = data->elf ? dwarf_begin_elf(data->elf, DWARF_C_READ, NULL) : NULL;
     if (!data->dwarf)
         debug_data_close(data);
     return data->dwarf;
+}
+
+bool debug_data_open(struct debug_data *data, const struct image *image, enum debug_purpose purpose)
+{
+    if (!image_has_debug(image, section_names[wanted[purpose].first]) &&
+        !(purpose == DEBUG_FOR_NAMES && image_has_debug(image, ".debug_str")))
+        return false;
+    for (size_t i = wanted[purpose].first; i <= wanted[purpose].last; i++)
+        data->sections[i] = debug_data_content(data, image, section_names[i]);
+    return debug_data_open_sections(data);
 }
 
 void debug_data_close(struct debug_data *data)
@@ -171,8 +172,8 @@ void image_release_debug_pages(const struct image *image)
 {
     const uintptr_t page = (uintptr_t)getpagesize();
 
-    for (size_t i = 0; image->is_file && i < COUNT(for_names); i++) {
-        const struct section *section = image_section(image, for_names[i]);
+    for (size_t i = 0; image->is_file && i < SECTION_FRAME; i++) {
+        const struct section *section = image_section(image, section_names[i]);
         const uintptr_t start = section ? (uintptr_t)section->bytes.data : 0;
 
         if (section && section->bytes.size > HUGE_PAGE)

@@ -4,9 +4,12 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "symbols/demangle.h"
+#include "base/file.h"
+#include "base/text/demangle.h"
 
 #include <dwarf.h>
+#include <limits.h>
+#include <stdio.h>
 
 enum { MAX_SCOPES = 32, MAX_REFERENCES = 8 };
 
@@ -76,10 +79,16 @@ static void add_qualified(struct dwarf_index *index, Dwarf_Die *die, int depth, 
     buffer_add_text(text, own ? own : "");
 }
 
-static bool is_c(Dwarf_Die *die)
+static int language_of(Dwarf_Die *die)
 {
     Dwarf_Die declaration = declaration_of(*die), unit;
-    const int language = dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+
+    return dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+}
+
+static bool is_c(Dwarf_Die *die)
+{
+    const int language = language_of(die);
 
     return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
            language == DW_LANG_C11 || language == DW_LANG_Mips_Assembler;
@@ -162,6 +171,39 @@ static const char *file_of(Dwarf_Attribute *attribute, Dwarf_Die *unit, struct a
     return source_path(unit, dwarf_filesrc(files, number_of(attribute), NULL, NULL), arena);
 }
 
+/* Rust's names leave out what tells closures apart. gcc says where a lambda is only of its type. */
+static const char *home_of(struct dwarf_index *index, Dwarf_Die *function, Dwarf_Die *unit,
+                           struct arena *arena)
+{
+    Dwarf_Die die = *function, declaration = declaration_of(die), scopes[MAX_SCOPES];
+    Dwarf_Attribute attribute;
+
+    if (dwarf_hasattr_integrate(&die, DW_AT_external) && language_of(&die) != DW_LANG_Rust)
+        return NULL;
+    if (!dwarf_hasattr_integrate(&die, DW_AT_decl_line)) {
+        const size_t count = dwarf_index_parents(index, &declaration, scopes, MAX_SCOPES);
+
+        if (!count || !dwarf_hasattr(&scopes[count - 1], DW_AT_decl_line))
+            return NULL;
+        die = scopes[count - 1];
+    }
+
+    const char *file =
+        file_of(dwarf_attr_integrate(&die, DW_AT_decl_file, &attribute), unit, arena);
+    const size_t folders = (size_t)(path_last_part(file) - file);
+    const char *slash = folders ? memrchr(file, '/', folders - 1) : NULL;
+    const unsigned line =
+        (unsigned)number_of(dwarf_attr_integrate(&die, DW_AT_decl_line, &attribute));
+    char text[2 * NAME_MAX + 32];
+
+    /* Only gcc gives columns, and they matter only for lambdas. */
+    snprintf(text, sizeof text, "%s:%u:%u", slash ? slash + 1 : file, line,
+             die.addr == function->addr
+                 ? 0
+                 : (unsigned)number_of(dwarf_attr(&die, DW_AT_decl_column, &attribute)));
+    return arena_copy(arena, text, strlen(text));
+}
+
 /* gcc splits a function in two, and may then inline the second part back. That looks like a call
  * to itself from the place where it is declared. */
 static bool is_own_part(Dwarf_Die *inner, Dwarf_Die *outer)
@@ -223,6 +265,7 @@ bool dwarf_frames(struct dwarf_index *index, uint64_t address, struct arena *are
             frame->file = file_of(dwarf_attr_integrate(scope, DW_AT_decl_file, &attribute),
                                   &place.unit, arena);
         name_function(index, scope, arena, frame);
+        frame->home = home_of(index, scope, &place.unit, arena);
     }
     return true;
 }

@@ -16,10 +16,13 @@ typedef ARRAY(Dwarf_Die) die_list;
 struct listing {
     die_list dies;
     range_list ranges; /* values index `dies` */
+    struct range packed;
 };
 
 struct dwarf_index {
     Dwarf *dwarf;
+    struct dwarf_package *package;
+    struct range packed; /* the code of the unit being read, if it is in one piece and from there */
     uint64_t first_code;
     range_list units;              /* values are the offsets of their entries */
     bool scanned;                  /* Units that .debug_aranges leaves out have been added. */
@@ -32,21 +35,29 @@ static bool add_ranges(const struct dwarf_index *index, Dwarf_Die *die, uint64_t
                        range_list *ranges)
 {
     const size_t count = ranges->count;
-    Dwarf_Addr base, start, end;
+    const struct range *packed = &index->packed;
+    const bool lacks_base = packed->start && dwarf_hasattr(die, DW_AT_ranges);
+    Dwarf_Addr base = 0, start, end;
 
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start >= index->first_code && start < end)
-            ARRAY_PUSH(*ranges, (struct range){start, end, value});
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+        const uint64_t shift =
+            lacks_base && !base && end <= packed->end - packed->start ? packed->start : 0;
+
+        if (start + shift >= index->first_code && start < end)
+            ARRAY_PUSH(*ranges, (struct range){start + shift, end + shift, value});
+    }
     return ranges->count > count;
 }
 
-struct dwarf_index *dwarf_index_new(Dwarf *dwarf, uint64_t first_code)
+struct dwarf_index *dwarf_index_new(Dwarf *dwarf, struct dwarf_package *package,
+                                    uint64_t first_code)
 {
     struct dwarf_index *index = NEW(struct dwarf_index);
     Dwarf_Aranges *table;
     size_t count;
 
     index->dwarf = dwarf;
+    index->package = package;
     index->first_code = first_code;
     if (dwarf_getaranges(dwarf, &table, &count) != 0)
         return index;
@@ -168,9 +179,9 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
     return dwarf_formstring(dwarf_attr(die, name, &attribute));
 }
 
-/* With split DWARF the entries are in a .dwo file. libdw opens it and checks its id, but would
- * wait for ever on a FIFO. */
-static Dwarf_Die full_unit(struct dwarf_index *index, Dwarf_Die *unit)
+/* With split DWARF the entries are in a package or a .dwo file. libdw opens the latter and checks
+ * its id, but would wait for ever on a FIFO. */
+static Dwarf_Die full_unit(struct dwarf_index *index, Dwarf_Die *unit, struct range *packed)
 {
     const char *name = text_of(unit, DW_AT_dwo_name), *folder = text_of(unit, DW_AT_comp_dir);
     Dwarf_Die split = {0};
@@ -178,6 +189,11 @@ static Dwarf_Die full_unit(struct dwarf_index *index, Dwarf_Die *unit)
 
     if (!name && !(name = text_of(unit, DW_AT_GNU_dwo_name)))
         return *unit;
+    if (index->package && dwarf_package_unit(index->package, unit, &split)) {
+        if (dwarf_lowpc(unit, &packed->start) != 0 || dwarf_highpc(unit, &packed->end) != 0)
+            packed->start = 0;
+        return split;
+    }
 
     char *path = *name == '/' || !folder ? xstrdup(name) : xasprintf("%s/%s", folder, name);
 
@@ -194,6 +210,7 @@ bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_
     const struct range *range = ranges_find(&index->units, address);
     bool is_new;
 
+    index->packed = (struct range){0};
     if (!range && !index->scanned) {
         scan_units(index);
         range = ranges_find(&index->units, address);
@@ -202,10 +219,10 @@ bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_
         return false;
 
     struct listing *functions = listing_for(&index->contents, &place->unit, &is_new);
+    Dwarf_Die unit = is_new ? full_unit(index, &place->unit, &functions->packed) : place->unit;
 
+    index->packed = functions->packed;
     if (is_new) {
-        Dwarf_Die unit = full_unit(index, &place->unit);
-
         collect(index, &unit, DW_TAG_subprogram, 0, functions);
         ranges_sort(&functions->ranges);
         index->unit_count++;

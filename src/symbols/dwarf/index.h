@@ -3,6 +3,7 @@
 #ifndef VIGIL_SYMBOLS_DWARF_INDEX_H
 #define VIGIL_SYMBOLS_DWARF_INDEX_H
 
+#include "symbols/dwarf/package.h"
 #include "symbols/names.h"
 
 #include <elfutils/libdw.h>
@@ -15,8 +16,9 @@ struct dwarf_place {
     size_t count;
 };
 
-/* Ranges below `first_code` belong to functions that the linker dropped. */
-struct dwarf_index *dwarf_index_new(Dwarf *dwarf, uint64_t first_code);
+/* Ranges below `first_code` belong to functions that the linker dropped. `package` may be NULL. */
+struct dwarf_index *dwarf_index_new(Dwarf *dwarf, struct dwarf_package *package,
+                                    uint64_t first_code);
 void dwarf_index_free(struct dwarf_index *index);
 
 /* False if no unit holds the address. There may be a unit but no function. */

@@ -12,12 +12,14 @@ struct search {
     const struct module *module;
     struct bytes build_id;
     uint32_t checksum; /* used if either file lacks a build id */
-    bool has_checksum;
+    bool has_checksum, wants_package;
     struct debug_file found;
 };
 
 static bool matches(const struct search *search, const struct image *image)
 {
+    if (search->wants_package)
+        return image_section(image, ".debug_cu_index");
     if (search->build_id.size && image->build_id_size)
         return image_has_build_id(image, search->build_id.data, search->build_id.size);
     return search->has_checksum &&
@@ -131,6 +133,18 @@ struct debug_file debug_file_find_shared(const struct module *module, const stru
     try_build_id(&search);
     try_download(&search);
     free(real);
+    return search.found;
+}
+
+struct debug_file debug_file_find_package(const struct module *module, const char *path)
+{
+    const char *own = module->identity.path;
+    struct search search = {module, .wants_package = true};
+
+    try_path(&search, xasprintf("%s.dwp", own));
+    try_path(&search, xasprintf("%s.dwp", path));
+    try_roots(&search, xasprintf("%s.dwp", own));
+    try_roots(&search, xasprintf("/%s.dwp", path_last_part(own)));
     return search.found;
 }
 

@@ -16,6 +16,8 @@ struct debug_file debug_file_find(const struct module *module, bool download);
 /* The file that dwz made of what `image`, which lies at `path`, shares with others. */
 struct debug_file debug_file_find_shared(const struct module *module, const struct image *image,
                                          const char *path);
+/* The .dwp file of the module, or of its debug file at `path`. Its units have ids of their own. */
+struct debug_file debug_file_find_package(const struct module *module, const char *path);
 void debug_file_free(struct debug_file *file);
 
 #endif

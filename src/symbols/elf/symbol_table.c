@@ -40,6 +40,7 @@ static void add_section(struct symbol_table *table, const struct image *image,
                         const struct section *section)
 {
     const struct bytes strings = strings_of(image, section);
+    const char *file = NULL;
     Elf64_Sym symbol;
 
     for (size_t i = 1; read_symbol(image, section, i, &symbol); i++) {
@@ -50,16 +51,21 @@ static void add_section(struct symbol_table *table, const struct image *image,
                                          : NULL;
         const bool in_code = home && home->flags & SHF_EXECINSTR;
         const char *name = name_of(strings, &symbol);
+        const unsigned binding = ELF64_ST_BIND(symbol.st_info);
 
+        if (type == STT_FILE)
+            file = name;
         /* Arm marks where code and data begin with $x and $d. */
         if (!name || symbol.st_shndx == SHN_UNDEF || !symbol.st_value ||
             !(is_function || (type == STT_NOTYPE && in_code && *name != '$')))
             continue;
         ARRAY_PUSH(table->ranges, (struct range){symbol.st_value, symbol.st_value + symbol.st_size,
                                                  table->symbols.count});
-        ARRAY_PUSH(table->symbols,
-                   (struct symbol){name, in_code ? home->address + home->size : 0,
-                                   ELF64_ST_BIND(symbol.st_info) != STB_LOCAL, is_function});
+        ARRAY_PUSH(
+            table->symbols,
+            (struct symbol){name, in_code ? home->address + home->size : 0,
+                            binding == STB_LOCAL && symbol.st_other == STV_DEFAULT ? file : NULL,
+                            binding != STB_LOCAL, binding == STB_WEAK, is_function});
         table->is_full |= section->type == SHT_SYMTAB;
     }
 }
@@ -111,8 +117,8 @@ static const struct range *find_unsized(const struct symbol_table *table, const 
                : NULL;
 }
 
-const char *symbol_table_find(const struct symbol_table *table, const range_list *extents,
-                              uint64_t address, const char *preferred)
+const struct symbol *symbol_table_find(const struct symbol_table *table, const range_list *extents,
+                                       uint64_t address, const char *preferred)
 {
     const struct range *found = ranges_find(&table->ranges, address);
     const struct symbol *best = NULL;
@@ -128,7 +134,23 @@ const char *symbol_table_find(const struct symbol_table *table, const range_list
             (!best || rank(symbol, preferred) <= rank(best, preferred)))
             best = symbol;
     }
-    return best ? best->name : NULL;
+    return best;
+}
+
+const struct symbol *symbol_table_next_alias(const struct symbol_table *table, uint64_t address,
+                                             size_t *place)
+{
+    const struct range *found = ranges_find(&table->ranges, address);
+
+    for (size_t last = found ? ranges_up_to(&table->ranges, found->start) : 0; *place < last;) {
+        const struct range *alias = &table->ranges.items[last - ++*place];
+
+        if (alias->start != found->start)
+            break;
+        if (alias->end == found->end)
+            return &table->symbols.items[alias->value];
+    }
+    return NULL;
 }
 
 const char *image_variable(const struct image *image, uint64_t address, uint64_t *offset)

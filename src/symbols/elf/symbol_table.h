@@ -7,8 +7,9 @@
 
 struct symbol {
     const char *name;
-    uint64_t limit; /* the end of its section */
-    bool is_public, is_function;
+    uint64_t limit;   /* the end of its section */
+    const char *file; /* the source of a local symbol, or NULL */
+    bool is_public, is_weak, is_function;
 };
 
 /* A zeroed table is empty. Names point into the images, which must outlive it. */
@@ -24,8 +25,12 @@ void symbol_table_free(struct symbol_table *table);
 
 /* The best name of the function at `address`, or NULL. `extents` are the unwind entries, which
  * bound symbols that have no size. Among equally good aliases `preferred`, if any, wins. */
-const char *symbol_table_find(const struct symbol_table *table, const range_list *extents,
-                              uint64_t address, const char *preferred);
+const struct symbol *symbol_table_find(const struct symbol_table *table, const range_list *extents,
+                                       uint64_t address, const char *preferred);
+/* All the symbols of the function at `address`, one at a time, and then NULL. `*place` starts at 0.
+ */
+const struct symbol *symbol_table_next_alias(const struct symbol_table *table, uint64_t address,
+                                             size_t *place);
 
 /* The variable that holds `address`, and how far into it that is; or NULL. */
 const char *image_variable(const struct image *image, uint64_t address, uint64_t *offset);

@@ -43,13 +43,18 @@ export const isFunction = (node) => node > 0 && !(frames[tree.frame[node]].flags
 export const owners = new Int32Array(tree.count);
 /** Likewise, the nearest that also has a name; and the system function that its owner called. */
 const [namedOwners, entries] = [owners.slice(), owners.slice()];
+/** The nearest that is not one of Vigil's own functions. */
+const leaves = owners.slice();
+const vigil = strings.map((name) => name.startsWith("[vigil] "));
 const unnamed = strings.map(isUnnamed);
 for (let node = 1; node < tree.count; node++) {
   const parent = tree.parent[node];
   const isOwn = !(frames[tree.frame[node]].flags & (RUNTIME | ADMISSION | PROGRAM));
+  const isVigil = vigil[tree.name[node]];
   owners[node] = isOwn ? node : owners[parent];
   namedOwners[node] = isOwn && !unnamed[tree.name[node]] ? node : namedOwners[parent];
-  entries[node] = isOwn || !owners[node] ? 0 : entries[parent] || node;
+  entries[node] = isOwn || !owners[node] ? 0 : entries[parent] || (isVigil ? 0 : node);
+  leaves[node] = isVigil && isFunction(parent) ? leaves[parent] : node;
 }
 
 const functionNames = [...new Set(frames.map(({ name, flags }) => (flags & PROGRAM ? 0 : name)))];
@@ -100,7 +105,7 @@ const frameCostsOf = perSelection((selection) => {
   for (let node = 1; node < tree.count; node++) {
     costs[tree.frame[node]].self += self[node];
     costs[tree.frame[node]].total += total[node];
-    costs[tree.frame[owners[node] || node]].own += self[node];
+    costs[tree.frame[owners[node] || leaves[node]]].own += self[node];
   }
   return costs;
 });
@@ -121,7 +126,7 @@ function mostRelated(selection, relatedTo) {
   weightsOf(selection).self.forEach((value, node) => {
     const name = value && tree.name[relatedTo(node)];
     if (!name) return;
-    const owner = tree.name[owners[node] || node];
+    const owner = tree.name[owners[node] || leaves[node]];
     const sum = (sums.get(owner * strings.length + name) ?? 0) + value;
     sums.set(owner * strings.length + name, sum);
     if (sum > (most.get(owner)?.sum ?? 0)) most.set(owner, { name, sum });

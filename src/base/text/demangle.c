@@ -1,5 +1,5 @@
 /* libiberty declares an xrealloc of its own, so base/alloc.h cannot be included here. */
-#include "symbols/demangle.h"
+#include "base/text/demangle.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
@@ -55,7 +55,7 @@ static void append(const char *text, size_t size, void *context)
 }
 
 /* Old Rust names are valid C++ names too, so Rust goes first. */
-static bool run_demanglers(const char *name, struct output *output)
+static bool run_demanglers(const char *name, int options, struct output *output)
 {
     if (setjmp(output->full))
         return true;
@@ -63,15 +63,30 @@ static bool run_demanglers(const char *name, struct output *output)
     if (rust_demangle_callback(name, 0, append, output))
         return true;
     output->size = 0;
-    return cplus_demangle_v3_callback(name, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append, output);
+    return cplus_demangle_v3_callback(name, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append,
+                                      output);
+}
+
+static const char *demangle_with(const char *name, int options, struct arena *arena)
+{
+    static _Thread_local struct output output;
+
+    return is_mangled(name) && strlen(name) <= MAX_MANGLED &&
+                   run_demanglers(name, options, &output) && output.size
+               ? arena_copy(arena, output.text, output.size)
+               : name;
 }
 
 const char *demangle(const char *name, struct arena *arena)
 {
-    static _Thread_local struct output output;
+    return demangle_with(name, 0, arena);
+}
 
-    return is_mangled(name) && strlen(name) <= MAX_MANGLED && run_demanglers(name, &output) &&
-                   output.size
-               ? arena_copy(arena, output.text, output.size)
-               : name;
+const char *demangle_parameters(const char *name, struct arena *arena)
+{
+    const char *bare = demangle(name, arena);
+    const char *whole = demangle_with(name, DMGL_PARAMS | DMGL_RET_DROP, arena);
+    const size_t length = strlen(bare);
+
+    return strncmp(whole, bare, length) == 0 && whole[length] == '(' ? whole + length : "";
 }
