@@ -4,7 +4,7 @@
 #include "cli/files/input.h"
 #include "cli/files/output.h"
 #include "cli/messages.h"
-#include "profile/namesakes.h"
+#include "profile/load/namesakes.h"
 
 static const struct option_row own_options[] = {
     {'o', "output", "FILE", "where to write, or -", .is_short = true},

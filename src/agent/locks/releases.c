@@ -141,9 +141,9 @@ int versioned_clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, cloc
 }
 
 /* glibc's older conditions have another layout, and their callers must still reach them. */
-__asm__(".symver versioned_signal, pthread_cond_signal@GLIBC_2.3.2\n"
-        ".symver versioned_broadcast, pthread_cond_broadcast@GLIBC_2.3.2\n"
-        ".symver versioned_wait, pthread_cond_wait@GLIBC_2.3.2\n"
-        ".symver versioned_timed_wait, pthread_cond_timedwait@GLIBC_2.3.2\n"
+__asm__(".symver versioned_signal, pthread_cond_signal@" CONDITIONS_GLIBC "\n"
+        ".symver versioned_broadcast, pthread_cond_broadcast@" CONDITIONS_GLIBC "\n"
+        ".symver versioned_wait, pthread_cond_wait@" CONDITIONS_GLIBC "\n"
+        ".symver versioned_timed_wait, pthread_cond_timedwait@" CONDITIONS_GLIBC "\n"
         ".symver versioned_old_clock_wait, pthread_cond_clockwait@GLIBC_2.30\n"
         ".symver versioned_clock_wait, pthread_cond_clockwait@GLIBC_2.34");

@@ -15,10 +15,10 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "profile/hotspots.h"
+#include "profile/load/namesakes.h"
 #include "profile/merge.h"
 #include "profile/origin.h"
 #include "profile/regroup.h"
-#include "profile/namesakes.h"
 
 #include <math.h>
 
@@ -77,7 +77,9 @@ static void stable_name(const struct profile *profile, const struct location *lo
         const size_t unmarked = name_unmarked_length(name);
 
         buffer_add(out, name,
-                   MIN(stable_length(name), intern_find(&pairing->unpaired, name, unmarked, &(uint32_t){0}) ? unmarked : SIZE_MAX));
+                   MIN(stable_length(name),
+                       intern_find(&pairing->unpaired, name, unmarked, &(uint32_t){0}) ? unmarked
+                                                                                       : SIZE_MAX));
         return;
     }
 

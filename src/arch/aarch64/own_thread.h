@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #define OLDEST_GLIBC "GLIBC_2.17"
+#define CONDITIONS_GLIBC OLDEST_GLIBC
 
 enum { USUAL_SIGNAL_FRAME = 4736, SMALLEST_PAGE = 4096 };
 

@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #define OLDEST_GLIBC "GLIBC_2.2.5"
+#define CONDITIONS_GLIBC "GLIBC_2.3.2" /* the version of pthread_cond_wait and its kin */
 
 /* A signal frame with AVX-512 state. */
 enum { USUAL_SIGNAL_FRAME = 3584, SMALLEST_PAGE = 4096 };

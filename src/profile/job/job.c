@@ -2,8 +2,8 @@
  * recording, which is added up and freed before the next. */
 #include "profile/job/job.h"
 
+#include "profile/load/namesakes.h"
 #include "profile/merge.h"
-#include "profile/namesakes.h"
 #include "recording/reader.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text/secrets.h"
 #include "profile/load/memory/lost.h"
-#include "profile/namesakes.h"
+#include "profile/load/namesakes.h"
 #include "recording/reader.h"
 
 enum { MAX_WARNINGS = 1000 };

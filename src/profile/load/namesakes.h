@@ -1,7 +1,7 @@
 /* Functions of one name get marks that tell them apart, but only in a run that met several:
  * `convert(int)`, `process (parse.c)`. So the same function may be spelled with and without. */
-#ifndef VIGIL_PROFILE_NAMESAKES_H
-#define VIGIL_PROFILE_NAMESAKES_H
+#ifndef VIGIL_PROFILE_LOAD_NAMESAKES_H
+#define VIGIL_PROFILE_LOAD_NAMESAKES_H
 
 #include "base/intern.h"
 #include "profile/profile.h"

@@ -1,6 +1,6 @@
 /* A function that only its own file can call is known by where it is declared. Any other is known
  * by its name and parameters, whichever program or library holds a copy. */
-#include "profile/namesakes.h"
+#include "profile/load/namesakes.h"
 
 #include "base/file.h"
 #include "base/text/demangle.h"
