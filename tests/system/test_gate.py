@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from made_up import HEAP, pprof, ticks
-from support import ROOT, VIGIL, build, fresh, record, run
+from support import ROOT, VIGIL, build, fresh, near, record, run
 
 WORK = "i=0; while [ $i -lt 3000 ]; do i=$((i+1)); done"
 
@@ -117,6 +117,12 @@ def test_one_run_a_side_gates_a_heap_by_its_measured_total():
         words = (VIGIL, "diff", "--fail-over", "10%", "--heap", "-t", kind, same)
         assert "\nOK: " in run(*words, again).out
         assert "\nFAIL: " in run(*words, more, status=1).out
+
+
+def test_a_profiles_blocks_add_up_to_their_count():
+    result = record(build("churn"), 200_000, options="--heap --heap-rate 512KiB")
+    counted = result.summary["heap"]["blocks"]
+    assert result.profile("mem.pprof").total(kind="alloc_objects") == near(counted, 0.001)
 
 
 def test_only_a_heap_may_come_to_nothing():

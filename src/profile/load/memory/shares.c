@@ -10,7 +10,7 @@ enum { WIDEST_GAP = 5 /* standard errors */, MOST_ROUNDS = 16 };
 
 struct member {
     struct heap_share *share;
-    double bytes;
+    double value, variance; /* of its bytes, and later of its objects */
 };
 
 static int by_group(const void *a, const void *b)
@@ -23,7 +23,7 @@ static int by_group(const void *a, const void *b)
 
 static bool can_give(const struct member *member)
 {
-    return !member->share->is_total && member->bytes > 0;
+    return !member->share->is_total && member->value > 0;
 }
 
 /* What one cannot give without going below zero falls to the others. */
@@ -33,27 +33,44 @@ static void spread(struct member *members, size_t count, double gap)
         double variance = 0, given = 0;
 
         for (struct member *member = members; member < members + count; member++)
-            variance += can_give(member) ? member->share->amount.variance : 0;
+            variance += can_give(member) ? member->variance : 0;
         for (struct member *member = members; variance > 0 && member < members + count; member++) {
             const double part =
-                can_give(member)
-                    ? fmax(gap * member->share->amount.variance / variance, -member->bytes)
-                    : 0;
+                can_give(member) ? fmax(gap * member->variance / variance, -member->value) : 0;
 
-            member->bytes += part;
+            member->value += part;
             given += part;
         }
         gap -= given;
     }
 }
 
-static void share_group(struct member *members, size_t count)
+/* Bytes say little of how many blocks there were: one sample of a tiny block stands for thousands.
+ */
+static void share_objects(struct member *members, size_t count, double total)
 {
-    double total = 0, sum = 0, variance = 0, rounded_off = 0;
+    double gap = total;
 
     for (struct member *member = members; member < members + count; member++) {
-        *(member->share->is_total ? &total : &sum) += member->bytes;
-        variance += member->share->is_total ? 0 : member->share->amount.variance;
+        const struct heap_share *share = member->share;
+
+        member->value = (double)share->objects;
+        member->variance *= pow(member->value / fmax((double)share->amount.bytes, 1), 2);
+        gap -= member->value;
+    }
+    spread(members, count, gap);
+    for (struct member *member = members; member < members + count; member++)
+        member->share->objects = (int64_t)fmin(fmax(member->value + 0.5, 0), LOADER_LIMIT - 1);
+}
+
+static void share_group(struct member *members, size_t count)
+{
+    double total = 0, sum = 0, variance = 0, rounded_off = 0, objects = 0;
+
+    for (struct member *member = members; member < members + count; member++) {
+        *(member->share->is_total ? &total : &sum) += member->value;
+        variance += member->share->is_total ? 0 : member->variance;
+        objects += member->share->is_total ? (double)member->share->objects : 0;
     }
 
     const double gap = total - sum;
@@ -67,13 +84,13 @@ static void share_group(struct member *members, size_t count)
         struct heap_share *share = member->share;
 
         if (share->is_total)
-            member->bytes = is_unsampled ? member->bytes * gap / total : 0;
+            member->value = is_unsampled ? member->value * gap / total : 0;
 
         const double factor =
-            share->amount.bytes ? member->bytes / (double)share->amount.bytes : !share->is_total;
-        const double bytes = round(member->bytes + rounded_off);
+            share->amount.bytes ? member->value / (double)share->amount.bytes : !share->is_total;
+        const double bytes = round(member->value + rounded_off);
 
-        rounded_off += member->bytes - bytes;
+        rounded_off += member->value - bytes;
         share->amount.bytes = (int64_t)fmin(fmax(bytes, 0), LOADER_LIMIT - 1);
         share->objects = (int64_t)fmin((double)share->objects * factor + 0.5, LOADER_LIMIT - 1);
         if (share->is_total)
@@ -81,6 +98,7 @@ static void share_group(struct member *members, size_t count)
         else if (!is_unsampled && pooled > 0)
             share->amount.variance *= factor * (1 - share->amount.variance / pooled);
     }
+    share_objects(members, count, objects);
 }
 
 void heap_share_out(struct heap_share *shares, size_t count)
@@ -89,7 +107,8 @@ void heap_share_out(struct heap_share *shares, size_t count)
 
     for (struct heap_share *share = shares; share < shares + count; share++)
         if (share->group)
-            ARRAY_PUSH(members, (struct member){share, (double)share->amount.bytes});
+            ARRAY_PUSH(members,
+                       (struct member){share, (double)share->amount.bytes, share->amount.variance});
     ARRAY_SORT(members, by_group);
     for (size_t first = 0, end = 1; first < members.count; end++)
         if (end == members.count ||
