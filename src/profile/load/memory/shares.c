@@ -21,6 +21,11 @@ static int by_group(const void *a, const void *b)
     return left->group != right->group ? COMPARE(left->group, right->group) : COMPARE(left, right);
 }
 
+static int64_t as_amount(double value)
+{
+    return MIN(llround(fmin(fmax(value, 0), (double)LOADER_LIMIT)), LOADER_LIMIT - 1);
+}
+
 static bool can_give(const struct member *member)
 {
     return !member->share->is_total && member->value > 0;
@@ -60,7 +65,7 @@ static void share_objects(struct member *members, size_t count, double total)
     }
     spread(members, count, gap);
     for (struct member *member = members; member < members + count; member++)
-        member->share->objects = (int64_t)fmin(fmax(member->value + 0.5, 0), LOADER_LIMIT - 1);
+        member->share->objects = as_amount(member->value);
 }
 
 static void share_group(struct member *members, size_t count)
@@ -91,8 +96,8 @@ static void share_group(struct member *members, size_t count)
         const double bytes = round(member->value + rounded_off);
 
         rounded_off += member->value - bytes;
-        share->amount.bytes = (int64_t)fmin(fmax(bytes, 0), LOADER_LIMIT - 1);
-        share->objects = (int64_t)fmin((double)share->objects * factor + 0.5, LOADER_LIMIT - 1);
+        share->amount.bytes = as_amount(bytes);
+        share->objects = as_amount((double)share->objects * factor);
         if (share->is_total)
             share->amount.variance = 0;
         else if (!is_unsampled && pooled > 0)
