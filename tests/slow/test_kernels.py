@@ -36,7 +36,7 @@ def recorded(guest, script, user="", **how):
     """Runs a script that records into the folder `out`."""
     folder = fresh()
     result = guest.shell(
-        f"rm -rf out; {user} sh -c {shlex.quote(script)}; status=$?; cp -r out {folder}; exit $status",
+        f"rm -rf out; {user} sh -c {shlex.quote(script)}; s=$?; cp -r out {folder}; exit $s",
         **how,
     )
     return Result(result.status, result.out, result.err, folder, has_graphs=False)
@@ -124,7 +124,7 @@ def test_sixty_four_cpus():
             result = recorded(guest, script, AS_USER, time_limit=900)
             assert result.out == "64\n"
             assert len({s.labels["tid"] for s in result.profile().matching("work_here")}) == 64
-        # 65 threads on 64 CPUs need more descriptors than the usual limit, but not than the hard one.
+        # 65 threads on 64 CPUs need more descriptors than the usual soft limit.
         attach = f"{program} stay >began & until [ -s began ]; do sleep 1; done; "
         attach += "bin/vigil attach $! --cpu -d 15 -o out; s=$?; kill $!; rm began; exit $s"
         for hard_limit, engine in ((8192, "perf"), (1024, "ptrace")):
