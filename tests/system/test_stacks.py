@@ -7,7 +7,7 @@ import pytest
 from support import WORKLOADS, build, build_go, compiled, engine_option, fresh, record
 
 ENTRIES = ("__libc_start_main", "start_thread", "_dl_start", "_dl_init")
-GO_COMPILERS = sorted(
+GO_COMPILERS = os.environ.get("VIGIL_TEST_GO", "").split() or sorted(
     {os.path.realpath(go) for d in os.get_exec_path() if (go := shutil.which("go", path=d))}
 )
 

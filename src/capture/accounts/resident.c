@@ -175,7 +175,8 @@ static bool is_heap_out_of_sight(const struct capture *capture, const struct pro
     snprintf(program, sizeof program, "/proc/%d/exe", process->pid);
     return !process->record.heap_visible && !process->record.is_go &&
            (process->image || !capture->channel || capture->mode == STARTED_BY_ATTACH ||
-            preload_fit(program) == PRELOAD_STATIC);
+            preload_fit(program) == PRELOAD_STATIC) &&
+           !file_has_own_heap(program);
 }
 
 void resident_record(struct capture *capture, struct process *process, int64_t now)

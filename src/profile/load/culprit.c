@@ -9,7 +9,7 @@ static bool consider(struct culprit *best, struct culprit *fallback, struct culp
 {
     const enum code_kind kind = code_kind_of(next.function, next.file, module);
     /* A container, asprintf and dlopen allocate for their user. */
-    const bool is_library = kind == CODE_SYSTEM;
+    const bool is_library = kind == CODE_SYSTEM || strcmp(next.function, FRAME_TRUNCATED) == 0;
 
     /* Whatever a wrapper calls is part of the allocator, though it may have no name that says so.
      */

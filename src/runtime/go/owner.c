@@ -114,7 +114,10 @@ void goroutines_claim(void *state, struct thread *thread, struct wait *wait)
     const bool is_whole = unwound.end == UNWIND_COMPLETE, is_blocked = wait->state != STATE_RUNNING;
     const bool is_goroutine =
         is_whole && unwound.count > 1 && is_in(set, root->position, "runtime.goexit");
-    struct go_family *family = is_goroutine ? goroutines_family_at(set, root[-1].position) : NULL;
+    /* Up to Go 1.20 this has no frame, and hides a caller that is a goroutine's first function. */
+    struct go_family *family = is_goroutine && !is_in(set, root[-1].position, "runtime.systemstack")
+                                   ? goroutines_family_at(set, root[-1].position)
+                                   : NULL;
     struct go_view view;
 
     if (!goroutines_family_at(set, root->position))
