@@ -38,6 +38,6 @@ def under(depth):
 
 
 began = time.perf_counter()
-for _ in range(12):
+for _ in range(8):
     under(20)
 print("took", time.perf_counter() - began)
