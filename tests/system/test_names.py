@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import MS, NOBODY, WORKLOADS, build, fresh, record, run, short_split
+from support import MS, NOBODY, build, fresh, record, run, short_split
 
 can_unshare = pytest.mark.skipif(
     subprocess.run(["unshare", "-rmpf", "true"], capture_output=True, check=False).returncode != 0,

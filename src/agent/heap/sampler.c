@@ -185,7 +185,8 @@ void heap_undo_release(void *block, sample_note note)
     if (slot) {
         slot->departed--;
         slot_gain(slot, room_of(block));
-    } else if (note && link && (link->fixed_heap_rate == 1 || sampled_blocks_add(block, note))) {
+    } else if (block && note && link &&
+               (link->fixed_heap_rate == 1 || sampled_blocks_add(block, note))) {
         send_release(link, MESSAGE_UNDO_FREE, block, note, 0);
     }
     leave();
