@@ -114,7 +114,7 @@ static bool is_launcher(const char *function, const char *file)
 {
     const char *name = path_last_part(file);
 
-    return strcmp(function, "<module>") == 0 && name - file >= 5 &&
+    return text_starts_with(function, "<module>") && name - file >= 5 &&
            strncmp(name - 5, "/bin/", 5) == 0 && !strchr(name, '.');
 }
 
@@ -160,6 +160,12 @@ enum code_kind frame_code_kind(const struct profile *profile, const struct frame
                         module_path(profile, profile->locations.items[frame->location].mapping));
 }
 
+bool is_python_frame(const struct profile *profile, const struct frame *frame)
+{
+    return is_python_file(profile_text(profile, frame->file),
+                          module_path(profile, profile->locations.items[frame->location].mapping));
+}
+
 enum standing standing_of(const char *function, const char *file, const char *module)
 {
     const bool is_python = is_python_file(file, module);
@@ -171,7 +177,8 @@ enum standing standing_of(const char *function, const char *file, const char *mo
         return STANDING_LIBRARY;
     /* Packages generate code under such names too, as for a dataclass. */
     if (*file == '<')
-        return strcmp(function, "<module>") == 0 || strstr(file, "stdin") || strstr(file, "input")
+        return text_starts_with(function, "<module>") || strstr(file, "stdin") ||
+                       strstr(file, "input")
                    ? STANDING_SCRIPT
                    : STANDING_PACKAGE;
     return strstr(file, "-packages/") ? STANDING_PACKAGE : STANDING_SCRIPT;

@@ -22,6 +22,7 @@ enum standing { STANDING_NONE, STANDING_LIBRARY, STANDING_PACKAGE, STANDING_SCRI
 enum standing standing_of(const char *function, const char *file, const char *module);
 enum standing frame_standing(const struct profile *profile, const struct frame *frame);
 bool is_python_file(const char *file, const char *module);
+bool is_python_frame(const struct profile *profile, const struct frame *frame);
 bool is_installed_library(const char *module);
 
 static inline bool answers_for(enum standing caller, enum standing callee)

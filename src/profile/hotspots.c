@@ -77,6 +77,15 @@ static bool vote(struct map *sums, uint64_t key, int64_t value, int64_t *most)
     return *most == sum;
 }
 
+/* What the owner calls. From Python, the next Python function says more than the glue between. */
+static string_id callee_of(const struct profile *profile, const struct frame *frames, size_t owner)
+{
+    for (size_t i = owner; is_python_frame(profile, &frames[owner]) && i-- > 0;)
+        if (is_python_frame(profile, &frames[i]))
+            return frames[i].name;
+    return frames[owner - 1].name;
+}
+
 static void add_own(struct tallies *tallies, uint32_t line, const struct sample *sample,
                     int64_t value)
 {
@@ -92,10 +101,10 @@ static void add_own(struct tallies *tallies, uint32_t line, const struct sample 
     const struct frame *frames = tallies->frames.items;
     const size_t owner = frames_owner(&tallies->frames, tallies->is_own);
     size_t named = owner;
+    const string_id callee = owner ? callee_of(tallies->profile, frames, owner) : 0;
 
-    if (owner &&
-        vote(&tallies->inside, pair_key(index, frames[owner - 1].name), value, &tally->most_inside))
-        tally->row.inside = frames[owner - 1].name;
+    if (owner && vote(&tallies->inside, pair_key(index, callee), value, &tally->most_inside))
+        tally->row.inside = callee;
     while (named < tallies->frames.count &&
            (is_unnamed(profile_text(tallies->profile, frames[named].name)) ||
             (named > owner && !tallies->is_own[frames[named].name])))

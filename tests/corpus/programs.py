@@ -219,7 +219,7 @@ RUNTIMES = [
            -d memory_limit=1G $IN/words.txt""",
         "^zend_execute$",
     ),
-    Program("python", "python3 $IN/words.py $IN/words.txt", "^<module>$", is_quick=True),
+    Program("python", "python3 $IN/words.py $IN/words.txt", "^<module>", is_quick=True),
     Program(
         "ruby",
         "ruby -e 'puts Thread.new { ARGF.read.split.tally.sort.inspect }.value' $IN/words.txt",

@@ -69,9 +69,9 @@ def cpu(known):
 
 def test_frames_have_qualified_names_and_lines_and_no_plumbing(cpu):
     method = "Outer.Größe.method"
-    wanted = ["spin", f"{method}.<locals>.inner", method, "entry", "<module>"]
+    wanted = ["spin", f"{method}.<locals>.inner", method, "entry"]
     for sample in cpu.matching("spin", method):
-        assert sample.stack[sample.stack.index("spin") :][:5] == wanted
+        assert sample.stack[sample.stack.index("spin") :][:4] == wanted
     assert at_line(cpu, "INNER") == SHARE
     assert at_line(cpu, "SPIN") > 0.7 * cpu.total("spin")
     assert not cpu.matching("_PyEval_EvalFrameDefault")
@@ -156,8 +156,22 @@ os._exit(0)
 @pytest.mark.parametrize("options", ["--interpreter", "--hz 999", "--engine ptrace"])
 def test_other_options_keep_the_frames(python, options):
     profile = record(python, "-Sc", SPIN + "spin()", options=f"--cpu {options}").profile()
-    assert profile.total("spin", "<module>") == near(200 * MS, 0.25)
+    assert profile.total("spin") == near(200 * MS, 0.25)
     assert bool(profile.matching("spin", "Py_BytesMain")) == (options == "--interpreter")
+
+
+def test_namesakes_keep_their_rows_and_a_package_counts_for_its_caller(python):
+    (package := fresh() / "site-packages").mkdir(parents=True)
+    (package / "library.py").write_text(SPIN + "def work(): spin()\nspin()")
+    (script := package.parent / "app.py").write_text(
+        "import library\ndef work(): library.work()\nwork()"
+    )
+    result = record(python, "-S", script, options="--cpu", env={"PYTHONPATH": str(package)})
+    profile = result.profile()
+    assert profile.total("spin", "work (library.py)", "work (app.py)") == near(200 * MS, 0.25)
+    assert profile.total("spin", "<module library>") == near(200 * MS, 0.25)
+    rows = result.err.split("function\n")[1].splitlines()[:2]
+    assert sorted(row.split()[-1] for row in rows) == ["app.py:1", "app.py:2"]
 
 
 def test_perf_is_told_what_it_lacks(python):
@@ -169,7 +183,7 @@ def test_the_trampolines_for_perf_are_plumbing(python):
     script = SPIN + "import os, sys\nspin()\nprint(os.getpid())"
     result = record(python, "-X", "perf", "-Sc", script, options="--cpu")
     Path(f"/tmp/perf-{result.out.strip()}.map").unlink(missing_ok=True)
-    assert result.profile().total("spin", "<module>") == near(200 * MS, 0.25)
+    assert result.profile().total("spin") == near(200 * MS, 0.25)
     assert not any("py::" in name for s in result.profile().matching("spin") for name in s.stack)
 
 

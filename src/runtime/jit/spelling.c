@@ -66,8 +66,9 @@ static bool parse_javascript(const char *text, struct arena *strings, struct sou
     frame->start_line = before ? before : last;
     if (length) {
         frame->function = arena_copy(strings, name, length);
+        frame->home = arena_copy(strings, script, strlen(script));
     } else {
-        char *made = xasprintf("(anonymous) %s:%u", path_last_part(frame->file), frame->start_line);
+        char *made = xasprintf("<anonymous %s:%u>", path_last_part(frame->file), frame->start_line);
 
         frame->function = arena_copy(strings, made, strlen(made));
         free(made);

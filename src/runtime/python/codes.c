@@ -96,11 +96,13 @@ void codes_add(struct codes *codes, struct namer *namer, pid_t pid, const struct
         scopes_qualify(&codes->scopes, pid, buffer_text(&file), code->first_line, &name);
     name_module(&name, buffer_text(&file));
 
+    char *home = xasprintf("%s:%u", buffer_text(&file), code->first_line);
     struct code *added = arena_alloc(&codes->arena, sizeof *added + table_size);
     const struct function_record function = {.start_line = code->first_line,
                                              .name = name.size ? buffer_text(&name) : "<unnamed>",
                                              .system_name = buffer_text(&name),
-                                             .file = buffer_text(&file)};
+                                             .file = buffer_text(&file),
+                                             .home = home};
     /* From 3.13 such a frame checks what each __init__ returns. */
     const bool is_shim = strcmp(function.file, "__init__") == 0;
 
@@ -109,6 +111,7 @@ void codes_add(struct codes *codes, struct namer *namer, pid_t pid, const struct
     memcpy(added->table, parts, table_size);
     map_put_pointer(&codes->by_id, code->id, added);
     codes->size += sizeof *code + python_code_size(code);
+    free(home);
     buffer_free(&name);
     buffer_free(&file);
 }
