@@ -1,9 +1,11 @@
-/* What blame.c knows of a thread that has waited or been waited for, and deadlocks.c reads. */
+/* What the files here share about a thread that has waited, or been waited for. */
 #ifndef VIGIL_CAPTURE_BLAME_WAITER_H
 #define VIGIL_CAPTURE_BLAME_WAITER_H
 
 #include "capture/blame/debts.h"
 #include "capture/blame/peers.h"
+
+#define WRITE_INTERVAL (400 * MILLISECOND)
 
 enum { REMEMBERED_DEBTS = 4 };
 
@@ -35,6 +37,27 @@ struct blame {
     struct map crowds; /* how many threads wait on each futex in this round */
     int64_t last_cycle, release_serial;
 };
+
+/* waiter.c */
+struct waiter *waiter_of(struct thread *thread);
+bool debt_is_for_lock(const struct debt *debt);
+bool waiter_counts(const struct capture *capture, const struct thread *thread,
+                   const struct debt *debt, int64_t now);
+void waiter_pay_unknown(struct capture *capture, const struct thread *thread, struct debt *debt,
+                        int64_t *amount);
+void waiter_write(struct capture *capture, struct thread *thread, struct debt *debt, int64_t now);
+void waiter_end_long_wait(struct capture *capture, struct thread *thread, struct debt *debt);
+struct charge charge_for(struct capture *capture, struct thread *thread, int64_t amount,
+                         int64_t now);
+
+/* futex_causes.c and peer_causes.c. Each `judge` weighs the evidence after a visit. */
+void futex_judge(struct capture *capture, struct thread *thread, struct debt *debt, int64_t now);
+bool futex_take_release(struct capture *capture, struct thread *thread, struct debt *debt,
+                        int64_t now);
+uint64_t futex_crowd_key(const struct thread *thread, const struct awaited *futex);
+void peers_judge(struct capture *capture, struct thread *thread, struct debt *debt, int64_t now);
+/* Decides among the candidates for good, with `rest` added. Returns the time that has no cause. */
+int64_t peers_settle(struct capture *capture, struct debt *debt, int64_t rest);
 
 /* deadlocks.c. After the holders have been found. */
 void deadlocks_poll(struct capture *capture, int64_t now);

@@ -38,7 +38,9 @@ export const labelTitle = (key) => LABEL_TITLES.get(key) ?? key;
 
 /** @type {Map<string, string>} The part of each command that tells it from the others. */
 const briefs = new Map(
-  [...(summary.critical_path ?? []), ...(summary.commands ?? [])].map((row) => [row.command, row.brief]),
+  [summary.critical_path ?? [], summary.commands ?? []]
+    .flat()
+    .map((row) => [row.command, row.brief]),
 );
 
 /**
@@ -49,7 +51,8 @@ const briefs = new Map(
 function nameIn(set, key) {
   const isProcess = key === "pid" || (key === "tid" && labelOf(set, "tid") === labelOf(set, "pid"));
   const brief = labelOf(set, "title") || briefs.get(labelOf(set, "command"));
-  return (isProcess && processCount > 1 && brief) || labelOf(set, key === "pid" ? "process" : "thread");
+  const name = labelOf(set, key === "pid" ? "process" : "thread");
+  return (isProcess && processCount > 1 && brief) || name;
 }
 
 /** @type {Map<string, Map<string, string>>} */

@@ -95,7 +95,8 @@ function totalLine({ metric, total, whole, format, noise }) {
 function idleSwitch(metric) {
   const click = () => update({ idle: state.idle ? "" : "1" });
   const link = (/** @type {string} */ text) => make("button.link", { id: "idle", click }, text);
-  if (putsIdleAside(metric)) return make("p.faint", {}, "Idle threads are left out. ", link("Show them"));
+  if (putsIdleAside(metric))
+    return make("p.faint", {}, "Idle threads are left out. ", link("Show them"));
   return metric.id === "wall" && hasIdleThreads && !!state.idle && link("Leave idle threads out");
 }
 

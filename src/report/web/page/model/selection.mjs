@@ -97,7 +97,8 @@ let lastSelection;
 
 /** The same object until the state changes what it holds. */
 export function currentSelection() {
-  const key = JSON.stringify([state.metric, state.count, state.idle, state.range, [...state.filters]]);
+  const { count, idle, range, filters } = state;
+  const key = JSON.stringify([state.metric, count, idle, range, [...filters]]);
   if (lastSelection?.key !== key) {
     const metric = metrics.find(({ id }) => id === state.metric) ?? metrics[0];
     lastSelection = { key, selection: select(metric, !!state.count) };

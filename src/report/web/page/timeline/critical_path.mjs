@@ -1,4 +1,4 @@
-// Marks the critical path: a track of its steps, and a line under each lane while it is on the path.
+// Marks the critical path: a track of its steps, and a line under each lane while it is on it.
 import { summary, timeline } from "../model/data.mjs";
 import { formatTime } from "../../shared/format.mjs";
 import { fitName } from "../../shared/names.mjs";
