@@ -211,3 +211,18 @@ def test_spinning_at_a_barrier_is_waiting():
     assert wall["other_threads"][0]["group"] == "OpenMP"
     assert ran["least"] < 200 * MS and ran["most"] == near(400 * MS, 0.2)
     assert wall["main_thread"]["barrier_ns"] > 0
+
+
+def test_the_gil_is_charged_to_its_holder():
+    (script := fresh(".py")).write_text(
+        "import threading, time\n"
+        "def crunch():\n"
+        "    while time.thread_time() < 0.3: sum(range(2000))\n"
+        "threads = [threading.Thread(target=crunch) for _ in range(2)]\n"
+        "for thread in threads: thread.start()\n"
+        "for thread in threads: thread.join()\n"
+    )
+    result = record("/usr/bin/python3", script, options="--wall")
+    blame = result.profile("blame.pprof")
+    assert blame.total(cause="gil") == near(waited(result, state="gil"), 0.1)
+    assert blame.total("crunch", cause="gil") > blame.total(cause="gil") / 2 > 50 * MS

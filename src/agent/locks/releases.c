@@ -68,27 +68,30 @@ enum {
     CONDITION_FUTEXES = 1 << 5 | 1 << 4 | AT_START
 };
 
-#define EACH_FUTEX(futex, lock, places)                                                        \
-    _Pragma("GCC unroll 8") for (uintptr_t left = (places), (futex) = (uintptr_t)(lock); left; \
-                                 left >>= 1, (futex) += sizeof(uint64_t)) if (left & 1)
-
-__attribute__((always_inline)) static inline bool is_watched(const void *lock, uintptr_t places)
+__attribute__((always_inline)) static inline bool is_watched(const void *lock, unsigned places)
 {
-    EACH_FUTEX(futex, lock, places)
-    if (futex_is_watched(futex))
-        return true;
+#pragma GCC unroll 8
+    for (size_t i = 0; places >> i; i++)
+        if (places >> i & 1 && futex_is_watched((uintptr_t)lock + i * sizeof(uint64_t)))
+            return true;
     return false;
+}
+
+static void send_releases(const void *lock, unsigned places, enum woken kind)
+{
+    for (size_t i = 0; places >> i; i++)
+        if (places >> i & 1)
+            locks_send_release(lock, (uintptr_t)lock + i * sizeof(uint64_t), kind);
 }
 
 /* Both ways end in a jump, so that a sanitizer behind the agent sees the program's own call. */
 #define RELEASE(wrapper, name, type, kind, places)                                    \
-    __attribute__((noinline)) static int watched_##name(type *lock)                   \
+    __attribute__((noinline)) static int watched_##name(__typeof__(type) *lock)       \
     {                                                                                 \
-        EACH_FUTEX(futex, lock, places)                                               \
-        locks_send_release(lock, futex, kind);                                        \
+        send_releases(lock, places, kind);                                            \
         return REAL(name)(lock);                                                      \
     }                                                                                 \
-    EXPORT int wrapper(type *lock)                                                    \
+    EXPORT int wrapper(__typeof__(type) *lock)                                        \
     {                                                                                 \
         return LIKELY(real.name && !is_watched(lock, places)) ? real.name(lock)       \
                                                               : watched_##name(lock); \
@@ -96,7 +99,6 @@ __attribute__((always_inline)) static inline bool is_watched(const void *lock, u
 
 EXPORT __typeof__(pthread_cond_signal) versioned_signal, versioned_broadcast;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 RELEASE(pthread_mutex_unlock, pthread_mutex_unlock, pthread_mutex_t, WOKEN_MUTEX, AT_START)
 RELEASE(pthread_rwlock_unlock, pthread_rwlock_unlock, pthread_rwlock_t, WOKEN_RWLOCK,
         RWLOCK_FUTEXES)
@@ -104,7 +106,6 @@ RELEASE(sem_post, sem_post, sem_t, WOKEN_SEMAPHORE, AT_START)
 RELEASE(versioned_signal, pthread_cond_signal, pthread_cond_t, WOKEN_CONDITION, CONDITION_FUTEXES)
 RELEASE(versioned_broadcast, pthread_cond_broadcast, pthread_cond_t, WOKEN_CONDITION,
         CONDITION_FUTEXES)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A wait for a condition lets go of its mutex inside libc. Each of these ends in a jump too. */
 static inline void release_to_wait(pthread_mutex_t *mutex)

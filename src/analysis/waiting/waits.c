@@ -145,11 +145,11 @@ static size_t join_group(struct grouping *grouping, const struct run_thread *thr
     return index;
 }
 
-static void complete_group(const struct grouping *grouping, size_t index)
+static void complete_group(struct grouping *grouping, size_t index)
 {
     const struct run *run = grouping->run;
     struct thread_group *group = &grouping->waits->others.items[index];
-    const size_t home = grouping->processes.items[index];
+    const size_t home = *ARRAY_AT(grouping->processes, index);
 
     group->count = MAX(group->count, 1); /* Tasks may end before they can be counted. */
     if (home == SIZE_MAX)

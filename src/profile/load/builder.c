@@ -104,6 +104,7 @@ struct profile *builder_end(struct builder *builder)
     id_map_free(&builder->functions, NULL);
     id_map_free(&builder->mappings, NULL);
     map_free(&builder->timeline_entries);
+    map_free(&builder->commands);
     intern_free(&builder->keys);
     ARRAY_FREE(builder->samples);
     *builder = (struct builder){0};
@@ -213,6 +214,7 @@ static uint32_t make_stack(struct loader *loader, struct builder *builder,
 
 struct label_list {
     struct profile *profile;
+    struct map *commands;
     struct label items[OWN_LABELS + MAX_USER_LABELS];
     uint32_t count;
 };
@@ -222,6 +224,18 @@ static void add_label(struct label_list *labels, const char *key, const char *te
     if (text && *text)
         labels->items[labels->count++] = (struct label){profile_string(labels->profile, key),
                                                         profile_string(labels->profile, text)};
+}
+
+/* Every sample has one, and it is too long to look up each time. */
+static void add_command_label(struct label_list *labels, const char *command)
+{
+    if (!*command)
+        return;
+    if (!map_get(labels->commands, (uintptr_t)command))
+        map_put(labels->commands, (uintptr_t)command, profile_string(labels->profile, command));
+    labels->items[labels->count++] =
+        (struct label){profile_string(labels->profile, "command"),
+                       (string_id)map_get(labels->commands, (uintptr_t)command)};
 }
 
 /* As text, because pprof would treat a number as an amount. */
@@ -276,7 +290,7 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);
     add_label(labels, "device", key->device);
-    add_label(labels, "command", process->command);
+    add_command_label(labels, process->command);
     add_label(labels, "title", process->title);
     add_label(labels, "lock", key->lock);
     add_label(labels, "waiter", key->waiter);
@@ -303,7 +317,7 @@ uint32_t builder_sample(struct loader *loader, struct builder *builder,
     if (index == builder->samples.count) {
         uint32_t stack[MAX_DEPTH + 1];
         int64_t zeros[PROFILE_MAX_TYPES] = {0};
-        struct label_list labels = {builder->profile};
+        struct label_list labels = {builder->profile, &builder->commands};
         const uint32_t depth = make_stack(loader, builder, key, stack);
 
         make_labels(loader, key, &labels);

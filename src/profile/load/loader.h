@@ -27,8 +27,8 @@ struct builder {
     struct profile *profile;
     struct id_map locations, functions, mappings; /* the recording's ids to indexes + 1 */
     struct intern_table keys;
-    ARRAY(uint32_t) samples; /* by key */
-    struct map timeline_entries;
+    ARRAY(uint32_t) samples;               /* by key */
+    struct map timeline_entries, commands; /* The second gives the string of a long text. */
     int64_t total;
 };
 
