@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-kernels verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-inject soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-kernels verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -57,6 +57,10 @@ corpus: all
 soak: all
 	@scripts/need test
 	$(PYTHON) tests/soak/soak.py $(RUNS)
+
+soak-inject: all
+	@scripts/need test
+	VIGIL_INJECTIONS=1000 $(PYTHON) -m pytest -q tests/system/test_inject.py
 
 soak-service: all
 	@scripts/need test

@@ -35,7 +35,7 @@ static inline void restore_errno(const int *saved)
 struct link {
     struct shared_header *header;
     struct ring ring;
-    bool heap_on, wants_timers;
+    bool heap_on, wants_scan, wants_timers;
     uint32_t gpu;
     uint64_t fixed_heap_rate;
     int64_t timer_period, kernel_tick;

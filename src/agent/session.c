@@ -193,6 +193,7 @@ void agent_join(struct shared_header *header, const struct session_name *session
     const struct link *link =
         link_to(header, (struct link){
                             .heap_on = header->heap_on,
+                            .wants_scan = header->wants_scan,
                             .wants_timers = header->timers_on ||
                                             (header->timers_for_python && python_is_known()),
                             .gpu = header->gpu,
@@ -312,7 +313,7 @@ __attribute__((constructor)) static void at_load(void)
         agent_initialize();
 }
 
-static void send_exit(void)
+static void send_exit(bool is_in_exit)
 {
     struct exit_message *message;
     struct outgoing outgoing;
@@ -321,6 +322,7 @@ static void send_exit(void)
 
     if (!agent_link() || agent_is_borrowed())
         return;
+    heap_offer_scan(is_in_exit);
     heap_report(true);
     if (!calls_are_allowed(CALL_BIT(THREAD_CLOCK) | CALL_BIT(PROCESS_CLOCK)) ||
         !(message = message_begin(MESSAGE_EXIT, sizeof *message, 0, DROP_IF_FULL, &outgoing)))
@@ -335,15 +337,17 @@ __attribute__((destructor)) static void at_exit(void)
     if (!imports_are_bound())
         return;
     library_stop_at_exit();
-    send_exit();
+    send_exit(true);
 }
 
 EXPORT void _exit(int status)
 {
     if (thread_has_storage()) {
         gpu_flush_plugins(true);
-        send_exit();
+        send_exit(false);
     }
     REAL(_exit)(status);
     __builtin_unreachable();
 }
+
+EXPORT void _Exit(int status) __attribute__((alias("_exit")));

@@ -8,6 +8,7 @@
 
 /* A whole stack now and then repairs the recorder's shadow, should a message have been lost. */
 enum { STEP = 128, WHOLE_EVERY = 4096 };
+enum { SEALED_SIZE = MESSAGE_MAX_STACK + sizeof(uint64_t) };
 
 static __thread struct {
     uint8_t *top;
@@ -19,9 +20,11 @@ static __thread struct {
 static bool has_shadow(void)
 {
     if (!shadow.top && !this_thread.ended) {
-        uint8_t *memory = memory_map(MESSAGE_MAX_STACK);
+        uint8_t *memory = memory_map(SEALED_SIZE);
 
         shadow.top = memory ? memory + MESSAGE_MAX_STACK : NULL;
+        if (memory)
+            *(uint64_t *)shadow.top = stack_shadow_seal((uintptr_t)shadow.top);
         thread_watch_end();
     }
     return shadow.top;
@@ -30,7 +33,7 @@ static bool has_shadow(void)
 void stack_shadow_release(void)
 {
     if (shadow.top)
-        memory_unmap(shadow.top - MESSAGE_MAX_STACK, MESSAGE_MAX_STACK);
+        memory_unmap(shadow.top - MESSAGE_MAX_STACK, SEALED_SIZE);
     shadow.top = NULL;
     shadow.valid = 0;
 }

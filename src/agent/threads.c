@@ -89,6 +89,7 @@ static void *launch_thread(void *context)
     const bool blocks_timer_signal = launch->blocks_timer_signal;
     const size_t stack_size = launch->stack_size;
 
+    launch->argument = NULL; /* or a scan for lost memory would find it here */
     atomic_store(&launch->taken, false);
     thread_begins(blocks_timer_signal, stack_size);
     return body(argument);

@@ -263,10 +263,11 @@ static void diagnose_heap(struct run *run)
                       "rough. --heap-rate 4KiB gives finer ones.");
 
     if (run->facts.mode == STARTED_BY_ATTACH) {
-        if (run->processes.count && run->processes.items[0].is_go)
+        if (run->processes.count &&
+            (run->processes.items[0].is_go || run->processes.items[0].heap_visible))
             return;
         run_warn(run, "An attached process has no agent, so there is no heap profile, only "
-                      "resident memory. Use `vigil run` for that.");
+                      "resident memory. --inject loads one.");
         return;
     }
     ARRAY_EACH (process, run->processes)

@@ -28,6 +28,7 @@ struct capture {
     struct perf *perf;         /* NULL until that engine is needed */
     struct channel *channel;   /* NULL without an agent */
     struct gpu *gpu;           /* NULL unless that profile is wanted */
+    struct scans *scans;       /* NULL without --leaks */
     struct counters *counters; /* NULL without --event */
     bool is_perf_refused;
     bool has_proc, stop_requested, owner_is_exiting;

@@ -4,6 +4,7 @@
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
 #include "capture/accounts/wall.h"
+#include "capture/leaks/scans.h"
 #include "capture/sources/channel.h"
 #include "capture/sources/clock_poller.h"
 #include "capture/sources/heap_levels.h"
@@ -28,6 +29,7 @@ const struct listener listeners[] = {
     {THREAD_ENDS, .of_thread = accounts_end_thread},
     {THREAD_ENDS, .of_thread = poller_end_thread},
     {PROCESS_ENDS, .of_process = clocks_end_process},
+    {PROCESS_ENDS, .of_process = scans_on_end},
     {PROCESS_ENDS, .of_process = crashes_remember_name},
     {CODE_ENDS, .of_process = runtimes_detach},
     {IMAGE_LEAVES, .of_process = heap_levels_poll},

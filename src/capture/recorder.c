@@ -5,6 +5,8 @@
 #include "capture/accounts/heap.h"
 #include "capture/blame/blame.h"
 #include "capture/blame/releases.h"
+#include "capture/inject/inject.h"
+#include "capture/leaks/scans.h"
 #include "capture/segments.h"
 #include "capture/sources/channel.h"
 #include "capture/sources/counters.h"
@@ -19,6 +21,7 @@
 #include "capture/tasks/holds.h"
 #include "capture/tasks/markers.h"
 #include "symbols/names.h"
+#include "wire/preload.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -29,7 +32,7 @@
 static void open_channel(struct capture *capture)
 {
     struct error reason;
-    char *agent = capture->mode == STARTED_BY_RUN ? find_agent(&reason) : NULL;
+    char *agent = capture->mode != STARTED_BY_LIBRARY ? find_agent(&reason) : NULL;
 
     if (agent || capture->mode == STARTED_BY_LIBRARY)
         capture->channel = channel_open(capture, &reason);
@@ -94,8 +97,9 @@ struct recorder *recorder_new(const struct capture_options *options, const struc
     if (!capture->has_proc)
         capture_warn(capture, "no proc",
                      "/proc is not mounted, so waits and resident memory cannot be seen.");
-    if (!options->no_agent && capture->mode != STARTED_BY_ATTACH)
+    if (!options->no_agent && (capture->mode != STARTED_BY_ATTACH || options->injects))
         open_channel(capture);
+    capture->scans = scans_new(capture);
     return recorder;
 }
 
@@ -103,6 +107,7 @@ void recorder_free(struct recorder *recorder)
 {
     struct capture *capture = &recorder->capture;
 
+    scans_delete(capture);
     if (recorder->is_recording)
         tree_close(capture, clock_now());
     if (capture->perf)
@@ -166,6 +171,9 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
     }
     wake_channel(capture);
     holds_begin(capture, first, program);
+    if (capture_wants(capture, PROFILE_HEAP) &&
+        (!capture->channel || preload_fit(program) == PRELOAD_STATIC))
+        counters_stand_in_for_heap(capture, root, true);
     recorder->out_of_memory_kills = proc_out_of_memory_kills();
     /* Setting up is no part of the program's time. */
     capture->origin = clock_now();
@@ -218,6 +226,12 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
         return FAIL(error, "process %d has ended", pid);
     set_root(recorder, root);
     recorder->end.ending = ENDING_LEFT_RUNNING;
+    wake_channel(capture);
+    if (capture->options.injects) {
+        if (!inject_agent(recorder, pid, error))
+            return false;
+        capture->origin = clock_now();
+    }
     if (capture->mode == STARTED_BY_ATTACH)
         discover_all(capture);
     if (!engines_start(capture, NULL, error))
@@ -225,7 +239,6 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
     poller_start_from_now(capture);
     ARRAY_EACH (process, recorder->tree.processes)
         process_read_maps(*process);
-    wake_channel(capture);
     return true;
 }
 
@@ -366,10 +379,23 @@ static void finish_names(struct recorder *recorder, void (*progress)(size_t addr
     }
 }
 
+static void scan_the_living(struct recorder *recorder)
+{
+    struct capture *capture = &recorder->capture;
+
+    if (capture->scans)
+        round_handle_events(capture, &recorder->rounds, clock_now());
+    scans_ask_of_all(capture);
+    while (scans_are_under_way(capture))
+        supervisor_wait(recorder, round_run(capture, &recorder->rounds));
+    scans_delete(capture);
+}
+
 void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresses_left))
 {
     struct capture *capture = &recorder->capture;
 
+    scan_the_living(recorder);
     let_go_of_tracees(recorder);
     round_visit_all(capture, &recorder->rounds);
 

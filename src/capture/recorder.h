@@ -19,7 +19,7 @@ struct capture_options {
     enum engine_kind engine;            /* ENGINE_NONE takes the best for each thread */
     int64_t duration;                   /* 0 is until the end */
     int64_t event_periods[EVENT_LIMIT]; /* 0 for an event that is not wanted */
-    bool wait, no_agent, gpu_instructions, shows_interpreter;
+    bool wait, no_agent, injects, gpu_instructions, shows_interpreter;
     bool agent_sees_threads; /* of the program that called vigil_start */
     struct keep keep;
     bool is_on_demand; /* for the gperftools library, which turns heap sampling on itself */

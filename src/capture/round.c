@@ -3,6 +3,7 @@
 #include "base/duty.h"
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
+#include "capture/leaks/scans.h"
 #include "capture/segments.h"
 #include "capture/sources/channel.h"
 #include "capture/sources/clock_poller.h"
@@ -140,12 +141,15 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
 {
     struct live_reader *live_reader = writer_live_reader(capture->writer);
     const bool wants_mark = clock_now() >= rounds->mark && live_reader_take_question(live_reader);
-    const int64_t now = clock_now();
+    int64_t now = clock_now();
 
     capture->stop_requested |= live_reader_wants_stop(live_reader);
     if (wants_mark && capture_wants(capture, PROFILE_WALL))
         make_visits_due(capture, rounds);
     round_handle_events(capture, rounds, now);
+    if (scans_stop_threads(capture))
+        round_handle_events(capture, rounds, now = clock_now());
+    scans_tend(capture);
     if (capture->has_proc) {
         discovery_poll(capture, &rounds->discovery, now);
         if (now >= rounds->visit) {

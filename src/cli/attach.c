@@ -24,6 +24,10 @@ static int attach(int argc, char **argv)
         print_error("attach needs one process id, as in `vigil attach 1234 -d 10`");
         return EXIT_VIGIL_FAILED;
     }
+    if ((session.options.capture.profiles & PROFILE_LOST) && !session.options.capture.injects) {
+        print_error("an attached process needs --inject to be searched for lost memory");
+        return EXIT_VIGIL_FAILED;
+    }
     if (rank_is_left_out(session.options.ranks))
         return 0;
     if (!session_attach(&session, STARTED_BY_ATTACH, (pid_t)pid))
@@ -34,8 +38,11 @@ static int attach(int argc, char **argv)
     const bool is_whole = session_record(&session);
 
     session_print_summary(&session);
+
+    const int status = is_whole ? session_judge_leaks(&session) : EXIT_VIGIL_FAILED;
+
     session_close(&session);
-    return is_whole ? 0 : EXIT_VIGIL_FAILED;
+    return status;
 }
 
 const struct command attach_command = {
@@ -44,8 +51,9 @@ const struct command attach_command = {
     .summary = "profile a process that is already running",
     .usage = {"PID [OPTIONS]"},
     .operands = OPERANDS_PID,
-    .about = "Records a process with its threads and descendants, and leaves it as it was. Nothing "
-             "is loaded into it, so there is no heap profile, only resident memory.",
-    .options = {{run_option_rows, .unlisted = "gpu gpu-instructions heap-rate no-agent"}},
-    .examples = {"vigil attach 1234 -d 10", "vigil attach $(pidof redis-server) --wall"},
+    .about = "Records a process with its threads and descendants. Without --inject nothing is "
+             "loaded into it, and page faults stand in for a heap profile.",
+    .options = {{run_option_rows, .unlisted = "gpu gpu-instructions no-agent"}},
+    .examples = {"vigil attach 1234 -d 10", "vigil attach $(pidof redis-server) --wall",
+                 "vigil attach 1234 --heap --inject -d 60"},
 };

@@ -88,6 +88,7 @@ static int profile_command(struct session *session, char **words)
     session_record(session);
     session_print_summary(session);
     status = recorder_command_status(session->recorder);
+    status = status ? status : W_EXITCODE(session_judge_leaks(session), 0);
     rescue_end(status);
     session_close(session);
     return end_like(status);
@@ -107,6 +108,10 @@ static int run(int argc, char **argv)
         print_help(&run_command);
         return 0;
     }
+    if (session.options.capture.injects) {
+        print_error("--inject is for `vigil attach`; `vigil run` records the heap without it");
+        return EXIT_VIGIL_FAILED;
+    }
     if (first == argc) {
         print_error("run needs a command, as in `vigil run -- ./program`");
         return EXIT_VIGIL_FAILED;
@@ -123,7 +128,7 @@ const struct command run_command = {
     .about =
         "Records the CPU time, wall time and heap of COMMAND and its children, prints a summary on "
         "standard error, and ends as COMMAND did. Vigil's own failures are 125, 126 and 127.",
-    .options = {{run_option_rows}},
+    .options = {{run_option_rows, .unlisted = "inject"}},
     .examples = {"vigil run -- ./server --port 8080", "vigil run --cpu -o before -- make -j8",
                  "vigil run --heap --heap-rate 1 -- ./parser input.txt"},
 };

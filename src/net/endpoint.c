@@ -255,6 +255,31 @@ static void serve_waiting(struct endpoint *endpoint, bool is_block,
     profile_free(profile);
 }
 
+static void serve_lost(const struct endpoint *endpoint, struct http_response *response)
+{
+    struct live_reader *live_reader = endpoint->live_reader;
+    struct error error;
+    struct hold hold;
+
+    if (!(endpoint->profiles & PROFILE_LOST))
+        return refuse(response, 404, "This profile is not being recorded: it needs --leaks");
+    live_reader_hold(live_reader, &hold);
+    live_reader_ask_for_scan(live_reader);
+
+    const int64_t reached = live_reader_mark(live_reader, 0).time;
+    struct profile *profile =
+        live_profile(live_reader, RUN_LOST, (struct range){MIN(hold.time, reached), reached},
+                     NAME_PATIENCE, &error);
+
+    live_reader_release(live_reader, &hold);
+    if (!profile)
+        return refuse(response, 500, "No profile: %s", error.text);
+    set_content(response, "application/octet-stream");
+    add_header(response, "Content-Disposition", "attachment");
+    pprof_encode(profile, &response->body);
+    profile_free(profile);
+}
+
 static void serve_index(const struct endpoint *endpoint, struct http_response *response)
 {
     set_content(response, "text/html; charset=utf-8");
@@ -276,6 +301,9 @@ static void serve_index(const struct endpoint *endpoint, struct http_response *r
                         "<li><a href=\"" ROOT_PATH "/goroutine\">goroutine</a>: where they are\n"
                         "<li><a href=\"" ROOT_PATH
                         "/block\">block</a>: the time in locks, channels and selects\n");
+    if (endpoint->profiles & PROFILE_LOST)
+        buffer_add_text(&response->body,
+                        "<li>lost: what nothing points to; it stops the program for a scan\n");
     buffer_add_text(&response->body,
                     "<li><a href=\"" ROOT_PATH "/cmdline\">cmdline</a>: the command\n</ul>\n");
 }
@@ -330,6 +358,8 @@ static void handle(void *context, const struct http_request *request,
         serve_command(endpoint, response);
     } else if (strcmp(name, "goroutine") == 0 || strcmp(name, "block") == 0) {
         serve_waiting(endpoint, strcmp(name, "block") == 0, request, response);
+    } else if (strcmp(name, "lost") == 0) {
+        serve_lost(endpoint, response);
     } else if (is_symbol) {
         /* Every profile carries its own names. */
         set_text(response);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define FIRST_NAME_PAUSE (5 * MILLISECOND)
+#define SCAN_PAUSE (10 * MILLISECOND)
 #define LONGEST_NAME_PAUSE (200 * MILLISECOND)
 
 struct segment {
@@ -25,6 +26,7 @@ struct live_reader {
     int64_t origin;
     void (*wake)(void);
     _Atomic bool is_asked, is_in_use, wants_stop;
+    _Atomic uint64_t scans_asked, scans_answered;
 
     pthread_mutex_t lock; /* for all that follows */
     pthread_cond_t answered;
@@ -131,6 +133,28 @@ bool live_reader_is_in_use(const struct live_reader *live_reader)
 bool live_reader_wants_stop(const struct live_reader *live_reader)
 {
     return live_reader->wants_stop;
+}
+
+void live_reader_ask_for_scan(struct live_reader *live_reader)
+{
+    const uint64_t question = ++live_reader->scans_asked;
+
+    live_reader->wake();
+    while (live_reader->scans_answered < question &&
+           live_reader_wait_until(live_reader, live_reader_now(live_reader) + SCAN_PAUSE))
+        continue;
+}
+
+uint64_t live_reader_scan_question(const struct live_reader *live_reader)
+{
+    const uint64_t question = live_reader->scans_asked;
+
+    return question > live_reader->scans_answered ? question : 0;
+}
+
+void live_reader_answer_scan(struct live_reader *live_reader, uint64_t question)
+{
+    live_reader->scans_answered = question;
 }
 
 void live_reader_request_stop(struct live_reader *live_reader)

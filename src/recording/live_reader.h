@@ -49,6 +49,8 @@ bool live_reader_has_moved_on(struct live_reader *live_reader, int64_t time);
 struct reader *live_reader_read(struct live_reader *live_reader, const struct range *range,
                                 int64_t patience, struct error *error);
 
+/* Has the processes scanned for lost memory, and waits for that or for the recording's end. */
+void live_reader_ask_for_scan(struct live_reader *live_reader);
 /* Makes recorder_run return. */
 void live_reader_request_stop(struct live_reader *live_reader);
 
@@ -76,5 +78,8 @@ bool live_reader_wants_stop(const struct live_reader *live_reader);
 /* True if a mark is wanted. Then make one of a later time, and answer. */
 bool live_reader_take_question(struct live_reader *live_reader);
 void live_reader_answer(struct live_reader *live_reader, const struct mark *mark);
+/* Not 0 if a scan is wanted. Then answer with the same number. */
+uint64_t live_reader_scan_question(const struct live_reader *live_reader);
+void live_reader_answer_scan(struct live_reader *live_reader, uint64_t question);
 
 #endif

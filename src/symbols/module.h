@@ -37,5 +37,7 @@ struct module_identity {
 };
 
 const struct module_identity *module_identity(const struct module *module);
+/* The ELF address of what it exports under that name, or 0. For the thread that unwinds. */
+uint64_t module_export(struct module *module, const char *name);
 
 #endif

@@ -217,3 +217,15 @@ struct distance module_frame_size(struct module *module, uint64_t pc, uint64_t a
     map_put_pointer(&state->frame_sizes, address, arena_copy(&state->arena, &size, sizeof size));
     return size;
 }
+
+uint64_t module_export(struct module *module, const char *name)
+{
+    unsigned guard;
+
+    if (!module_enter(module, &guard))
+        return 0;
+
+    const uint64_t address = image_export(module->image, name);
+
+    return module_leave(module, guard) ? address : 0;
+}

@@ -115,3 +115,13 @@ void unwind(const struct unwind_source *source, const struct registers *register
     if (result->end == UNWIND_OUT_OF_BYTES && stack->may_extend)
         result->end = walk_beyond_copy(&walk);
 }
+
+void unwind_registers(const struct unwind_source *source, struct registers *registers,
+                      const struct stack_copy *stack, struct unwound *result)
+{
+    struct walk walk = {source, stack, result, *registers, true};
+
+    result->count = 0;
+    result->end = walk_frames(&walk);
+    *registers = walk.registers;
+}

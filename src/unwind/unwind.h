@@ -69,5 +69,8 @@ struct unwind_source;
  * can be proved. Give any other registers that are known: vfork keeps its return address in one. */
 void unwind(const struct unwind_source *source, const struct registers *registers,
             const struct stack_copy *stack, struct unwound *result);
+/* Likewise, and leaves the registers as they are in the last frame that the copy leads to. */
+void unwind_registers(const struct unwind_source *source, struct registers *registers,
+                      const struct stack_copy *stack, struct unwound *result);
 
 #endif

@@ -39,6 +39,7 @@ enum message_type {
     MESSAGE_STOP_AT_EXIT, /* The recorder may answer with shared_header.outlives_owner instead. */
     MESSAGE_EXACT_BLOCK,
     MESSAGE_HEAP_LEVEL,
+    MESSAGE_LEAVING,
     MESSAGE_WAKE,      /* wire/watches.h says when */
     MESSAGE_ARGUMENTS, /* They follow, each with its NUL. */
     MESSAGE_RUNTIME,   /* The tail is for the process's runtime, as in wire/python/chain.h. */
@@ -184,6 +185,22 @@ struct release_message {
     uint64_t address, size;
     uint64_t room, rate; /* of a heap block, as in its stack_message */
 };
+
+/* Under --leaks, an exiting thread waits for this long at most, until its slot is no longer held.
+ * The frame is both its SP and its FP. */
+#define LONGEST_HOLD (30 * SECOND)
+
+struct leaving_message {
+    struct message head;
+    uint64_t pc, frame, descriptor;
+    uint64_t exit_function; /* 0 unless it has come through that */
+};
+
+/* The word above the agent's copy of a stack, which tells a scan that it is no root. */
+static inline uint64_t stack_shadow_seal(uint64_t address)
+{
+    return address ^ SHARED_MAGIC;
+}
 
 /* Comes before most samples and their frees. */
 struct level_message {

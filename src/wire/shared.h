@@ -19,7 +19,7 @@
 #define AGENT_FILE_NAME "libvigil.so"
 
 /* Changes with any layout in src/wire: an agent of another build stays dormant. */
-#define SHARED_MAGIC UINT64_C(0x766967696c000007)
+#define SHARED_MAGIC UINT64_C(0x766967696c000008)
 
 enum {
     SLOT_COUNT = 16384,
@@ -37,7 +37,7 @@ struct request_key {
 struct shared_header {
     uint64_t magic;
     uint32_t cell_bits;
-    uint32_t heap_on;
+    uint32_t heap_on, wants_scan;
     uint32_t gpu;             /* the bits of wire/gpu.h */
     uint64_t fixed_heap_rate; /* 0 if it adapts */
     uint64_t pid_namespace;   /* the recorder's, by inode */

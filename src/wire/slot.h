@@ -16,8 +16,10 @@ struct thread_slot {
     uint64_t departed; /* of `objects`: sampled, or freed by this thread */
     /* The room gained less the room freed is `high` less `below_high`, in wrapping arithmetic. */
     uint64_t high, below_high, objects_at_high;
-    uint8_t is_open;        /* 1 if free may take its fast path */
-    _Atomic uint32_t image; /* of its owner, or 0 */
+    uint8_t is_open;         /* 1 if free may take its fast path */
+    uint8_t is_of_glibc;     /* its allocator */
+    _Atomic uint8_t is_held; /* See leaving_message. */
+    _Atomic uint32_t image;  /* of its owner, or 0 */
 
     uint64_t bytes_at_least;               /* for a reader that meets the countdown being drawn */
     uint64_t bytes_before, objects_before; /* the process took it */

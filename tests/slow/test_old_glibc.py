@@ -2,6 +2,8 @@
 
 import pytest
 from support import BUILD, MIB, MS, WORKLOADS, compiled, near, record, run
+from test_inject import allocated, injected, running
+from test_leaks import EXACT, LOST
 
 
 @pytest.fixture(scope="module", params=["2.17", "2.28"])
@@ -44,3 +46,13 @@ def test_time_and_heap_are_recorded(system, mode):
 def test_waits_are_blamed(system, mode):
     blame = record(build_for(system, "causes"), mode).profile("blame.pprof")
     assert blame.total("cause_long", cause=mode) == near(600 * MS, 0.2)
+
+
+def test_lost_memory_is_found(system):
+    lost = record(build_for(system, "lost"), "exit", options=EXACT).profile("lost.pprof")
+    assert {name: lost.total(name) for name in LOST} == LOST and lost.total() == sum(LOST.values())
+
+
+def test_the_agent_can_be_injected(system):
+    with running(build_for(system, "busy_allocator")) as target:
+        assert sum(allocated(injected(target.pid, 0.3)) for _ in range(2)) > MIB

@@ -165,7 +165,7 @@ def test_every_command_has_help_with_examples():
 
 
 def test_attach_offers_nothing_that_needs_the_agent():
-    for option in "--gpu", "--heap-rate":
+    for option in "--gpu":
         assert option in run(VIGIL, "run", "--help").out
         assert option not in run(VIGIL, "attach", "--help").out
 

@@ -19,6 +19,8 @@ extern struct thread_slot heap_idle_slot;
 
 struct allocator {
     bool is_glibc, was_recorded;
+    bool is_injected; /* Calls come only through the offset tables that the agent has rewritten. */
+    uintptr_t exit_function;
     size_t (*room_of)(void *block); /* NULL if it cannot tell */
     /* Allocated where no slot saw it, up to HEAP_UNMEASURED. Its frees are counted even so. */
     uint64_t uncounted;
@@ -114,6 +116,8 @@ void heap_undo_release(void *block, sample_note note);
 /* For a runtime's own pool, which knows the room that each of its blocks takes. */
 void heap_count_pooled(void *block, size_t size, size_t room);
 void heap_release_pooled(void *block, size_t room);
+/* NULL if the process has allocated nothing, or there is no such slot left. */
+struct thread_slot *heap_shared_slot(const struct link *link);
 void heap_prepare(const struct link *link);
 enum allocator_sight heap_allocator_sight(void);
 
@@ -160,6 +164,8 @@ MALLOC_FAMILY(DECLARE_OWN)
 /* slots.c */
 /* False if the thread has one already. */
 bool heap_take_slot(const struct link *link, uint32_t image);
+bool heap_has_slots(void);
+bool heap_slot_is_shared(void);
 void heap_release_slot(void);
 void heap_forget_slot(void);
 void heap_begin_image(void);
@@ -168,6 +174,9 @@ void heap_begin_image(void);
 void heap_report(bool is_needed);
 /* Before the process goes on in another shared memory. */
 void heap_move(const struct link *link, struct shared_header *to);
+
+/* leaving.c */
+void heap_offer_scan(bool is_in_exit);
 
 /* sampled_blocks.c: the exact set behind the filter */
 bool sampled_blocks_add(const void *block, sample_note note);

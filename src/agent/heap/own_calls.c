@@ -1,6 +1,6 @@
 /* Some calls never pass the agent's exports: an allocator's own, such as mallocx; its C++
  * operators, which unlike the C++ library's do not call malloc; and all those of a library that was
- * opened with RTLD_DEEPBIND.
+ * opened with RTLD_DEEPBIND, or of a process that the agent was injected into.
  *
  * The agent does not export these names, since programs test for them, and an operator in the
  * global scope would displace that of every plug-in. It rewrites those entries of each module's
@@ -25,7 +25,7 @@ enum { FAMILY_SIZE = __libc_malloc_index, GLIBC_LIMIT = cfree_index + 1 };
 static void *allocators[CALL_LIMIT];
 /* The indexes of those that are there, plus one, by a hash of the name. */
 static uint8_t by_name[512];
-static bool is_libc;
+static bool is_libc, is_malloc_unique;
 static bool (*visit_blocks)(size_t heap, bool all, void *visitor, void *context);
 
 _Static_assert(CALL_LIMIT < UINT8_MAX, "by_name holds each index");
@@ -136,7 +136,8 @@ void own_calls_find(void)
         void *next = lookup_next(calls[i].name);
 
         if (is_allocator_code(next) &&
-            lookup_first(calls[i].name) == (i < FAMILY_SIZE ? calls[i].counter : next)) {
+            lookup_first(calls[i].name) ==
+                (i < FAMILY_SIZE && !allocator.is_injected ? calls[i].counter : next)) {
             allocators[i] = next;
             *place_of(calls[i].name) = (uint8_t)(i + 1);
         }
@@ -181,7 +182,7 @@ static void *new_target(size_t call, const void *target, bool is_unbound, bool i
                    ? allocators[call]
                    : NULL;
     if (target == allocators[call] ||
-        (is_unbound && (call >= FAMILY_SIZE || (is_libc && lookup_is_unique(calls[call].name)))))
+        (is_unbound && (call >= FAMILY_SIZE || allocator.is_injected || is_malloc_unique)))
         return calls[call].counter;
     return NULL;
 }
@@ -214,10 +215,14 @@ static void redirect_table(const struct dl_phdr_info *module, const struct dynam
 
 void own_calls_redirect(const struct dl_phdr_info *module)
 {
+    static unsigned long long adds_seen;
     const bool is_allocator = module_holds(module, (const void *)real.malloc);
 
-    if (!allocators[malloc_index] || (is_allocator && is_libc))
+    if (!allocators[malloc_index] || (is_allocator && is_libc && !allocator.is_injected))
         return;
+    if (module->dlpi_adds != adds_seen)
+        is_malloc_unique = is_libc && lookup_is_unique("malloc");
+    adds_seen = module->dlpi_adds;
     for (const ElfW(Phdr) *segment = module->dlpi_phdr;
          segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
         if (segment->p_type != PT_DYNAMIC)
@@ -226,7 +231,7 @@ void own_calls_redirect(const struct dl_phdr_info *module)
         const struct dynamic_tables tables = dynamic_tables_read(
             (const void *)(module->dlpi_addr + segment->p_vaddr), module->dlpi_addr);
 
-        redirect_table(module, &tables, false, is_allocator);
-        redirect_table(module, &tables, true, is_allocator);
+        redirect_table(module, &tables, false, is_allocator && !is_libc);
+        redirect_table(module, &tables, true, is_allocator && !is_libc);
     }
 }

@@ -56,6 +56,13 @@ static struct thread_slot *enter(const struct link *link)
     return image ? this_thread.slot : NULL;
 }
 
+struct thread_slot *heap_shared_slot(const struct link *link)
+{
+    struct thread_slot *slot = agent_image(link) && heap_has_slots() ? enter(link) : NULL;
+
+    return heap_slot_is_shared() ? slot : NULL;
+}
+
 /* libc still frees on a thread that has had its last destructor. */
 static void leave(void)
 {
@@ -200,6 +207,7 @@ void heap_prepare(const struct link *link)
     void *usable_size = lookup_next("malloc_usable_size");
 
     allocator.is_glibc = is_allocator_code(lookup_next("gnu_get_libc_version"));
+    allocator.exit_function = (uintptr_t)lookup_next("exit");
     allocator.room_of = is_allocator_code(usable_size) ? usable_size : NULL;
     if (!allocator.room_of || heap_allocator_sight() == ALLOCATOR_AHEAD_OF_AGENT)
         allocator.uncounted = HEAP_UNMEASURED;
@@ -211,11 +219,11 @@ void heap_prepare(const struct link *link)
 /* Worked out once, because the child of a fork may find the list of modules half changed. */
 enum allocator_sight heap_allocator_sight(void)
 {
-    static enum { UNKNOWN, SEEN, UNSEEN } sight;
+    static void *first;
 
-    if (sight == UNKNOWN)
-        sight = lookup_first("malloc") == (void *)agent_malloc ? SEEN : UNSEEN;
-    if (sight == UNSEEN)
+    if (!first)
+        first = lookup_first("malloc");
+    if (first != (allocator.is_injected ? (void *)real.malloc : (void *)agent_malloc))
         return ALLOCATOR_AHEAD_OF_AGENT;
     return agent.has_go_runtime ? ALLOCATOR_GO : ALLOCATOR_SEEN;
 }

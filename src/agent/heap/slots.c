@@ -92,11 +92,22 @@ bool heap_take_slot(const struct link *link, uint32_t image)
     }
     restart_high(slot, last_report);
     slot->is_open = link->fixed_heap_rate != 1;
+    slot->is_of_glibc = allocator.is_glibc;
     this_thread.slot = slot;
     this_thread.glibc_slot = allocator.is_glibc ? slot : &heap_idle_slot;
     this_thread.slot_image = image;
     this_thread.slot_header = link->header;
     return true;
+}
+
+bool heap_has_slots(void)
+{
+    return slots_owned;
+}
+
+bool heap_slot_is_shared(void)
+{
+    return this_thread.slot != &private_slot;
 }
 
 void heap_forget_slot(void)

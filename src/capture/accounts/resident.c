@@ -191,7 +191,7 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
         return;
     if (!own->has_stand_in && is_heap_out_of_sight(capture, process)) {
         own->has_stand_in = true;
-        counters_stand_in_for_heap(capture, process);
+        counters_stand_in_for_heap(capture, process, false);
     }
 
     struct resident_record record = {

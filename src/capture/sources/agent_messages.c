@@ -7,6 +7,7 @@
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
 #include "capture/blame/releases.h"
+#include "capture/leaks/scans.h"
 #include "capture/sources/engines.h"
 #include "capture/sources/perf/perf.h"
 #include "capture/stacks/message_stacks.h"
@@ -30,6 +31,7 @@ union any_message {
     struct exact_block_message exact_block;
     struct release_message release;
     struct level_message level;
+    struct leaving_message leaving;
     struct phase_message phase;
     struct label_message label;
     struct confinement_message confinement;
@@ -50,6 +52,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_FREE] = sizeof(struct release_message),
     [MESSAGE_UNDO_FREE] = sizeof(struct release_message),
     [MESSAGE_HEAP_LEVEL] = sizeof(struct level_message),
+    [MESSAGE_LEAVING] = sizeof(struct leaving_message),
     [MESSAGE_MAP] = sizeof(struct stack_message),
     [MESSAGE_UNMAP] = sizeof(struct release_message),
     [MESSAGE_PHASE] = sizeof(struct phase_message),
@@ -356,6 +359,9 @@ static bool handle_for_thread(struct capture *capture, struct process *process,
         return true;
     case MESSAGE_RUNTIME:
         runtimes_hear(capture, thread, tail, message->head.tail);
+        return true;
+    case MESSAGE_LEAVING:
+        scans_on_leaving(capture, thread, &message->leaving);
         return true;
     case MESSAGE_LABEL:
         return on_label(capture, thread, &message->label, tail);

@@ -60,6 +60,7 @@ static struct shared_memory *add_memory(const struct capture *capture, struct ch
     header->request_key = channel->request_key;
     header->is_on_demand = capture->options.is_on_demand;
     header->heap_on = capture_wants(capture, PROFILE_HEAP) && !header->is_on_demand;
+    header->wants_scan = capture_wants(capture, PROFILE_LOST);
     header->gpu = (capture_wants(capture, PROFILE_GPU) ? GPU_TRACE : 0) |
                   (capture->options.gpu_instructions ? GPU_COUNT_INSTRUCTIONS : 0);
     header->fixed_heap_rate = (uint64_t)capture->options.heap_rate;

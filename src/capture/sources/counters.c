@@ -168,7 +168,8 @@ static bool is_stood_in_for(const struct counters *counters, pid_t pid)
     return false;
 }
 
-void counters_stand_in_for_heap(struct capture *capture, const struct process *process)
+void counters_stand_in_for_heap(struct capture *capture, const struct process *process,
+                                bool from_exec)
 {
     struct counters *counters = counters_of(capture);
     struct counter counter = {EVENT_PAGE_FAULTS, .period = sources[EVENT_PAGE_FAULTS].period,
@@ -185,7 +186,7 @@ void counters_stand_in_for_heap(struct capture *capture, const struct process *p
     if (perf) {
         ARRAY_EACH (tid, tids)
             perf_follow(perf, *tid, FROM_NOW);
-    } else if (open_counter(&counter, &tids, 0, false, &(struct error){""})) {
+    } else if (open_counter(&counter, &tids, 0, from_exec, &(struct error){""})) {
         add_counter(counters, counter);
     } else {
         counters->is_stand_in_refused = errno != ESRCH;

@@ -18,7 +18,8 @@ static inline unsigned counters_wanted(const struct capture *capture)
 bool counters_start(struct capture *capture, bool from_exec, struct error *error);
 /* Where the heap is wanted and malloc cannot be seen, page faults show who makes memory resident.
  * Does nothing where perf is refused, or if it has been done for this process or an ancestor. */
-void counters_stand_in_for_heap(struct capture *capture, const struct process *process);
+void counters_stand_in_for_heap(struct capture *capture, const struct process *process,
+                                bool from_exec);
 /* Records what is left of the counts, and closes them. Call it while the tree still stands. */
 void counters_finish(struct capture *capture, int64_t time);
 /* `counters` may be NULL. */

@@ -41,7 +41,7 @@ static bool are_timers_harmless(void)
 
 static bool may_use_timers(const struct capture *capture)
 {
-    return capture->channel && may_use(capture, ENGINE_TIMER) &&
+    return capture->channel && !capture->options.injects && may_use(capture, ENGINE_TIMER) &&
            (capture->options.engine == ENGINE_TIMER || are_timers_harmless());
 }
 
@@ -109,7 +109,7 @@ bool engines_start(struct capture *capture, const char *program, struct error *e
         return true;
     if (asked == ENGINE_PERF && !capture->perf)
         return FAIL(error, "%s; leave out --engine to use another", refusal.text);
-    if (asked == ENGINE_TIMER && !capture->channel)
+    if (asked == ENGINE_TIMER && !may_use_timers(capture))
         return FAIL(
             error,
             "the timer engine needs the agent, which cannot be loaded here; leave out --engine");

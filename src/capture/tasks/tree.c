@@ -99,8 +99,9 @@ struct process *process_begin(struct capture *capture, pid_t pid, const struct p
 
     if (process) {
         /* A scan of /proc can find a child before the news of its fork is read. It may be gone
-         * when its own maps are first needed. */
-        if (parent && is_fork && !process->space_is_known)
+         * when its own maps are first needed, or have been dying when they were read. */
+        if (parent && is_fork &&
+            (!process->space_is_known || !(process->has_perf || process->image)))
             inherit_space(process, parent);
         return process;
     }

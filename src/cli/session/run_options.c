@@ -19,6 +19,10 @@ enum {
     CPU_HZ,
     WALL_HZ,
     HEAP_RATE,
+    LEAKS,
+    FAIL_ON_LEAKS,
+    SUPPRESS_LEAK,
+    INJECT,
     INTERPRETER,
     ENGINE,
     WAIT,
@@ -56,6 +60,12 @@ const struct option_row run_option_rows[] = {
      "the mean distance between heap samples; 1 records every block (default: adapts, from 64 "
      "bytes to 512KiB)"},
     {INTERPRETER, "interpreter", NULL, "keep Python's own C functions in the stacks"},
+    {LEAKS, "leaks", NULL, "also find the heap blocks that nothing points to when a process ends"},
+    {FAIL_ON_LEAKS, "fail-on-leaks", NULL,
+     "--leaks with --heap-rate 1; exit 23 if memory is lost, and 125 if that cannot be told"},
+    {SUPPRESS_LEAK, "suppress-leak", "FUNCTION",
+     "leave out what is lost under this function; takes * and ?, and can be repeated"},
+    {INJECT, "inject", NULL, "load the agent into the process, to record its heap from now on"},
     {ENGINE, "engine", "auto|perf|timer|ptrace", "what takes the CPU samples (default auto)"},
     {NO_AGENT, "no-agent", NULL, "load nothing into the program: no heap profile or timer engine"},
     {'d', "duration", "SECONDS", "stop recording after this long", .is_short = true},
@@ -122,6 +132,16 @@ static bool take_push_option(int code, struct push_options *push)
     return true;
 }
 
+static bool add_known_leak(struct run_options *options)
+{
+    const size_t used = strlen(options->known_leaks);
+
+    if (!*optarg || used + strlen(optarg) + 2 > sizeof options->known_leaks)
+        return refuse("--suppress-leak", "the name of a function, and 16 KiB of them in all");
+    stpcpy(stpcpy(options->known_leaks + used, optarg), "\n");
+    return true;
+}
+
 bool run_options_take(struct run_options *options, int code)
 {
     struct capture_options *capture = &options->capture;
@@ -155,6 +175,16 @@ bool run_options_take(struct run_options *options, int code)
         return (parse_bytes(optarg, &capture->heap_rate) && capture->heap_rate >= 1 &&
                 capture->heap_rate <= LARGEST_HEAP_RATE) ||
                refuse("--heap-rate", "a size from 1 (exact) to 64GiB, such as 512KiB");
+    case LEAKS:
+    case FAIL_ON_LEAKS:
+        capture->profiles |= PROFILE_HEAP | PROFILE_LOST;
+        options->fails_on_leaks |= code == FAIL_ON_LEAKS;
+        return true;
+    case INJECT:
+        capture->profiles |= PROFILE_HEAP;
+        return capture->injects = true;
+    case SUPPRESS_LEAK:
+        return add_known_leak(options);
     case ENGINE:
         return parse_engine(&capture->engine) || refuse("--engine", "auto, perf, timer or ptrace");
     case RANKS:
@@ -198,6 +228,12 @@ bool run_options_end(struct run_options *options)
         print_error("--push-name, --push-label and --push-every need --push URL");
         return false;
     }
+    if (*options->known_leaks && !(options->capture.profiles & PROFILE_LOST)) {
+        print_error("--suppress-leak needs --leaks or --fail-on-leaks");
+        return false;
+    }
+    if (options->fails_on_leaks && !options->capture.heap_rate)
+        options->capture.heap_rate = 1;
     if (!options->has_chosen_profiles)
         options->capture.profiles |= PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP;
     return true;

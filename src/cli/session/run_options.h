@@ -13,7 +13,8 @@ struct run_options {
     const char *listen; /* NULL for no endpoint */
     struct push_options push;
     bool is_quiet, wants_help, no_source;
-    bool has_chosen_profiles;
+    bool has_chosen_profiles, fails_on_leaks;
+    char known_leaks[16384]; /* as in a run_record */
 };
 
 /* Those with no letter have codes from here on. */

@@ -49,7 +49,8 @@ bool session_open(struct session *session, enum start_mode mode, const char *pro
                                    .rank_count = session->job.rank.count,
                                    .no_source = session->options.no_source,
                                    .job = session->job.rank.job,
-                                   .picked_ranks = session->job.picked};
+                                   .picked_ranks = session->job.picked,
+                                   .known_leaks = session->options.known_leaks};
 
     session->recorder = recorder_new(&session->options.capture, &run, recording, &error);
     free(recording);
@@ -194,6 +195,25 @@ void session_print_summary(const struct session *session)
     print_other_names(&session->outputs);
     if (!session->options.is_quiet)
         job_folder_print_hint(&session->job);
+}
+
+int session_judge_leaks(const struct session *session)
+{
+    const struct run *run = session->run;
+
+    if (!session->options.fails_on_leaks)
+        return 0;
+    if (run && run->lost.total.objects) {
+        print_error("%s of memory is lost; `vigil top --lost %s` shows where it was allocated",
+                    format_bytes(run->lost.total.amount.bytes).text, session->folder.path);
+        return EXIT_MEMORY_LOST;
+    }
+    if (run && !run->lost.has_failed && (run->lost.scanned || !run->lost.unscanned.count))
+        return 0;
+    if (run)
+        print_error("cannot tell whether memory is lost: %s was not scanned, because %s",
+                    run->lost.unscanned.items->process, run->lost.unscanned.items->reason);
+    return EXIT_VIGIL_FAILED;
 }
 
 void session_close(struct session *session)

@@ -7,6 +7,8 @@
 #include "cli/session/services.h"
 #include "report/outputs.h"
 
+enum { EXIT_MEMORY_LOST = 23 }; /* as LeakSanitizer's */
+
 struct session {
     struct run_options options; /* set by the caller */
     struct run_folder folder;
@@ -30,6 +32,8 @@ void session_capture(struct session *session);
  * or the summary will say it. */
 bool session_record(struct session *session);
 void session_print_summary(const struct session *session);
+/* The status for --fail-on-leaks: 0, or another after printing one line. */
+int session_judge_leaks(const struct session *session);
 void session_close(struct session *session);
 
 struct report_request {

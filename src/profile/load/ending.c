@@ -103,7 +103,7 @@ static const char *why_heap_is_unseen(struct run *run, const struct run_process 
     if (process->heap_visible)
         return NULL;
     return run->facts.mode == STARTED_BY_ATTACH
-               ? "nothing is loaded into an attached process"
+               ? "an attached process needs --inject for that"
                : "Vigil's agent was not in the program, or came after its allocator";
 }
 

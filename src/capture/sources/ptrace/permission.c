@@ -87,7 +87,7 @@ static bool has_unknown_filter(const struct thread *thread)
            MAX(own, thread->process->tracing.harmless_filters);
 }
 
-static const char *find_objection(struct thread *thread, const struct task_stat *stat)
+const char *ptrace_objection(struct thread *thread, const struct task_stat *stat)
 {
     if (stat->virtual_size >= SANITIZER_RESERVATION)
         return "it seems to run under a sanitizer, whose leak check fails beside a tracer";
@@ -118,7 +118,7 @@ const char *ptrace_find_obstacle(struct thread *thread)
         return "this host refuses it; see `vigil doctor`";
     if (proc_status_field(pid, thread->tid, "TracerPid") > 0)
         return "a debugger has it";
-    return find_objection(thread, &stat);
+    return ptrace_objection(thread, &stat);
 }
 
 bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struct task_stat *stat)
@@ -139,7 +139,7 @@ bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struc
         return false;
     }
 
-    const char *objection = is_forced ? NULL : find_objection(thread, stat);
+    const char *objection = is_forced ? NULL : ptrace_objection(thread, stat);
 
     if (objection)
         capture_warn(capture, objection,

@@ -14,6 +14,9 @@ bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struc
 /* The same, where perf could go on instead, so nothing is said. Returns why not, or NULL. */
 const char *ptrace_find_obstacle(struct thread *thread);
 
+/* Why the thread should not be stopped, or NULL. It speaks of the process as "it". */
+const char *ptrace_objection(struct thread *thread, const struct task_stat *stat);
+
 /* For when the kernel has done something that it should not. */
 void ptrace_distrust_kernel(void);
 

@@ -109,10 +109,10 @@ static void add_blocks(struct loader *loader, struct builder *builder, struct in
     if (!is_amount(builder->total + blocks->bytes + blocks->objects))
         return;
 
-    const uint32_t sample = builder_sample(
-        loader, builder,
-        &(struct sample_key){site->thread, site->stack, site->labels,
-                             *site->phase_name ? site->phase_name : NULL, .block_size = -1});
+    const uint32_t sample =
+        builder_sample(loader, builder,
+                       &(struct sample_key){site->thread, site->stack, site->labels,
+                                            site->phase_name, .block_size = -1});
     int64_t *values = builder->profile->samples.items[sample].values;
 
     builder->total += blocks->bytes + blocks->objects;
