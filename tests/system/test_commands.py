@@ -164,8 +164,8 @@ def test_every_command_has_help_with_examples():
         assert max(map(len, text.splitlines())) <= 100
 
 
-def test_attach_offers_nothing_that_needs_the_agent():
-    for option in "--gpu":
+def test_attach_offers_nothing_that_needs_a_preloaded_agent():
+    for option in "--gpu", "--no-agent":
         assert option in run(VIGIL, "run", "--help").out
         assert option not in run(VIGIL, "attach", "--help").out
 
