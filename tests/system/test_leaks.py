@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import MIB, VIGIL, WORKLOADS, build, host, record, run
+from support import MIB, VIGIL, WORKLOADS, build, host, near, record, run
 from test_listen import serve
 
 EXACT = "--heap --leaks --heap-rate 1"
@@ -29,11 +29,17 @@ def test_exactly_the_unreachable_blocks_are_lost(mode, where):
     assert "obtain" in run(VIGIL, "top", "--lost", result.folder).out
 
 
+def test_sampled_blocks_stand_for_all_that_are_lost():
+    result = record(build("lost"), "rings", options="-q --heap --leaks --heap-rate 4096")
+    assert result.profile("lost.pprof").total("lose_ring") == near(3000 * 5600, 0.08)
+
+
 @pytest.mark.parametrize(
     ("mode", "allocator", "reason"),
     [
         ("killed", "", "signal"),
         ("damaged", "", "damaged"),
+        ("own_break", "", "sbrk"),
         ("exit", "libjemalloc.so.2", "glibc's allocator"),
     ],
 )

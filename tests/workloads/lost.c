@@ -164,6 +164,12 @@ static void mode__exit(void)
     _exit(0);
 }
 
+static void mode_rings(void)
+{
+    for (int i = 0; i < 3000; i++)
+        lose_ring();
+}
+
 static void mode_killed(void)
 {
     lose_small();
@@ -178,6 +184,14 @@ static void mode_damaged(void)
     global[0] = obtain(24);
     global[1] = obtain(24);
     memset(global[0], 0x41, too_much);
+}
+
+static void mode_own_break(void)
+{
+    lose_small();
+    memset(sbrk(4096), 0x41, 4096);
+    for (int i = 0; i < 100; i++)
+        lose_ring();
 }
 
 /* Every block is reachable at every moment. */
@@ -217,8 +231,9 @@ static void mode_many(void)
 }
 
 static const struct mode modes[] = {
-    {"exit", mode_exit},       {"_exit", mode__exit},     {"killed", mode_killed},
-    {"damaged", mode_damaged}, {"service", mode_service}, {"many", mode_many},
+    {"exit", mode_exit},       {"_exit", mode__exit},         {"killed", mode_killed},
+    {"damaged", mode_damaged}, {"service", mode_service},     {"many", mode_many},
+    {"rings", mode_rings},     {"own_break", mode_own_break},
 };
 
 int main(int argc, char **argv)

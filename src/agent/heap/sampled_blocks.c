@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-enum { NOTE_BITS = 16 }; /* An entry is an address, and below it the note. */
+enum { NOTE_BITS = 16 };
 enum { TIERS = 6, FIRST_TIER_BITS = 8, TIER_STEP_BITS = 3, LINE = 8 };
 
 typedef _Atomic uintptr_t line[LINE];
@@ -48,13 +48,20 @@ static void change_filter(const void *block, int step)
         continue;
 }
 
+/* An entry is this and the note. The address is inverted, or a scan for lost memory would take it
+ * for a pointer. */
+static uintptr_t key_of(const void *block)
+{
+    return block ? ~(uintptr_t)block << NOTE_BITS : 0;
+}
+
 /* Returns the entry that had this address, or 1 for an empty one; 0 if there is none. */
 static uintptr_t replace_in_line(_Atomic uintptr_t *entries, const void *block, uintptr_t to)
 {
     for (size_t i = 0; i < LINE; i++) {
         uintptr_t entry = atomic_load_explicit(&entries[i], memory_order_relaxed);
 
-        if ((entry ^ (uintptr_t)block << NOTE_BITS) >> NOTE_BITS == 0 &&
+        if ((entry ^ key_of(block)) >> NOTE_BITS == 0 &&
             atomic_compare_exchange_strong(&entries[i], &entry, to))
             return block ? entry : 1;
     }
@@ -68,8 +75,7 @@ bool sampled_blocks_add(const void *block, sample_note note)
 
         if (!lines && !(lines = map_tier(tier)))
             break;
-        if (replace_in_line(line_of(lines, tier, block), NULL,
-                            (uintptr_t)block << NOTE_BITS | note)) {
+        if (replace_in_line(line_of(lines, tier, block), NULL, key_of(block) | note)) {
             change_filter(block, 1);
             return true;
         }

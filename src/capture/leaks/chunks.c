@@ -48,11 +48,10 @@ struct span chunk_content(struct chunk chunk)
 {
     const struct area *area = chunk.area;
     const uint64_t block = area->first + chunk.grain * CHUNK_GRAIN;
+    const uint64_t size = MAX(size_of(area->region, block - HEADER), WORD);
 
-    return (struct span){
-        block, area->is_one_block
-                   ? area->end
-                   : MIN(block + size_of(area->region, block - HEADER) - WORD, area->end)};
+    return (struct span){block,
+                         area->is_one_block ? area->end : MIN(block + size - WORD, area->end)};
 }
 
 /* The last bin is always empty, and so points at itself. */
@@ -274,6 +273,16 @@ static bool add_areas(struct finder *finder)
     return true;
 }
 
+/* Until the main arena is used, its top chunk lies within its own state. */
+static bool is_main_heap_whole(const struct finder *finder)
+{
+    const uint64_t top = snapshot_word(finder->snapshot, finder->tops.items[0]);
+    const struct region *region = snapshot_region(finder->snapshot, top);
+
+    return (region && region->kind == REGION_LIBC) ||
+           chunk_holding(finder->chunks, top + HEADER).area;
+}
+
 bool chunks_find(struct chunks *chunks, struct snapshot *snapshot, struct error *error)
 {
     struct finder finder = {chunks, snapshot};
@@ -287,15 +296,18 @@ bool chunks_find(struct chunks *chunks, struct snapshot *snapshot, struct error 
             ARRAY_PUSH(finder.tops, top);
     }
 
-    const bool has_arena = finder.tops.count, is_sound = has_arena && add_areas(&finder);
+    const char *trouble =
+        !finder.tops.count    ? "the state of glibc's allocator was not found in it"
+        : !add_areas(&finder) ? "its heap is damaged, as by a write past a block's end"
+        : !is_main_heap_whole(&finder)
+            ? "its heap is in pieces, as when a program calls sbrk or protects part of it"
+            : NULL;
 
-    if (is_sound)
+    if (!trouble)
         free_listed(&finder);
     ARRAY_FREE(finder.tops);
     ARRAY_FREE(finder.caches);
-    return is_sound || FAIL(error, "%s",
-                            has_arena ? "its heap is damaged, as by a write past a block's end"
-                                      : "the state of glibc's allocator was not found in it");
+    return !trouble || FAIL(error, "%s", trouble);
 }
 
 void chunks_free(struct chunks *chunks)
