@@ -22,6 +22,7 @@ struct capture {
     struct accounts *accounts;
     struct heap *heap;
     struct markers *markers;
+    struct phase_socket *phases; /* may be NULL */
     struct crashes *crashes;
     struct blame *blame;
     struct releases *releases;

@@ -20,6 +20,7 @@
 #include "capture/tasks/crashes.h"
 #include "capture/tasks/holds.h"
 #include "capture/tasks/markers.h"
+#include "capture/tasks/phase_socket.h"
 #include "symbols/names.h"
 #include "wire/preload.h"
 
@@ -119,6 +120,7 @@ void recorder_free(struct recorder *recorder)
     forwarding_close(&recorder->forwarding);
     stacks_free(capture->stacks);
     heap_delete(capture->heap);
+    phase_socket_close(capture->phases);
     markers_delete(capture->markers);
     free(capture->crashes);
     blame_free(capture->blame);
@@ -170,6 +172,7 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
         return EXIT_VIGIL_FAILED;
     }
     wake_channel(capture);
+    capture->phases = phase_socket_open(getpid());
     holds_begin(capture, first, program);
     if (capture_wants(capture, PROFILE_HEAP) &&
         (!capture->channel || preload_fit(program) == PRELOAD_STATIC))
@@ -232,6 +235,8 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
             return false;
         capture->origin = clock_now();
     }
+    if (!capture->options.is_on_demand)
+        capture->phases = phase_socket_open(pid);
     if (capture->mode == STARTED_BY_ATTACH)
         discover_all(capture);
     if (!engines_start(capture, NULL, error))
@@ -245,6 +250,11 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
 bool recorder_hand_over(struct recorder *recorder, int socket)
 {
     return recorder->capture.channel && channel_hand_over(recorder->capture.channel, socket);
+}
+
+void recorder_serve(struct recorder *recorder, int socket)
+{
+    phase_socket_adopt(recorder->capture.phases, socket, (pid_t)recorder->tree.root);
 }
 
 struct recorder_access recorder_share(struct recorder *recorder)
@@ -407,6 +417,7 @@ void recorder_finish(struct recorder *recorder, void (*progress)(size_t addresse
     tree_close(capture, now);
     gpu_explain(capture);
     recorder->is_recording = false;
+    phase_socket_end(capture->phases);
     if (capture->channel && capture->mode == STARTED_BY_RUN) {
         channel_close(capture->channel);
         capture->channel = NULL;

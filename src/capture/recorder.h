@@ -38,6 +38,8 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
 bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error);
 /* After attaching: gives the shared memory to the program at the other end of `socket`. */
 bool recorder_hand_over(struct recorder *recorder, int socket);
+/* The same for a program that speaks the protocol of tasks/phase_socket.h. It takes the socket. */
+void recorder_serve(struct recorder *recorder, int socket);
 
 /* What other threads may use, from after the launch or attach until recorder_free. The live reader
  * gives its last mark in recorder_finish. */

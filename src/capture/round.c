@@ -14,6 +14,7 @@
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/namer.h"
 #include "capture/stacks/stacks.h"
+#include "capture/tasks/phase_socket.h"
 
 #define FLUSH_INTERVAL (400 * MILLISECOND)
 #define LONGEST_NAMING_INTERVAL (100 * MILLISECOND)
@@ -78,12 +79,20 @@ static int64_t step_agents(struct pass *pass, int64_t due)
                : time;
 }
 
+static int64_t step_phases(struct pass *pass, int64_t due)
+{
+    if (due)
+        phase_socket_handle(pass->capture);
+    return phase_socket_receive(pass->capture->phases, pass->now);
+}
+
 /* Who has events. Each handles the one that it last announced, whose time is `due`, and returns the
  * time of its next, or INT64_MAX. A pass starts it with a `due` of 0. The first wins a tie. */
 static int64_t (*const sources[])(struct pass *pass, int64_t due) = {
     step_perf,
     step_counters,
     step_agents,
+    step_phases,
 };
 
 void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t now)

@@ -8,6 +8,7 @@
 #include "capture/sources/thread_poller.h"
 #include "capture/tasks/crashes.h"
 #include "capture/tasks/holds.h"
+#include "capture/tasks/phase_socket.h"
 
 #include <poll.h>
 #include <sys/wait.h>
@@ -150,6 +151,7 @@ void supervisor_wait(struct recorder *recorder, int64_t deadline)
         {channel ? channel_listening_fd(channel, 1) : -1, POLLIN},
         {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},
         {counters_wake_fd(capture->counters), POLLIN},
+        {recorder->is_recording ? phase_socket_fd(capture->phases) : -1, POLLIN},
     };
 
     ppoll(fds, COUNT(fds), &timeout, NULL);

@@ -27,7 +27,8 @@ struct command {
 extern const struct command *const commands[];
 
 extern const struct command run_command, attach_command, report_command, phase_command,
-    doctor_command, manual_command, library_recorder_command, stand_by_command;
+    doctor_command, manual_command, library_recorder_command, package_recorder_command,
+    stand_by_command;
 extern const struct command top_command, list_command, flame_command, graph_command, diff_command,
     compare_command, merge_command, convert_command;
 

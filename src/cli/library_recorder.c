@@ -1,5 +1,7 @@
 /* The recorder that vigil_start runs: `vigil library-recorder PID DIR OPTIONS SIGHT`, with a socket
- * to the program. It is no part of the interface, and changes with the library. */
+ * to the program. It is no part of the interface, and changes with the library.
+ *
+ * And that of the Go package, `vigil package-recorder PID OPTION...`, which never changes. */
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "cli/commands.h"
@@ -11,6 +13,7 @@
 #include <fcntl.h>
 #include <paths.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { ON_DEMAND_KEEP = 2 << 20 };
@@ -27,30 +30,38 @@ static void leave_the_programs_belongings(void)
         signal(number, number == SIGPIPE || number == SIGPROF ? SIG_IGN : SIG_DFL);
 }
 
-static bool parse_options(char *text, const char *folder, struct run_options *options)
+/* The first word is no option. */
+static bool parse_words(int count, char **words, struct run_options *options)
 {
-    ARRAY(char *) words = {0};
-    char *rest;
+    words[0] = "run";
 
-    ARRAY_PUSH(words, "run");
-    for (char *word = strtok_r(text, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
-        ARRAY_PUSH(words, word);
-    ARRAY_PUSH(words, NULL);
-
-    const int count = (int)words.count - 1,
-              first = run_options_parse(&run_command, count, words.items, options);
-
+    const int first = run_options_parse(&run_command, count, words, options);
     const char *unusable = options->capture.no_agent ? "--no-agent"
                            : options->wants_help     ? "--help"
                                                      : NULL;
 
     if (first >= 0 && first < count)
-        print_error("'%s' is not an option; see `vigil run --help`", words.items[first]);
+        print_error("'%s' is not an option; see `vigil run --help`", words[first]);
     else if (first == count && unusable)
         print_error("%s cannot be used from within the program; see `vigil run --help`", unusable);
+    return first == count && !unusable;
+}
+
+static bool parse_options(char *text, const char *folder, struct run_options *options)
+{
+    ARRAY(char *) words = {0};
+    char *rest;
+
+    ARRAY_PUSH(words, NULL);
+    for (char *word = strtok_r(text, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
+        ARRAY_PUSH(words, word);
+    ARRAY_PUSH(words, NULL);
+
+    const bool is_parsed = parse_words((int)words.count - 1, words.items, options);
+
     ARRAY_FREE(words);
     options->folder = *folder ? folder : options->folder;
-    return first == count && !unusable;
+    return is_parsed;
 }
 
 static int refuse(int cause)
@@ -100,6 +111,22 @@ static void prepare_to_serve(struct run_options *options)
     options->capture.keep.size = ON_DEMAND_KEEP;
 }
 
+static int record_to_the_end(struct session *session)
+{
+    const bool is_whole = session_record(session);
+
+    if (session->warning)
+        print_warning("%s", session->warning);
+    print_other_names(&session->outputs);
+    if (is_whole) {
+        announce(session);
+        mention_survivors(session);
+        recorder_confirm_files(session->recorder);
+    }
+    session_close(session);
+    return 0;
+}
+
 static int record_for_library(int argc, char **argv)
 {
     struct session session = {0};
@@ -137,19 +164,43 @@ static int record_for_library(int argc, char **argv)
         recorder_free(session.recorder);
         return 0;
     }
-
-    const bool is_whole = session_record(&session);
-
-    if (session.warning)
-        print_warning("%s", session.warning);
-    print_other_names(&session.outputs);
-    if (is_whole) {
-        announce(&session);
-        mention_survivors(&session);
-        recorder_confirm_files(session.recorder);
-    }
-    session_close(&session);
-    return 0;
+    return record_to_the_end(&session);
 }
 
 const struct command library_recorder_command = {"library-recorder", record_for_library};
+
+/* It tells its pid, so that the program can let it look, and then waits for the first message. */
+static int record_for_package(int argc, char **argv)
+{
+    struct session session = {0};
+    char text[24];
+    int64_t pid;
+
+    if (argc < 2 || !parse_count(argv[1], &pid) || isfdtype(LIBRARY_SOCKET_FD, S_IFSOCK) != 1) {
+        print_error("package-recorder is for Vigil's Go package alone; use `vigil attach`");
+        return EXIT_VIGIL_FAILED;
+    }
+    leave_the_programs_belongings();
+    if (!parse_words(argc - 1, argv + 1, &session.options))
+        return EXIT_VIGIL_FAILED;
+    if (rank_is_left_out(session.options.ranks))
+        return 0;
+
+    const pid_t orphan = fork();
+
+    if (orphan < 0)
+        print_error("cannot start the recorder: %s", strerror(errno));
+    if (orphan)
+        return 0;
+    session.options.capture.no_agent = true;
+    fcntl(LIBRARY_SOCKET_FD, F_SETFD, FD_CLOEXEC);
+    send(LIBRARY_SOCKET_FD, text, (size_t)snprintf(text, sizeof text, "%d", getpid()), 0);
+    if (recv(LIBRARY_SOCKET_FD, text, sizeof text, MSG_PEEK) <= 0 ||
+        !session_attach(&session, STARTED_BY_LIBRARY, (pid_t)pid))
+        return EXIT_VIGIL_FAILED;
+    announce(&session);
+    recorder_serve(session.recorder, LIBRARY_SOCKET_FD);
+    return record_to_the_end(&session);
+}
+
+const struct command package_recorder_command = {"package-recorder", record_for_package};

@@ -25,6 +25,7 @@ const struct command *const commands[] = {
     &doctor_command,
     &manual_command,
     &library_recorder_command,
+    &package_recorder_command,
     &stand_by_command,
     NULL,
 };

@@ -1,5 +1,6 @@
 /* vigil phase. */
 #include "base/clock.h"
+#include "capture/tasks/phase_socket.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "wire/handover.h"
@@ -42,8 +43,10 @@ static int phase(int argc, char **argv)
         quit("phase takes one name; put quotes around a name with spaces");
     if (text && session_name_parse(text, &session) &&
         ((header = session_map_first(&session, rights_read())) ||
-         (header = session_map_own(&session))))
+         (header = session_map_own(&session)))) {
         send_marker(header, first < argc ? argv[first] : "");
+        phase_socket_wait_for((pid_t)session.pid);
+    }
     return 0;
 }
 

@@ -261,5 +261,6 @@ def test_phases_and_memory(cgo):
     rested = result.profile("wall.pprof").total("main.nap", phase="rest")
     assert rested == near(times(result)["nap"], 0.2)
     assert "static" not in result.warnings
+    assert result.summary["phases"][0]["allocated_bytes"] == near(64 * MIB, 0.05)
     assert re.search(r"Go's heap and[a-z\s]+6\d\.\d\sMiB", result.err)
     assert 64 <= float(re.search(r"([\d.]+) MiB resident", result.err)[1]) < 90

@@ -1,6 +1,8 @@
 """Go's heap, collections and mutexes, read from outside; and the Go package."""
 
+import functools
 import os
+import re
 import shutil
 import signal
 from collections import Counter
@@ -15,7 +17,9 @@ from support import (
     MS,
     NO_GRAPHS,
     NOBODY,
+    ROOT,
     VIGIL,
+    WORKLOADS,
     Result,
     build_go,
     finish,
@@ -32,6 +36,7 @@ from test_stacks import GO_COMPILERS
 EACH_GO = pytest.mark.parametrize("go", GO_COMPILERS)
 GO = next(iter(GO_COMPILERS), "go")
 EXACT = "--heap --heap-rate 1"
+WITH_VIGIL = {"PATH": f"{VIGIL.parent}:{NO_GRAPHS['PATH']}"}
 
 
 def known(go=GO):
@@ -164,3 +169,51 @@ def test_a_child_and_a_cgo_program_have_both_heaps():
         assert profile.total("keep_in_c") == near(16 * MIB, 0.1)
         assert profile.total("main.keepInGo") == near(32 * MIB, 0.1)
         assert profile.total() == near(48 * MIB, 0.05)
+
+
+@functools.cache
+def phased(go=GO):
+    (module := fresh()).mkdir()
+    shutil.copy(WORKLOADS / "go/phased.go", module)
+    (module / "go.mod").write_text(
+        f"module phased\ngo 1.18\nrequire vigil v0.0.0\nreplace vigil => {ROOT / 'go'}\n"
+    )
+    run(go, "build", cwd=module, env={"CGO_ENABLED": "0", "GOTOOLCHAIN": "local"})
+    return module / "phased"
+
+
+def check_phases(folder, command="phased"):
+    lines = (folder / "phases.txt").read_text()
+    counts = re.findall(r"^Benchmark(\w+) .*?(\d+) B/op\t(\d+) allocs/op", lines, re.M)
+    churn = next(int(size) for name, size, _ in counts if name == "Churn")
+    assert churn == near(64 * MIB, 0.001)
+    briefs = Counter(count[1:] for count in counts if count[0] == "Brief")
+    assert briefs.total() == 1000 and briefs["96", "1"] > 950
+    live = Profile(folder / f"phases/{command}_BenchmarkChurn.memprof")
+    assert live.total("main.keep") == near(32 * MIB, 0.1) and live.total("main.churn") == 0
+    burnt = Profile(folder / f"phases/{command}_BenchmarkBurn.cpuprof").total("main.burn")
+    assert burnt == near(200 * MS, 0.2)
+
+
+@pytest.mark.parametrize(("ending", "where"), [("return", "no-perf"), ("fatal", "plain")])
+@EACH_GO
+def test_the_package_writes_each_phase_however_it_ends(go, ending, where):
+    env = {**WITH_VIGIL, "OUT": str(folder := fresh())}
+    # The recorder has its standard error until the files are written.
+    result = run(*host(where), phased(go), ending, env=env, status=int(ending == "fatal"))
+    assert f"memory profiling disabled, {folder}/mem.pprof" in result.err
+    check_phases(folder)
+
+
+def test_the_package_joins_a_run():
+    result = record("sh", "-c", '"$0" return; true', phased(), env={"OUT": str(own := fresh())})
+    assert not own.exists()
+    check_phases(result.folder, "sh")
+
+
+def test_the_package_obeys_its_flags_and_does_without_vigil():
+    assert run(phased(), "return", "-memprof=false", env=WITH_VIGIL).err == ""
+    run(phased(), "return", "-cpuprof", "-profdir", folder := fresh(), env=WITH_VIGIL)
+    assert {path.name for path in folder.glob("*.pprof")} == {"cpu.pprof"}
+    alone = run(phased(), "return", "-cpuprof", env={"PATH": "/nowhere"})
+    assert alone.err == "vigil: not profiling: there is no vigil on the PATH\n" and alone.out
