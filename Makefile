@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-inject soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-kernels verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-inject soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-go-releases test-kernels verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -109,6 +109,12 @@ test-cuda-releases: all
 test-python-releases: all
 	@scripts/need test
 	$(PYTHON) -m pytest -q tests/slow/test_python_releases.py
+
+# Fetches each Go that Vigil is tested with from conda-forge, with micromamba.
+test-go-releases: all
+	@scripts/need test
+	@cmake --build $(BUILD) -j $(JOBS) --target unit-tests-go_layout
+	$(PYTHON) -m pytest -q tests/slow/test_go_releases.py
 
 # Boots Debian's kernels under qemu.
 test-kernels: all

@@ -52,7 +52,7 @@ const struct command attach_command = {
     .usage = {"PID [OPTIONS]"},
     .operands = OPERANDS_PID,
     .about = "Records a process with its threads and descendants. Without --inject nothing is "
-             "loaded into it, and page faults stand in for a heap profile.",
+             "loaded into it, and page faults stand in for a heap profile; Go needs neither.",
     .options = {{run_option_rows, .unlisted = "gpu gpu-instructions no-agent"}},
     .examples = {"vigil attach 1234 -d 10", "vigil attach $(pidof redis-server) --wall",
                  "vigil attach 1234 --heap --inject -d 60"},
