@@ -3,8 +3,8 @@
  * each sleeping thread, 250 times a second: three in `heavy` for each one in `light`. Prints how
  * many it sent, and for how many the ring had no room. */
 #define _GNU_SOURCE
-#include "../../src/wire/messages.h"
 #include "burn.h"
+#include "wire/messages.h"
 
 enum { MOST_THREADS = 4096, DEPTH = 30, PERIOD = 4 * MS };
 
