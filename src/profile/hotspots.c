@@ -77,13 +77,19 @@ static bool vote(struct map *sums, uint64_t key, int64_t value, int64_t *most)
     return *most == sum;
 }
 
-/* What the owner calls. From Python, the next Python function says more than the glue between. */
+/* What the owner calls. From Python, the next Python function, or else the next with a name,
+ * says more than the glue between. */
 static string_id callee_of(const struct profile *profile, const struct frame *frames, size_t owner)
 {
-    for (size_t i = owner; is_python_frame(profile, &frames[owner]) && i-- > 0;)
+    string_id named = 0;
+
+    for (size_t i = owner; is_python_frame(profile, &frames[owner]) && i-- > 0;) {
         if (is_python_frame(profile, &frames[i]))
             return frames[i].name;
-    return frames[owner - 1].name;
+        if (!named && !is_unnamed(profile_text(profile, frames[i].name)))
+            named = frames[i].name;
+    }
+    return named ? named : frames[owner - 1].name;
 }
 
 static void add_own(struct tallies *tallies, uint32_t line, const struct sample *sample,

@@ -168,7 +168,7 @@ def test_namesakes_keep_their_rows_and_a_package_counts_for_its_caller(python):
     )
     result = record(python, "-S", script, options="--cpu", env={"PYTHONPATH": str(package)})
     profile = result.profile()
-    assert profile.total("spin", "work (library.py)", "work (app.py)") == near(200 * MS, 0.25)
+    assert profile.total("spin", "work (library.py)", "work") == near(200 * MS, 0.25)
     assert profile.total("spin", "<module library>") == near(200 * MS, 0.25)
     rows = result.err.split("function\n")[1].splitlines()[:2]
     assert sorted(row.split()[-1] for row in rows) == ["app.py:1", "app.py:2"]

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text/demangle.h"
 #include "base/text/escape.h"
+#include "profile/code_kind.h"
 
 /* Each is compared with every other. */
 enum { MOST_NAMESAKES = 256 };
@@ -14,6 +15,7 @@ enum detail { FILE_ONLY, WITH_LINE, WITH_FOLDER, WITH_COLUMN };
 /* One function, of which the recording may have several records. */
 struct identity {
     const char *home, *parameters, *name;
+    bool is_of_script;
 };
 
 typedef ARRAY(struct identity) identity_list;
@@ -41,7 +43,10 @@ static size_t identify(identity_list *known, const struct function_record *funct
             other->parameters = *parameters ? parameters : other->parameters;
             return (size_t)(other - known->items);
         }
-    ARRAY_PUSH(*known, (struct identity){function->home, parameters});
+    const bool is_of_script = *function->file != '<' &&
+                              standing_of(function->name, function->file, "") == STANDING_SCRIPT;
+
+    ARRAY_PUSH(*known, (struct identity){function->home, parameters, NULL, is_of_script});
     return known->count - 1;
 }
 
@@ -87,6 +92,20 @@ static const char *marked_name(const identity_list *all, const struct identity *
     return kept;
 }
 
+/* A script's `main` need not be marked because Python's library has one too. */
+static void spare_script(identity_list *all, const char *name)
+{
+    struct identity *spared = NULL;
+
+    ARRAY_EACH (identity, *all) {
+        if (strcmp(identity->name, name) == 0 || (identity->is_of_script && spared))
+            return;
+        spared = identity->is_of_script ? identity : spared;
+    }
+    if (spared)
+        spared->name = name;
+}
+
 static void mark_group(struct function_record **group, size_t count, struct arena *arena)
 {
     size_t *owners = xcalloc(count, sizeof *owners);
@@ -98,6 +117,7 @@ static void mark_group(struct function_record **group, size_t count, struct aren
     if (identities.count > 1 && identities.count <= MOST_NAMESAKES) {
         ARRAY_EACH (identity, identities)
             identity->name = marked_name(&identities, identity, group[0]->name, &scratch, arena);
+        spare_script(&identities, group[0]->name);
         for (size_t i = 0; i < count; i++)
             group[i]->name = identities.items[owners[i]].name;
     }
