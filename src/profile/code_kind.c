@@ -184,10 +184,24 @@ enum standing standing_of(const char *function, const char *file, const char *mo
     return strstr(file, "-packages/") ? STANDING_PACKAGE : STANDING_SCRIPT;
 }
 
-enum standing frame_standing(const struct profile *profile, const struct frame *frame)
+static enum standing frame_standing(const struct profile *profile, const struct frame *frame)
 {
     return standing_of(profile_text(profile, frame->name), profile_text(profile, frame->file),
                        module_path(profile, profile->locations.items[frame->location].mapping));
+}
+
+size_t frames_answerer(const struct profile *profile, const frame_list *frames, size_t index)
+{
+    enum standing callee = frame_standing(profile, &frames->items[index]);
+
+    for (size_t outer = index + 1; callee && outer < frames->count; outer++) {
+        const enum standing standing = frame_standing(profile, &frames->items[outer]);
+
+        if (answers_for(standing, callee))
+            index = outer;
+        callee = MAX(callee, standing);
+    }
+    return index;
 }
 
 /* `standings` are by name. */

@@ -20,7 +20,8 @@ enum code_kind frame_code_kind(const struct profile *profile, const struct frame
 enum standing { STANDING_NONE, STANDING_LIBRARY, STANDING_PACKAGE, STANDING_SCRIPT };
 
 enum standing standing_of(const char *function, const char *file, const char *module);
-enum standing frame_standing(const struct profile *profile, const struct frame *frame);
+/* The Python frame that answers for that one; or else that one itself. */
+size_t frames_answerer(const struct profile *profile, const frame_list *frames, size_t index);
 bool is_python_file(const char *file, const char *module);
 bool is_python_frame(const struct profile *profile, const struct frame *frame);
 bool is_installed_library(const char *module);

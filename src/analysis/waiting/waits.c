@@ -223,11 +223,7 @@ struct top_wait wait_describe(const struct profile *profile, const struct sample
             text_ends_with(profile_text(profile, frames->items[0].name),
                            profile_text(profile, frames->items[caller].name))))
         caller++;
-    for (size_t outer = caller + 1; outer < frames->count; outer++)
-        if (answers_for(frame_standing(profile, &frames->items[outer]),
-                        frame_standing(profile, &frames->items[caller])))
-            caller = outer;
-    caller = caller < frames->count ? caller : 1;
+    caller = caller < frames->count ? frames_answerer(profile, frames, caller) : 1;
     for (size_t i = 0; i < WAIT_CHAIN && caller - 1 + i < frames->count; i++)
         wait.chain[i] = profile_text(profile, frames->items[caller - 1 + i].name);
     /* A server may wait for its own locks in the same call as for its clients. */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "profile/code_kind.h"
 
 enum { METHOD_ROWS = 8, DEVICE_ROWS = 8, MOST_LISTED = 1000 };
 
@@ -47,6 +48,7 @@ static void find_launchers(const struct profile *profile, method_rows *rows)
             at++;
         if (!row || at == frames.count)
             continue;
+        at = frames_answerer(profile, &frames, at);
 
         const uint64_t key = pair_key(frames.items[0].name, frames.items[at].name);
         const int64_t time = (int64_t)map_get(&times, key) + sample->values[TIME_COLUMN];
