@@ -175,12 +175,11 @@ enum standing standing_of(const char *function, const char *file, const char *mo
         return STANDING_NONE;
     if (!is_python)
         return STANDING_LIBRARY;
-    /* Packages generate code under such names too, as for a dataclass. */
+    /* `python -c` shares this name with the methods that dataclasses and named tuples generate. */
+    if (strcmp(file, "<string>") == 0)
+        return after_any(function, "__ <lambda> ") ? STANDING_PACKAGE : STANDING_SCRIPT;
     if (*file == '<')
-        return text_starts_with(function, "<module>") || strstr(file, "stdin") ||
-                       strstr(file, "input")
-                   ? STANDING_SCRIPT
-                   : STANDING_PACKAGE;
+        return strstr(file, "stdin") || strstr(file, "input") ? STANDING_SCRIPT : STANDING_PACKAGE;
     return strstr(file, "-packages/") ? STANDING_PACKAGE : STANDING_SCRIPT;
 }
 

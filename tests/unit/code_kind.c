@@ -74,6 +74,8 @@ static void python_code_answers_for_what_it_calls(void **state)
     assert_false(answers_for(script, standing_of("mine", "mine.c", "/home/me/mine.so")));
     assert_false(answers_for(standing_of("main", "app.c", "/home/me/app"), library));
     assert_false(answers_for(standing_of("<module>", "/v/bin/pytest", ""), package));
+    assert_false(answers_for(script, standing_of("work", "<string>", "")));
+    assert_true(answers_for(script, standing_of("__create_fn__.<locals>.__eq__", "<string>", "")));
     expect(CODE_SYSTEM, "scan_once", "", "/v/lib/python3.9/lib-dynload/_json.so");
 }
 
