@@ -22,6 +22,20 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     $<$<BOOL:${VIGIL_WERROR}>:-Werror>)
 include_directories(src include)
 
+include(CheckFunctionExists)
+check_function_exists(closefrom HAS_NEW_LIBC)
+if(NOT HAS_NEW_LIBC)
+  add_compile_options("SHELL:-include ${PROJECT_SOURCE_DIR}/src/base/old_libc.h")
+endif()
+
+# For a library that is loaded into programs: it asks for no version, so that it loads under an older
+# glibc than the build's. Before 2.34 some functions are in the two libraries that it names.
+function(link_to_any_glibc target)
+  target_link_options(${target} PRIVATE -nodefaultlibs -Wl,-z,now,-z,nodelete)
+  target_link_libraries(${target} PRIVATE -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
+                        -l:libc_nonshared.a -lgcc)
+endfunction()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libdw libelf zlib libzstd liblzma)

@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-inject soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-go-releases test-kernels verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-inject soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-go-releases test-kernels aarch64 test-aarch64 package-aarch64 verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -98,7 +98,7 @@ bench: all
 # Fetches glibc 2.17 and 2.28 from conda-forge, with micromamba.
 test-old-glibc: all
 	@scripts/need test
-	$(PYTHON) -m pytest -q tests/slow/test_old_glibc.py
+	$(PYTHON) -m pytest -q tests/slow/test_old_glibc.py tests/slow/test_tarball.py
 
 # Fetches three releases of CUPTI from conda-forge, with micromamba.
 test-cuda-releases: all
@@ -122,6 +122,24 @@ test-kernels: all
 	@scripts/need kernels
 	$(PYTHON) -m pytest -q tests/slow/test_kernels.py -k "$(ONLY)"
 
+# A cross build, against Debian's arm64 packages.
+ARM_BUILD = $(abspath $(BUILD)-aarch64)
+
+aarch64:
+	@scripts/need aarch64
+	@scripts/fetch-root bookworm arm64 aarch64-root $(ARM_BUILD)/root
+	@$(MAKE) BUILD=$(ARM_BUILD) CMAKE_FLAGS="$(CMAKE_FLAGS) -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT=$(ARM_BUILD)/root"
+
+test-aarch64: aarch64
+	@scripts/need test
+	@scripts/need kernels
+	@scripts/need aarch64-test
+	VIGIL_BUILD=$(ARM_BUILD) PYTHONPATH=tests/slow $(PYTHON) -m pytest -q -p on_aarch64 tests/slow/test_aarch64.py tests/system -k "$(ONLY)"
+
+package-aarch64: aarch64
+	@scripts/need package
+	@VIGIL_BUILD=$(ARM_BUILD) scripts/package $(BUILD)/packages
+
 # Needs an NVIDIA GPU. It builds nothing, so the tree may come from another machine.
 verify-cuda:
 	@$(PYTHON) scripts/verify_cuda.py
@@ -143,4 +161,4 @@ package: all
 	@scripts/package
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-fuzz $(ARM_BUILD)

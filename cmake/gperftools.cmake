@@ -5,5 +5,5 @@ add_library(gperftools SHARED ${GPERFTOOLS_SOURCES} src/wire/handover.c src/wire
 set_target_properties(gperftools PROPERTIES OUTPUT_NAME vigil-gperftools SOVERSION 1
                       C_VISIBILITY_PRESET hidden)
 target_link_libraries(gperftools PRIVATE agent)
-target_link_options(gperftools PRIVATE -Wl,-z,now,-z,nodelete,--no-undefined
-                    -Wl,--auxiliary=$<TARGET_SONAME_FILE_NAME:agent>)
+link_to_any_glibc(gperftools)
+target_link_options(gperftools PRIVATE -Wl,--auxiliary=$<TARGET_SONAME_FILE_NAME:agent>)

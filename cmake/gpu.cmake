@@ -6,7 +6,7 @@ function(add_gpu_plugin name headers)
   set_target_properties(vigil-${name} PROPERTIES C_VISIBILITY_PRESET hidden)
   target_include_directories(vigil-${name} SYSTEM PRIVATE ${headers})
   target_compile_options(vigil-${name} PRIVATE -O2)
-  target_link_options(vigil-${name} PRIVATE -Wl,-z,now,-z,nodelete,--no-undefined,--as-needed)
+  link_to_any_glibc(vigil-${name})
 endfunction()
 
 find_path(OPENCL_HEADERS CL/cl_layer.h)

@@ -20,6 +20,11 @@ add_manual(bash bash-completion/completions/vigil ${PACKAGING}/completion.bash)
 add_manual(zsh zsh/site-functions/_vigil)
 add_custom_target(manual ALL DEPENDS ${MANUALS})
 
+# What scripts/package needs to know of the build.
+file(CONFIGURE OUTPUT packaging/toolchain CONTENT [[
+version='@PROJECT_VERSION@' machine='@CMAKE_SYSTEM_PROCESSOR@' sysroot='@CMAKE_SYSROOT@'
+compiler='@CMAKE_C_COMPILER@' strip='@CMAKE_STRIP@' multiarch='@CMAKE_LIBRARY_ARCHITECTURE@'
+]] @ONLY)
 configure_file(${PACKAGING}/vigil.pc.in packaging/vigil.pc @ONLY)
 write_basic_package_version_file(packaging/vigil-config-version.cmake
                                  COMPATIBILITY SameMajorVersion)

@@ -1,15 +1,19 @@
 #include "capture/launch.h"
 
+#include "base/text/escape.h"
 #include "capture/sources/channel.h"
 #include "wire/preload.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <malloc.h>
 #include <paths.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,6 +60,45 @@ void inheritance_restore(const struct inheritance *inheritance, const struct for
     forwarding_restore_signals(forwarding);
 }
 
+/* The tarball may have started this one through a loader of its own. */
+const char *own_command(void)
+{
+    static const char loader[] = "/libexec/vigil-loader";
+    static char path[PATH_MAX];
+    const ssize_t length = readlink("/proc/self/exe", path, sizeof path - 1);
+
+    path[MAX(length, 0)] = '\0';
+    if (!text_ends_with(path, loader))
+        return "/proc/self/exe";
+    memcpy(path + length - strlen(loader), "/bin/vigil", sizeof "/bin/vigil");
+    return path;
+}
+
+/* LD_PRELOAD cannot hold a space or a colon, so it gets a link. That stays, for the program's
+ * survivors, in a folder that nobody else can write to. */
+static char *link_to_agent(const char *prefix, struct error *error)
+{
+    char *folder = xasprintf("/tmp/vigil-%u", geteuid()), *target = xasprintf("%s/lib", prefix);
+    char *link = xasprintf("%s/%016" PRIx64, folder, hash_bytes(target, strlen(target))),
+         *path = NULL;
+    struct stat status;
+
+    if (mkdir(folder, 0700) == 0)
+        chmod(folder, 0755); /* The program may change its user. */
+    if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        !(status.st_mode & (S_IWGRP | S_IWOTH)) && (symlink(target, link) == 0 || errno == EEXIST))
+        path = xasprintf("%s/" AGENT_FILE_NAME, link);
+    else
+        error_set(error,
+                  "LD_PRELOAD cannot name %s, and %s cannot hold a link to it; move Vigil to a "
+                  "path without spaces or colons",
+                  target, folder);
+    free(folder);
+    free(target);
+    free(link);
+    return path;
+}
+
 char *find_agent(struct error *error)
 {
     char *prefix = realpath("/proc/self/exe", NULL), *path = NULL;
@@ -63,16 +106,16 @@ char *find_agent(struct error *error)
     for (int i = 0; prefix && i < 2 && strrchr(prefix, '/'); i++)
         *strrchr(prefix, '/') = '\0';
     path = xasprintf("%s/lib/" AGENT_FILE_NAME, prefix ? prefix : "");
-    free(prefix);
+
+    char *found = NULL;
+
     if (access(path, R_OK) != 0)
         error_set(error, "%s cannot be read (%s)", path, strerror(errno));
-    else if (strpbrk(path, ": "))
-        error_set(error, "LD_PRELOAD cannot name %s; move Vigil to a path without spaces or colons",
-                  path);
     else
-        return path;
+        found = strpbrk(path, ": ") ? link_to_agent(prefix, error) : xstrdup(path);
+    free(prefix);
     free(path);
-    return NULL;
+    return found;
 }
 
 static void explain_missing_agent(struct capture *capture, const char *program,

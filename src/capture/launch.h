@@ -37,6 +37,8 @@ bool launch_prepare(struct launch *launch, struct capture *capture,
 int launch_release(struct launch *launch, struct inheritance *inheritance);
 void launch_abandon(struct launch *launch);
 
+/* The file to execute for another Vigil. A signal handler may call it. */
+const char *own_command(void);
 /* The agent that belongs to this build, to be freed; or NULL, with the reason. */
 char *find_agent(struct error *error);
 

@@ -1,6 +1,7 @@
 #include "capture/rescue.h"
 
 #include "base/file.h"
+#include "capture/launch.h"
 #include "capture/supervisor.h"
 #include "capture/tasks/holds.h"
 #include "wire/system/digits.h"
@@ -57,7 +58,7 @@ static void take_over(const char *problem)
     holds_abandon();
     print_decimal(pid, recorder ? (uint64_t)recorder->command : 0);
     print_decimal(status, (uint64_t)(recorder ? recorder->status : rescue.status));
-    execl("/proc/self/exe", "vigil", STAND_BY_COMMAND, pid, status, rescue.folder, (char *)NULL);
+    execl(own_command(), "vigil", STAND_BY_COMMAND, pid, status, rescue.folder, (char *)NULL);
 }
 
 static void on_fault(int number)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "capture/launch.h"
 #include "capture/tasks/proc.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
@@ -264,7 +265,7 @@ static int doctor_main(int argc, char **argv)
         quit("doctor takes no arguments");
 
     struct doctor doctor = {
-        realpath("/proc/self/exe", NULL),
+        realpath(own_command(), NULL),
         xasprintf("%s/vigil-doctor-XXXXXX", temporary && *temporary ? temporary : "/tmp"),
         terminal_of(STDOUT_FILENO)};
 

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/text/secrets.h"
 #include "base/text/units.h"
+#include "capture/launch.h"
 #include "capture/rescue.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
@@ -139,7 +140,7 @@ static void write_what_was_recorded(const char *folder)
     const pid_t reporter = *folder ? fork() : -1;
 
     if (reporter == 0) {
-        execl("/proc/self/exe", "vigil", "report", "--", folder, (char *)NULL);
+        execl(own_command(), "vigil", "report", "--", folder, (char *)NULL);
         _exit(EXIT_VIGIL_FAILED);
     }
     if (reporter > 0)

@@ -163,7 +163,7 @@ struct answer ask_to_start(struct request *request)
             break;
     }
     if (answer.error && !answer.text_size)
-        say("vigil: the recorder does not answer: %s", strerrordesc_np(answer.error));
+        say("vigil: the recorder does not answer: %s", strerror(answer.error));
     /* After the agent's own handler, which announces the child. */
     if (!follows_forks)
         follows_forks = pthread_atfork(NULL, NULL, after_fork) == 0;

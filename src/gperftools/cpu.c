@@ -1,7 +1,9 @@
 /* profiler.h, and the variables that begin with CPUPROFILE. */
 #include "gperftools/gperftools.h"
+#include "wire/system/calls.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -55,7 +57,7 @@ static bool start(const char *name)
 
     choose_kind();
     prepare(cpu.kind, 0);
-    if (stat(name, &info) == 0 && S_ISDIR(info.st_mode)) {
+    if (SYSTEM_CALL(STAT, AT_FDCWD, name, &info) == 0 && S_ISDIR(info.st_mode)) {
         say("vigil: cannot write the profile '%s': it is a folder", name);
         return false;
     }

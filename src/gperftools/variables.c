@@ -1,5 +1,6 @@
 /* gperftools' environment variables, and the file names that follow from them. */
 #include "gperftools/gperftools.h"
+#include "wire/system/calls.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -88,7 +89,8 @@ static int check_writable(char *path)
     char *slash = strrchr(path, '/');
     struct stat info;
 
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
+    if (SYSTEM_CALL(STAT, AT_FDCWD, path, &info) == 0 && !S_ISREG(info.st_mode) &&
+        !S_ISDIR(info.st_mode))
         return 0;
 
     const char kept = slash[1];
@@ -115,7 +117,7 @@ bool resolve_path(const char *name, char path[PATH_MAX])
     else
         stpcpy(stpcpy(path + strlen(path), *name == '/' ? "" : "/"), name);
     if (error || (error = check_writable(path)))
-        say("vigil: cannot write the profile '%s': %s", name, strerrordesc_np(error));
+        say("vigil: cannot write the profile '%s': %s", name, strerror(error));
     return !error;
 }
 

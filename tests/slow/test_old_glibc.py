@@ -6,13 +6,17 @@ from test_inject import allocated, injected, running
 from test_leaks import EXACT, LOST
 
 
-@pytest.fixture(scope="module", params=["2.17", "2.28"])
-def system(request):
-    place = BUILD / f"glibc-{request.param}"
+def glibc(version):
+    place = BUILD / f"glibc-{version}"
     if not place.exists():
-        wanted = f"sysroot_linux-64={request.param}"
+        wanted = f"sysroot_linux-64={version}"
         run("micromamba", "create", "-yq", "-p", place, "-c", "conda-forge", wanted)
     return place / "x86_64-conda-linux-gnu/sysroot"
+
+
+@pytest.fixture(scope="module", params=["2.17", "2.28"])
+def system(request):
+    return glibc(request.param)
 
 
 def build_for(system, source):

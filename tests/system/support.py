@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests/workloads"
 BUILD = Path(os.environ.get("VIGIL_BUILD", ROOT / "build"))
 MS, MIB = 10**6, 1 << 20
+MACHINE = os.uname().machine  # on which the commands run
 IS_ROOT = os.getuid() == 0
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
 

@@ -87,7 +87,7 @@ def assert_profiles(prefix):
     run(*NOBODY, vigil, "run", "--engine", "timer", "-o", out, "--", folder / "unmarked")
     assert_burnt(out)
     preload = run(vigil, "run", "-qo", fresh(), "printenv", "LD_PRELOAD").out
-    assert preload.startswith(f"{prefix}/lib/")
+    assert os.path.realpath(preload.strip()).startswith(f"{prefix}/lib/")
 
 
 def test_a_moved_tree_profiles_and_has_every_built_part():
@@ -138,10 +138,15 @@ def test_uninstall_removes_what_was_staged_and_nothing_else():
     assert "not installed" in make("uninstall", *where, status=2).err
 
 
-def test_the_tarball_runs_where_it_is_unpacked():
+def test_the_tarball_runs_from_a_path_with_a_space_and_asks_for_no_new_glibc():
     with tarfile.open(next(packages().glob("*.tar.gz"))) as archive:
-        archive.extractall(folder := fresh())
-    assert_profiles(next(folder.iterdir()))
+        archive.extractall(folder := fresh(" with space"))
+    assert_profiles(tree := next(folder.iterdir()))
+    for part in (tree / "bin/vigil", *tree.glob("lib/*.so")):
+        needs = run("readelf", "-V", part).out.partition("Version needs")[2]
+        assert all(int(minor) <= 28 for minor in re.findall(r"GLIBC_2\.(\d+)", needs)), part
+    terms = (tree / "share/doc/vigil/bundled/README").read_text()
+    assert all(f"\n{package} " in terms for package in ("libc6", "libdw1", "libiberty-dev"))
 
 
 def test_the_deb_runs_and_depends_on_exactly_what_the_command_links():
@@ -154,7 +159,7 @@ def test_the_deb_runs_and_depends_on_exactly_what_the_command_links():
     assert set(depends.split(", ")) == set(re.findall(r"(?m)^[^:]+", owners))
     control = run("dpkg-deb", "-f", deb).out
     assert "Recommends: graphviz" in control
-    assert "${" not in control
+    assert "${" not in control and "@localhost>" not in control
 
 
 def test_the_man_page_has_every_command_and_option():

@@ -3,14 +3,26 @@
 import os
 
 import pytest
-from support import HOSTS, IS_ROOT, MS, NOBODY, build, engine_option, host, near, record, run
+from support import (
+    MACHINE,
+    HOSTS,
+    IS_ROOT,
+    MS,
+    NOBODY,
+    build,
+    engine_option,
+    host,
+    near,
+    record,
+    run,
+)
 
 STATES = {
     "on_cpu": ("running", None),
     "in_sleep": ("sleep", "sys_clock_nanosleep"),
     "in_lock": ("lock", "sys_futex"),
     "in_read": ("io", "sys_read"),
-    "in_epoll": ("poll", "sys_epoll_wait"),
+    "in_epoll": ("poll", "sys_epoll_pwait" if MACHINE == "aarch64" else "sys_epoll_wait"),
     "in_alloca": ("sleep", "sys_clock_nanosleep"),
 }
 ENGINES = pytest.mark.parametrize("engine", ["perf", "timer"])

@@ -15,7 +15,9 @@ def test_a_short_range_has_its_share_of_parked_goroutines():
 
 
 def test_time_without_samples_is_not_heaped_at_the_end():
-    whole = record("sh", "-c", "for i in $(seq 100); do /bin/true; done; sleep 0.3", options="--cpu")
+    whole = record(
+        "sh", "-c", "for i in $(seq 100); do /bin/true; done; sleep 0.3", options="--cpu"
+    )
     duration = whole.profile().duration
     run(VIGIL, "report", "--from", f"{duration // MS - 20}ms", "-o", end := fresh(), whole.folder)
     assert Profile(end / "cpu.pprof").total() < 20 * MS

@@ -28,6 +28,11 @@
 
 #define MS INT64_C(1000000)
 
+/* In nanoseconds. An emulator needs more. */
+#ifndef SLOWEST_SPIN
+#define SLOWEST_SPIN 4
+#endif
+
 /* Prints "FAIL: ..." and ends the process with status 1. */
 __attribute__((noreturn, format(printf, 1, 2))) static inline void fail(const char *format, ...)
 {
@@ -65,7 +70,7 @@ __attribute__((always_inline)) static inline void burn(int64_t ns)
     uint64_t state = 1;
 
     for (int64_t left = ns; left > 0; left = end - clock_ns(CLOCK_THREAD_CPUTIME_ID)) {
-        int64_t spins = left / 4;
+        int64_t spins = left / SLOWEST_SPIN;
 
         if (spins < min_spins)
             spins = min_spins;

@@ -143,9 +143,9 @@ static void *flush_until_exit(void *unused)
 {
     pthread_setname_np(pthread_self(), "vigil-cupti");
     while (flushes_done < last_flush) {
-        const struct timespec due = timespec_of(clock_now() + FLUSH_INTERVAL);
+        const struct timespec due = timespec_of(clock_read(CLOCK_REALTIME) + FLUSH_INTERVAL);
 
-        sem_clockwait(&wake, CLOCK_MONOTONIC, &due);
+        sem_timedwait(&wake, &due);
 
         const unsigned asked = flushes_asked;
 
@@ -181,17 +181,18 @@ static void flush_at_exit(void)
 /* The program's signals must not land on it. */
 static int start_thread(void)
 {
-    sigset_t all;
+    sigset_t all, own;
     pthread_attr_t attributes;
     pthread_t thread;
 
     sigfillset(&all);
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setsigmask_np(&attributes, &all);
+    pthread_sigmask(SIG_SETMASK, &all, &own);
 
     const int failure = pthread_create(&thread, &attributes, flush_until_exit, NULL);
 
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
     pthread_attr_destroy(&attributes);
     return failure;
 }

@@ -83,7 +83,7 @@ static bool prepare_context(const CUpti_CallbackData *call)
 
 bool instructions_before(const CUpti_CallbackData *call)
 {
-    const struct timespec deadline = timespec_of(clock_now() + LONGEST_WAIT);
+    const struct timespec deadline = timespec_of(clock_read(CLOCK_REALTIME) + LONGEST_WAIT);
 
     if (has_given_up || !call->context)
         return false;
@@ -94,7 +94,7 @@ bool instructions_before(const CUpti_CallbackData *call)
                     cuda.path);
         return false;
     }
-    if (pthread_mutex_clocklock(&turn, CLOCK_MONOTONIC, &deadline) != 0) {
+    if (pthread_mutex_timedlock(&turn, &deadline) != 0) {
         has_given_up = true;
         plugin_warn("Instructions are no longer counted: a launch waited a minute for its turn.");
         return false;

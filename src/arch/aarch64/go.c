@@ -1,6 +1,7 @@
 #include "arch/go.h"
 
 #include "arch/aarch64/encoding.h"
+#include "base/clock.h"
 
 /* The assembler's own, through which it reaches a variable. */
 enum { SCRATCH_REGISTER = 27 };
@@ -92,4 +93,9 @@ struct rule go_frame_rule(enum rule_kind kind, int64_t size)
     const saved_slot bottom = size > 0 && size <= INT32_MAX ? (saved_slot)(-size / 8) : 0;
 
     return (struct rule){kind, REGISTER_SP, {bottom ? bottom - 1 : 0, bottom}, {size}};
+}
+
+uint64_t go_ticks(void)
+{
+    return clock_now();
 }

@@ -206,7 +206,8 @@ bool code_known_rule(const struct code *code, uint64_t address, struct rule *rul
     const bool follows_call = code_call_before(code, at, &call);
 
     if (is_system_call(code, at, SYS_rt_sigreturn) ||
-        is_system_call(code, at - WORD_SIZE, SYS_rt_sigreturn))
+        is_system_call(code, at - WORD_SIZE, SYS_rt_sigreturn) ||
+        is_system_call(code, at - 2 * WORD_SIZE, SYS_rt_sigreturn))
         *rule = (struct rule){RULE_GENERAL, .general = &signal_return};
     else if (follows_call && !call.target && is_system_call(code, at, SYS_exit))
         *rule = (struct rule){RULE_OUTERMOST}; /* clone's call of a thread's function */

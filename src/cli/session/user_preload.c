@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text/escape.h"
+#include "capture/launch.h"
 #include "net/endpoint.h"
 #include "wire/preload.h"
 
@@ -65,7 +66,7 @@ void restart_without_preload(char **argv)
     remove_gperftools_marks();
     setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
     /* By its real path, which keeps the process's name. */
-    char *self = realpath("/proc/self/exe", NULL);
+    char *self = realpath(own_command(), NULL);
 
     if (self)
         execv(self, argv - 1);
