@@ -4,24 +4,33 @@ import json
 import sys
 from functools import partial
 
-from measure import OUT, Command, alternate, compiled, own_cost, ratio_text, run, seconds, sqlite
-from measure import vigil_run as vigil
+from measure import (
+    OUT,
+    SCRATCH,
+    WORKLOADS,
+    Command,
+    alternate,
+    compiled,
+    own_cost,
+    ratio_text,
+    run,
+    seconds,
+    vigil_run,
+)
 
-PERL = ["perl", "-e", "my %h; $h{$_} = [$_] for 1 .. 200000"]
+PAIRS = "5000000"
+SCRIPT = "import json\nfor _ in range(8): json.loads(json.dumps([{'k': i} for i in range(30000)]))"
 
 
-def compare(name: str, command: Command, rounds: int) -> None:
-    sanitizer = run(["cc", "-print-file-name=liblsan.so"]).stdout.strip()
-    prefixes: dict[str, Command] = {
-        "alone": [],
-        "--leaks": vigil("--heap", "--leaks"),
-        "--leaks --heap-rate 1": vigil("--heap", "--leaks", "--heap-rate", "1"),
-        "LeakSanitizer": ["env", f"LD_PRELOAD={sanitizer}", "LSAN_OPTIONS=exitcode=0"],
-        "valgrind": ["valgrind", "--undef-value-errors=no", "--leak-check=full"],
+def compare(name: str, command: Command, sanitized: Command, rounds: int) -> None:
+    commands: dict[str, Command] = {
+        "alone": command,
+        "--leaks": [*vigil_run("--heap", "--leaks"), *command],
+        "--leaks --heap-rate 1": [*vigil_run("--heap", "--leaks", "--heap-rate", "1"), *command],
+        "LeakSanitizer": ["env", "LSAN_OPTIONS=exitcode=0", *sanitized],
+        "valgrind": ["valgrind", "--undef-value-errors=no", "--leak-check=full", *command],
     }
-    times = alternate(
-        {tool: partial(seconds, [*prefix, *command]) for tool, prefix in prefixes.items()}, rounds
-    )
+    times = alternate({tool: partial(seconds, each) for tool, each in commands.items()}, rounds)
     ratios = (f"{tool} {ratio_text(times[tool], times['alone'])}" for tool in list(times)[1:])
     print(f"leaks: {name}, reports included, over the bare run: {', '.join(ratios)}")
 
@@ -38,8 +47,12 @@ def scan(millions: int) -> None:
 
 def main(arguments: list[str]) -> None:
     rounds = int(arguments[0]) if arguments else 3
-    compare("sqlite3", sqlite(50_000), rounds)
-    compare("perl", PERL, rounds)
+    rebuilt = SCRATCH / "churn-sanitized"
+    run(["cc", "-O2", "-g", "-pthread", "-fsanitize=leak", WORKLOADS / "churn.c", "-o", rebuilt])
+    compare("malloc and free", [compiled("churn"), PAIRS], [rebuilt, PAIRS], rounds)
+    sanitizer = run(["cc", "-print-file-name=liblsan.so"]).stdout.strip()
+    python = ["/usr/bin/python3", "-c", SCRIPT]
+    compare("python3", python, [f"LD_PRELOAD={sanitizer}", *python], rounds)
     for millions in (3, 30):
         scan(millions)
 

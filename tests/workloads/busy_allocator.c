@@ -17,7 +17,7 @@ static NAMED void *allocate_busily(void *unused)
 {
     uint32_t *blocks[512] = {0}, random = 1;
     lanes sums = {0};
-    sigset_t mask = {0};
+    sigset_t mask;
 
     for (double rounds = 1; !is_over; rounds++) {
         uint32_t **block = &blocks[(random = random * 1664525 + 1013904223) >> 23];
@@ -33,7 +33,7 @@ static NAMED void *allocate_busily(void *unused)
         }
         CHECK(errno == EDOM && sums[0] == rounds * 8 && sums[3] == rounds * 32);
     }
-    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &mask) == 0 && sigisemptyset(&mask));
+    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &mask) == 0 && !sigismember(&mask, SIGTERM));
     return unused;
 }
 

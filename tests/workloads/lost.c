@@ -221,8 +221,11 @@ static void mode_service(void)
 /* For bench/: MILLIONS of blocks in a list, and one ring that is lost. */
 static void mode_many(void)
 {
+    const char *millions = getenv("MILLIONS");
+
+    CHECK(millions != NULL);
     lose_ring();
-    for (long i = 0, count = atol(getenv("MILLIONS")) * 1000000; i < count; i++) {
+    for (long i = 0, count = atol(millions) * 1000000; i < count; i++) {
         struct node *node = obtain(24);
 
         node->next = global[0];

@@ -63,9 +63,10 @@ static NAMED void *handed_over(void)
 
 int main(int argc, char **argv)
 {
-    void (*user)(void *) =
-        argc > 1 ? dlsym(dlopen(argv[1], RTLD_LAZY | RTLD_DEEPBIND), "use") : use;
+    void (*user)(void *) = use;
 
+    if (argc > 1)
+        user = dlsym(dlopen(argv[1], RTLD_LAZY | RTLD_DEEPBIND), "use");
     CHECK(user != NULL);
     user(handed_over());
     return 0;

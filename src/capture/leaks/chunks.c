@@ -7,7 +7,11 @@ enum { WORD = 8, HEADER = 16, SMALLEST_CHUNK = 32, PREVIOUS_IN_USE = 1, IS_MAPPE
 /* An arena's state has its fast lists, its top chunk, one more word, and then its bins. */
 enum { FAST_LISTS = 10, BIN_WORDS = 254, MOST_BEFORE_TOP = 96, MOST_AFTER_BINS = 128 };
 /* A thread's cache is a block of counts, of one or two bytes, and then as many lists. */
-enum { CACHE_LISTS = 64 };
+enum {
+    CACHE_LISTS = 64,
+    SMALLER_CACHE = HEADER + CACHE_LISTS * (WORD + 1),
+    LARGER_CACHE = SMALLER_CACHE + CACHE_LISTS
+};
 /* The other arenas are made of heaps, each beginning with its arena, its predecessor, its size and
  * how much of it is writable. */
 enum { HEAP_ALIGNMENT = 64 << 20, SMALLEST_HEAP_HEADER = 32, LARGEST_HEAP_HEADER = 64 };
@@ -95,8 +99,7 @@ static uint64_t walk(struct finder *finder, const struct region *region, struct 
             chunk_grains(found)->starts |= chunk_bit(found);
             chunk_grains(found)->in_use |= is_used ? chunk_bit(found) : 0;
             finder->chunks->count += is_used;
-            if (is_used && (size == HEADER + CACHE_LISTS * (WORD + 1) ||
-                            size == HEADER + CACHE_LISTS * (WORD + 2)))
+            if (is_used && (size == SMALLER_CACHE || size == LARGER_CACHE))
                 ARRAY_PUSH(finder->caches, chunk + HEADER);
         }
         if (chunk == top)
@@ -210,11 +213,12 @@ static int64_t follow(struct finder *finder, uint64_t link, uint64_t offset, uin
 
     for (; link; length++) {
         const uint64_t block = link + offset;
+        const struct chunk chunk = chunk_holding(finder->chunks, block);
 
-        if (length > (int64_t)finder->chunks->count || !is_block(finder, block, size))
+        if (!chunk.area || length > (int64_t)finder->chunks->count ||
+            !is_block(finder, block, size))
             return -1;
 
-        const struct chunk chunk = chunk_holding(finder->chunks, block);
         const uint64_t stored = region_word(chunk.area->region, block);
 
         if (frees)
@@ -227,7 +231,7 @@ static int64_t follow(struct finder *finder, uint64_t link, uint64_t offset, uin
 static void free_cached(struct finder *finder, uint64_t cache)
 {
     const struct region *region = snapshot_region(finder->snapshot, cache);
-    const uint64_t width = (size_of(region, cache - HEADER) - HEADER) / CACHE_LISTS - WORD;
+    const uint64_t width = size_of(region, cache - HEADER) == LARGER_CACHE ? 2 : 1;
 
     for (int frees = 0; frees < 2; frees++)
         for (uint64_t i = 0; i < CACHE_LISTS; i++) {
