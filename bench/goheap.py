@@ -28,7 +28,7 @@ def printed(command: Command) -> float:
 
 
 def compare(what: str, load: Command, without: Command, option: str, rounds: int) -> None:
-    """By the program's own CPU time. `without` is Vigil doing all else that `option` makes it do."""
+    """By the program's own CPU time. `without` is the prefix for what else `option` brings."""
     commands: dict[str, Command] = {
         "alone": load,
         "pprof": [*load, SCRATCH / "theirs"],
@@ -53,7 +53,7 @@ def recorder_share(command: Command) -> float:
 
 
 def main(arguments: list[str]) -> None:
-    rounds = int(arguments[0]) if arguments else 8
+    rounds = int(arguments[0]) if arguments else 5
     busy = built("busy")
     compare("building trees with the heap on", [busy, "trees"], [], "--heap", rounds)
     compare(

@@ -42,6 +42,7 @@ install(FILES ${PACKAGING}/vigil-config.cmake
         DESTINATION lib/cmake/vigil)
 install(FILES python/vigil.py DESTINATION share/vigil/python)
 install(FILES LICENSE README.md DESTINATION share/doc/vigil OPTIONAL)
+install(DIRECTORY go DESTINATION share/vigil)
 install(DIRECTORY docs examples DESTINATION share/doc/vigil)
 
 # scripts/uninstall reads this list, so it needs no build and follows a tree that was moved.

@@ -175,7 +175,8 @@ int recorder_launch(struct recorder *recorder, const char *program, char *const 
     capture->phases = phase_socket_open(getpid());
     holds_begin(capture, first, program);
     if (capture_wants(capture, PROFILE_HEAP) &&
-        (!capture->channel || preload_fit(program) == PRELOAD_STATIC))
+        (!capture->channel || preload_fit(program) == PRELOAD_STATIC) &&
+        !file_has_own_heap(program))
         counters_stand_in_for_heap(capture, root, true);
     recorder->out_of_memory_kills = proc_out_of_memory_kills();
     /* Setting up is no part of the program's time. */

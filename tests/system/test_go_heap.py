@@ -60,7 +60,7 @@ def test_a_stripped_program_has_its_heap_collections_and_mutexes(go):
     assert end.total() == near(90 * MIB, 0.01) and peak.total() == near(216 * MIB, 0.01)
     assert allocated(end) == near(730 * MIB, 0.002)
     assert "survived a collection" in " ".join(result.err.split())
-    assert not result.summary["heap"]["likely_leaks"]
+    assert not result.summary["heap"]["likely_leaks"] and "Faults" not in result.err
     collector = result.summary["collector"]
     assert collector["collections"] >= 8 and "collections" in result.err
     assert 0 < collector["longest_pause_ns"] < collector["pauses_ns"] < result.summary["elapsed_ns"]
