@@ -1,6 +1,5 @@
 /* vigil top: the table of hotspots, their tree, or one function's callers and callees. */
 #include "analysis/calls.h"
-#include "base/file.h"
 #include "base/text/escape.h"
 #include "base/text/json.h"
 #include "cli/files/input.h"
@@ -42,16 +41,6 @@ static void add_cost(const struct top *top, struct table *table, int64_t value, 
     table_add(table, top->terminal.dim, "%s", format_percent((double)value, (double)whole).text);
 }
 
-static void add_place(const struct top *top, struct table *table, const struct hotspot *row)
-{
-    const char *file = path_last_part(name_of(top, row->file));
-
-    if (*file && row->line)
-        table_add(table, top->terminal.cyan, "%s:%u", file, row->line);
-    else
-        table_add(table, top->terminal.cyan, "%s", file);
-}
-
 /* Whether system code makes any function's own differ from its self. */
 static bool shows_own(const struct top *top)
 {
@@ -68,7 +57,7 @@ static void add_row(const struct top *top, struct table *table, const struct hot
     add_cost(top, table, row->total, top->hotspots.total);
     screen_add_hotspot(table, top->grouped,
                        own ? row : &(struct hotspot){row->name, .named_caller = row->named_caller});
-    add_place(top, table, row);
+    screen_add_styled_place(table, top->terminal.cyan, name_of(top, row->file), row->line);
 }
 
 static void add_system_rows(struct top *top, struct table *table)

@@ -72,6 +72,16 @@ test("the page's answers", async (t) => {
     return openReport(browser, team, check, { viewport: { width: 1000, height: 720 } });
   });
 
+  await it("the first cards lead, and none covers another", async (page) => {
+    const boxes = await page
+      .locator(".flow > .card")
+      .evaluateAll((cards) => cards.map((card) => card.getBoundingClientRect().toJSON()));
+    assert.ok(boxes.length > 2 && boxes[0].top === boxes[1].top);
+    boxes.forEach(({ left, top }, i) => {
+      assert.ok(boxes.slice(0, i).every((above) => above.left !== left || above.bottom < top));
+    });
+  });
+
   await it("a wait is the user's function's, or else system code's", async (page) => {
     await press(page, "Functions");
     await press(page, "Wall");

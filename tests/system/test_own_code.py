@@ -44,6 +44,11 @@ def test_a_stack_of_system_code_alone_counts_for_its_leaf():
     ]
 
 
+def test_a_place_in_a_packages_own_file_names_the_package():
+    path = pprof([("main@/a/app.py:1;match@/a/re/__init__.py:166", ticks(3))])
+    assert "  re/__init__.py:166\n" in shown(path) and "  app.py:1\n" in shown(path)
+
+
 def test_callers_pass_over_system_code():
     lock = "std::mutex::lock;__gthread_mutex_lock;pthread_mutex_lock"
     path = pprof([(f"main;save;{lock}", ticks(3)), (f"main;load;{lock}", ticks(1))])

@@ -58,12 +58,29 @@ void screen_end_table(struct screen *screen, struct screen_table *storage)
     buffer_free(&rows);
 }
 
-void screen_add_place(struct table *table, const char *file, uint32_t line)
+/* Every package of Python and module of Rust may have a file of these names. */
+static const char *telling_end(const char *path)
+{
+    const char *end = path_last_part(path);
+
+    if (end > path && (strcmp(end, "__init__.py") == 0 || strcmp(end, "mod.rs") == 0))
+        for (end--; end > path && end[-1] != '/';)
+            end--;
+    return end;
+}
+
+void screen_add_styled_place(struct table *table, const char *style, const char *file,
+                             uint32_t line)
 {
     if (*file && line)
-        table_add(table, table->terminal->dim, "%s:%u", path_last_part(file), line);
+        table_add(table, style, "%s:%u", telling_end(file), line);
     else
-        table_add(table, table->terminal->dim, "%s", path_last_part(file));
+        table_add(table, style, "%s", telling_end(file));
+}
+
+void screen_add_place(struct table *table, const char *file, uint32_t line)
+{
+    screen_add_styled_place(table, table->terminal->dim, file, line);
 }
 
 void screen_add_chain(struct table *table, const char *const *names, size_t count)

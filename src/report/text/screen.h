@@ -33,6 +33,8 @@ struct table *screen_begin_table(const struct screen *screen, struct screen_tabl
 void screen_end_table(struct screen *screen, struct screen_table *storage);
 /* A cell with file:line, or an empty one. */
 void screen_add_place(struct table *table, const char *file, uint32_t line);
+void screen_add_styled_place(struct table *table, const char *style, const char *file,
+                             uint32_t line);
 /* A cell with "callee < caller < ...", each name shortened on its own. The list ends at NULL or "".
  */
 void screen_add_chain(struct table *table, const char *const *names, size_t count);

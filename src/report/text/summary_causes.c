@@ -1,6 +1,7 @@
 /* The summary's sections on who held whom up: deadlocks, blame, commands and the critical path. */
 #include "report/text/screen.h"
 
+#include "base/text/escape.h"
 #include "base/text/units.h"
 #include "profile/code_kind.h"
 
@@ -11,6 +12,7 @@ enum {
     PATH_ROWS = 5,
     DEADLOCK_ROWS = 8,
     MANY_PROCESSES = 4,
+    WIDEST_LOCK = 24,
     FEW_STEPS = 12
 };
 enum { SMALLEST_PART = 50, SHORTEST_BLAME = 10 * 1000 * 1000 };
@@ -79,13 +81,16 @@ static void add_blame_row(const struct screen *screen, struct table *table,
                           const struct blame_row *row)
 {
     const bool is_of_programs = row->cause >= CAUSE_CHILD;
+    struct buffer lock = {0};
 
+    text_add_short_name(&lock, row->lock, WIDEST_LOCK);
     table_add(table, "", "%s", format_duration(row->time).text);
     if (row->lock_count > 1)
         table_add(table, "", "%s, %zu of them", wait_cause_name(row->cause), row->lock_count);
     else
-        table_add(table, "", "%s%s%.32s", wait_cause_name(row->cause), *row->lock ? " " : "",
-                  row->lock);
+        table_add(table, "", "%s%s%s", wait_cause_name(row->cause), *row->lock ? " " : "",
+                  buffer_text(&lock));
+    buffer_free(&lock);
     if (*row->waiter && !is_unnamed(row->waiter) && !is_of_programs)
         table_add(table, "", "%s", row->waiter);
     else

@@ -14,6 +14,8 @@ import { deadlockCard, waitingCards } from "./waiting_cards.mjs";
 
 /** @typedef {[string, string, string] | false} Figure a title, an amount and a remark */
 
+/** In pixels: the gap with a card's borders, and the row of .flow. */
+const [CARD_GAP, GRID_ROW] = [16, 2];
 const WARNINGS_SHOWN = 4;
 const PRUNED_WARNING =
   "To keep this page small, the lightest stacks end early in [too small to keep]. " +
@@ -133,6 +135,13 @@ function metricCard(metric) {
   );
 }
 
+/** Once the cards have their heights, each takes the highest free place, in order. */
+export function packCards() {
+  const cards = [...byId("findings").querySelectorAll(".flow > .card")];
+  const spans = cards.map((each) => Math.ceil((each.clientHeight + CARD_GAP) / GRID_ROW));
+  cards.forEach((each, i) => each.setAttribute("style", `grid-row-end: span ${spans[i]}`));
+}
+
 export function drawFindings() {
   const heading = (/** @type {string} */ text) => make("h2.divider", {}, text);
   const phase = chosenPhase();
@@ -150,6 +159,6 @@ export function drawFindings() {
     isFiltered() && heading("In the whole run"),
     isJob ? tilesOf(jobFigures()) : totals(),
     deadlockCard(),
-    ...(isJob ? jobCards() : wholeRunCards([...waitingCards(), ...others.map(metricCard)])),
+    ...(isJob ? jobCards() : wholeRunCards(waitingCards(), others.map(metricCard))),
   );
 }

@@ -17,6 +17,7 @@ import { update } from "./model/state.mjs";
 /** @typedef {import("../shared/dom.mjs").Child} Child */
 
 export const CARD_ROWS = 6;
+const GROUP_WAITS = 2;
 const LIST_ROWS = 10;
 /** Smaller parts of a whole are not findings. */
 const WORTH_SAYING = 0.01;
@@ -122,6 +123,27 @@ const memberCount = (group) => group.goroutines ?? group.threads;
 /** @param {any} group */
 const members = (group) => counted(memberCount(group), memberWord(group));
 
+/**
+ * @param {any} group
+ * @param {any[]} waits its longest
+ */
+function waitsTable({ total_ns: total, group = "" }, waits) {
+  const rows = waits
+    .filter((wait) => wait.total_ns > total * WORTH_SAYING)
+    .map((wait) => {
+      const [call = "", caller] = wait.calls;
+      return choiceRow(
+        `wait ${group} ${wait.state} ${wait.calls}`,
+        showWholeRun({ view: "functions", metric: "wall", fn: caller ?? call }),
+        costCell(wait.total_ns, { total, format: formatTime }),
+        make("td", {}, legendKey(wait.state, `${wait.state} ${wait.descriptor ?? ""}`)),
+        nameCell(caller ?? call, 0, [[", in ", caller && call]]),
+        placeCell(wait),
+      );
+    });
+  return rows.length > 0 && makeTable([], rows);
+}
+
 /** @param {any} wall */
 function wallCard({ main_thread: main, waits, other_threads: others, ...wall }) {
   const idle = [wall.idle_threads, wall.idle_goroutines].map((group) => ({
@@ -129,38 +151,22 @@ function wallCard({ main_thread: main, waits, other_threads: others, ...wall }) 
     name: "Idle throughout",
   }));
   const isLong = (/** @type {any} */ part) => part.total_ns > main.total_ns * WORTH_SAYING;
-  const rows = waits
-    .filter(isLong)
-    .slice(0, CARD_ROWS)
-    .map((/** @type {any} */ wait) =>
-      choiceRow(
-        `wait ${wait.calls}`,
-        showWholeRun({
-          view: "functions",
-          metric: "wall",
-          fn: wait.calls[1] ?? wait.calls[0] ?? "",
-        }),
-        costCell(wait.total_ns, { total: main.total_ns, format: formatTime }),
-        make("td", {}, legendKey(wait.state, `${wait.state} ${wait.descriptor ?? ""}`)),
-        nameCell(wait.calls[1] ?? wait.calls[0] ?? "", 0, [
-          [", in ", wait.calls[1] && wait.calls[0]],
-        ]),
-        placeCell(wait),
-      ),
-    );
   const groups = [...others.filter(isLong).slice(0, 2), ...idle]
     .filter(memberCount)
     .flatMap((group) => [
       make("h3", {}, group.group ?? group.name, make("small.tag", {}, members(group))),
       ...statesBar(group),
+      waitsTable(group, group.waits?.slice(0, GROUP_WAITS) ?? []),
     ]);
   const owner = wall.main_program ? ` of ${wall.main_program}` : "";
   return card(
     "Wall time",
     `main ${memberWord(main)}${owner}, ${formatTime(main.total_ns)}`,
     ...statesBar(main),
-    rows.length > 0 && makeTable([], rows),
+    waitsTable(main, waits.slice(0, CARD_ROWS)),
     ...groups,
+    wall.machine_was_busy &&
+      make("p.faint", {}, "The machine was busy: runnable time is time spent waiting for a CPU."),
   );
 }
 
@@ -349,11 +355,16 @@ function lastStacksCard(stacks) {
 
 export const wasKilled = () => ["signal", "out_of_memory"].includes(summary.ending.kind);
 
-/** @param {Child[]} others the cards of profiles that the summary has no section for */
-export function wholeRunCards(others) {
+/**
+ * @param {{first: Child[], later: Child[]}} waiting
+ * @param {Child[]} others the cards of profiles that the summary has no section for
+ */
+export function wholeRunCards(waiting, others) {
   const cards = [
+    ...waiting.first,
     summary.cpu && cpuCard(summary.cpu),
     summary.wall && wallCard(summary.wall),
+    ...waiting.later,
     summary.heap && heapCard(summary.heap),
     summary.heap && residentCard(summary.processes),
     ...others,

@@ -2,7 +2,7 @@
 import { byId, fill } from "../shared/dom.mjs";
 import { fitNames } from "../shared/name_cell.mjs";
 import { whyEmpty } from "./empty.mjs";
-import { drawFindings } from "./findings.mjs";
+import { drawFindings, packCards } from "./findings.mjs";
 import { connectFlame, drawFlame } from "./flame.mjs";
 import { drawFunctions } from "./functions.mjs";
 import { focusView, pageKey } from "./keyboard.mjs";
@@ -46,6 +46,7 @@ function drawPage() {
   if (metrics.length) drawView();
   else drawFindings();
   fitNames(byId(state.view));
+  if (state.view === "findings") packCards();
   // What had the focus may have been drawn anew, or be gone.
   const isUsable = focused?.getClientRects().length && !focused.matches(":disabled");
   if (focused === document.body || isUsable) return;

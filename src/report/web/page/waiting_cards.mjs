@@ -112,4 +112,9 @@ function pathCard() {
   );
 }
 
-export const waitingCards = () => [blameCard(), commandsCard(), pathCard()];
+/** Where many programs ran, which of them took the time matters more than any function. */
+export function waitingCards() {
+  const [commands, path, blame] = [commandsCard(), pathCard(), blameCard()];
+  if (commands) return { first: [commands, path], later: [blame] };
+  return { first: [], later: [blame, path] };
+}

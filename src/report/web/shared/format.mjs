@@ -87,5 +87,7 @@ export function visible(text) {
  * @param {number} line
  */
 export function formatPlace(file, line) {
-  return file ? file.slice(file.lastIndexOf("/") + 1) + (line ? `:${line}` : "") : "";
+  // Every package of Python and module of Rust may have a file of these names.
+  const parts = /\/(__init__\.py|mod\.rs)$/.test(file ?? "") ? 2 : 1;
+  return file ? file.split("/").slice(-parts).join("/") + (line ? `:${line}` : "") : "";
 }
