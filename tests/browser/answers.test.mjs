@@ -65,7 +65,7 @@ test("the page's answers", async (t) => {
 
   await t.test("a note that has no room beside its name goes below it, whole", () => {
     const check = async (/** @type {Page} */ page) => {
-      await page.goto(`${page.url()}#view=functions&metric=wall`);
+      await page.goto(`${page.url()}#view=functions&metric=wall&idle=1`);
       const cell = page.locator("#function-list .name").first();
       assert.match(await cell.innerText(), /^serve\nmostly in .*barrier/);
     };
@@ -85,6 +85,7 @@ test("the page's answers", async (t) => {
   await it("a wait is the user's function's, or else system code's", async (page) => {
     await press(page, "Functions");
     await press(page, "Wall");
+    await page.click("#idle");
     assert.match(await textOf(page, "#function-list .name"), /^serve, mostly in .*barrier/);
     await row(page, "#function-list", "sys_futex").click();
     assert.match(await textOf(page, "#callers .name"), /^serve, through system code/);
@@ -103,9 +104,9 @@ test("the page's answers", async (t) => {
     await press(page, "Allocated");
     assert.match(await textOf(page, "#total"), /^19\.1 MiB heap allocated/);
     await hoverFrame(page, "all");
-    // About 76 samples of equal weight.
+    // The phase's total is measured, so of about 76 samples only one's doubt stays.
     const error = Number(/±(\d+)%/.exec((await tip(page)).text)?.[1]);
-    assert.ok(error > 16 && error < 32, `±${error}%`);
+    assert.ok(error >= 1 && error <= 4, `±${error}%`);
     for (const [view, within] of [
       ["functions", "#function-list"],
       ["source", ".hottest"],
@@ -116,6 +117,9 @@ test("the page's answers", async (t) => {
       assert.equal((await textOf(page, `${within} .error`)).trim(), `±${error}%`, view);
     }
     assert.match(await textOf(page, ".totals"), /Allocated\s+19\.1 MiB\s+200,0\d\d blocks/);
+    await page.keyboard.press("Escape");
+    await page.click("#tab-flame");
+    assert.match(await textOf(page, "#total"), /^19\.\d MiB heap allocated[^±]*$/);
   });
 
   await it("lanes come by cost, can be told apart, and follow the choice", async (page) => {
@@ -177,12 +181,14 @@ test("the page's answers", async (t) => {
     async (page) => {
       await press(page, "Breakdown");
       await press(page, "Wall");
+      await page.click("#idle");
       const [[workers], [watchers]] = await Promise.all(
         ["worker", "watcher"].map((name) =>
           costs(row(page, "[data-label=goroutine]", `other main.${name}`)),
         ),
       );
       near(workers / watchers, 744 / 44, 0.25);
+      await page.click("#idle");
       await page.locator("[data-label=goroutine] tr", { hasText: "main.light" }).click();
       await press(page, "CPU");
       near(await total(page), 200 * MS, 0.3);

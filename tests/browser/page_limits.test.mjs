@@ -182,7 +182,7 @@ test("the page at its limits", async (t) => {
         await page.getByText("more ranks").click();
         assert.equal(await ranks.count(), count);
       }
-      await page.locator("[data-card=Functions] tr", { hasText: "inlined in solve" }).click();
+      await row(page, "[data-card=Functions]", "burn").getByText("inlined in solve").click();
       near((await costs(row(page, "#callers", "solve")))[0], 400 * MS);
       await tour(page);
     });

@@ -95,6 +95,7 @@ export class FlameBox {
 
   get facts() {
     const { selection, weights, noise } = this.graph;
+    const variance = noise && this.totalOf(noise);
     const amounts = (/** @type {number} */ value, variance = 0) => [
       selection.format(value) + formatError(value, variance),
       formatShare(value, selection.total),
@@ -103,7 +104,7 @@ export class FlameBox {
     const self = this.selfOf(weights);
     const place = frame && formatPlace(strings[frame.file], 0);
     return [
-      ["Total", ...amounts(this.value, noise && this.totalOf(noise))],
+      ["Total", ...amounts(this.value, this.parent ? variance : selection.noise?.total)],
       ...(self ? [["Self", ...amounts(self, noise && this.selfOf(noise))]] : []),
       ...states.map(({ name, value }) => [legendKey(name, name), ...amounts(value)]),
       ...(place ? [[frame.flags & INLINED ? "Inlined from" : "File", place]] : []),

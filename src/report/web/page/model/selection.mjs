@@ -1,5 +1,5 @@
 // Applies the range and the filters: each sample's selected value, from which every view is made.
-import { labelOf, labelSets } from "./data.mjs";
+import { labelOf, labelSets, summary } from "./data.mjs";
 import { formatValue } from "../../shared/format.mjs";
 import { labelApplies, metricFor, metrics } from "./metrics.mjs";
 import { chosenRange, state } from "./state.mjs";
@@ -88,7 +88,12 @@ export function select(wanted, byCount, ignored = []) {
       (error / profile.columns[metric.column][i]) ** 2 * profile.columns[column][i] * values[i],
   );
   if (!variances) return selection;
-  const variance = variances.reduce((sum, part) => sum + part, 0);
+  // The samples' errors cancel in a total that was measured.
+  const measured = total === whole && summary.heap?.[metric.id]?.standard_error;
+  const variance =
+    typeof measured === "number"
+      ? (measured * (total / summary.heap[metric.id].bytes || 0)) ** 2
+      : variances.reduce((sum, part) => sum + part, 0);
   return { ...selection, noise: { ...selection, values: variances, total: variance } };
 }
 
