@@ -202,7 +202,7 @@ def test_attach(python):
 
 @pytest.mark.parametrize("linkage", ["shared", "static"])
 def test_a_program_with_python_in_it_keeps_its_own_frames(linkage):
-    flags = run("/usr/bin/python3-config", "--includes", "--ldflags", "--embed").out.split()
+    flags = run("/usr/bin/python3-config", "--ldflags", "--embed").out.split()
     if linkage == "static":
         flags = [f"-l:lib{f[2:]}.a" if f.startswith("-lpython") else f for f in flags]
         flags += ["-no-pie", "-rdynamic", "-lz", "-lexpat", "-Wl,-S"]
