@@ -87,6 +87,7 @@ static struct blame_row describe(const struct profile *profile, const struct sam
                             : *command ? command
                                        : label_text(profile, sample, "process")};
 
+    row.process = label_text(profile, sample, "process");
     for (size_t i = owner + 1; i < frames->count && !*row.caller; i++)
         if (is_own[frames->items[i].name] && frames->items[i].name != frame->name)
             row.caller = profile_text(profile, frames->items[i].name);
@@ -139,8 +140,10 @@ static void add_to_row(struct tallies *tallies, uint32_t index, struct blame_row
         row->waiter = part->waiter;
         row->waiter_thread = part->waiter_thread;
     }
-    if (tally(tallies, (struct key){index, COMMAND, {part->command}}, time))
+    if (tally(tallies, (struct key){index, COMMAND, {part->command}}, time)) {
         row->command = part->command;
+        row->process = part->process;
+    }
 
     const size_t known = tallies->sums.count;
 

@@ -14,7 +14,8 @@ struct blame_row {
     const char *function, *caller, *inside; /* the last is the library call that it was in */
     const char *file;
     uint32_t line;
-    const char *command;      /* as from process_text */
+    const char *command; /* as from process_text */
+    const char *process;
     int64_t time, place_time; /* The second is the part that `function` accounts for. */
     bool has_other_waiters;
 };

@@ -109,8 +109,10 @@ static void add_blame(struct json *json, const blame_rows *rows)
         json_add_known(json, "waiter", row->waiter);
         json_add_known(json, "waiter_thread", row->waiter_thread);
         json_string(json, "function", row->function);
+        json_integer(json, "function_ns", row->place_time);
         json_add_known(json, "caller", row->caller);
         json_add_place(json, row->file, row->line);
+        json_add_known(json, "process", row->process);
         json_add_known(json, "command", row->command);
         json_close(json);
     }

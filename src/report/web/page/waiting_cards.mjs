@@ -32,6 +32,31 @@ export function deadlockCard() {
   return rows.length > 0 && card("Deadlock", "these wait for each other", makeTable([], rows));
 }
 
+/**
+ * A program whose time is spread over many functions is named itself.
+ * @param {any} row
+ * @param {number} total
+ */
+function blameRow(row, total) {
+  const standsOut = row.function_ns > row.total_ns / 3;
+  const isOfPrograms = ["child", "pipe", "socket"].includes(row.cause);
+  const choice = standsOut
+    ? { fn: row.function }
+    : { fn: "", filters: new Map([["process", row.process ?? ""]]) };
+  return choiceRow(
+    `blame ${row.cause} ${row.lock} ${row.function} ${row.caller} ${row.command}`,
+    showWholeRun({ view: "functions", metric: "blame", ...choice }),
+    costCell(row.total_ns, timeOf(total)),
+    make("td.faint", {}, row.cause),
+    nameCell(standsOut ? row.function : (row.process ?? ""), 0, [
+      [", of ", standsOut && isOfPrograms && row.process],
+      [", by ", row.lock],
+      [", holds up ", (!isOfPrograms && row.waiter) || row.waiter_thread],
+    ]),
+    make("td.place", {}, standsOut && formatPlace(row.file, row.line)),
+  );
+}
+
 function blameCard() {
   /** @type {any[]} */
   const causes = summary.blame ?? [];
@@ -39,19 +64,7 @@ function blameCard() {
   const rows = causes
     .filter((row) => row.total_ns > summary.elapsed_ns * SMALLEST_PART)
     .slice(0, CARD_ROWS)
-    .map((row) =>
-      choiceRow(
-        `blame ${row.cause} ${row.lock} ${row.function} ${row.caller} ${row.command}`,
-        showWholeRun({ view: "functions", metric: "blame", fn: row.function }),
-        costCell(row.total_ns, timeOf(total)),
-        make("td.faint", {}, row.cause),
-        nameCell(row.function, 0, [
-          [", by ", row.lock],
-          [", holds up ", row.waiter ?? row.waiter_thread],
-        ]),
-        make("td.place", {}, formatPlace(row.file, row.line)),
-      ),
-    );
+    .map((row) => blameRow(row, total));
   return rows.length > 0 && card("Blame", "who caused the waits", makeTable([], rows));
 }
 
