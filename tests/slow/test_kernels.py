@@ -66,11 +66,14 @@ def test_a_kill_for_lack_of_memory_is_named_and_shows_who_held_it(guest, languag
     group = f"/sys/fs/cgroup/{language}"
     guest.shell(f"""echo +memory >/sys/fs/cgroup/cgroup.subtree_control
                     mkdir {group} && echo 160M >{group}/memory.max""")
-    script = f"echo $$ >{group}/cgroup.procs; exec bin/vigil run -o out {program}"
-    result = recorded(guest, script, status=137)
+    # Code that the group had read itself would be evicted and read again, with never a kill.
+    guest.shell(f"cp {program} hog; cat $(ldd bin/vigil | grep -o '/[^ ]*') >/dev/null")
+    script = f"echo $$ >{group}/cgroup.procs; exec bin/vigil run -o out ./hog"
+    result = recorded(guest, script, status=137, time_limit=120)
     assert result.summary["ending"]["kind"] == "out_of_memory"
     assert result.summary["processes"][0]["resident"]["bytes"] > 80 * MIB
-    assert language == "Go" or result.profile("mem.pprof").total("hoard") > 80 * MIB
+    holder = "hoard" if language == "C" else "main.hoard"
+    assert result.profile("mem.pprof").total(holder) > 80 * MIB, result.err
 
 
 # Yama's level 3 cannot be left, so it comes last.
