@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 /* Of a process's life. Only one tracer can hold a thread, and a debugger must get its turn. */
 #define LONGEST_HOLD (3 * SECOND)
@@ -204,13 +205,20 @@ static void ask_to_go(struct held_thread *hold)
     ptrace(PTRACE_INTERRUPT, hold->tid, NULL, NULL);
 }
 
+static bool has_other_tracer(pid_t pid)
+{
+    const int64_t tracer = proc_status_field(pid, pid, "TracerPid");
+
+    return tracer > 0 && tracer != getpid();
+}
+
 static void take_hold(struct capture *capture, struct process *process, int64_t now)
 {
     const pid_t tid = runtimes_take_keeper(process);
     struct task_stat stat;
 
     if (!tid || find(tid) || !suits(process->pid, tid, &stat) || stat.is_ending ||
-        proc_status_field(process->pid, process->pid, "TracerPid") > 0)
+        has_other_tracer(process->pid))
         return;
 
     struct thread *keeper = thread_begin(capture, process, tid, MIN(stat.born, now));
@@ -220,10 +228,19 @@ static void take_hold(struct capture *capture, struct process *process, int64_t 
         ARRAY_PUSH(holds, (struct held_thread){tid, process->pid, stat.born + LONGEST_HOLD});
 }
 
+/* Each of its threads is born traced. */
+static void keep_from_engine(struct process *starting)
+{
+    ARRAY_EACH (thread, starting->threads)
+        (*thread)->is_traced = false;
+}
+
 void holds_tend(struct capture *capture, int64_t now)
 {
     ARRAY_EACH (process, capture->tree->processes)
-        if (!has_ended && (*process)->pid != start.pid)
+        if ((*process)->pid == start.pid)
+            keep_from_engine(*process);
+        else if (!has_ended)
             take_hold(capture, *process, now);
     ARRAY_EACH (hold, holds) {
         struct thread *thread = tree_thread(capture->tree, hold->tid);

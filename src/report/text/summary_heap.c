@@ -122,10 +122,10 @@ static void add_lost(struct screen *screen)
         add_lost_total(screen);
     else
         screen_say(screen, screen->terminal->bold, "Lost", "%s",
-                   unscanned             ? "unknown"
-                   : run_is_partial(run) ? "unknown, because no scan falls in this range"
-                   : run->is_finished    ? "nothing, since nothing was allocated"
-                                         : "unknown, because no scan was made");
+                   run->lost.unscanned.count ? "unknown"
+                   : run_is_partial(run)     ? "unknown, because no scan falls in this range"
+                   : run->is_finished        ? "nothing, since nothing was allocated"
+                                             : "unknown, because no scan was made");
 
     struct table *table = screen_begin_table(screen, &storage, "lrnp");
 
