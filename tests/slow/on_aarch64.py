@@ -15,20 +15,21 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "system"))
 import support  # noqa: E402
 from guest import booted  # noqa: E402
 
-CHOSEN = r"""
-test_aarch64
-test_run.*(functions_that_spent_it|system_time_is_placed.*unprivileged|real_stripped_program)
-test_wall.*(its_time_state_and_stack.*plain|descriptors_children)
-test_heap.py.*(live_allocated_and_peak.*0.25|survives_a_failed_realloc|blamed_on_its_caller)
-test_survival.*(every_ending.*(return|segv|exec)-plain|hostile.*(sigwait|eintr|swapcontext|small_stack|seccomp)-plain)
-test_harmless.*changes_no_transfer.*(write\]|waitall)
-test_callers.*(handler_on_its_own|large_frames.*timer|moved.*remap-timer)
-test_stacks.*go_has_names.*-s -w
-test_go.py.*(its_time_state_and_stack.*perf|preempted_at_any)
-test_go_heap.*every_record_equals
-test_python.*(qualified_names|callback_stands|waits_have_lines|small_objects_by_arena)
-test_library.*each_phase_gets_its_files.*stop
-""".split("\n")[1:-1]
+CHOSEN = [
+    r"test_aarch64",
+    r"test_run.*(functions_that_spent_it|system_time_is_placed.*unprivileged|real_stripped_program)",
+    r"test_wall.*(its_time_state_and_stack.*plain|descriptors_children)",
+    r"test_heap.py.*(live_allocated_and_peak.*0.25|survives_a_failed_realloc|blamed_on_its_caller)",
+    r"test_harmless.*changes_no_transfer.*(write\]|waitall)",
+    r"test_callers.*(handler_on_its_own|large_frames.*timer|moved.*remap-timer)",
+    r"test_stacks.*go_has_names.*-s -w",
+    r"test_go.py.*(its_time_state_and_stack.*perf|preempted_at_any)",
+    r"test_go_heap.*every_record_equals",
+    r"test_python.*(qualified_names|callback_stands|waits_have_lines|small_objects_by_arena)",
+    r"test_library.*each_phase_gets_its_files.*stop",
+    r"test_survival.*every_ending.*(return|segv|exec)-plain",
+    r"test_survival.*hostile.*(sigwait|eintr|swapcontext|small_stack|seccomp)-plain",
+]
 COMPILERS = {"cc": "aarch64-linux-gnu-gcc", "g++": "aarch64-linux-gnu-g++"}
 run_here, compiled_here, guests = support.run, support.compiled, []
 

@@ -7,11 +7,8 @@ import shutil
 
 import pytest
 from pprof_file import Profile
-from support import BUILD, MS, ROOT, build, fresh, near, run
+from support import BUILD, MIB, MS, ROOT, build, fresh, near, run
 from test_old_glibc import build_for, glibc
-
-
-ALL = ("--cpu", "--wall", "--heap")
 
 
 @functools.cache
@@ -27,12 +24,13 @@ def furnish(root, libc):
     run("tar", "-xf", tarball(), "-C", root / "my tools", "--strip-components=1")
     if libc == "musl":
         shutil.copy("/lib/ld-musl-x86_64.so.1", root / "lib")
-        shutil.copy(build("mixed", compiler="musl-gcc"), root / "program")
+        for name in ("mixed", "memory"):
+            shutil.copy(build(name, compiler="musl-gcc"), root)
     else:
         run("cp", "-a", f"{glibc(libc)}/lib64/.", root / "lib64")
-        shutil.copy(build_for(glibc(libc), "mixed"), root / "program")
-        loader = "/lib64/ld-linux-x86-64.so.2"
-        run("patchelf", "--set-interpreter", loader, "--set-rpath", "/lib64", root / "program")
+        place = ["--set-interpreter", "/lib64/ld-linux-x86-64.so.2", "--set-rpath", "/lib64"]
+        for name in ("mixed", "memory"):
+            run("patchelf", *place, shutil.copy(build_for(glibc(libc), name), root))
 
 
 def run_in(root, *command, **how):
@@ -44,7 +42,6 @@ def assert_all_profiles(folder):
     assert Profile(folder / "cpu.pprof").total("on_cpu", "main") == near(400 * MS, 0.1)
     assert Profile(folder / "wall.pprof").total("in_sleep", "main") == near(600 * MS, 0.1)
     assert json.loads((folder / "summary.json").read_text())["engine"] == "timer"
-    assert Profile(folder / "mem.pprof").total("main", kind="alloc_objects") > 0
     assert (folder / "report.html").stat().st_size > 10_000
 
 
@@ -52,14 +49,16 @@ def assert_all_profiles(folder):
 def test_the_tarball_needs_nothing(libc):
     furnish(root := fresh(), libc)
     vigil = "/my tools/bin/vigil"
-    run_in(root, vigil, "run", "-o", "/tmp/out", "--heap-rate", "1", *ALL, "/program")
+    run_in(root, vigil, "run", "-o", "/tmp/out", "--cpu", "--wall", "/mixed")
     assert_all_profiles(root / "tmp/out")
+    run_in(root, vigil, "run", "-o", "/tmp/heap", "--heap", "/memory")
+    assert Profile(root / "tmp/heap/mem.pprof").total("keep_large") == near(64 * MIB, 0.25)
     assert "timer" in run_in(root, vigil, "doctor").out
     # The drop-in starts a recorder by itself, and binds all that it imports at once.
     if libc != "musl":
         os.rename(root / "my tools", root / "tools")
         settings = {"LD_PRELOAD": "/tools/lib/libvigil-gperftools.so", "CPUPROFILE": "/tmp/cpu"}
-        run_in(root, "/program", env=settings)
+        run_in(root, "/mixed", env=settings)
         assert Profile(root / "tmp/cpu").total("on_cpu") == near(400 * MS, 0.1)
 
 
@@ -77,6 +76,6 @@ def test_the_source_builds_with_glibc_2_28():
     ]
     run("cmake", "-S", ROOT, "-B", folder, *settings, "-DNVCC=")
     run("cmake", "--build", folder, "-j", os.cpu_count())
-    options = ["-o", out := fresh(), "--heap-rate", "1", *ALL]
+    options = ["-o", out := fresh(), "--cpu", "--wall"]
     run(folder / "bin/vigil", "run", *options, build("mixed"))
     assert_all_profiles(out)

@@ -4,9 +4,9 @@ import os
 
 import pytest
 from support import (
-    MACHINE,
     HOSTS,
     IS_ROOT,
+    MACHINE,
     MS,
     NOBODY,
     build,

@@ -16,7 +16,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-enum { CALL_REGISTER = 8, CALL_LENGTH = 4, AFTER_CALL = sizeof(struct user_regs_struct) / 8 };
+enum { CALL_REGISTER = 8, CALL_LENGTH = 4 };
 enum { ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 #define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
@@ -103,7 +103,9 @@ bool machine_read_stopped(pid_t tid, struct stopped_thread *thread)
     exchange(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
     memcpy(thread->saved, &r, sizeof r);
     machine_registers_from_perf(thread->saved, &thread->registers);
-    thread->saved[AFTER_CALL] = r.pc;
+    thread->saved[SAVED_AFTER_CALL] = r.pc;
+    thread->saved[SAVED_THREAD_POINTER] = 0;
+    exchange(PTRACE_GETREGSET, tid, NT_ARM_TLS, &thread->saved[SAVED_THREAD_POINTER], sizeof r.pc);
     *call =
         (struct system_call_state){(int32_t)r.regs[CALL_REGISTER], .result = (int64_t)r.regs[0]};
     memcpy(call->arguments, r.regs, sizeof call->arguments);
@@ -111,7 +113,7 @@ bool machine_read_stopped(pid_t tid, struct stopped_thread *thread)
         call->number = number;
     } else if (is_timed_sleep(call) && is_system_call_at(tid, r.pc)) {
         call->result = -ERESTART_RESTARTBLOCK;
-        thread->saved[AFTER_CALL] += CALL_LENGTH;
+        thread->saved[SAVED_AFTER_CALL] += CALL_LENGTH;
     } else if (!is_system_call_at(tid, r.pc - CALL_LENGTH) || has_left_handler(tid, &r) ||
                !recover_first_argument(tid, call)) {
         call->number = -1;
@@ -127,7 +129,7 @@ static struct user_regs_struct with_call(const struct stopped_thread *then,
     memcpy(&r, then->saved, sizeof r);
     memcpy(r.regs, call->arguments, sizeof call->arguments);
     r.regs[CALL_REGISTER] = (uint64_t)call->number;
-    r.pc = then->saved[AFTER_CALL];
+    r.pc = then->saved[SAVED_AFTER_CALL];
     return r;
 }
 

@@ -27,6 +27,9 @@ enum {
     RELOCATION_BY_RESOLVER = R_AARCH64_IRELATIVE,
 };
 
+/* In a stopped_thread, these follow the registers. */
+enum { SAVED_AFTER_CALL = REGISTER_COUNT + 1, SAVED_THREAD_POINTER };
+
 enum { FIRST_KERNEL_WITH_DEFERRED_TIMERS = 516 };
 
 /* Frames are found from the SP and the FP alone, so x19 to x28 are not followed. gcc saves these

@@ -7,15 +7,15 @@
 enum { HEADER_SIZE = 16, MOST_COLUMNS = 16 };
 
 static const struct {
-    enum debug_section section;
     const char *name;
+    enum debug_section section;
     uint32_t column; /* its number in the index, or 0 if units share it */
 } parts[] = {
-    {SECTION_INFO, ".debug_info.dwo", DW_SECT_INFO},
-    {SECTION_ABBREV, ".debug_abbrev.dwo", DW_SECT_ABBREV},
-    {SECTION_STR, ".debug_str.dwo", 0},
-    {SECTION_STR_OFFSETS, ".debug_str_offsets.dwo", DW_SECT_STR_OFFSETS},
-    {SECTION_RNGLISTS, ".debug_rnglists.dwo", DW_SECT_RNGLISTS},
+    {".debug_info.dwo", SECTION_INFO, DW_SECT_INFO},
+    {".debug_abbrev.dwo", SECTION_ABBREV, DW_SECT_ABBREV},
+    {".debug_str.dwo", SECTION_STR, 0},
+    {".debug_str_offsets.dwo", SECTION_STR_OFFSETS, DW_SECT_STR_OFFSETS},
+    {".debug_rnglists.dwo", SECTION_RNGLISTS, DW_SECT_RNGLISTS},
 };
 
 struct dwarf_package {
