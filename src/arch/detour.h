@@ -9,6 +9,9 @@ uint64_t machine_descriptor_of(const struct stopped_thread *thread);
 /* Replaces the content of `into` with the floating-point and vector registers. */
 bool machine_read_vectors(pid_t tid, struct buffer *into);
 
+/* False where all that follows is not written for the processor. */
+extern const bool machine_has_detours;
+
 /* Where in libc's code a signal handler returns to, or -1. */
 ssize_t machine_find_signal_return(const uint8_t *code, size_t size);
 

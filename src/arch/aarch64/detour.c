@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+const bool machine_has_detours = false;
+
 uint64_t machine_descriptor_of(const struct stopped_thread *thread)
 {
     return thread->saved[SAVED_THREAD_POINTER];

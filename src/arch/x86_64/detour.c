@@ -19,6 +19,8 @@ enum { SOFTWARE_PART = 464, OLD_SIZE = 512, SMALLEST_SAVE = 576, LARGEST_SAVE = 
 enum { SAVE_ALIGNMENT = 64, SAVE_LEAF = 0xd };
 enum { HAS_VECTORS_AND_STACK_SEGMENT = 7, NO_SUCH_STACK_MODE = 0x70 };
 
+const bool machine_has_detours = true;
+
 static struct user_regs_struct registers_of(const struct stopped_thread *thread)
 {
     struct user_regs_struct r;

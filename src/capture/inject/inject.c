@@ -219,6 +219,9 @@ static bool is_fit(struct injection *injection)
 
 bool inject_agent(struct recorder *recorder, pid_t pid, struct error *error)
 {
+    if (!machine_has_detours)
+        return FAIL(error, "this processor has no such way in; start the program with `vigil run`");
+
     struct injection injection = {recorder, pid, .error = error};
     char *agent = find_agent(error);
 
