@@ -96,6 +96,7 @@ SANDBOXES = [
         "bwrap --unshare-all --ro-bind / / --tmpfs /run sort -k3n $IN/words.txt $IN/words.txt",
         r"^sort\+",
         needs_namespaces=True,
+        least_complete=0.5,  # perf's copy ends at an untouched page in sort's frame of 8 KiB.
     ),
     Program(
         "chromium",

@@ -69,3 +69,9 @@ def guest():
 
 def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if any(re.search(p, item.nodeid) for p in CHOSEN)]
+
+
+def pytest_ignore_collect(collection_path):
+    """Some other files run commands as they are imported, before there is a guest."""
+    files = {re.match(r"\w+", pattern)[0] for pattern in CHOSEN}
+    return collection_path.is_file() and collection_path.stem not in files
