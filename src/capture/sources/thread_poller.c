@@ -17,6 +17,7 @@ enum {
     THREADS_PER_TICK = 64, /* With more threads than this, long sleepers are visited less often. */
     IDLE_PARTS = 8,        /* but at least once in each such part of the time they have slept */
     VISIT_DUTY = 5,        /* Visits take at most one part in this many of the recorder's time. */
+    FEWEST_READ_TOGETHER = 8,
 };
 
 /* For a kernel that keeps no scheduler statistics. */
@@ -53,13 +54,29 @@ bool thread_is_where_it_was(struct thread *thread)
     return is_unchanged;
 }
 
-/* `period` is the time between visits to a thread that is active. */
-static void visit(struct capture *capture, struct thread *thread, int64_t period)
+/* No thread of a process has run if its CPU clock stands still. That is one call for them all. */
+static bool has_stayed_blocked(struct thread *thread, int64_t pass)
+{
+    struct process *process = thread->process;
+    const int64_t before = thread->process_clock_at_visit;
+
+    if (process->threads.count < FEWEST_READ_TOGETHER)
+        return false;
+    if (process->clock.pass != pass) {
+        process->clock.pass = pass;
+        process->clock.reading = process_cpu_time(process->pid);
+    }
+    thread->process_clock_at_visit = process->clock.reading;
+    return before > 0 && before == process->clock.reading && wall_is_blocked(thread);
+}
+
+/* `period` is the time between visits to a thread that is active. `pass` is when they began. */
+static void visit(struct capture *capture, struct thread *thread, int64_t period, int64_t pass)
 {
     const int64_t now = clock_now();
     struct sighting sighting = {SEEN_UNCHANGED};
 
-    if (!thread_read_schedule(thread)) {
+    if (!has_stayed_blocked(thread, pass) && !thread_read_schedule(thread)) {
         thread->gone_at = now;
         return;
     }
@@ -109,7 +126,7 @@ int64_t poller_visit(struct capture *capture, int64_t now)
         if (thread->gone_at && thread->gone_at < now)
             discovery_end_thread(capture, thread, thread->gone_at);
         else if (!thread->gone_at && thread->next_visit <= now)
-            visit(capture, thread, period);
+            visit(capture, thread, period, now);
     }
     runtimes_poll(capture, now);
     blame_poll(capture, now);

@@ -26,7 +26,7 @@ struct thread {
     struct thread_files files;
     struct schedule schedule; /* as last read */
     struct schedule visited;  /* as of the last visit; the tracer reads it in between */
-    int64_t next_visit, idle_since;
+    int64_t next_visit, idle_since, process_clock_at_visit;
     int64_t left_at; /* when it said that it was ending */
     int64_t gone_at; /* when it was found gone; its last events may still be on their way */
 
@@ -66,6 +66,10 @@ struct process {
         bool has_queue, is_left_alone;
         int64_t untouched_until; /* on its first thread's CPU clock */
     } tracing;
+
+    struct {
+        int64_t reading, pass;
+    } clock; /* of its CPU time, in the poller's latest pass */
 
     /* The current image. */
     struct process_record record;
