@@ -251,7 +251,9 @@ def test_the_structure_check_names_each_include_that_points_the_wrong_way():
     }
     result = check_structure(wrong)
     assert result.status == 1
-    assert sorted(line.split(":")[0] for line in result.err.splitlines()) == sorted(wrong)
+    # A folder that was full is named too.
+    named = [line.split(":")[0] for line in result.err.splitlines()]
+    assert sorted(name for name in named if name.endswith((".c", ".h"))) == sorted(wrong)
 
 
 def test_the_structure_check_names_each_leak_through_a_seam_and_a_crowded_folder():

@@ -46,20 +46,6 @@ static void *as_data(long value)
     return (void *)(uintptr_t)value;
 }
 
-/* Asks only whether this kernel's ptrace works: the engine's other doubts are about calls that a
- * runtime's own thread does not make. */
-static bool may_trace(struct capture *capture, struct thread *thread)
-{
-    const enum engine_kind asked = capture->options.engine;
-
-    capture->options.engine = ENGINE_PTRACE;
-
-    const bool works = ptrace_may_stop(capture, thread, &(struct task_stat){0});
-
-    capture->options.engine = asked;
-    return works;
-}
-
 static bool gains_rights(const char *program)
 {
     struct stat file;
@@ -71,7 +57,7 @@ static bool gains_rights(const char *program)
 void holds_begin(struct capture *capture, struct thread *first, const char *program)
 {
     if (!capture_wants(capture, PROFILE_HEAP) || !capture->has_proc || gains_rights(program) ||
-        !file_has_own_heap(program) || !may_trace(capture, first) ||
+        !file_has_own_heap(program) || !ptrace_is_trusted() ||
         ptrace(PTRACE_SEIZE, first->tid, NULL, as_data(PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE)))
         return;
     start.pid = first->tid;
@@ -220,11 +206,8 @@ static void take_hold(struct capture *capture, struct process *process, int64_t 
     if (!tid || find(tid) || !suits(process->pid, tid, &stat) || stat.is_ending ||
         has_other_tracer(process->pid))
         return;
-
-    struct thread *keeper = thread_begin(capture, process, tid, MIN(stat.born, now));
-
-    if (may_trace(capture, keeper) &&
-        ptrace(PTRACE_SEIZE, tid, NULL, as_data(PTRACE_O_TRACEEXIT)) == 0)
+    thread_begin(capture, process, tid, MIN(stat.born, now));
+    if (ptrace_is_trusted() && ptrace(PTRACE_SEIZE, tid, NULL, as_data(PTRACE_O_TRACEEXIT)) == 0)
         ARRAY_PUSH(holds, (struct held_thread){tid, process->pid, stat.born + LONGEST_HOLD});
 }
 

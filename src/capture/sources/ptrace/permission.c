@@ -98,7 +98,7 @@ const char *ptrace_objection(struct thread *thread, const struct task_stat *stat
     return NULL;
 }
 
-static bool is_kernel_trusted(void)
+bool ptrace_is_trusted(void)
 {
     if (kernel == UNTRIED)
         kernel = try_on_scratch_child() ? TRUSTED : DISTRUSTED;
@@ -113,7 +113,7 @@ const char *ptrace_find_obstacle(struct thread *thread)
     if (!proc_stat(pid, thread->tid, &stat))
         return NULL;
     /* The kernel allows both by one rule, and nothing lies at this address. */
-    if (!is_kernel_trusted() ||
+    if (!ptrace_is_trusted() ||
         (process_read_memory(thread->tid, 0, &(char){0}, 1) < 0 && errno == EPERM))
         return "this host refuses it; see `vigil doctor`";
     if (proc_status_field(pid, thread->tid, "TracerPid") > 0)
@@ -130,7 +130,7 @@ bool ptrace_may_stop(struct capture *capture, struct thread *thread, const struc
     if (stat->is_kernel_worker || (is_young && !is_forced) ||
         thread->schedule.run < thread->process->tracing.untouched_until)
         return false;
-    if (!is_kernel_trusted()) {
+    if (!ptrace_is_trusted()) {
         capture_warn(capture, "broken ptrace",
                      "No engine can sample %s, so its time is [unsampled]: ptrace cannot stop a "
                      "thread and let it go on this kernel, as under gVisor. For a dynamically "

@@ -17,6 +17,8 @@ const char *ptrace_find_obstacle(struct thread *thread);
 /* Why the thread should not be stopped, or NULL. It speaks of the process as "it". */
 const char *ptrace_objection(struct thread *thread, const struct task_stat *stat);
 
+/* Whether this kernel can stop a thread and let it go. The first call tries it. */
+bool ptrace_is_trusted(void);
 /* For when the kernel has done something that it should not. */
 void ptrace_distrust_kernel(void);
 
