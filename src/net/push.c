@@ -153,11 +153,14 @@ static struct outbox *open_outbox(const char *url, struct error *error)
                                            {bearer, scope},
                                            variable("VIGIL_PUSH_CA"),
                                            .avoids_proxy = is_loopback_host(host)};
-    struct outbox *outbox = outbox_new(settings, complain, error);
+    struct outbox *outbox = NULL;
 
-    if (outbox && (token || settings.password) && !is_loopback_host(host) &&
-        text_starts_with(url, "http:"))
-        show_warning("--push sends its credentials unencrypted; use an https URL");
+    if ((token || settings.password) && !is_loopback_host(host) && text_starts_with(url, "http:") &&
+        !variable("VIGIL_PUSH_UNENCRYPTED"))
+        error_set(error, "--push would send its credentials unencrypted; use an https URL, or set "
+                         "VIGIL_PUSH_UNENCRYPTED=1 on a network that you trust");
+    else
+        outbox = outbox_new(settings, complain, error);
     free(bearer);
     free(scope);
     free(host);

@@ -67,6 +67,17 @@ def test_credentials_are_sent_and_never_shown(variables, header):
     assert not any(b"s3cret" in content for content in [*files, result.err.encode()])
 
 
+def test_credentials_go_unencrypted_only_to_loopback_or_when_that_is_asked_for():
+    with Pyroscope() as mock:
+        # This leads to the mock as well, but is not known for loopback.
+        options = f"--push {mock.url.replace('127.0.0.1', '0.0.0.0')}"
+        secret = {"VIGIL_PUSH_TOKEN": "s3cret", "no_proxy": "*"}
+        refused = record("true", options=options, env=secret, status=125)
+        assert "VIGIL_PUSH_UNENCRYPTED=1" in refused.err and not mock.pushes
+        record(build("brief"), options=options, env={**secret, "VIGIL_PUSH_UNENCRYPTED": "1"})
+    assert mock.pushes[0].headers["Authorization"] == "Bearer s3cret"
+
+
 def certificate(name):
     path = fresh(".pem")
     run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
