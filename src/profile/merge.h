@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* Set what comes before `sum`, and zero the rest. The caller frees `sum`. */
+/* Set what comes before `lost_types`, and zero the rest. The caller frees `sum`. */
 struct merge {
     const char *const *dropped_labels;
     size_t dropped_count;
     bool counts_runs;    /* Each is a run or a rank of its own, and the sum says how many. */
-    struct profile *sum; /* NULL until the first is added */
     bool lost_types;     /* Only the sample types that all have are kept. */
+    struct profile *sum; /* NULL until the first is added */
 };
 
 /* Each profile must have the other's default sample type. Times and sizes go to the finer unit.
