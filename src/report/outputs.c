@@ -185,7 +185,7 @@ static void write_phases(struct job *job)
     summary_benchmarks(run, &job->content);
     save(job, &job->content, "phases.txt", "", true);
     if (folder_create(folder, &error)) {
-        note_file(job, "phases/", xstrdup(job->phases), NULL, true);
+        note_file(job, "phases/", xstrdup(job->phases), &error, true);
         EACH_KIND (kind)
             if (run->profiles[kind] && profile_kinds[kind].phase_suffix)
                 write_phase_profiles(job, kind);
