@@ -52,8 +52,6 @@ static void announce(const struct link *link, uint32_t image)
     /* The first process of a new pid namespace sees no parent. */
     if (!last_image || parent != agent.pid)
         pid_namespace = rights_find_namespace("/proc/self/ns/pid");
-    if (!pid_namespace && parent) /* There is no /proc. */
-        pid_namespace = link->header->pid_namespace;
     /* A new process has one thread, which has its id. */
     agent.pid = calls_are_allowed(CALL_BIT(GETPID)) ? find_pid() : thread_id(image);
     agent.in_recorder_namespace = pid_namespace == link->header->pid_namespace;

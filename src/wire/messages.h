@@ -63,7 +63,7 @@ struct hello_message {
     uint32_t allocator;
     uint32_t has_timers;
     uint32_t traceable_filters; /* as in a confinement_message */
-    uint64_t pid_namespace;
+    uint64_t pid_namespace;     /* 0 where there is no /proc */
     int64_t cpu_time;
     uint64_t agent_start, agent_end; /* of its code */
     uint64_t stack_start;            /* as in /proc/PID/stat */

@@ -68,6 +68,15 @@ def test_the_memories_of_processes_that_have_ended_are_given_back():
     assert int(result.out) == 2 and result.summary["process_count"] > 100
 
 
+def test_a_pid_namespace_without_proc_draws_no_stranger_into_the_recording():
+    sandbox = ["bwrap", "--unshare-user", "--unshare-pid", "--bind", "/", "/", "--tmpfs", "/proc"]
+    if run(*sandbox, "true", status=None).status:
+        pytest.skip("this host has no user namespaces")
+    result = record(*sandbox, build("starter"), "fork", 2, build("brief"), options="--cpu")
+    assert result.summary["process_count"] <= 8 and "live on" not in result.warnings
+    assert result.profile().total() == near(190 * MS, 0.15)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_no_filter_is_provoked(seed):
     assert record(build("sandboxed"), "random", seed, options="--engine timer").out == "ok\n"

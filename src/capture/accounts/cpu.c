@@ -9,7 +9,7 @@
 #define STAT_RESOLUTION (10 * MILLISECOND)
 #define LONGEST_UNNOTICED (500 * MILLISECOND) /* for a gap that a review finds */
 
-enum { MOST_RUNNING_THREADS = 64, LONGEST_TAIL_STEPS = 8 };
+enum { MOST_RUNNING_THREADS = 64, LONGEST_TAIL_STEPS = 8, NOISE_PARTS = 3 };
 
 static void add_record(struct capture *capture, int64_t time, struct cpu_record cpu)
 {
@@ -28,6 +28,17 @@ static void draw_hit(struct thread *thread, const struct cpu_sample *sample, int
     }
 }
 
+static void note_busy(struct capture *capture, int64_t time)
+{
+    struct stretch *busy = &capture->accounts->busy, *longest = &capture->accounts->longest_busy;
+
+    if (time - busy->to > LONGEST_TAIL_STEPS * MAX(capture->cpu_period, capture->kernel_tick))
+        busy->from = time;
+    busy->to = MAX(busy->to, time);
+    if (busy->to - busy->from > longest->to - longest->from)
+        *longest = *busy;
+}
+
 void accounts_add_sample(struct capture *capture, struct thread *thread,
                          const struct cpu_sample *sample)
 {
@@ -39,6 +50,7 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
              ? MIN(sample->weight, thread->cpu_accounted - thread->accounted_at_sample)
              : 0);
 
+    note_busy(capture, sample->time);
     process_note_engine(capture, process, sample->engine);
     process->has_records = true;
     process->cpu.accounted += weight;
@@ -355,14 +367,18 @@ void accounts_close(struct capture *capture, struct end_record *end, int64_t tim
     struct record thread = {RECORD_THREAD,
                             .thread = {.process = writer_define(capture->writer, &owner)}};
 
+    /* A gap that is only the samples' noise must not make a sleeping program look busy. */
+    const struct stretch busy = accounts->longest_busy;
+    const struct stretch spent =
+        gap * NOISE_PARTS < busy.to - busy.from ? busy : (struct stretch){capture->origin, time};
     const struct cpu_record where = {writer_define(capture->writer, &thread),
-                                     .duration = time - capture->origin};
+                                     .duration = spent.to - spent.from};
     /* What the kernel charged beyond every process's last reading came after that. */
     const int64_t exits = accounts->has_unknown_end || capture->perf
                               ? 0
                               : MAX(MIN(gap, end->user + end->system - accounts->used), 0);
 
-    admit_cause(capture, time, where, FRAME_PROCESS_EXIT, exits);
-    explain_gap(capture, time, where, gap - exits,
+    admit_cause(capture, spent.to, where, FRAME_PROCESS_EXIT, exits);
+    explain_gap(capture, spent.to, where, gap - exits,
                 accounts_hide_kernel(capture, NULL) ? end->system - accounts->shown_as_kernel : 0);
 }

@@ -12,7 +12,10 @@
 struct accounts {
     int64_t accounted, shown_as_kernel;
     int64_t thread_balance; /* what the threads that timers saw to their end lack, in sum */
-    int64_t lost;           /* reported lost, and not yet placed */
+    struct stretch {
+        int64_t from, to;
+    } busy, longest_busy; /* in which samples came without a pause */
+    int64_t lost;         /* reported lost, and not yet placed */
     /* Sums over the processes that have ended. `likely` also trusts their last samples. */
     int64_t used, likely, system;
     int64_t ended_processes;

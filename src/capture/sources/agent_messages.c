@@ -92,14 +92,30 @@ static bool is_pid_reused(const struct capture *capture, const struct process *k
             (hello->forked_from || hello->cpu_time + noise < known->cpu.accounted / 2));
 }
 
+/* Without /proc the sender cannot name its namespace, and a pid taken wrongly for the recorder's
+ * would draw strangers into the tree. */
+static bool has_recorders_pids(const struct tree *tree, const struct hello_message *hello)
+{
+    static uint64_t own_namespace;
+
+    own_namespace = own_namespace ? own_namespace : proc_pid_namespace(getpid());
+    if (hello->pid_namespace || !own_namespace)
+        return hello->pid_namespace == own_namespace;
+
+    const struct process *forked_from = map_get_pointer(&tree->by_image, hello->forked_from);
+    const struct process *known = tree_process(tree, (pid_t)hello->pid);
+
+    known = known ? known : tree_process(tree, (pid_t)hello->parent_pid);
+    return hello->parent_pid && known && !known->is_foreign &&
+           !(forked_from && forked_from->is_foreign);
+}
+
 static struct process *find_sender(struct capture *capture, const struct hello_message *hello,
                                    int64_t time)
 {
-    static uint64_t own_namespace;
     const struct tree *tree = capture->tree;
 
-    own_namespace = own_namespace ? own_namespace : proc_pid_namespace(getpid());
-    if (hello->pid_namespace != own_namespace) {
+    if (!has_recorders_pids(tree, hello)) {
         struct process *process =
             discover_foreign_process(capture, hello->pid_namespace, (pid_t)hello->pid);
 
@@ -176,6 +192,7 @@ static void on_confinement(struct capture *capture, struct process *process,
                            const struct confinement_message *message)
 {
     process->has_timers = message->has_timers;
+    process->has_agent_left = message->confinement != CONFINED_PARTLY;
     process->tracing.harmless_filters = message->traceable_filters;
     if (message->confinement != CONFINED_PARTLY &&
         capture_wants(capture, PROFILE_HEAP | PROFILE_GPU))

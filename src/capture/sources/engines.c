@@ -7,6 +7,7 @@
 #include "capture/sources/perf/perf.h"
 #include "capture/sources/ptrace/permission.h"
 #include "capture/stacks/stacks.h"
+#include "capture/tasks/discovery.h"
 #include "wire/preload.h"
 
 #include <stdio.h>
@@ -145,6 +146,7 @@ static void follow_process(struct capture *capture, struct process *process)
 {
     bool is_followed = false;
 
+    discover_threads(capture, process);
     ARRAY_EACH (thread, process->threads)
         is_followed |= follow(capture, (*thread)->tid, FROM_NOW);
     if ((process->has_perf = is_followed) && !process->image)
@@ -226,6 +228,7 @@ static bool may_yet_get_timers(const struct capture *capture, const struct threa
 
     snprintf(program, sizeof program, "/proc/%d/exe", thread->process->pid);
     return may_use_timers(capture) && !thread->process->image &&
+           thread->process->threads.count == 1 &&
            thread->schedule.run - thread->run_at_sample < patience &&
            preload_fit(program) != PRELOAD_STATIC;
 }

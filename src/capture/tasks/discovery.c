@@ -12,7 +12,7 @@
 /* Scans take at most one part in this many of the recorder's time. */
 enum { SCAN_DUTY = 100 };
 
-static void discover_threads(struct capture *capture, struct process *process)
+void discover_threads(struct capture *capture, struct process *process)
 {
     pid_list tids = {0};
     struct task_stat stat;
@@ -108,7 +108,7 @@ void discover_orphans(struct capture *capture, const struct discovery *discovery
 static bool is_everything_reported(const struct tree *tree)
 {
     ARRAY_EACH (process, tree->processes)
-        if (!(*process)->has_perf && !(*process)->image)
+        if (!(*process)->has_perf && (!(*process)->image || (*process)->has_agent_left))
             return false;
     return tree->processes.count > 0;
 }
@@ -117,7 +117,8 @@ void discovery_poll(struct capture *capture, struct discovery *discovery, int64_
 {
     char load[128];
 
-    if (now < discovery->next_scan)
+    if (now < discovery->next_scan ||
+        (now < discovery->next_backup_scan && is_everything_reported(capture->tree)))
         return;
 
     const int64_t began = duty_begin();
@@ -130,9 +131,8 @@ void discovery_poll(struct capture *capture, struct discovery *discovery, int64_
         discover_all(capture);
     }
     discovery->last_pid = last_pid;
-    discovery->next_scan = MAX(
-        now + (is_everything_reported(capture->tree) ? BACKUP_SCAN_INTERVAL : BLIND_SCAN_INTERVAL),
-        duty_due(now, began, SCAN_DUTY));
+    discovery->next_scan = MAX(now + BLIND_SCAN_INTERVAL, duty_due(now, began, SCAN_DUTY));
+    discovery->next_backup_scan = now + BACKUP_SCAN_INTERVAL;
 }
 
 bool discovery_review(struct capture *capture, struct thread *thread, const struct task_stat *stat,

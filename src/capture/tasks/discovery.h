@@ -6,7 +6,7 @@
 #include "capture/tasks/tree.h"
 
 struct discovery {
-    int64_t next_scan, last_pid;
+    int64_t next_scan, next_backup_scan, last_pid;
     /* Children of the recorder that are not the program's: its witness, and those of a shell that
      * executed it. */
     struct map strangers;
@@ -19,6 +19,7 @@ void discovery_note_strangers(struct discovery *discovery);
 struct process *discover_process(struct capture *capture, pid_t pid, const struct process *parent);
 /* Adds every thread and descendant that is not yet known. */
 void discover_all(struct capture *capture);
+void discover_threads(struct capture *capture, struct process *process);
 /* The same for those that have come to the recorder because their parent ended. */
 void discover_orphans(struct capture *capture, const struct discovery *discovery);
 void discovery_poll(struct capture *capture, struct discovery *discovery, int64_t now);

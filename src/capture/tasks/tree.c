@@ -177,6 +177,7 @@ void process_bind_image(struct capture *capture, struct process *process, uint32
         tell(capture, AGENT_ENDS, process, NULL, 0);
     }
     process->image = image;
+    process->has_agent_left = false;
     if (image)
         map_put_pointer(&capture->tree->by_image, image, process);
 }

@@ -80,7 +80,7 @@ struct process {
     uint32_t image;  /* the agent's number for it, or 0 */
     uint32_t memory; /* the channel's number for the one that its agent last wrote in */
     struct command_line line;
-    bool has_timers;
+    bool has_timers, has_agent_left;
     uint64_t agent_start, agent_end, stack_start;
     struct address_space *space;
     bool space_is_known;
