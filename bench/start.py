@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> None:
     loop = ["sh", "-c", f"i=0; while [ $i -lt {CHILDREN} ]; do /bin/true; i=$((i+1)); done"]
     prefixes: dict[str, Command] = {
         "bare": [],
-        "perf": vigil_run(),
+        "perf": vigil_run("--engine", "perf"),
         "timer": vigil_run("--engine", "timer"),
     }
     times = alternate(
