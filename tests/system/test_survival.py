@@ -101,7 +101,8 @@ def test_a_silent_timer_is_noticed_and_the_next_engine_takes_over(where):
     result = record(build("hostile"), "raw_reset", options="--cpu", under=host(where))
     assert result.out == "ok\n"
     assert result.profile().total() == near(500 * MS, 0.05)
-    assert result.profile().total("work") > 400 * MS
+    # The kernel takes up to some tens of milliseconds to open its first perf event.
+    assert result.profile().total("work") > (360 if perf_works(where) else 400) * MS
     assert f"{'perf' if perf_works(where) else 'ptrace'} took over" in result.warnings
 
 

@@ -210,7 +210,8 @@ static bool is_silent(struct capture *capture, struct thread *thread)
     const int64_t limit = SILENCE_LIMIT + 4 * accounts_sample_step(capture);
     struct task_stat stat;
 
-    if (thread->schedule.run - thread->run_at_sample < SILENCE_LIMIT ||
+    if (thread->schedule.run - thread->run_at_sample <
+            3 * MAX(capture->cpu_period, capture->kernel_tick) ||
         !proc_stat(thread->process->pid, thread->tid, &stat))
         return false;
     if (!thread->user_when_suspected)
