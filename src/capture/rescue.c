@@ -6,6 +6,7 @@
 #include "capture/tasks/holds.h"
 #include "wire/system/digits.h"
 
+#include <error.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,6 +65,7 @@ static void take_over(const char *problem)
 static void on_fault(int number)
 {
     take_over("crashed");
+    signal(number, SIG_DFL);
     raise(number);
 }
 
@@ -77,8 +79,7 @@ static void catch_faults(void)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE};
     static char stack[64 << 10];
-    const struct sigaction action = {.sa_handler = on_fault,
-                                     .sa_flags = (int)(SA_ONSTACK | SA_RESETHAND)};
+    const struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_ONSTACK};
     struct sigaction current;
 
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
@@ -92,6 +93,8 @@ void rescue_begin(const char *program, char *const *arguments, char *const *envi
     rescue.owner = getpid();
     rescue.plan = (struct launch){program, arguments, environment};
     when_out_of_memory = on_exhaustion;
+    /* libdw, the only caller of error(), uses it to end the process when it has no memory. */
+    error_print_progname = on_exhaustion;
     catch_faults();
 }
 
