@@ -88,15 +88,6 @@ static int64_t leaf_total(const struct profile *profile, const char *name)
     return total;
 }
 
-static unsigned engines_used(const struct run *run)
-{
-    unsigned used = 0;
-
-    ARRAY_EACH (process, run->processes)
-        used |= process->engines;
-    return used ? used : 1U << run_engine(run);
-}
-
 /* For a run in which perf sampled something. */
 static const char *way_to_timers(const struct run *run)
 {
@@ -117,7 +108,7 @@ static void diagnose_blind_spots(struct run *run, const struct profile *cpu)
     const double overhead =
         (double)(leaf_total(cpu, FRAME_PROCESS_START) + leaf_total(cpu, FRAME_PROCESS_EXIT) +
                  leaf_total(cpu, FRAME_THREAD_EXIT));
-    const bool has_perf = engines_used(run) & 1U << ENGINE_PERF;
+    const bool has_perf = run_engines(run) & 1U << ENGINE_PERF;
 
     if (kernel > total / 10 && !run->engine.sees_kernel)
         run_warn(run,

@@ -292,13 +292,20 @@ void run_free(struct run *run)
     free(run);
 }
 
-enum engine_kind run_engine(const struct run *run)
+unsigned run_engines(const struct run *run)
 {
     unsigned used = 0;
 
     ARRAY_EACH (process, run->processes)
         used |= process->engines;
-    if (!used || (used & 1U << run->engine.engine))
+    return used ? used : 1U << run->engine.engine;
+}
+
+enum engine_kind run_engine(const struct run *run)
+{
+    const unsigned used = run_engines(run);
+
+    if (used & 1U << run->engine.engine)
         return (enum engine_kind)run->engine.engine;
     return (enum engine_kind)__builtin_ctz(used);
 }

@@ -263,5 +263,7 @@ void run_map_phase_labels(const struct run *run, const struct profile *profile, 
 
 /* The engine that did the work: the one chosen at the start, unless only another sampled. */
 enum engine_kind run_engine(const struct run *run);
+/* A bit for each engine that took a sample, or else for the one that was chosen. */
+unsigned run_engines(const struct run *run);
 
 #endif

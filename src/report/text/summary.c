@@ -72,12 +72,7 @@ static void add_last_stacks(struct screen *screen)
 
 static const char *describe_engine(const struct run *run)
 {
-    const unsigned both = 1 << ENGINE_TIMER | 1 << ENGINE_PERF;
-    unsigned used = 0;
-
-    ARRAY_EACH (process, run->processes)
-        used |= process->engines;
-    if (used == both)
+    if (run_engines(run) == (1U << ENGINE_TIMER | 1U << ENGINE_PERF))
         return "timer and perf engines";
     switch (run_engine(run)) {
     case ENGINE_PERF:
