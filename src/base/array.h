@@ -5,7 +5,19 @@
 #include "base/alloc.h"
 
 #include <string.h>
-#include <sys/param.h> /* MIN and MAX */
+#include <sys/param.h>
+
+/* libc's evaluate an argument twice, so that a clock or a file would be read again. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) PICK(<, a, b, __COUNTER__)
+#define MAX(a, b) PICK(>, a, b, __COUNTER__)
+#define PICK(order, a, b, serial) PICK_NAMED(order, a, b, serial)
+#define PICK_NAMED(order, a, b, n)                          \
+    ({                                                      \
+        __typeof__(1 ? (a) : (b)) a_##n = (a), b_##n = (b); \
+        a_##n order b_##n ? a_##n : b_##n;                  \
+    })
 
 #define ARRAY(type)              \
     struct {                     \
