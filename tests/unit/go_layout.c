@@ -114,9 +114,10 @@ static bool names_inlined_call(const struct go_table *table)
     static struct names names;
     uint64_t size, entry = go_table_function(table, "main.viaInlined", &size);
 
+    memset(&names, 1, sizeof names); /* Every field must be set. */
     for (uint64_t at = entry; at < entry + size; at++)
         if (go_table_names(table, at, &names) && names.count == 2)
-            return strcmp(names.frames[0].function, "main.inlined") == 0;
+            return strcmp(names.frames[0].function, "main.inlined") == 0 && !names.frames[1].home;
     return false;
 }
 

@@ -91,6 +91,8 @@ bool go_buckets_read(struct go_buckets *buckets, struct capture *capture, struct
 {
     if (!find_new(buckets, capture, go))
         return false;
+    if (!buckets->all.count)
+        return true;
 
     const struct go_bucket *const last = buckets->all.items + buckets->all.count;
 

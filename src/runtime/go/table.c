@@ -305,6 +305,7 @@ bool go_table_names(const struct go_table *table, uint64_t address, struct names
         const struct bytes call = inlined_call(table, &function, address);
         const bool is_last = !call.size || names->count == NAMES_MAX_INLINED;
 
+        frame->home = NULL;
         set_position(table, &function, address, frame);
         frame->function = frame->system_name =
             is_last ? name_of(table, &function)
