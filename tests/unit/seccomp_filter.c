@@ -64,6 +64,14 @@ static void a_fixed_argument_decides_and_a_varying_one_goes_both_ways(void **sta
     assert_int_equal(verdict.may_harm, every_call & ~CALL_BIT(WAKE));
 }
 
+static void a_division_by_what_may_be_zero_may_kill(void **state)
+{
+    struct sock_filter rules[] = {BPF_STMT(BPF_ALU | BPF_DIV | BPF_X, 0), RETURN(ALLOW)};
+
+    (void)state;
+    assert_int_equal(JUDGE(rules).may_harm, every_call);
+}
+
 static void any_instructions_give_every_call_a_fate(void **state)
 {
     unsigned seed = 1;
@@ -87,6 +95,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_action_has_its_fate),
         cmocka_unit_test(a_fixed_argument_decides_and_a_varying_one_goes_both_ways),
+        cmocka_unit_test(a_division_by_what_may_be_zero_may_kill),
         cmocka_unit_test(any_instructions_give_every_call_a_fate),
     };
 

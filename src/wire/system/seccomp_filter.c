@@ -104,6 +104,8 @@ static unsigned follow(struct trial *trial, size_t at, struct registers r, int o
             r.x = load(trial, step);
             break;
         case BPF_ALU:
+            /* A division by zero kills. */
+            fates |= BPF_OP(step->code) == BPF_DIV && operand <= 0 ? HARMS : 0;
             r.a = calculate(BPF_OP(step->code), r.a, operand);
             break;
         case BPF_MISC:
