@@ -255,14 +255,14 @@ static void diagnose_heap(struct run *run)
 
     if (run->facts.mode == STARTED_BY_ATTACH) {
         if (run->processes.count &&
-            (run->processes.items[0].is_go || run->processes.items[0].heap_visible))
+            (run->processes.items[0].own_heap || run->processes.items[0].heap_visible))
             return;
         run_warn(run, "An attached process has no agent, so there is no heap profile, only "
                       "resident memory. --inject loads one.");
         return;
     }
     ARRAY_EACH (process, run->processes)
-        if (process->pid && !process->heap_visible && !process->is_go &&
+        if (process->pid && !process->heap_visible && !process->own_heap &&
             process->ended - process->began > SHORTEST_WAIT_NOTED &&
             (!unseen || process->resident.anonymous > unseen->resident.anonymous))
             unseen = process;

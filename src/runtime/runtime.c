@@ -99,7 +99,7 @@ static void attach_new(struct capture *capture, struct process *process)
 
         if (!module || process->runtimes[i])
             continue;
-        process->record.is_go |= 1 << i;
+        process->record.runtimes |= 1 << i;
         process_redefine(capture, process);
         process->runtimes[i] = runtimes[i]->attach(capture, process, module, bias);
     }

@@ -173,7 +173,8 @@ static bool is_heap_out_of_sight(const struct capture *capture, const struct pro
     char program[32];
 
     snprintf(program, sizeof program, "/proc/%d/exe", process->pid);
-    return !process->record.heap_visible && !process->record.is_go &&
+    return !process->record.heap_visible &&
+           !runtime_with_own_heap((uint64_t)process->record.runtimes) &&
            (process->image || !capture->channel || capture->mode == STARTED_BY_ATTACH ||
             preload_fit(program) == PRELOAD_STATIC) &&
            !file_has_own_heap(program);

@@ -234,7 +234,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     process->space = address_space_new(capture->modules);
     process->space_is_known = process->has_timers = process->tracing.has_queue = false;
     process->agent_start = process->agent_end = process->stack_start = 0;
-    process->next_maps_read = process->record.heap_visible = process->record.is_go = 0;
+    process->next_maps_read = process->record.heap_visible = process->record.runtimes = 0;
     forget_command_line(process);
     process_rename(capture, process, name);
 }

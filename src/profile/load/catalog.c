@@ -120,9 +120,8 @@ static void define_process(struct loader *loader, const struct process_record *r
     process->began = is_amount(record->began) ? record->began : 0;
     process->engines = (unsigned)record->engines & ((1U << ENGINE_LIMIT) - 2);
     process->heap_visible = record->heap_visible;
-    process->own_heap = runtime_with_own_heap((uint64_t)record->is_go);
-    process->is_go = process->own_heap;
-    process->task_word = runtime_task_word((uint64_t)record->is_go);
+    process->own_heap = runtime_with_own_heap((uint64_t)record->runtimes);
+    process->task_word = runtime_task_word((uint64_t)record->runtimes);
 }
 
 static void define_thread(struct loader *loader, const struct thread_record *record)
