@@ -1,4 +1,5 @@
-/* An ELF file that a program has mapped: its symbols, lines and unwind tables. */
+/* An ELF file that a program has mapped: its symbols, lines and unwind tables. What follows
+ * PACKAGE in the input is the .dwp file beside it. */
 #include "fuzz.h"
 
 #include "symbols/address_space.h"
@@ -6,7 +7,9 @@
 
 enum { BASE = 0x400000, STACK = 0x10000, CODE_START = 0x200, CODE_END = 0x600, STEP = 23 };
 
-static void ask(struct address_space *space, uint64_t address)
+#define PACKAGE "\n.dwp\n"
+
+static void ask(struct address_space *space, uint64_t address, bool unwinds)
 {
     static struct names names;
     static struct unwound unwound;
@@ -17,29 +20,49 @@ static void ask(struct address_space *space, uint64_t address)
     uint64_t elf_address;
     struct module *module = address_space_find(space, address, &elf_address);
 
-    unwind(address_space_rules(space), &registers,
-           &(struct stack_copy){STACK, (const uint8_t *)words, sizeof words}, &unwound);
+    if (unwinds)
+        unwind(address_space_rules(space), &registers,
+               &(struct stack_copy){STACK, (const uint8_t *)words, sizeof words}, &unwound);
     if (!module)
         return;
+    memset(&names, 1, sizeof names);
     module_names(module, elf_address, &names);
     REQUIRE(names.count >= 1 && names.count <= NAMES_MAX_INLINED);
     for (size_t i = 0; i < names.count; i++)
-        REQUIRE(names.frames[i].function && names.frames[i].file);
+        REQUIRE(names.frames[i].function && names.frames[i].file &&
+                (!names.frames[i].home || *names.frames[i].home));
+}
+
+static char *saved(const char *suffix, const void *data, size_t size)
+{
+    char *path = xasprintf("elf-%d%s", getpid(), suffix);
+    FILE *file = fopen(path, "we");
+
+    REQUIRE(file && fwrite(data, 1, size, file) == size && fclose(file) == 0);
+
+    char *whole = realpath(path, NULL);
+
+    free(path);
+    return whole;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const int fd = file_holding(data, size);
-    char *path = xasprintf("/proc/self/fd/%d", fd);
+    const uint8_t *mark = memmem(data, size, PACKAGE, strlen(PACKAGE));
+    const uint8_t *rest = mark ? mark + strlen(PACKAGE) : data + size;
+    char *path = saved("", data, mark ? (size_t)(mark - data) : size);
+    char *package = saved(".dwp", rest, size - (size_t)(rest - data));
     struct module_set *modules = module_set_new();
     struct address_space *space = address_space_new(modules);
 
     address_space_map(space, &(struct code_mapping){0, BASE, BASE + 0x10000, 0, path});
     for (uint64_t offset = CODE_START; offset < CODE_END; offset += STEP)
-        ask(space, BASE + offset);
+        ask(space, BASE + offset, !mark);
     address_space_free(space);
     module_set_free(modules);
+    unlink(path);
+    unlink(package);
     free(path);
-    close(fd);
+    free(package);
     return 0;
 }

@@ -38,4 +38,15 @@ static inline int file_holding(const void *data, size_t size)
     return fd;
 }
 
+/* A real Go program, which seeds.py puts beside the targets. */
+static inline const char *go_program(void)
+{
+    static char *path;
+    char own[4096] = "";
+
+    if (!path && readlink("/proc/self/exe", own, sizeof own - 1) > 0)
+        path = xasprintf("%.*s/go-program", (int)(strrchr(own, '/') - own), own);
+    return path;
+}
+
 #endif

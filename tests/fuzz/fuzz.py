@@ -18,7 +18,9 @@ from support import SCRATCH  # noqa: E402
 def plant_seeds(build, name):
     corpus = build / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(TARGETS[name][1]()):
+    program, make = TARGETS[name]
+    seeds = make(build / "fuzzers" / program) if make.__module__ == "copies" else make()
+    for number, seed in enumerate(seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
 
 
@@ -47,7 +49,7 @@ def main(build, *words):
         if name not in TARGETS:
             return f"there is no target {name!r}; choose from {', '.join(TARGETS)}"
         plant_seeds(build, name)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return not all(list(pool.map(partial(fuzz, build, seconds), names)))
 
 

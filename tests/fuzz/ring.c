@@ -1,15 +1,10 @@
 /* What a program can put in the shared ring: any claims, and any messages. The recorder stays in
  * bounds, and what it records can be read. */
-#include "fuzz.h"
+#include "recorder.h"
 
-#include "capture/segments.h"
 #include "capture/sources/channel.h"
-#include "capture/supervisor.h"
-#include "profile/load/run.h"
 
-#include <signal.h>
-
-enum { CELL_BITS = 6, FEW = 4, NO_SUCH_PID = 1 << 23 };
+enum { CELL_BITS = 6, FEW = 4, MOST_TYPES = 32 };
 
 static bool is_odd(uint32_t owner)
 {
@@ -52,7 +47,7 @@ static void confine(struct message *message, size_t size)
 {
     struct hello_message *hello = (struct hello_message *)message;
 
-    message->type %= MESSAGE_EXACT_BLOCK + 2;
+    message->type %= MOST_TYPES;
     message->image %= FEW;
     message->tid = NO_SUCH_PID + message->tid % (2 * FEW);
     if (message->type == MESSAGE_HELLO && size >= sizeof *hello) {
@@ -84,37 +79,14 @@ static void send_messages(struct capture *capture, struct cursor in)
     }
 }
 
-static void ignore_progress(size_t addresses_left)
-{
-    (void)addresses_left;
-}
-
-static void read_as_messages(const uint8_t *data, size_t size)
-{
-    const struct capture_options options = {PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP | PROFILE_GPU,
-                                            .cpu_hz = 499, .wall_hz = 99};
-    const struct run_record facts = {.mode = STARTED_BY_LIBRARY, .program = "fuzz"};
-    struct recorder *recorder = recorder_new(&options, &facts, NULL, NULL);
-    struct live_reader *live_reader = segments_share(&recorder->capture).live_reader;
-    struct hold hold;
-
-    /* libFuzzer finds hangs with a signal. */
-    forwarding_restore_signals(&recorder->forwarding);
-    live_reader_hold(live_reader, &hold);
-    send_messages(&recorder->capture, cursor_over(data, size));
-    recorder_finish(recorder, ignore_progress);
-
-    struct run *run = run_read(live_reader_read(live_reader, &WHOLE_RANGE, 0, NULL), NULL);
-
-    REQUIRE(run && run->is_finished && !run->damaged_bytes);
-    run_free(run);
-    live_reader_release(live_reader, &hold);
-    recorder_free(recorder);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    struct trial trial;
+
     read_as_claims(data, size);
-    read_as_messages(data, size);
+    send_messages(
+        trial_begin(&trial, PROFILE_CPU | PROFILE_WALL | PROFILE_HEAP | PROFILE_GPU, true),
+        cursor_over(data, size));
+    trial_end(&trial);
     return 0;
 }

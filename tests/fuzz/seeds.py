@@ -1,13 +1,18 @@
 """The first inputs of each fuzz target. All are made here, by hand or by running a workload."""
 
+import ctypes
 import gzip
 import random
+import shutil
 import struct
+import time
+from pathlib import Path
 
+import copies
 from made_up import HEAP, pprof_bytes, ticks
-from support import LIBRARY, ROOT, build, fresh, record
+from support import LIBRARY, ROOT, WORKLOADS, build, build_go, fresh, perf_works, record, run
 from test_formats import MAPS, SAVED, gperftools_cpu
-from test_other_tools import CONTENTION, GO_COUNTS, PERF_SCRIPTS
+from test_other_tools import CONTENTION, GO_COUNTS, PERF_SCRIPTS, STRANGERS
 
 
 def recordings():
@@ -15,9 +20,12 @@ def recordings():
         record(build("service"), "0.1", "fork"),
         record(build("phases", *LIBRARY), "stop", fresh()),
         record("sh", "-c", "sleep 0.05; kill -SEGV $$", status=None),
+        record(build("at_rest"), options="--leaks --heap-rate 1"),
+        record(build_go("profiles.go")),
+        record("/usr/bin/python3", WORKLOADS / "python/at_rest.py"),
         record(build("gpu/kernels", "-lOpenCL"), options="--gpu"),
     ]
-    folders = [*(ROOT / "tests/recordings").iterdir(), *(run.folder / "recording" for run in runs)]
+    folders = [*(ROOT / "tests/recordings").iterdir(), *(one.folder / "recording" for one in runs)]
     return [path.read_bytes() for folder in folders for path in folder.iterdir()]
 
 
@@ -30,7 +38,7 @@ def messages():
 
     hello = message(1, 0, tail=0)
     return [
-        hello + b"".join(message(kind, value) for kind in range(2, 18))
+        hello + b"".join(message(kind, value) for kind in range(2, 32))
         for value in (0, 1, 4096, 5 << 32, 6 << 32, 6 << 32 | 1)
     ]
 
@@ -61,17 +69,90 @@ def jemalloc_files():
     return [text.encode() + MAPS]
 
 
-def text_files():
-    texts = [*(text for text, _ in PERF_SCRIPTS.values()), CONTENTION, GO_COUNTS]
+def perf_scripts():
+    texts = [text for text, _ in PERF_SCRIPTS.values()]
+    if shutil.which("perf") and perf_works():
+        events = ["-e", "task-clock,page-faults", "-F", "99", "-o", data := fresh()]
+        run("perf", "record", "-q", "-N", "-g", *events, build("churn"), "2000000")
+        ways = ["--header", "-G", "-F+srcline", "--show-task-events", "-Fcomm,tid,ip,sym"]
+        texts += [run("perf", "script", "-i", data, way).out[:6000] for way in ways]
     return [text.encode() for text in texts]
 
 
+def go_files():
+    (folder := fresh()).mkdir()
+    run(build_go("profiles.go"), cwd=folder)
+    real = [path.read_bytes() for path in sorted(folder.iterdir())]
+    real = [gzip.decompress(each) if each[:1] == b"\x1f" else each[:6000] for each in real]
+    return [*real, CONTENTION.encode(), GO_COUNTS.encode()]
+
+
 def folded_files():
-    return [*SAVED.values(), b"a 0.25\nb 2e3\n", b"a;b_[k] 1 2\nb 3 4\n"]
+    strangers = [text.encode() for text in STRANGERS.values()]
+    return [*SAVED.values(), *strangers, b"a 0.25\nb 2e3\n", b"a;b_[k] 1 2\nb 3 4\n"]
 
 
 def perf_maps():
     return [b"7f0010 40 JS:*first a.js:1\n7f0050 800 second\n0x7f0020 0x10 reused\n7f1"]
+
+
+def jitdumps():
+    """Some of node's records, less their code, and then a move of the last."""
+    (folder := fresh()).mkdir()
+    script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } f(27)"
+    run("node", "--perf-prof", "-e", script, cwd=folder)
+    dump, at, records = next(folder.glob("jit-*.dump")).read_bytes(), 40, []
+    while at + 56 < len(dump):
+        kind, size = struct.unpack_from("<II", dump, at)
+        kept = dump.index(0, at + 56) + 1 - at if kind == 0 else min(size, 64)
+        records.append(struct.pack("<II", kind, kept) + dump[at + 8 : at + kept])
+        at += size
+    last = next(each for each in reversed(records) if each[0] == 0)
+    move = struct.pack("<II", 1, 64) + last[8:40] + struct.pack("<3Q", 0x7000, 64, 0)
+    return [dump[:40] + b"".join(part) + last + move for part in (records[:8], records[-16:])]
+
+
+def python_sources():
+    return [path.read_bytes() for path in sorted(WORKLOADS.glob("python/*.py"))]
+
+
+def seccomp_filters():
+    """As libseccomp compiles them, in a row and as a tree."""
+    library, seeds = ctypes.CDLL("libseccomp.so.2"), []
+    library.seccomp_init.restype = ctypes.c_void_p
+    allow, errno, kill, optimize = 0x7FFF0000, 0x50001, 0, 8
+    for otherwise, action, level in ((errno, allow, 1), (kill, allow, 2), (allow, errno, 2)):
+        rules = ctypes.c_void_p(library.seccomp_init(otherwise))
+        library.seccomp_attr_set(rules, optimize, level)
+        for number in range(0, 240, 5):
+            test = struct.pack("<IIQQ", number % 3, 1 + number % 7, number << 28, 1)
+            library.seccomp_rule_add_array(rules, action, number, number % 2, test)
+        with (path := fresh()).open("wb") as file:
+            assert library.seccomp_export_bpf(rules, file.fileno()) == 0
+        seeds.append(bytes(48) + path.read_bytes())
+    return seeds
+
+
+def phase_messages():
+    now = time.monotonic_ns()
+    texts = [
+        f"hello\nsync\nphase {now} 10 4096 load\nphase {now} 30 8192 \nphase 1 31 9000 x y\nstop",
+        "phase 0 0 0 a\nphase 0 0 0 b\nphase 0 0 0 a\nsync",
+    ]
+    return [text.encode() for text in texts]
+
+
+def names():
+    return [
+        b"curl\0-u\0me:pw\0--token=abc\0https://me:pw@example.org/?key=1\0",
+        b"sh\0-c\0PGPASSWORD='a b' psql --password \"c\" | mysql -pd\0",
+        b"std::map<int, std::pair<char, long> >::operator<<(int (*)(char)) const",
+        "<alloc::vec::Vec<T> as core::ops::Drop>::drop 等待".encode(),
+        b"JS:*first /a/b.js:1:7",
+        b"py::Box.method:/a/b.py",
+        b"int java.util.Map.get(java.lang.Object) [c2]",
+        Path("/proc/self/maps").read_bytes()[:1500],
+    ]
 
 
 def go_segment(magic, rest):
@@ -111,8 +192,10 @@ def stacks():
     ]
 
 
+SMALL = ["-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro"]
+
+
 def elf_files():
-    small = ["-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro"]
     ways = [
         ["-gdwarf-4"],
         ["-gdwarf-5"],
@@ -120,20 +203,46 @@ def elf_files():
         ["-s"],
         ["-g0", "-fno-asynchronous-unwind-tables"],
     ]
-    return [build("split", *small, *way).read_bytes() for way in ways]
+    return [build("split", *SMALL, *way).read_bytes() for way in ways]
 
 
-# Each target's program and seeds.
+def elf_files_with_packages():
+    seeds = []
+    for compiler, version, packer in (("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp")):
+        (folder := fresh()).mkdir()
+        flags = ["-O2", "-fPIC", f"-gdwarf-{version}", "-gsplit-dwarf", "-c"]
+        run(compiler, *flags, WORKLOADS / "twins.c", cwd=folder)
+        run(compiler, *SMALL, "twins.o", "-o", "twins", cwd=folder)
+        run(packer, "-o", "twins.dwp", "twins.dwo", cwd=folder)
+        seeds.append(
+            b"\n.dwp\n".join((folder / name).read_bytes() for name in ("twins", "twins.dwp"))
+        )
+    return seeds
+
+
+# Each target's program and seeds. Those of copies.py need the program.
 TARGETS = {
     "recording": ("recording", recordings),
     "ring": ("ring", messages),
     "pprof": ("profile", pprof_files),
     "gperftools": ("profile", gperftools_files),
     "jemalloc": ("profile", jemalloc_files),
-    "perf-and-go": ("profile", text_files),
+    "perf-script": ("profile", perf_scripts),
+    "go-profiles": ("profile", go_files),
     "folded": ("profile", folded_files),
     "perf-map": ("perf_map", perf_maps),
     "go-tables": ("go_tables", go_tables),
     "unwinder": ("unwinder", stacks),
     "elf": ("elf", elf_files),
+    "dwp": ("elf", elf_files_with_packages),
+    "jitdump": ("jitdump", jitdumps),
+    "python-frames": ("python_frames", copies.python_frames),
+    "python-source": ("python_source", python_sources),
+    "glibc-heap": ("glibc_heap", copies.glibc_heaps),
+    "go-memory": ("go_memory", copies.go_memory),
+    "go-layout": ("go_layout", copies.go_changes),
+    "phase-socket": ("phase_socket", phase_messages),
+    "seccomp": ("seccomp", seccomp_filters),
+    "blocked": ("blocked", copies.blocked_threads),
+    "names": ("names", names),
 }
