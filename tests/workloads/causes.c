@@ -8,6 +8,10 @@
 #include <semaphore.h>
 #include <sys/wait.h>
 
+#ifndef SHORT_MS
+#define SHORT_MS 200
+#endif
+
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER,
                        index_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t cache_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -66,14 +70,14 @@ static void get_item(void)
 
 static NAMED void *cause_long(void *unused)
 {
-    before(), sem_post(&taken), usleep(600000), after();
+    before(), sem_post(&taken), usleep(3000 * SHORT_MS), after();
     KEEP_FRAME();
     return unused;
 }
 
 static NAMED void *cause_short(void *unused)
 {
-    before(), sem_post(&taken), usleep(200000), after();
+    before(), sem_post(&taken), usleep(1000 * SHORT_MS), after();
     KEEP_FRAME();
     return unused;
 }
