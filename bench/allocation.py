@@ -1,13 +1,15 @@
-"""The cost of a malloc and free pair, sampled and exact, and of a phase marker."""
+"""The cost of a malloc and free pair, sampled and exact, and of a phase marker:
+allocation.py [ROUNDS] [PART...]."""
 
 import re
 import statistics
 import sys
 from functools import partial
 
-from measure import BUILD, Command, alternate, compiled, ratio_text, run, vigil_run
+from measure import BUILD, Command, alternate, chosen, compiled, ratio_text, run, vigil_run
+from turns import in_turns
 
-PAIRS = "5000000"
+PAIRS = 6_000_000
 
 
 def instructions(prefix: Command) -> float:
@@ -24,41 +26,40 @@ def printed_time(command: Command) -> float:
     return float(re.findall(r"^[\d.]+$", run(command).stdout, re.M)[0])
 
 
-def main(arguments: list[str]) -> None:
-    rounds = int(arguments[0]) if arguments else 25
+def sampled(rounds: int) -> None:
     extra = instructions(vigil_run("--heap", "--heap-rate", "512KiB")) - instructions([])
-    print(f"allocation: {extra:.1f} more instructions a pair at the coarsest rate (target 30)")
-    prefixes: dict[str, Command] = {
-        "alone": [],
-        "sampled": vigil_run("--heap"),
-        "exact": vigil_run("--heap", "--heap-rate", "1"),
-        "heaptrack": ["heaptrack", "-o", "heaptrack"],
-    }
-    times = alternate(
-        {
-            name: partial(printed_time, [*prefix, compiled("churn"), PAIRS])
-            for name, prefix in prefixes.items()
-        },
-        rounds,
-    )
+    print(f"allocation: {extra:.1f} more instructions a pair at the coarsest rate")
+    churn: Command = [compiled("churn"), str(PAIRS)]
+    commands = {"alone": churn, "sampled": [*vigil_run("--heap"), *churn]}
+    times = alternate({name: partial(printed_time, commands[name]) for name in commands}, rounds)
+    alone, under = (statistics.median(each) for each in times.values())
+    print(f"allocation: a pair takes {alone:.0f} ns alone, and {under:.0f} sampled")
+
+
+def exact(rounds: int) -> None:
+    """By the whole command, since both tools may go on after the program."""
+    churn: Command = [compiled("churn"), str(PAIRS)]
+    prefix = vigil_run("--heap", "--heap-rate", "1")
+    ours, theirs = in_turns([*prefix, *churn], ["heaptrack", "-o", "heap", *churn], rounds)
+    own, peer = (statistics.median(each.whole) / PAIRS * 1e9 for each in (ours, theirs))
     print(
-        "allocation: ns a pair: "
-        + ", ".join(f"{name} {statistics.median(times[name]):.0f}" for name in times)
+        f"allocation: an exact pair takes {own:.0f} ns, and {peer:.0f} under heaptrack: "
+        f"{ratio_text(ours.whole, theirs.whole)} of it"
     )
-    print(
-        f"allocation: exact mode is {ratio_text(times['heaptrack'], times['exact'])} "
-        f"times as fast as heaptrack (target 2)"
-    )
+
+
+def marker(rounds: int) -> None:
     marks = compiled("marks", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lvigil")
     idle, busy = (
-        statistics.median(printed_time([*prefix, marks]) for _ in range(3))
+        statistics.median(printed_time([*prefix, marks]) for _ in range(rounds))
         for prefix in ([], vigil_run())
     )
-    print(
-        f"allocation: a phase marker takes {busy:.0f} ns while recording (target 1,000), "
-        f"{idle:.1f} ns when not"
-    )
+    print(f"allocation: a phase marker takes {busy:.0f} ns while recording, {idle:.1f} ns when not")
 
+
+PARTS = {"sampled": sampled, "exact": exact, "marker": marker}
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    count, parts = chosen(sys.argv[1:], PARTS, 5)
+    for part in parts or PARTS:
+        PARTS[part](count)

@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -22,17 +22,7 @@ OUT = SCRATCH / "out"
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 
 # At Vigil's rate, and with as much of each stack.
-PERF_RECORD = [
-    "perf",
-    "record",
-    "-q",
-    "-F",
-    "257",
-    "--call-graph",
-    "dwarf,65528",
-    "-o",
-    "perf.data",
-]
+PERF_RECORD = "perf record -q -F 257 --call-graph dwarf,65528 -o perf.data".split()  # noqa: SIM905
 
 # The shell notes when the program starts and ends, with no other child.
 TIMER = [
@@ -50,7 +40,15 @@ T_VALUES = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2
 
 
 def run(command: Command) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, check=True, capture_output=True, text=True, cwd=SCRATCH)
+    return subprocess.run(command, check=True, capture_output=True, errors="replace", cwd=SCRATCH)
+
+
+def chosen(arguments: list[str], known: Collection[str], usual: int = 0) -> tuple[int, list[str]]:
+    """The number among the arguments, and the words."""
+    words = [word for word in arguments if not word.isdigit()]
+    if unknown := [word for word in words if word not in known]:
+        raise SystemExit(f"there is no {unknown[0]!r}; choose from {', '.join(known)}")
+    return next((int(word) for word in arguments if word.isdigit()), usual), words
 
 
 def seconds(command: Command) -> float:
@@ -87,23 +85,43 @@ def own_cost(command: Command, *options: str) -> OwnCost:
     return OwnCost((int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), peak * 1024 / 1e6)
 
 
+def recorder_share(command: Command, after: float, length: float, *options: str) -> float:
+    """Of one core, for all the recorder's threads and none of its children."""
+    with subprocess.Popen([*vigil_run(*options), *command], stdout=subprocess.DEVNULL) as vigil:
+        clock = ~vigil.pid << 3 | 2  # the kernel's number for a process's CPU clock
+        time.sleep(after)
+        before = time.clock_gettime(clock)
+        time.sleep(length)
+        used = time.clock_gettime(clock) - before
+        assert vigil.poll() is None, "the program ended too soon"
+    assert vigil.returncode == 0
+    return used / length
+
+
 def compiled(name: str, *flags: str) -> Path:
-    program = SCRATCH / Path(name).name
+    program, source = SCRATCH / Path(name).name, WORKLOADS / f"{name}.c"
     if not program.exists():
-        run(
-            [
-                "cc",
-                "-O2",
-                "-g",
-                "-pthread",
-                f"-I{ROOT}/include",
-                WORKLOADS / f"{name}.c",
-                "-o",
-                program,
-                *flags,
-            ]
-        )
+        run(["cc", "-O2", "-g", "-pthread", f"-I{ROOT}/include", source, "-o", program, *flags])
     return program
+
+
+def compiled_go(name: str) -> Path:
+    if not (module := SCRATCH / f"go-{name}").exists():
+        module.mkdir()
+        shutil.copy(WORKLOADS / f"go/{name}.go", module)
+        (module / "go.mod").write_text(
+            f"module {name}\ngo 1.18\nrequire vigil v0.0.0\nreplace vigil => {ROOT / 'go'}\n"
+        )
+        subprocess.run(["env", "CGO_ENABLED=0", "go", "build"], check=True, cwd=module)
+    return module / name
+
+
+def python_peers() -> Path:
+    """The folder with py-spy, and a Python that has memray. All are from conda-forge."""
+    if not (prefix := BUILD / "python-peers").exists():
+        packages = ["python=3.12", "py-spy", "memray"]
+        run(["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages])
+    return prefix / "bin"
 
 
 def alternate(trials: Mapping[str, Callable[[], Result]], rounds: int) -> dict[str, list[Result]]:
@@ -119,6 +137,8 @@ def alternate(trials: Mapping[str, Callable[[], Result]], rounds: int) -> dict[s
 def ratio(values: Sequence[float], baseline: Sequence[float]) -> tuple[float, float]:
     """The geometric mean of the paired ratios, and half the width of its 95% interval."""
     logs = [math.log(value / base) for value, base in zip(values, baseline, strict=True)]
+    if len(logs) == 1:
+        return math.exp(logs[0]), math.inf
     t_value = T_VALUES[len(logs) - 2] if len(logs) - 2 < len(T_VALUES) else 2.1
     mean = math.exp(statistics.mean(logs))
     return mean, mean * t_value * statistics.stdev(logs) / math.sqrt(len(logs))
@@ -129,19 +149,19 @@ def ratio_text(values: Sequence[float], baseline: Sequence[float]) -> str:
     return f"{mean:.3f} ±{half_width:.3f}"
 
 
-def sqlite(rows: int = 900_000) -> Command:
+def sqlite(rows: int = 400_000) -> Command:
     return ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", str(rows))]
 
 
 def xz() -> Command:
     numbers = SCRATCH / "numbers"
-    numbers.write_text("".join(f"{n * n}\n" for n in range(1_200_000)))
-    return ["sh", "-c", f"exec xz -T2 --block-size=1MiB -c {numbers} >numbers.xz"]
+    numbers.write_text("".join(f"{n * n}\n" for n in range(550_000)))
+    return ["xz", "-T2", "--block-size=1MiB", "-c", numbers]
 
 
 def python() -> Command:
     step = "json.loads(json.dumps([{'k': i} for i in range(30000)]))"
-    return ["/usr/bin/python3", "-c", f"import json\nfor _ in range(170): {step}"]
+    return ["/usr/bin/python3", "-c", f"import json\nfor _ in range(80): {step}"]
 
 
 def cxx() -> Command:
@@ -150,7 +170,7 @@ def cxx() -> Command:
         "#include <regex>\n"
         'bool f(std::string s) { return std::regex_match(s, std::regex("a+")); }\n'
     )
-    return ["c++", "-O2", "-c", source, "-o", "/dev/null"]
+    return ["c++", "-g", "-c", source, "-o", "/dev/null"]
 
 
 def make() -> Command:
@@ -174,11 +194,14 @@ def redis() -> Command:
         f"rm -f {socket}; port=$((20000 + $$ % 10000)); "
         f"redis-server --bind 127.0.0.1 --port $port --unixsocket {socket} --save '' & "
         f"while [ ! -S {socket} ]; do kill -0 $! || exit 1; sleep 0.01; done; "
-        "redis-benchmark -h 127.0.0.1 -p $port -q -n 200000 -t set,get; "
+        "redis-benchmark -h 127.0.0.1 -p $port -q -n 100000 -t set,get; "
         f"redis-cli -s {socket} shutdown; wait",
     ]  # fmt: skip
 
 
 PROGRAMS: dict[str, Callable[[], Command]] = {
     "sqlite3": sqlite, "xz": xz, "python3": python, "c++": cxx, "make": make, "redis": redis,
+    "go": lambda: [compiled_go("busy"), "trees"],
+    "go-mutex": lambda: [compiled_go("busy"), "contend"],
+    "orders": lambda: [python_peers() / "python", WORKLOADS / "python/orders.py"],
 }  # fmt: skip

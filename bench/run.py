@@ -6,6 +6,8 @@ from pathlib import Path
 
 from measure import BUILD
 
+SHARED = ("run", "measure", "turns")
+
 
 def benchmarks() -> dict[str, list[str | Path]]:
     here = Path(__file__).resolve().parent
@@ -13,7 +15,7 @@ def benchmarks() -> dict[str, list[str | Path]]:
         path.stem: [BUILD / "benchmarks" / path.stem] for path in sorted(here.glob("*.c"))
     }
     found |= {path.stem: [sys.executable, path] for path in sorted(here.glob("*.py"))}
-    return {name: command for name, command in found.items() if name not in ("run", "measure")}
+    return {name: command for name, command in found.items() if name not in SHARED}
 
 
 def main(arguments: list[str]) -> None:

@@ -1,12 +1,12 @@
 // busy MODE [ARGUMENT]: loads for the cost of Go's own profiles, and for their accuracy.
 //
-//	trees [FILE]   builds binary trees, as fast as Go can allocate; with FILE, under runtime/pprof
-//	contend [FILE] four goroutines take turns at one mutex, likewise
+//	trees          builds binary trees, as fast as Go can allocate
+//	contend        four goroutines take turns at one mutex
 //	buckets TIME N allocates from N stacks, and then from one for that long
 //	compare FILE   allocates in many ways, and writes runtime/pprof's heap profile
 //	hold           keeps 32 MiB, prints a line, and goes on allocating and printing both rates
 //
-// The first two print their CPU time in seconds.
+// With UNDER_PPROF set, the first two write runtime/pprof's CPU, heap and mutex profiles.
 package main
 
 import (
@@ -19,7 +19,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -39,7 +38,7 @@ func grow(depth int) *tree {
 
 func trees() {
 	kept = append(kept, grow(19))
-	for i := 0; i < 400; i++ {
+	for i := 0; i < 1000; i++ {
 		grow(14)
 	}
 }
@@ -52,7 +51,7 @@ func contend() {
 		all.Add(1)
 		go func() {
 			defer all.Done()
-			for i := 0; i < 200000; i++ {
+			for i := 0; i < 800000; i++ {
 				mutex.Lock()
 				for j := 0; j < 20; j++ {
 					counts[j] += i
@@ -133,19 +132,19 @@ func write(profile, path string) {
 	}
 }
 
-func timed(work func(), profile string) {
-	var usage syscall.Rusage
-	if len(os.Args) > 2 && profile == "heap" {
+func measured(work func()) {
+	if os.Getenv("UNDER_PPROF") != "" {
 		runtime.MemProfileRate = 512 << 10
-	} else if len(os.Args) > 2 {
 		runtime.SetMutexProfileFraction(1)
+		file, err := os.Create("cpu.pprof")
+		if err != nil || pprof.StartCPUProfile(file) != nil {
+			os.Exit(1)
+		}
+		defer write("heap", "heap.pprof")
+		defer write("mutex", "mutex.pprof")
+		defer pprof.StopCPUProfile()
 	}
 	work()
-	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	fmt.Println(float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9)
-	if len(os.Args) > 2 {
-		write(profile, os.Args[2])
-	}
 }
 
 func main() {
@@ -154,9 +153,9 @@ func main() {
 	}
 	switch os.Args[1] {
 	case "trees":
-		timed(trees, "heap")
+		measured(trees)
 	case "contend":
-		timed(contend, "mutex")
+		measured(contend)
 	case "buckets":
 		length, _ := time.ParseDuration(os.Args[2])
 		count, _ := strconv.Atoi(os.Args[3])

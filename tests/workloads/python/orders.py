@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 import zlib
 from dataclasses import asdict, dataclass
 
@@ -37,7 +36,5 @@ def under(depth):
     return report(zlib.decompress(zlib.compress(text.encode())))
 
 
-began = time.perf_counter()
-for _ in range(8):
+for _ in range(30):
     under(20)
-print("took", time.perf_counter() - began)
