@@ -149,6 +149,7 @@ void supervisor_wait(struct recorder *recorder, int64_t deadline)
         {channel ? channel_doorbell_fd(channel) : -1, POLLIN},
         {channel ? channel_listening_fd(channel, 0) : -1, POLLIN},
         {channel ? channel_listening_fd(channel, 1) : -1, POLLIN},
+        {channel ? channel_listening_fd(channel, 2) : -1, POLLIN},
         {capture->perf ? perf_wake_fd(capture->perf) : -1, POLLIN},
         {counters_wake_fd(capture->counters), POLLIN},
         {recorder->is_recording ? phase_socket_fd(capture->phases) : -1, POLLIN},

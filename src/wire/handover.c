@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <paths.h>
 #include <poll.h>
 #include <stddef.h>
 #include <string.h>
@@ -16,7 +17,7 @@
 enum { FIELDS = sizeof(struct session_name) / sizeof(uint64_t), PROC_PATH_SIZE = 64 };
 
 static const char hex_digits[] = "0123456789abcdef";
-static const uint8_t field_digits[FIELDS] = {6, 6, 6, 16, 16, 16, 4, 16};
+static const uint8_t field_digits[FIELDS] = {6, 6, 6, 16, 16, 16, 16, 4, 16};
 
 static char *print_hex(char *to, uint64_t value, unsigned digits)
 {
@@ -60,6 +61,15 @@ socklen_t handover_address(const uint64_t token[2], struct sockaddr_un *address)
 
     end = print_hex(print_hex(end, token[0], 16), token[1], 16);
     return (socklen_t)(end - (char *)address);
+}
+
+void handover_path(const uint64_t token[2], struct sockaddr_un *address)
+{
+    struct sockaddr_un abstract;
+
+    handover_address(token, &abstract);
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    stpcpy(stpcpy(address->sun_path, _PATH_TMP), abstract.sun_path + 1);
 }
 
 int handover_receive(int socket, int64_t timeout, struct handover *handover)
@@ -139,23 +149,34 @@ struct shared_header *session_map_first(const struct session_name *name, struct 
         (int)SYSTEM_CALL(OPEN_TO_WRITE, AT_FDCWD, path, O_RDWR | O_CLOEXEC));
 }
 
+static bool connect_to_recorder(int connection, const struct session_name *name)
+{
+    struct sockaddr_un address;
+    const socklen_t length = handover_address(name->token, &address);
+
+    if (SYSTEM_CALL(CONNECT, connection, &address, length) == 0)
+        return true;
+    if (!find_in_recorder(name, name->door_fd, address.sun_path))
+        handover_path(name->token, &address);
+    return SYSTEM_CALL(CONNECT, connection, &address, sizeof address) == 0;
+}
+
 struct shared_header *session_map_own(const struct session_name *name)
 {
     const int connection =
         (int)SYSTEM_CALL(SOCKET, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK);
-    struct sockaddr_un address;
-    const socklen_t length = handover_address(name->token, &address);
-    struct handover answer;
+    struct handover answer = {0};
     int fd = -1;
 
     if (connection < 0)
         return NULL;
-    if (SYSTEM_CALL(CONNECT, connection, &address, length) == 0 ||
-        (find_in_recorder(name, name->door_fd, address.sun_path) &&
-         SYSTEM_CALL(CONNECT, connection, &address, sizeof address) == 0))
+    if (connect_to_recorder(connection, name))
         fd = handover_receive(connection, RECORDER_ANSWER, &answer);
     SYSTEM_CALL(CLOSE, connection);
-    return session_map_descriptor(fd);
+    if (fd < 0 || answer.session.secret == name->secret)
+        return session_map_descriptor(fd);
+    SYSTEM_CALL(CLOSE, fd);
+    return NULL;
 }
 
 void session_ring_doorbell(struct shared_header *header)

@@ -27,7 +27,9 @@ struct session_name {
     uint64_t pid, memory_fd;
     uint64_t door_fd;  /* leads to the socket from another network namespace */
     uint64_t token[2]; /* in the names of the first memory and of the abstract socket */
-    uint64_t rights;   /* the recorder's fingerprint */
+    uint64_t
+        secret; /* Anyone can see those names, and take a free one. An answer must have this. */
+    uint64_t rights; /* the recorder's fingerprint */
     /* Of the process that passes it on: the seccomp filters that are known, and what they forbid.
      */
     uint64_t filters, forbidden;
@@ -44,6 +46,9 @@ struct handover {
 
 /* Fills in an abstract address, and returns its length. Past its first NUL it is a text. */
 socklen_t handover_address(const uint64_t token[2], struct sockaddr_un *address);
+
+/* The same for the socket in /tmp, which is reached from other network and user namespaces. */
+void handover_path(const uint64_t token[2], struct sockaddr_un *address);
 
 /* Never blocks. `fd` may be -1. */
 bool handover_send(int socket, const struct handover *handover, int fd);

@@ -1,5 +1,7 @@
 """Programs that change their rights: they never notice, learn nothing, and are still profiled."""
 
+from pathlib import Path
+
 import pytest
 from support import (
     IS_ROOT,
@@ -57,6 +59,18 @@ def test_so_is_a_program_that_is_executed_with_other_rights(way):
         "static parent": ["unshare", "--mount", build("cramped", "-static"), "raw_exec"],
     }[way]
     check_rights("exec", *through, build("rights"), "child")
+
+
+def test_a_program_is_profiled_inside_new_user_and_network_namespaces():
+    sandbox = ["unshare", "--map-root-user", "--net"]
+    if run(*NOBODY, *sandbox, "true", status=None).status:
+        pytest.skip("this host has no user namespaces")
+    script = 'echo "$VIGIL_SESSION"; exec "$@"'
+    command = [*sandbox, "sh", "-c", script, "sh", build("own_calls")]
+    result = record(*command, options="--heap --heap-rate 1", under=host("no-perf"))
+    assert result.profile("mem.pprof").total("held") == 3000
+    token = result.out.split(":")[3]
+    assert not list(Path("/tmp").glob(f"*{token}*"))
 
 
 @needs_root

@@ -8,7 +8,6 @@
 #include "wire/system/rights.h"
 
 #include <fcntl.h>
-#include <paths.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
@@ -19,7 +18,7 @@
 /* The first ring has 4 MiB for up to four CPUs, and up to 64 MiB for more. The others mostly serve
  * one process each. */
 enum { FEWEST_CELL_BITS = 16, MOST_CELL_BITS = 20, MOST_LATER_BITS = 18, CELL_BITS_PER_CPU = 14 };
-enum { MAX_ANCESTORS = 1000, MOST_MEMORIES = 8192, SWEEP_DUTY = 100 };
+enum { MAX_ANCESTORS = 1000, MOST_MEMORIES = 8192, SWEEP_DUTY = 100, LASTING_SOCKET = 2 };
 
 typedef ARRAY(struct shared_memory *) memory_list;
 
@@ -97,32 +96,43 @@ static int listen_at(const struct sockaddr_un *address, socklen_t length)
  * it once it has been removed. */
 static void listen_for_agents(struct channel *channel)
 {
-    struct sockaddr_un abstract, file = {AF_UNIX};
+    struct sockaddr_un abstract, file;
 
     channel->listening_fds[0] =
         listen_at(&abstract, handover_address(channel->session.token, &abstract));
-    snprintf(file.sun_path, sizeof file.sun_path, _PATH_TMP "%s", abstract.sun_path + 1);
+    handover_path(channel->session.token, &file);
     if ((channel->listening_fds[1] = listen_at(&file, sizeof file)) < 0)
         return;
     channel->door_fd = open(file.sun_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     unlink(file.sun_path);
 }
 
+/* From another user namespace /proc is closed too. Whoever makes one asks for a memory first, so
+ * most runs leave no file in /tmp. */
+static void listen_for_sandboxes(struct channel *channel)
+{
+    struct sockaddr_un file;
+
+    handover_path(channel->session.token, &file);
+    if (channel->listening_fds[LASTING_SOCKET] < 0)
+        channel->listening_fds[LASTING_SOCKET] = listen_at(&file, sizeof file);
+}
+
 struct channel *channel_open(const struct capture *capture, struct error *error)
 {
     struct channel *channel = NEW(struct channel);
     const struct rights rights = rights_read();
-    uint64_t random[3] = {(uint64_t)clock_now(), (uint64_t)getpid()};
+    uint64_t random[4] = {(uint64_t)clock_now(), (uint64_t)getpid()};
 
     if (getrandom(random, sizeof random, GRND_NONBLOCK) < 0)
         random[2] = hash_mix(random[0]);
-    *channel = (struct channel){.session = {(uint64_t)getpid(), .token = {random[0], random[1]},
-                                            .rights = rights_fingerprint(rights),
-                                            .filters = rights.filters},
-                                .request_key = {random[0], random[2]},
-                                .doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                .door_fd = -1,
-                                .listening_fds = {-1, -1}};
+    *channel = (struct channel){
+        .session = {(uint64_t)getpid(), .token = {random[0], random[1]}, .secret = random[3],
+                    .rights = rights_fingerprint(rights), .filters = rights.filters},
+        .request_key = {random[0], random[2]},
+        .doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .door_fd = -1,
+        .listening_fds = {-1, -1, -1}};
     if (!add_memory(capture, channel, NULL)) {
         error_set(error, "%s",
                   errno == EFBIG ? "its shared memory is over the file-size limit (ulimit -f)"
@@ -146,8 +156,12 @@ bool channel_come_alive(struct channel *channel)
 void channel_close(struct channel *channel)
 {
     const int fds[] = {channel->doorbell_fd, channel->door_fd, channel->listening_fds[0],
-                       channel->listening_fds[1]};
+                       channel->listening_fds[1], channel->listening_fds[LASTING_SOCKET]};
+    struct sockaddr_un file;
 
+    handover_path(channel->session.token, &file);
+    if (channel->listening_fds[LASTING_SOCKET] >= 0)
+        unlink(file.sun_path);
     ARRAY_EACH (memory, channel->memories)
         shared_memory_free(*memory);
     for (size_t i = 0; i < COUNT(fds); i++)
@@ -260,6 +274,7 @@ void channel_answer_request(struct capture *capture, int request)
     struct shared_memory *memory =
         channel->memories.count < MOST_MEMORIES ? add_memory(capture, channel, &theirs) : NULL;
 
+    listen_for_sandboxes(channel);
     if (memory)
         ARRAY_PUSH(channel->unread, memory);
     if (memory && shared_memory_come_alive(memory))

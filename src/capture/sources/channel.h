@@ -6,7 +6,7 @@
 #include "capture/tasks/tree.h"
 #include "wire/messages.h"
 
-enum { CHANNEL_SOCKETS = 2 };
+enum { CHANNEL_SOCKETS = 3 };
 
 struct channel *channel_open(const struct capture *capture, struct error *error);
 /* Agents take the recorder for dead until this is called, and again after channel_close. It starts
