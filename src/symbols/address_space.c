@@ -92,6 +92,7 @@ void address_space_free(struct address_space *space)
         space->jit->runtime->close(space->jit->code);
     count_mappings(space->regions.items, space->regions.count, -1);
     ARRAY_FREE(space->regions);
+    generated_code_free(space->generated);
     free(space);
 }
 

@@ -218,6 +218,19 @@ struct distance module_frame_size(struct module *module, uint64_t pc, uint64_t a
     return size;
 }
 
+uint64_t module_frame_at_jump(struct module *module, uint64_t entry)
+{
+    unsigned guard;
+
+    if (!rules_enter(module, &guard))
+        return 0;
+
+    const struct code code = rules_segment(module, entry);
+    const uint64_t size = code_frame_at_jump(&code, entry);
+
+    return module_leave(module, guard) ? size : 0;
+}
+
 uint64_t module_export(struct module *module, const char *name)
 {
     unsigned guard;

@@ -18,6 +18,7 @@ struct address_space {
     pid_t pid;
     struct module *jit;        /* made when JIT code is first met */
     struct module *parent_jit; /* names the JIT code that a fork inherited */
+    struct generated_code *generated;
     uint64_t jit_reuses;
     unsigned failed_searches;
     struct region runtimes[RUNTIME_LIMIT]; /* A runtime is never unloaded. */
@@ -35,5 +36,11 @@ const struct region *region_at(const struct unwind_source *source, uint64_t addr
 struct module *jit_module(struct address_space *space);
 /* Gives an anonymous region, or a part of it, to the module of which it turns out to be a copy. */
 void recognise_copy(struct address_space *space, struct region region, uint64_t address);
+
+/* As code_rule_of_generated. */
+struct rule generated_code_infer(struct address_space *space, uint64_t pc);
+/* True as well if the code cannot be read. */
+bool generated_code_follows_call(struct address_space *space, uint64_t address);
+void generated_code_free(struct generated_code *generated);
 
 #endif

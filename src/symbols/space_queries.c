@@ -39,8 +39,10 @@ static struct rule ask_infer(const struct unwind_source *source, uint64_t pc)
 {
     const struct region *region = region_at(source, pc);
 
-    return region && region->module ? module_infer(region->module, pc - region->bias)
-                                    : (struct rule){RULE_NONE};
+    if (!region)
+        return (struct rule){RULE_NONE};
+    return region->module ? module_infer(region->module, pc - region->bias)
+                          : generated_code_infer(space_of(source), pc);
 }
 
 static bool ask_follows_call(const struct unwind_source *source, uint64_t address, uint64_t *target)
@@ -49,7 +51,8 @@ static bool ask_follows_call(const struct unwind_source *source, uint64_t addres
     uint64_t callee = 0;
     const bool follows =
         region &&
-        (!region->module || module_follows_call(region->module, address - region->bias, &callee));
+        (region->module ? module_follows_call(region->module, address - region->bias, &callee)
+                        : generated_code_follows_call(space_of(source), address));
 
     if (target)
         *target = callee ? callee + region->bias : 0;
@@ -117,9 +120,17 @@ static bool ask_share_module(const struct unwind_source *source, uint64_t addres
     return first && second && first->module == second->module;
 }
 
+static uint64_t ask_frame_at_jump(const struct unwind_source *source, uint64_t entry)
+{
+    const struct region *region = region_at(source, entry);
+
+    return region && region->module ? module_frame_at_jump(region->module, entry - region->bias)
+                                    : 0;
+}
+
 const struct source_queries space_queries = {
-    ask_rule,     ask_step,       ask_infer,     ask_follows_call, ask_calls,
-    ask_leads_to, ask_frame_size, ask_next_exit, ask_read,         ask_share_module};
+    ask_rule,       ask_step,      ask_infer, ask_follows_call, ask_calls,        ask_leads_to,
+    ask_frame_size, ask_next_exit, ask_read,  ask_share_module, ask_frame_at_jump};
 
 char *address_space_explain_cut(struct address_space *space, const struct unwound *unwound)
 {
@@ -138,10 +149,15 @@ char *address_space_explain_cut(struct address_space *space, const struct unwoun
         return xasprintf("in %s, whose file could not be read", name);
     if (!module->image->is_native)
         return xstrdup("in 32-bit code, which Vigil does not unwind");
-    if (module_rule(module, last - region->bias).kind == RULE_NONE)
-        return xasprintf("in code of %s that has no unwind tables", name);
-    if (unwound->end == UNWIND_OUT_OF_BYTES)
+
+    const bool has_tables = module_rule(module, last - region->bias).kind != RULE_NONE;
+
+    if (unwound->end == UNWIND_OUT_OF_BYTES &&
+        (has_tables ||
+         module_infer(module, last + (unwound->count > 1) - region->bias).kind != RULE_NONE))
         return xstrdup("where the sample's copy of the stack ends");
+    if (!has_tables)
+        return xasprintf("in code of %s that has no unwind tables", name);
     if (unwound->end == UNWIND_UNMAPPED)
         return xasprintf("in %s, where a return address led to no known code", name);
     return xasprintf("in %s, where the unwind tables need a register that was not known", name);

@@ -7,7 +7,7 @@
 #include "unwind/walk.h"
 
 enum { WINDOW = 2 * SMALLEST_PAGE, MAX_WINDOWS = 512, SAVED_AREA = 128, COMPARED = 2048 };
-enum { LARGE_FRAME = 16 << 10 };
+enum { LARGE_FRAME = 16 << 10, LARGEST_COPY = 64 << 10 };
 
 static bool is_unchanged(const struct walk *walk, uint64_t address, size_t size)
 {
@@ -38,15 +38,41 @@ static bool frame_lasts(const struct walk *walk, size_t frame)
     return offset && is_unchanged(walk, sp + (uint64_t)offset, sizeof sp);
 }
 
+/* The end of the current frame's return address, or 0. */
+static uint64_t frame_end(const struct walk *walk)
+{
+    struct rule rule =
+        *rule_at(walk->source, walk->result->frames[walk->result->count - 1].position);
+
+    if (rule.kind == RULE_NONE)
+        rule = walk->source->ask->infer(walk->source, walk->registers.value[REGISTER_PC]);
+
+    const uint64_t cfa = walk->registers.value[rule.cfa_register] + (uint64_t)rule.cfa_offset;
+
+    return rule.kind == RULE_PLAIN || rule.kind == RULE_INFERRED
+               ? cfa + (uint64_t)return_offset(rule.saved) + sizeof cfa
+               : 0;
+}
+
+/* perf's copy ends at a page that the program has never touched, as in a large buffer. Reading it
+ * puts the kernel's page of zeros there, which takes no memory, and later copies pass. */
+static void fill_hole(const struct walk *walk)
+{
+    const uint64_t start = walk->stack->address + walk->stack->size, end = frame_end(walk);
+    uint8_t byte;
+
+    if (start % SMALLEST_PAGE || end - walk->stack->address > LARGEST_COPY)
+        return;
+    for (uint64_t page = start; page < end && read_live(walk, page, &byte, 1);)
+        page += SMALLEST_PAGE;
+}
+
 /* Reads the part of the stack where the current frame has its return address. */
 static bool move_window(const struct walk *walk, uint8_t *bytes, struct stack_copy *window)
 {
-    const struct rule rule =
-        *rule_at(walk->source, walk->result->frames[walk->result->count - 1].position);
-    const uint64_t cfa = walk->registers.value[rule.cfa_register] + (uint64_t)rule.cfa_offset;
-    const uint64_t start = cfa + (uint64_t)return_offset(rule.saved) + sizeof cfa - SAVED_AREA;
+    const uint64_t end = frame_end(walk), start = end - SAVED_AREA;
 
-    if (rule.kind != RULE_PLAIN || start <= window->address)
+    if (!end || start <= window->address)
         return false;
     *window = (struct stack_copy){start, bytes, WINDOW};
     if (read_live(walk, start, bytes, WINDOW))
@@ -91,8 +117,10 @@ enum unwind_end walk_beyond_copy(const struct walk *walk)
     enum unwind_end end = UNWIND_OUT_OF_BYTES;
 
     /* The last frame of the result is not the walk's if a chain of frame pointers added to it. */
-    if (result->frames[frame].position != walk->registers.value[REGISTER_PC] - !walk->interrupted ||
-        !frame_lasts(walk, frame))
+    if (result->frames[frame].position != walk->registers.value[REGISTER_PC] - !walk->interrupted)
+        return end;
+    fill_hole(walk);
+    if (!frame_lasts(walk, frame))
         return end;
     later.stack = &window;
     later.on_trial = true;

@@ -11,6 +11,12 @@ struct code {
     size_t size;
 };
 
+/* For code that is not in one piece. */
+struct code_reader {
+    /* A piece that holds the instruction at `address`, or an empty one. */
+    const struct code *(*at)(const struct code_reader *, uint64_t address);
+};
+
 enum flow {
     FLOW_NEXT,
     FLOW_PADDING,
@@ -71,10 +77,15 @@ uint64_t code_stub_start(const struct code *code, uint64_t address);
 
 /* The slot through which the stub at `address` jumps, or 0 if that is no stub. */
 uint64_t code_stub_slot(const struct code *code, uint64_t address);
+/* The size of the frame that the code at `entry` builds before it jumps through a pointer, or 0. */
+uint64_t code_frame_at_jump(const struct code *code, uint64_t entry);
 /* The rule at `pc`, from the way to a return. `resolver_slot` holds the lazy binder, or is 0. On
  * failure `rule` is RULE_NONE, or one that holds only if this is assembly. */
 bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver_slot,
                          struct rule *rule);
+/* The same for generated code: RULE_PLAIN if a return was found, RULE_INFERRED for what may be a
+ * tail call, and else RULE_FRAME_POINTER. */
+struct rule code_rule_of_generated(const struct code_reader *reader, uint64_t pc);
 /* The rule at `pc` in a function that never returns and has no symbol, from where it starts. */
 bool code_rule_by_search(const struct code *code, uint64_t pc, struct rule *rule);
 /* In these `function` is entered at its start, and holds exactly one function. Unless `is_whole`,

@@ -9,7 +9,9 @@
 #include "base/map.h"
 
 enum { MAX_STORES = 16, RETURN_BUDGET = 4096, ENTRY_BUDGET = 1 << 18, MAX_OFFSET = 1 << 28 };
-enum { MAX_PENDING = 8192, LONGEST_STUB = 6 };
+enum { MAX_PENDING = 8192, LONGEST_STUB = 6, LONGEST_PROLOGUE = 64 };
+enum { GENERATED_BUDGET = 1 << 14 };
+enum { CALLER_BUDGET = 1 << 16 }; /* Few calls are ever in a stack, and what is found is kept. */
 enum value_kind { VALUE_UNKNOWN, VALUE_SUM, VALUE_LOADED };
 
 struct value {
@@ -27,6 +29,8 @@ struct machine {
     size_t store_count;
     struct value sp_at_call; /* at the first call on the way */
     unsigned since_call;
+    bool has_strayed;   /* It went on past a jump. */
+    bool has_just_left; /* The last instruction popped the frame pointer. */
 };
 
 typedef ARRAY(struct machine) machine_list;
@@ -209,31 +213,68 @@ static bool lacks_frame_for_call(const struct machine *machine)
            machine->since_call > SHORT_TAIL;
 }
 
-/* Ways without calls are tried first, as they cannot run past the function's end. A jump through a
- * pointer counts as a tail call only if there is no return. */
-bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver_slot,
-                         struct rule *rule)
+static bool has_restored_frame_pointer(const struct machine *machine)
 {
-    machine_list pending = {0}, after_calls = {0};
+    return same(machine->registers[REGISTER_FP], (struct value){VALUE_LOADED, REGISTER_FP});
+}
+
+/* The only way to a return may be past a jump: an emulator's to its next block, or one to a stub
+ * that will patch the code. What follows in memory has the same frame, if it saves the frame
+ * pointer. */
+static void stray_past_jump(machine_list *later, struct machine machine)
+{
+    machine.has_strayed = true;
+    if (is_exact(machine.sp_at_call) && same(machine.registers[REGISTER_SP], machine.sp_at_call))
+        fork_at(later, &machine, machine.pc);
+}
+
+static bool is_plausible(const struct machine *machine, const struct rule *rule)
+{
+    return !lacks_frame_for_call(machine) &&
+           (!machine->has_strayed ||
+            (rule->cfa_register == REGISTER_SP && rule->saved[PRESERVED_FP] < 0));
+}
+
+enum way_out { WAY_NONE, WAY_BY_JUMP, WAY_BY_RETURN };
+
+/* Ways without calls are tried first, as they cannot run past the function's end. A jump through a
+ * pointer counts as a tail call only if there is no return. Generated code has many ways to return
+ * that are not understood, so there the search ends as soon as a frame pointer was seen in use. */
+static enum way_out find_way_out(const struct code_reader *reader, uint64_t pc,
+                                 uint64_t resolver_slot, bool is_generated, struct rule *rule)
+{
+    machine_list pending = {0}, after_calls = {0}, past_jumps = {0};
     struct machine machine = machine_at(pc);
     struct instruction step;
     struct map seen = {0};
     struct rule by_jump = {RULE_NONE};
+    size_t budget = is_generated ? GENERATED_BUDGET : RETURN_BUDGET;
     bool found = false;
 
     *rule = by_jump;
-    if (code_call_before(code, pc, &step)) {
+    if (code_call_before(reader->at(reader, pc), pc, &step)) {
+        budget = is_generated ? budget : CALLER_BUDGET;
         machine.sp_at_call = machine.registers[REGISTER_SP];
         machine.registers[REGISTER_RETURN] = (struct value){0};
     }
     ARRAY_PUSH(pending, machine);
-    while (!found && (pending.count || after_calls.count)) {
-        machine =
-            pending.count ? pending.items[--pending.count] : after_calls.items[--after_calls.count];
-        while (seen.count < RETURN_BUDGET && !map_put(&seen, machine.pc, 1) &&
-               code_decode(code, machine.pc, &step) && step.flow != FLOW_STOP) {
+    while (!found && (pending.count || after_calls.count || past_jumps.count)) {
+        machine_list *list = pending.count       ? &pending
+                             : after_calls.count ? &after_calls
+                                                 : &past_jumps;
+
+        machine = list->items[--list->count];
+        while (seen.count < budget && !map_put(&seen, machine.pc, 1) &&
+               code_decode(reader->at(reader, machine.pc), machine.pc, &step) &&
+               step.flow != FLOW_STOP) {
+            /* A generated stub may take the return address off the stack, so it is not entered. */
+            if (is_generated && step.flow == FLOW_JUMP && machine.has_just_left)
+                step.flow = FLOW_RETURN;
             execute(&machine, &step);
             machine.since_call++;
+            machine.has_just_left = step.effect == EFFECT_POP && step.to == REGISTER_FP;
+            if (is_generated && step.flow == FLOW_JUMP)
+                stray_past_jump(&past_jumps, machine);
             if (step.flow == FLOW_BRANCH) {
                 fork_at(&pending, &machine, step.target);
             } else if (step.flow == FLOW_JUMP && step.target) {
@@ -249,7 +290,7 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
                 fork_at(&after_calls, &machine, machine.pc);
                 break;
             } else if (step.flow == FLOW_JUMP && !step.slot) {
-                if (by_jump.kind == RULE_NONE &&
+                if (by_jump.kind == RULE_NONE && !machine.has_strayed &&
                     !same(machine.registers[REGISTER_SP], machine.sp_at_call))
                     rule_at_return(&machine, 0, &by_jump);
                 break;
@@ -258,18 +299,51 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
                 found = rule_at_return(&machine,
                                        step.slot && step.slot == resolver_slot ? BINDER_PUSHES : 0,
                                        rule) &&
-                        !lacks_frame_for_call(&machine);
+                        is_plausible(&machine, rule);
                 break;
             }
+        }
+        if (is_generated && !found && has_restored_frame_pointer(&machine)) {
+            by_jump.kind = RULE_NONE;
+            break;
         }
     }
     ARRAY_FREE(pending);
     ARRAY_FREE(after_calls);
+    ARRAY_FREE(past_jumps);
     map_free(&seen);
     if (found || by_jump.kind == RULE_NONE)
-        return found;
+        return found ? WAY_BY_RETURN : WAY_NONE;
     *rule = by_jump;
-    return true;
+    return WAY_BY_JUMP;
+}
+
+struct whole_code {
+    struct code_reader reader;
+    const struct code *code;
+};
+
+static const struct code *all_of(const struct code_reader *reader, uint64_t address)
+{
+    (void)address;
+    return ((const struct whole_code *)reader)->code;
+}
+
+bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver_slot,
+                         struct rule *rule)
+{
+    const struct whole_code whole = {{all_of}, code};
+
+    return find_way_out(&whole.reader, pc, resolver_slot, false, rule) != WAY_NONE;
+}
+
+struct rule code_rule_of_generated(const struct code_reader *reader, uint64_t pc)
+{
+    struct rule rule;
+    const enum way_out way = find_way_out(reader, pc, 0, true, &rule);
+
+    rule.kind = way == WAY_BY_RETURN ? RULE_PLAIN : RULE_INFERRED;
+    return way == WAY_NONE ? frame_pointer_rule : rule;
 }
 
 /* A run over all of a function's ways. */
@@ -412,6 +486,23 @@ struct distance code_frame_size(const struct code *function, uint64_t pc)
 
     return (struct distance){least, sp.slack > MAX_OFFSET ? DISTANCE_UNBOUNDED
                                                           : least + sp.slack - fp.slack};
+}
+
+uint64_t code_frame_at_jump(const struct code *code, uint64_t entry)
+{
+    struct machine machine = machine_at(entry);
+    const struct value *sp = &machine.registers[REGISTER_SP];
+    struct instruction step;
+
+    for (int i = 0; i < LONGEST_PROLOGUE && code_decode(code, machine.pc, &step); i++) {
+        if (step.flow > FLOW_PADDING)
+            return step.flow == FLOW_JUMP && !step.target && is_exact(*sp) && is_on_stack(*sp) &&
+                           sp->offset < 0
+                       ? (uint64_t)-sp->offset
+                       : 0;
+        execute(&machine, &step);
+    }
+    return 0;
 }
 
 uint64_t code_stub_slot(const struct code *code, uint64_t address)

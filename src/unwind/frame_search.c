@@ -141,13 +141,13 @@ static enum verdict judge_native_callers(const struct walk *walk, size_t frame)
     return verdict;
 }
 
-bool walk_from_generated_code(struct walk *walk)
+bool walk_from_generated_code(struct walk *walk, bool needs_dispatcher)
 {
     enum { LARGEST_FRAME = 4096 };
     const size_t frame = walk->result->count - 1;
     const uint64_t sp = walk->registers.value[REGISTER_SP];
     enum verdict verdict = VERDICT_NO;
-    uint64_t word;
+    uint64_t word, target;
 
     for (uint64_t at = sp; verdict == VERDICT_NO && at - sp < LARGEST_FRAME && walk->trials &&
                            stack_read(walk->stack, at, &word);
@@ -155,9 +155,16 @@ bool walk_from_generated_code(struct walk *walk)
         const uint64_t caller = unsigned_address(word);
         const enum rule_kind kind = rule_at(walk->source, caller - 1)->kind;
 
-        if (kind == RULE_FRAME_POINTER) /* It may be a caller, which must not be left out. */
-            break;
-        if (kind != RULE_PLAIN || !walk->source->ask->follows_call(walk->source, caller, NULL))
+        if ((kind != RULE_PLAIN && kind != RULE_FRAME_POINTER) ||
+            !walk->source->ask->follows_call(walk->source, caller, &target))
+            continue;
+        /* It may be a caller, which must not be left out. */
+        needs_dispatcher |= kind == RULE_FRAME_POINTER;
+
+        const bool is_dispatcher =
+            target && at > sp && walk->source->ask->frame_at_jump(walk->source, target) == at - sp;
+
+        if (needs_dispatcher && !is_dispatcher)
             continue;
 
         struct walk trial = {
@@ -166,10 +173,10 @@ bool walk_from_generated_code(struct walk *walk)
             walk->result,
             {{[REGISTER_PC] = caller, [REGISTER_SP] = at + sizeof word}, PC_AND_SP},
             .trials = --walk->trials / 4,
-            .on_trial = true};
+            .on_trial = walk->on_trial || !is_dispatcher};
 
         if (walk_frames(&trial) == UNWIND_COMPLETE)
-            verdict = judge_native_callers(walk, frame);
+            verdict = is_dispatcher ? VERDICT_YES : judge_native_callers(walk, frame);
         if (verdict != VERDICT_YES)
             walk->result->count = frame + 1;
     }

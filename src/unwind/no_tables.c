@@ -179,7 +179,7 @@ static int step_by_frame_pointer(struct walk *walk)
                : outcome;
 }
 
-static int step_from_generated_code(struct walk *walk)
+static int step_or_search(struct walk *walk, bool needs_dispatcher)
 {
     struct walk before = *walk;
     const size_t count = walk->result->count;
@@ -189,7 +189,75 @@ static int step_from_generated_code(struct walk *walk)
             ? rule_at(walk->source, walk->registers.value[REGISTER_PC] - 1)->kind == RULE_UNMAPPED
             : walk->result->count == count;
 
-    return is_lost && walk_from_generated_code(&before) ? UNWIND_COMPLETE : outcome;
+    return is_lost && walk_from_generated_code(&before, needs_dispatcher) ? UNWIND_COMPLETE
+                                                                          : outcome;
+}
+
+static bool is_generated(const struct walk *walk, uint64_t return_address)
+{
+    return rule_at(walk->source, return_address - 1)->kind == RULE_FRAME_POINTER;
+}
+
+/* A step by what the instructions say. An interpreter's return addresses follow no call. */
+static int step_as_read(struct walk *walk, const struct rule *rule)
+{
+    struct walk trial = *walk;
+
+    if (rule->kind == RULE_FRAME_POINTER)
+        return UNWIND_STUCK;
+    if (rule->kind != RULE_PLAIN || step_plain(&trial, rule) != STEP_DONE ||
+        !is_generated(walk, trial.registers.value[REGISTER_PC]))
+        return step_to_a_call(walk, rule);
+    *walk = trial;
+    return STEP_DONE;
+}
+
+static struct rule read_generated(const struct walk *walk)
+{
+    return READS_GENERATED_CODE
+               ? walk->source->ask->infer(walk->source, walk->registers.value[REGISTER_PC])
+               : frame_pointer_rule;
+}
+
+/* An interpreter such as HotSpot's moves its return address down to make room for its variables,
+ * and keeps the SP that compiled code had below its frame pointer. */
+static void restore_callers_sp(struct walk *walk, uint64_t fp)
+{
+    enum { MOST_MOVED = 16 << 10, ALIGNMENT = 16 };
+    struct walk trial = *walk;
+    uint64_t sp;
+
+    if (!is_generated(walk, walk->registers.value[REGISTER_PC]) ||
+        !stack_read(walk->stack, fp - sizeof sp, &sp) || sp % ALIGNMENT ||
+        sp - walk->registers.value[REGISTER_SP] > MOST_MOVED)
+        return;
+
+    const struct rule rule = read_generated(walk);
+
+    trial.registers.value[REGISTER_SP] = sp;
+    if (rule.kind == RULE_PLAIN && rule.cfa_register == REGISTER_SP &&
+        step_as_read(&trial, &rule) != UNWIND_STUCK)
+        walk->registers.value[REGISTER_SP] = sp;
+}
+
+/* The instructions come first: where a function leaves the frame pointer alone, that would lead
+ * past its callers. */
+static int step_from_generated_code(struct walk *walk)
+{
+    const uint64_t fp = walk->registers.value[REGISTER_FP];
+    const struct rule rule = read_generated(walk);
+    int outcome = step_as_read(walk, &rule);
+
+    if (outcome == STEP_DONE ||
+        (outcome == UNWIND_OUT_OF_BYTES && rule.kind == RULE_PLAIN &&
+         rule.cfa_register == REGISTER_SP &&
+         walk->registers.value[REGISTER_SP] +
+                 (uint64_t)(rule.cfa_offset - frame_pointer_rule.cfa_offset) !=
+             fp))
+        return outcome;
+    if ((outcome = step_or_search(walk, false)) == STEP_DONE)
+        restore_callers_sp(walk, fp);
+    return outcome;
 }
 
 int step_chained(struct walk *walk, const struct rule *rule)
@@ -232,7 +300,7 @@ static int step_by_inference(struct walk *walk, struct rule rule)
         outcome = step_to_a_call(walk, &rule);
     }
     /* A JIT's own assembly, such as V8's builtins, lies in a file but follows its conventions. */
-    return outcome != STEP_DONE && has_jit ? step_by_frame_pointer(walk) : outcome;
+    return outcome != STEP_DONE && has_jit ? step_or_search(walk, true) : outcome;
 }
 
 int step_without_tables(struct walk *walk, struct rule rule)

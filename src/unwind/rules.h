@@ -35,6 +35,9 @@ enum rule_kind {
     RULE_RUNTIME,       /* From here on: as RULE_CHAINED, but the code's runtime takes the step. */
 };
 
+/* With a link register, generated code is unwound by frame pointers alone. */
+enum { READS_GENERATED_CODE = CALL_PUSHES != 0 };
+
 enum { SAVED_LOST = INT8_MAX }; /* In `saved`: the caller's value cannot be had. */
 
 struct rule {
@@ -138,6 +141,8 @@ struct source_queries {
     /* The process's memory as it is now, which may be later than the sample. */
     bool (*read)(const struct unwind_source *, uint64_t address, void *into, size_t size);
     bool (*share_module)(const struct unwind_source *, uint64_t address, uint64_t other);
+    /* As code_frame_at_jump. */
+    uint64_t (*frame_at_jump)(const struct unwind_source *, uint64_t entry);
 };
 
 #endif

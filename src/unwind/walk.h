@@ -105,8 +105,9 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk);
  * walk. Else returns STEP_DONE, with nothing changed. */
 int walk_without_return_address(struct walk *walk);
 
-/* Finishes the walk from generated code that keeps no frame pointer, or leaves it and is false. */
-bool walk_from_generated_code(struct walk *walk);
+/* Finishes the walk from generated code that keeps no frame pointer, or leaves it and is false.
+ * With `needs_dispatcher`, only if it runs in the frame that a direct call built for it. */
+bool walk_from_generated_code(struct walk *walk, bool needs_dispatcher);
 
 /* Finishes a walk that has run out of bytes, or leaves the result as it is. */
 enum unwind_end walk_beyond_copy(const struct walk *walk);

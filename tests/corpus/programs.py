@@ -24,12 +24,8 @@ class Program:
     needs_namespaces: bool = False
     has_heap: bool = True
     needs_perf: bool = False  # Neither timers nor ptrace may sample it.
-    least_complete: float = 0.9
+    called_by: str = ""  # a pattern for those stacks, root first and joined by semicolons
     is_quick: bool = False  # `make test` runs it too.
-
-
-# A stack is cut at generated code that keeps no frame pointer.
-GENERATED_CODE = 0.15
 
 
 def build_words(compiler):
@@ -96,7 +92,6 @@ SANDBOXES = [
         "bwrap --unshare-all --ro-bind / / --tmpfs /run sort -k3n $IN/words.txt $IN/words.txt",
         r"^sort\+",
         needs_namespaces=True,
-        least_complete=0.5,  # perf's copy ends at an untouched page in sort's frame of 8 KiB.
     ),
     Program(
         "chromium",
@@ -136,7 +131,6 @@ SANDBOXES = [
         "qemu-x86_64 /usr/bin/python3 -S -c "
         "'import threading; threading.Thread(target=print, args=[7**999]).start()'",
         r"^qemu-x86_64\+",
-        least_complete=GENERATED_CODE,
     ),
 ]
 
@@ -180,7 +174,6 @@ CHECKERS = [
             f"^vgPlain_|^{tool}-",
             prepare=build_words("cc"),
             has_heap=False,
-            least_complete=GENERATED_CODE,
         )
         for tool in ("memcheck", "helgrind", "drd")
     ),
@@ -192,7 +185,16 @@ RUNTIMES = [
         "java -cp . Words $IN/words.txt",
         r"^libjvm\.so\+|^JavaMain$|^Thread::call_run",
         prepare="javac -d . $IN/Words.java",
-        least_complete=GENERATED_CODE,
+    ),
+    Program(
+        "java-named",
+        "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:CompileCommand=quiet "
+        "-XX:CompileCommand=dontinline,Calls::* -XX:CompileCommand=exclude,Calls::middle "
+        "-cp . Calls",
+        r"^long Calls\.inner\(long\)$",
+        prepare="javac -d . $IN/Calls.java",
+        called_by=r";StubRoutines[^;]*;(Interpreter|void Calls\.main[^;]*);"
+        r"(Interpreter|long Calls\.outer\(long\));Interpreter;long Calls\.inner",
     ),
     Program(
         "luajit",
@@ -203,7 +205,6 @@ RUNTIMES = [
         "node",
         "node $IN/words.mjs $IN/words.txt",
         "^node::|^v8::",
-        least_complete=0.7,
         is_quick=True,
     ),
     Program(

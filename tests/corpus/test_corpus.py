@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from pathlib import Path
 
 import pytest
 from pprof_file import Profile
@@ -10,6 +11,7 @@ from runs import run_program
 from support import MS, NOBODY, fresh, perf_works, run
 
 NO_STACK = {"[kernel]", "[unsampled]", "[lost]"}
+LEAST_COMPLETE = 0.9
 
 
 @functools.cache
@@ -37,6 +39,8 @@ def test_program(program, where, record_property):
 
     print((folder / "summary.txt").read_text())
     cpu = Profile(folder / "cpu.pprof")
+    if "PerfMapAtExit" in program.command:
+        Path(f"/tmp/perf-{cpu.samples[0].labels['pid']}.map").unlink()
     with_stack = [s for s in cpu.samples if s.stack[-1] not in NO_STACK]
     total, placed = cpu.total(), time_of(with_stack)
     complete = time_of(s for s in with_stack if "[truncated]" not in s.stack)
@@ -56,11 +60,11 @@ def test_program(program, where, record_property):
         return
     # perf hides system time from an ordinary user, and the kernel only estimates the split.
     assert placed > outcome.user / 2 - 30 * MS
-    assert complete >= program.least_complete * placed
-    in_expected = time_of(
-        s for s in with_stack if any(re.search(program.busy_in, f) for f in s.stack)
-    )
-    assert in_expected > placed / 5, f"too little of the time is under {program.busy_in}"
+    assert complete >= LEAST_COMPLETE * placed
+    busy = [s for s in with_stack if any(re.search(program.busy_in, f) for f in s.stack)]
+    assert time_of(busy) > placed / 5, f"too little of the time is under {program.busy_in}"
+    paths = {";".join(reversed(s.stack)) for s in busy if "[truncated]" not in s.stack}
+    assert [path for path in paths if not re.search(program.called_by, path)] == []
     assert Profile(folder / "wall.pprof").total() > total / 2
     assert not program.has_heap or Profile(folder / "mem.pprof").total(kind="alloc_space") > 0
 

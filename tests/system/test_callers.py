@@ -4,7 +4,7 @@ import functools
 
 import pytest
 from pprof_file import Profile
-from support import MIB, MS, VIGIL, build, engine_option, fresh, near, record, run, start
+from support import MACHINE, MIB, MS, VIGIL, build, engine_option, fresh, near, record, run, start
 
 
 @functools.cache
@@ -49,6 +49,25 @@ def test_generated_code_without_a_frame_pointer_keeps_its_callers():
     profile = record(build("spinners"), "generated", options="--cpu").profile()
     assert profile.total("[anon]+0x0", "call_generated", "main") == near(100 * MS, 0.3)
     assert profile.total("[truncated]") == 0
+
+
+@functools.cache
+def frameless():
+    if MACHINE != "x86_64":
+        pytest.skip("its code is for x86-64")
+    program = build("frameless", "-fno-omit-frame-pointer", "-fno-stack-clash-protection")
+    return record(program, options=f"--cpu {engine_option('perf')}").profile()
+
+
+@pytest.mark.parametrize(("caller", "depth"), [("nested", 2), ("dispatched", 1)])
+def test_no_caller_of_generated_code_is_passed_over(caller, depth):
+    expected = [*["[anon]+0x0"] * depth, caller, "main"]
+    right = [s for s in frameless().samples if s.stack[: len(expected)] == expected]
+    assert sum(s.values[-1] for s in right) == near(100 * MS, 0.3)
+
+
+def test_perfs_copy_gets_past_a_page_that_was_never_touched():
+    assert frameless().total("with_buffer", "untouched", "main") == near(300 * MS, 0.3)
 
 
 @pytest.mark.parametrize("engine", ["timer", "perf"])

@@ -215,13 +215,15 @@ static bool is_in_signal_return(const struct code *code, uint64_t address)
 }
 
 /* After clone, the new thread branches off, clears its frame pointer and calls its function. musl
- * has no table for that, and the sanitizers have a wrong one. */
+ * has no table for that, and the sanitizers have a wrong one. valgrind clears nothing, but passes
+ * the result to exit. */
 static bool is_first_call_of_thread(const struct code *code, uint64_t address)
 {
     enum { LONGEST_WAY = 32 };
     uint64_t start = address;
     struct instruction step;
-    bool has_branched = false, is_marked = false;
+    bool has_branched = false;
+    bool is_marked = HAS_BYTES(code, address + 1, "\x48\x89\xc7\x48\xc7\xc0\x3c\0\0\0\x0f\x05");
 
     while (!HAS_BYTES(code, start, "\x0f\x05"))
         if (address - --start > LONGEST_WAY)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text/escape.h"
+#include "unwind/rules.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -124,9 +125,10 @@ struct advice spelling_advise(pid_t pid)
     if (proc_file_has(pid, "maps", "/libjvm.so"))
         return (struct advice){
             "Java methods have no names: run java (17 or later) with "
-            "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit " JAVA_FRAMES ". If it outlives "
+            "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit. If it outlives "
             "the recording, call `jcmd PID Compiler.perfmap` before that ends",
-            proc_file_has(pid, "cmdline", JAVA_FRAMES) || proc_file_has(pid, "environ", JAVA_FRAMES)
+            READS_GENERATED_CODE || proc_file_has(pid, "cmdline", JAVA_FRAMES) ||
+                    proc_file_has(pid, "environ", JAVA_FRAMES)
                 ? NULL
                 : "Java's stacks are cut, or skip callers, unless java runs with " JAVA_FRAMES};
     return (struct advice){"generated code has no names: have its compiler write "
