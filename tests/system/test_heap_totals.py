@@ -5,11 +5,6 @@ import re
 import pytest
 from support import LIBRARY, MIB, build, near, record
 
-PEAK_READS_HIGH = pytest.mark.xfail(
-    reason="the peak of a heap of tiny blocks is over 2% high in one run in five",
-    raises=AssertionError,
-)
-
 
 def levels(mode, allocator="", **how):
     result = record(
@@ -21,8 +16,7 @@ def levels(mode, allocator="", **how):
 @pytest.mark.parametrize(
     ("mode", "allocator"),
     [
-        *((mode, "") for mode in ("steady", "spike", "threads", "killed")),
-        pytest.param("small_blocks", "", marks=PEAK_READS_HIGH),
+        *((mode, "") for mode in ("steady", "spike", "threads", "killed", "small_blocks")),
         ("steady", "libjemalloc.so.2"),
         ("steady", "libtcmalloc_minimal.so.4"),
         ("steady", "libmimalloc.so.2"),

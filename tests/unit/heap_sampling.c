@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "capture/accounts/heap/estimate.h"
 #include "capture/accounts/heap/gauge.h"
+#include "capture/accounts/heap/peak.h"
 #include "wire/sampling.h"
 #include "wire/slot.h"
 
@@ -169,6 +170,39 @@ static void a_peak_that_cannot_be_measured_is_estimated_without_bias(void **stat
     assert_in_range(100 * covered / TRIALS, 90, 98);
 }
 
+static double noise(void)
+{
+    return (ldexp((double)draw(), -64) - 0.5) * sqrt(12);
+}
+
+/* The conversion from room errs by 2% at each moment. */
+static struct height measured_height(int64_t size, int64_t room)
+{
+    const double error = (double)size / 50;
+    const int64_t told = size + llround(error * noise());
+
+    return (struct height){told, told, told, room, error * error};
+}
+
+static void the_error_of_a_conversion_does_not_choose_the_peak(void **state)
+{
+    enum { LEVEL = 1 << 20, MOMENTS = 1000 };
+    double sum = 0;
+
+    (void)state;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct peak peak = {0};
+
+        for (uint64_t i = 0; i < MOMENTS; i++)
+            peak_offer(&peak, measured_height(LEVEL, LEVEL + llround(100 * noise())), i);
+        sum += (double)peak.at.fair;
+        assert_true(peak.samples > MOMENTS * 3 / 4);
+        assert_false(peak_offer(&peak, measured_height(LEVEL / 2, 2 * LEVEL), 2 * MOMENTS));
+        assert_true(peak_offer(&peak, measured_height(2 * LEVEL, LEVEL / 2), 2 * MOMENTS));
+    }
+    assert_true(fabs(sum / TRIALS - LEVEL) < 4 * LEVEL / 50.0 / sqrt(TRIALS));
+}
+
 static void rate_one_is_exact(void **state)
 {
     const struct heap_estimate estimate = heap_estimate(3, 1);
@@ -185,6 +219,7 @@ int main(void)
         cmocka_unit_test(a_rate_that_reacts_to_the_samples_is_unbiased_too),
         cmocka_unit_test(the_rate_follows_the_program_both_ways),
         cmocka_unit_test(a_peak_that_cannot_be_measured_is_estimated_without_bias),
+        cmocka_unit_test(the_error_of_a_conversion_does_not_choose_the_peak),
         cmocka_unit_test(rate_one_is_exact),
     };
 

@@ -57,10 +57,8 @@ static void change_live(struct heap *heap, struct process_heap *own, const struc
 
 void heap_note_height(struct heap *heap, int64_t time)
 {
-    if (heap->now.rank > heap->recent_peak.rank)
-        heap->recent_peak = heap->now;
-    if (heap->now.rank > heap->peak.rank) {
-        heap->peak = heap->now;
+    peak_offer(&heap->recent_peak, heap->now, heap->samples);
+    if (peak_offer(&heap->peak, heap->now, heap->samples)) {
         heap->peak_time = time;
         heap->peak_number++;
     }
@@ -74,7 +72,8 @@ static void settle(struct heap *heap, struct process *process, int64_t time)
         own->totals ? gauge_read(&own->gauge) : (struct gauge_reading){0};
     const int64_t sampled = own->sampled.bytes;
     const struct height now = {MAX(sampled + reading.bytes, 0), MAX(sampled + reading.rank, 0),
-                               MAX(sampled + reading.height, 0)};
+                               MAX(sampled + reading.height, 0), MAX(sampled + reading.rough, 0),
+                               reading.conversion_variance};
 
     if (own->totals) {
         heap_touch(heap, own->totals);
@@ -167,10 +166,14 @@ struct site *heap_totals_site(struct capture *capture, struct process *process, 
 static void add_to_totals(struct capture *capture, struct process *process, int64_t objects,
                           int64_t bytes)
 {
-    struct site *site = heap_totals_site(capture, process, true, FATE_OF_MALLOC);
+    struct process_heap *own = process->heap;
+    const int64_t phase = markers_phase_key(capture->markers);
 
-    heap_touch(capture->heap, site);
-    allocations_add(&site->recent, &(struct allocations){objects, bytes});
+    if (!own->phase_totals || own->totals_phase != phase)
+        own->phase_totals = heap_totals_site(capture, process, true, FATE_OF_MALLOC);
+    own->totals_phase = phase;
+    heap_touch(capture->heap, own->phase_totals);
+    allocations_add(&own->phase_totals->recent, &(struct allocations){objects, bytes});
 }
 
 static void tell_watches(struct capture *capture, const struct process *process, int64_t bytes,
@@ -200,6 +203,7 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
                                  hash_mix(hash_mix((uint64_t)sample->time) ^ sample->address)},
                                 {sample->time}};
 
+    capture->heap->samples++;
     keep(capture->heap, process, sample->address, &block, sample->time);
     allocations_add(&block.site->recent, &(struct allocations){estimate.objects, estimate.bytes, 0,
                                                                1, estimate.variance});
@@ -316,8 +320,8 @@ int64_t heap_live_bytes_of(const struct process *process)
 
 int64_t heap_take_recent_peak(struct heap *heap)
 {
-    const int64_t peak = MAX(heap->recent_peak.fair, heap->now.bytes);
+    const int64_t peak = MAX(heap->recent_peak.at.fair, heap->now.bytes);
 
-    heap->recent_peak = heap->now;
+    peak_restart(&heap->recent_peak, heap->now, heap->samples);
     return peak;
 }

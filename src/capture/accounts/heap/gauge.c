@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_PADDING = 48 };
+enum { USUAL_PADDING = 12, MOST_PADDING = 48 };
 
 /* How much blocks usually differ, for when too few samples say. */
 #define PADDING_SPREAD 5.0
@@ -108,8 +108,11 @@ static bool is_contradicted(const struct heap_gauge *gauge, double room, double 
 
 static struct gauge_reading estimate(const struct heap_gauge *gauge)
 {
+    const int64_t rank = llround(gauge->halves[0] - gauge->whole);
+
     return (struct gauge_reading){
-        .rank = llround(gauge->halves[0] - gauge->whole),
+        .rank = rank,
+        .rough = rank,
         .height = llround(fmax(gauge->halves[1] - gauge->whole, -gauge->live.bytes)),
         .variance = fmax(gauge->half_variance, 0)};
 }
@@ -134,9 +137,15 @@ struct gauge_reading gauge_read(const struct heap_gauge *gauge)
         blend(&live->rounding, &gauge->ever.rounding, ROUNDING_SPREAD, coverage);
     const double bytes = fmin(fmax(room * (1 - rounding.value) - objects * padding.value, 0), room);
     const int64_t shift = llround(bytes - live->bytes);
+    const double variance = objects * objects * padding.variance + room * room * rounding.variance;
 
     return (struct gauge_reading){
-        true,  llround((objects - live->padding.x) * OBJECT_SCALE),
-        shift, shift,
-        shift, doubt + objects * objects * padding.variance + room * room * rounding.variance};
+        .is_measured = true,
+        .objects = llround((objects - live->padding.x) * OBJECT_SCALE),
+        .bytes = shift,
+        .rank = shift,
+        .height = shift,
+        .variance = doubt + variance,
+        .rough = llround(fmax(room - objects * USUAL_PADDING, room / 2) - live->bytes),
+        .conversion_variance = variance};
 }

@@ -44,6 +44,10 @@ struct gauge_reading {
      * the other gives the height of the first. A measurement does both. */
     int64_t rank, height;
     double variance; /* of the height */
+    /* A size that takes every block to have the usual padding. It errs, but not by chance, as the
+     * conversion from room does. */
+    int64_t rough;
+    double conversion_variance;
 };
 
 void gauge_change(struct heap_gauge *gauge, const struct gauge_sample *sample, int sign);

@@ -5,17 +5,13 @@
 #include "capture/accounts/heap.h"
 #include "capture/accounts/heap/gauge.h"
 #include "capture/accounts/heap/history.h"
+#include "capture/accounts/heap/peak.h"
 
 enum { UNDO_DEPTH = 64 };
 
 struct holding {
     int64_t objects, bytes;
     double variance;
-};
-
-/* Live bytes: at best, and as a gauge_reading's rank and height. */
-struct height {
-    int64_t bytes, rank, fair;
 };
 
 struct site {
@@ -48,6 +44,8 @@ struct process_heap {
     struct height now;
 
     struct site *totals; /* NULL until the agent reports a level */
+    struct site *phase_totals;
+    int64_t totals_phase; /* the key of that one's */
     struct heap_gauge gauge;
     uint64_t report, objects, bytes;
     int64_t reported_room;
@@ -62,24 +60,14 @@ struct process_heap {
 
 struct heap {
     ARRAY(struct site *) dirty;
-    struct height now, peak, recent_peak;
+    struct height now;
+    struct peak peak, recent_peak;
     int64_t flushed_bytes;
-    uint64_t peak_number, flushed_peak_number;
+    uint64_t samples, peak_number, flushed_peak_number;
     int64_t peak_time, fate_labels[2];
     struct heap_history history;
     struct heap_watches watches;
 };
-
-static inline void heights_add(struct height *sum, struct height more, struct height less)
-{
-    *sum = (struct height){sum->bytes + more.bytes - less.bytes, sum->rank + more.rank - less.rank,
-                           sum->fair + more.fair - less.fair};
-}
-
-static inline struct height exact_height(int64_t bytes)
-{
-    return (struct height){bytes, bytes, bytes};
-}
 
 struct process_heap *heap_of(const struct capture *capture, struct process *process);
 uint32_t heap_size_class(uint64_t size);

@@ -37,7 +37,7 @@ static void flush_peak(struct capture *capture)
         capture_add(capture,
                     (struct record){RECORD_HEAP, heap->peak_time, .heap = live_record(site, held)});
     }
-    add_total(capture, heap->peak.fair, heap->peak.rank, heap->peak_time);
+    add_total(capture, heap->peak.at.fair, heap->peak.rank, heap->peak_time);
     heap->flushed_peak_number = heap->peak_number;
 }
 
@@ -60,7 +60,7 @@ void heap_flush(struct capture *capture, int64_t time)
         site->is_dirty = false;
     }
     heap->dirty.count = 0;
-    add_total(capture, heap->now.bytes, heap->now.rank, time);
+    add_total(capture, heap->now.bytes, MIN(heap->now.rank, heap->peak.rank), time);
 }
 
 /* So that a segment's opening does not grow with the threads that there have been, the totals of
@@ -115,7 +115,7 @@ void heap_restate(struct capture *capture, int64_t time)
     heap_history_restate(&heap->history, capture, time);
     add_total(capture, heap->now.bytes, heap->now.rank, time);
     /* Each segment catches its own peak, in case the higher ones are dropped. */
-    heap->peak = heap->now;
+    peak_restart(&heap->peak, heap->now, heap->samples);
 }
 
 void heap_leave(struct capture *capture, struct process *process, int64_t time)
@@ -127,9 +127,9 @@ void heap_leave(struct capture *capture, struct process *process, int64_t time)
     if (!own)
         return;
     /* An estimate of the peak must not end up below that of the end. */
-    if (own->totals && own->totals->is_only_for_peak && heap->now.bytes > heap->peak.fair) {
-        heap->peak = (struct height){heap->now.bytes, heap->peak.rank + 1, heap->now.bytes};
-        add_total(capture, heap->peak.fair, heap->peak.rank, time);
+    if (own->totals && own->totals->is_only_for_peak && heap->now.bytes > heap->peak.at.fair) {
+        heap->peak.at.fair = heap->now.bytes;
+        add_total(capture, heap->peak.at.fair, ++heap->peak.rank, time);
     }
     heights_add(&heap->now, (struct height){0}, own->now);
     heights_add(&heap->now, (struct height){0}, exact_height(own->runtime.live_bytes));
