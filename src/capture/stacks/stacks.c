@@ -9,20 +9,24 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { FIRST_READ = 16 << 10, LARGEST_READ = 16 << 20, MEMO_LIMIT = 1 << 18 };
+enum { FIRST_READ = 16 << 10, LARGEST_READ = 16 << 20, MEMO_SIZE = 1 << 14 };
 enum { MAPS_DUTY = 50, EAGER_MAPS_DUTY = 10 };
 #define MAPS_READ_INTERVAL (50 * MILLISECOND)
 
 struct stacks {
     struct capture *capture;
     struct namer *namer;
-    struct map frames, source_frames, nodes;
-    struct map memo;         /* whole stacks by hash, to save two lookups a frame */
+    struct map frames, source_frames, functions_by_name, nodes;
     struct buffer pieces[2]; /* of a stack that is read in place */
     struct known_callers *callers;
     struct unwound unwound;
     struct stack_copy copy; /* that it came from, less any other parts */
     int64_t latest;         /* its id, once it is added */
+    /* Recent stacks and their callers, by hash. Each that is found saves two lookups a frame. */
+    struct memo {
+        uint64_t key;
+        int64_t id;
+    } memos[MEMO_SIZE];
 };
 
 struct stacks *stacks_new(struct capture *capture)
@@ -41,7 +45,7 @@ void stacks_free(struct stacks *stacks)
     map_free(&stacks->frames);
     map_free(&stacks->source_frames);
     map_free(&stacks->nodes);
-    map_free(&stacks->memo);
+    map_free(&stacks->functions_by_name);
     for (size_t i = 0; i < COUNT(stacks->pieces); i++)
         buffer_free(&stacks->pieces[i]);
     known_callers_free(stacks->callers);
@@ -160,9 +164,15 @@ static int64_t add_line(struct stacks *stacks, int64_t caller, uint32_t function
 
 int64_t stacks_add_name(struct stacks *stacks, int64_t caller, const char *name)
 {
-    const struct function_record function = {.name = name, .system_name = name};
+    const uint64_t key = hash_bytes(name, strlen(name));
+    uint32_t function = (uint32_t)map_get(&stacks->functions_by_name, key);
 
-    return add_line(stacks, caller, namer_add_function(stacks->namer, function), 0);
+    if (!function) {
+        function = namer_add_function(stacks->namer,
+                                      (struct function_record){.name = name, .system_name = name});
+        map_put(&stacks->functions_by_name, key, function);
+    }
+    return add_line(stacks, caller, function, 0);
 }
 
 static int64_t add_address(struct stacks *stacks, struct process *process, int64_t caller,
@@ -196,33 +206,37 @@ static int64_t add_cut(struct stacks *stacks, struct process *process,
     return id;
 }
 
+/* The SP is left out: the same calls at another depth, or in another thread, are one stack. */
+static uint64_t hash_frame(uint64_t callers, const struct stack_frame *frame)
+{
+    if (frame->kind != MACHINE_FRAME)
+        callers = hash_mix(callers ^ pair_key(frame->kind, frame->code));
+    return hash_mix(callers ^ frame->position);
+}
+
 int64_t stacks_add(struct stacks *stacks, struct process *process, const struct unwound *unwound,
                    size_t skip)
 {
     const struct stack_frame *frames = unwound->frames;
-    const bool is_cut = unwound->end != UNWIND_COMPLETE || skip >= unwound->count;
-    uint64_t key = hash_mix(address_space_version(process->space) << 8 | unwound->end);
+    uint64_t keys[UNWIND_MAX_FRAMES + 1]; /* of each frame with its callers */
+    size_t known = skip;
+    int64_t id = 0;
 
-    /* The SP is left out: the same calls at another depth, or in another thread, are one stack. */
-    for (size_t i = skip; i < unwound->count; i++) {
-        if (frames[i].kind != MACHINE_FRAME)
-            key = hash_mix(key ^ pair_key(frames[i].kind, frames[i].code));
-        key = hash_mix(key ^ frames[i].position);
-    }
-
-    int64_t id = (int64_t)map_get(&stacks->memo, key);
-
-    if (id)
-        return stacks->latest = id;
-    if (is_cut)
-        id = add_cut(stacks, process, unwound);
+    keys[unwound->count] = hash_mix(address_space_version(process->space) << 8 | unwound->end);
     for (size_t i = unwound->count; i-- > skip;)
+        keys[i] = hash_frame(keys[i + 1], &frames[i]);
+    while (known < unwound->count && stacks->memos[keys[known] % MEMO_SIZE].key != keys[known])
+        known++;
+    if (known < unwound->count)
+        id = stacks->memos[keys[known] % MEMO_SIZE].id;
+    else if (unwound->end != UNWIND_COMPLETE || skip >= unwound->count)
+        id = add_cut(stacks, process, unwound);
+    for (size_t i = known; i-- > skip;) {
         id = frames[i].kind == MACHINE_FRAME
                  ? add_address(stacks, process, id, frames[i].position)
                  : add_line(stacks, id, frames[i].code, (uint32_t)frames[i].position);
-    if (stacks->memo.count == MEMO_LIMIT)
-        map_free(&stacks->memo);
-    map_put(&stacks->memo, key, (uint64_t)id);
+        stacks->memos[keys[i] % MEMO_SIZE] = (struct memo){keys[i], id};
+    }
     return stacks->latest = id;
 }
 
