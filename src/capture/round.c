@@ -133,8 +133,7 @@ static int64_t record_memory(struct capture *capture, int64_t now)
 
 static void make_visits_due(struct capture *capture, struct rounds *rounds)
 {
-    ARRAY_EACH (thread, capture->tree->threads)
-        (*thread)->next_visit = 0;
+    poller_make_all_due(capture);
     rounds->visit = 0;
 }
 

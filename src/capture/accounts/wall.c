@@ -252,6 +252,14 @@ int64_t wall_visit(struct capture *capture, struct thread *thread, const struct 
     return !is_blocked && !was_blocked && shares.rest >= CHECK_FOR_WAITS_AFTER ? shares.rest : 0;
 }
 
+void wall_stand_still(struct capture *capture, struct thread *thread, int64_t time)
+{
+    const struct thread_wall *wall = thread->wall;
+
+    if (wall->is_on && wall->is_blocked)
+        give(capture, thread, latest_wait(thread), time - wall->cursor);
+}
+
 void wall_begin(struct capture *capture, struct thread *thread, int64_t born)
 {
     thread->wall = NEW(struct thread_wall);

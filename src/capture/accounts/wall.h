@@ -61,6 +61,8 @@ void wall_add_running(struct capture *capture, struct thread *thread, int64_t st
 /* `thread->schedule` must be fresh. Returns the time that is left for wall_explain, or 0. */
 int64_t wall_visit(struct capture *capture, struct thread *thread, const struct sighting *sighting,
                    int64_t now);
+/* It has not run from its last visit until `time`. */
+void wall_stand_still(struct capture *capture, struct thread *thread, int64_t time);
 /* `switches` counts the times that the thread has given up the CPU by itself. */
 void wall_explain(struct capture *capture, struct thread *thread, int64_t rest, int64_t switches);
 

@@ -1,6 +1,7 @@
 #include "capture/sources/thread_poller.h"
 
 #include "base/duty.h"
+#include "capture/blame/awaited.h"
 #include "capture/blame/blame.h"
 #include "capture/sources/blocked.h"
 #include "capture/sources/clock_poller.h"
@@ -12,12 +13,18 @@
 
 #define QUIET_PERIOD (20 * MILLISECOND) /* when there is no wall profile to make */
 #define LONGEST_ABSENCE (500 * MILLISECOND)
+#define LONGEST_REST (250 * MILLISECOND)
+/* The kernel adds up every thread's time for the process's clock. */
+#define REST_PAUSE_A_THREAD (20 * MICROSECOND)
 
 enum {
     THREADS_PER_TICK = 64, /* With more threads than this, long sleepers are visited less often. */
     IDLE_PARTS = 8,        /* but at least once in each such part of the time they have slept */
     VISIT_DUTY = 5,        /* Visits take at most one part in this many of the recorder's time. */
-    FEWEST_READ_TOGETHER = 8,
+    FEWEST_IN_CROWD = 8,
+    PASSES_BEFORE_REST = 3, /* in which blame settles the waits that have just ended */
+    MOST_GLANCES = 4,
+    UNCONTENDED_PARTS = 8,
 };
 
 /* For a kernel that keeps no scheduler statistics. */
@@ -55,28 +62,45 @@ bool thread_is_where_it_was(struct thread *thread)
 }
 
 /* No thread of a process has run if its CPU clock stands still. That is one call for them all. */
-static bool has_stayed_blocked(struct thread *thread, int64_t pass)
+static bool has_stayed_blocked(struct thread *thread)
 {
-    struct process *process = thread->process;
     const int64_t before = thread->process_clock_at_visit;
 
-    if (process->threads.count < FEWEST_READ_TOGETHER)
-        return false;
-    if (process->clock.pass != pass) {
-        process->clock.pass = pass;
-        process->clock.reading = process_cpu_time(process->pid);
-    }
-    thread->process_clock_at_visit = process->clock.reading;
-    return before > 0 && before == process->clock.reading && wall_is_blocked(thread);
+    thread->process_clock_at_visit = thread->process->rest.clock;
+    return before > 0 && before == thread->process_clock_at_visit && wall_is_blocked(thread);
 }
 
-/* `period` is the time between visits to a thread that is active. `pass` is when they began. */
-static void visit(struct capture *capture, struct thread *thread, int64_t period, int64_t pass)
+/* A thread that has the CPU to itself gains nothing from a visit but its totals, which can wait. */
+static bool is_still_running(struct thread *thread, int64_t now)
+{
+    const bool was_sampled = thread->cpu_accounted != thread->accounted_at_glance;
+    char call[sizeof "running"];
+
+    thread->accounted_at_glance = thread->cpu_accounted;
+    return now < thread->glances_until && was_sampled && !thread->left_at &&
+           thread_file_read(thread, THREAD_SYSCALL, call, sizeof call) && *call == 'r';
+}
+
+/* `lately` is what the thread's counters have gained since its last visit. */
+static bool may_glance(const struct thread *thread, struct schedule lately)
+{
+    return !wall_is_blocked(thread) && lately.wait < lately.run / UNCONTENDED_PARTS &&
+           wall_latest_sample(thread)->owner.record == OWNER_THREAD;
+}
+
+/* `period` is the time between visits to a thread that is active. */
+static void visit(struct capture *capture, struct thread *thread, int64_t period)
 {
     const int64_t now = clock_now();
+    const struct schedule before = thread->visited;
     struct sighting sighting = {SEEN_UNCHANGED};
 
-    if (!has_stayed_blocked(thread, pass) && !thread_read_schedule(thread)) {
+    if (is_still_running(thread, now)) {
+        thread->idle_since = now;
+        blame_note_move(thread);
+        return;
+    }
+    if (!has_stayed_blocked(thread) && !thread_read_schedule(thread)) {
         thread->gone_at = now;
         return;
     }
@@ -104,39 +128,115 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
             proc_status_field(thread->process->pid, thread->tid, "voluntary_ctxt_switches"));
     engines_watch(capture, thread);
 
+    const struct schedule lately = {thread->visited.run - before.run,
+                                    thread->visited.wait - before.wait};
+
+    thread->glances_until = may_glance(thread, lately) ? now + MOST_GLANCES * period : 0;
+
     const int64_t crowding = period * (int64_t)(capture->tree->threads.count / THREADS_PER_TICK);
 
     thread->next_visit =
         now + MIN(MIN(crowding, LONGEST_ABSENCE), (now - thread->idle_since) / IDLE_PARTS);
 }
 
-int64_t poller_visit(struct capture *capture, int64_t now)
+/* Blame follows the others from visit to visit, to see what their causes are doing. */
+static bool only_idles(const struct thread *thread)
 {
-    const int64_t period =
-        capture_wants(capture, PROFILE_WALL) ? capture->wall_period : QUIET_PERIOD;
-    const int64_t began = duty_begin();
-    struct tree *tree = capture->tree;
+    const struct wait *wait = wall_current_wait(thread);
+
+    if (!wait || thread->process_clock_at_visit != thread->process->rest.clock || thread->gone_at ||
+        thread->left_at || thread->is_being_stopped)
+        return false;
+    return wait->awaited.kind == AWAITS_NOTHING ||
+           (wait->awaited.kind == AWAITS_FUTEX && !futex_may_be_lock(&wait->awaited) &&
+            !(wait->awaited.flags & AWAITED_SHARED));
+}
+
+/* No thread of a process has run if its CPU clock stands still. That is one call for them all, and
+ * for a lone sleeper it is cheaper than a file. */
+static bool is_at_rest(struct capture *capture, struct process *process, int64_t now)
+{
+    const size_t count = process->threads.count;
+    const int64_t before = process->rest.clock;
+
+    process->rest.clock =
+        count >= FEWEST_IN_CROWD || (count == 1 && wall_is_blocked(process->threads.items[0]))
+            ? process_cpu_time(process->pid)
+            : 0;
+    if (process->rest.clock != before) {
+        process->rest.passes = 0;
+    } else if (now < process->rest.until) {
+        process->rest.seen_at = now;
+        return true;
+    }
+    if (process->rest.seen_at)
+        ARRAY_EACH (thread, process->threads)
+            wall_stand_still(capture, *thread, process->rest.seen_at);
+    process->rest.seen_at = process->rest.until = 0;
+    return false;
+}
+
+static void visit_process(struct capture *capture, struct process *process, int64_t period,
+                          int64_t now)
+{
+    const pid_t pid = process->pid;
+    bool is_idle = process->threads.count >= FEWEST_IN_CROWD && process->rest.clock > 0;
 
     /* Backwards, because threads leave the array meanwhile, several at an exec. */
-    for (size_t i = tree->threads.count; i-- > 0;) {
-        struct thread *thread = i < tree->threads.count ? tree->threads.items[i] : NULL;
+    for (size_t i = process->threads.count; i-- > 0;) {
+        struct thread *thread = i < process->threads.count ? process->threads.items[i] : NULL;
 
         if (!thread || thread->is_being_stopped)
             continue;
-        if (thread->gone_at && thread->gone_at < now)
+        if (thread->gone_at && thread->gone_at < now) {
             discovery_end_thread(capture, thread, thread->gone_at);
-        else if (!thread->gone_at && thread->next_visit <= now)
-            visit(capture, thread, period, now);
+            if (!tree_process(capture->tree, pid))
+                return;
+        } else if (!thread->gone_at && thread->next_visit <= now) {
+            visit(capture, thread, period);
+        }
     }
+    for (size_t i = 0; is_idle && i < process->threads.count; i++)
+        is_idle = only_idles(process->threads.items[i]);
+    process->rest.passes = is_idle ? process->rest.passes + 1 : 0;
+    if (process->rest.passes >= PASSES_BEFORE_REST)
+        process->rest.until = now + LONGEST_REST;
+}
+
+int64_t poller_visit(struct capture *capture, int64_t now)
+{
+    int64_t period = capture_wants(capture, PROFILE_WALL) ? capture->wall_period : QUIET_PERIOD;
+    struct tree *tree = capture->tree;
+    const bool is_crowd = tree->threads.count >= FEWEST_IN_CROWD;
+    const int64_t began = is_crowd ? duty_begin() : 0;
+    bool all_rest = tree->processes.count;
+
+    for (size_t i = tree->processes.count; i-- > 0;)
+        if (i < tree->processes.count && !is_at_rest(capture, tree->processes.items[i], now)) {
+            all_rest = false;
+            visit_process(capture, tree->processes.items[i], period, now);
+        }
     runtimes_poll(capture, now);
-    blame_poll(capture, now);
+    if (all_rest)
+        period = MIN(2 * period + REST_PAUSE_A_THREAD * (int64_t)tree->threads.count,
+                     MAX(LONGEST_REST, period));
+    else
+        blame_poll(capture, now);
     command_lines_poll(capture, now);
 
     /* The jitter keeps the visits out of step with the program. */
     const int64_t pause =
         period * 3 / 4 + (int64_t)(hash_mix((uint64_t)now) % (uint64_t)(period / 2));
 
-    return MAX(now + pause, duty_due(now, began, VISIT_DUTY));
+    return is_crowd ? MAX(now + pause, duty_due(now, began, VISIT_DUTY)) : now + pause;
+}
+
+void poller_make_all_due(struct capture *capture)
+{
+    ARRAY_EACH (process, capture->tree->processes)
+        (*process)->rest.until = 0;
+    ARRAY_EACH (thread, capture->tree->threads)
+        (*thread)->next_visit = (*thread)->glances_until = 0;
 }
 
 void poller_end_thread(struct capture *capture, struct thread *thread, int64_t time)

@@ -14,6 +14,9 @@ bool thread_is_where_it_was(struct thread *thread);
  * must have been handled. */
 int64_t poller_visit(struct capture *capture, int64_t now);
 
+/* The next call of poller_visit reads every thread. */
+void poller_make_all_due(struct capture *capture);
+
 /* Takes a last reading, and closes its wall time. */
 void poller_end_thread(struct capture *capture, struct thread *thread, int64_t time);
 
