@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 enum { REGISTRY_BITS = 15, REGISTRY_SIZE = 1 << REGISTRY_BITS, REGISTRY_PROBES = 128 };
+/* These are tried first, so that a small set touches one page. */
+enum { REGISTRY_FRONT = 8 };
 
 struct registry {
     _Atomic uint64_t words[REGISTRY_SIZE];
@@ -17,10 +19,12 @@ static inline bool registry_replace(struct registry *registry, uint64_t key, uin
 {
     const uint64_t home = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - REGISTRY_BITS);
 
-    for (uint64_t i = home; i < home + REGISTRY_PROBES; i++) {
+    for (uint64_t i = 0; i < REGISTRY_PROBES; i++) {
+        _Atomic uint64_t *word =
+            &registry->words[i < REGISTRY_FRONT ? i : (home + i) % REGISTRY_SIZE];
         uint64_t expected = from;
 
-        if (atomic_compare_exchange_strong(&registry->words[i % REGISTRY_SIZE], &expected, to))
+        if (atomic_compare_exchange_strong(word, &expected, to))
             return true;
     }
     return false;

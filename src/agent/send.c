@@ -96,6 +96,20 @@ static int64_t time_for(enum message_type type)
     return this_thread.last_time;
 }
 
+/* A write to a page of the ring that this process has not yet used maps only that page, but a read
+ * maps its neighbours too. */
+static void map_ahead(const void *room, size_t size)
+{
+    enum { NEIGHBOURHOOD = 64 << 10 };
+    static _Atomic uintptr_t last;
+    const uintptr_t end = (uintptr_t)room + size - 1;
+
+    if (end / NEIGHBOURHOOD == atomic_load_explicit(&last, memory_order_relaxed))
+        return;
+    atomic_store_explicit(&last, end / NEIGHBOURHOOD, memory_order_relaxed);
+    (void)*(const volatile char *)end;
+}
+
 void *message_begin(enum message_type type, size_t size, size_t tail, enum patience patience,
                     struct outgoing *outgoing)
 {
@@ -124,8 +138,10 @@ void *message_begin(enum message_type type, size_t size, size_t tail, enum patie
         if (!message)
             atomic_fetch_add(&link->header->lost_messages, 1);
     }
-    if (message)
+    if (message) {
+        map_ahead(message, size + tail);
         *message = (struct message){type, image, tid, (uint32_t)tail, time_for(type)};
+    }
     return message;
 }
 

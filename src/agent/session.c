@@ -50,7 +50,7 @@ static void announce(const struct link *link, uint32_t image)
     struct ring_claim claim;
 
     /* The first process of a new pid namespace sees no parent. */
-    if (!last_image || parent != agent.pid)
+    if (last_image ? parent != agent.pid : !pid_namespace)
         pid_namespace = rights_find_namespace("/proc/self/ns/pid");
     /* A new process has one thread, which has its id. */
     agent.pid = calls_are_allowed(CALL_BIT(GETPID)) ? find_pid() : thread_id(image);
@@ -301,6 +301,8 @@ void agent_initialize(void)
 
     if (!header)
         return;
+    if (first) /* Equal rights include the namespace. */
+        pid_namespace = first->pid_namespace;
     agent_join(header, &session, !first);
     arguments_send();
 }

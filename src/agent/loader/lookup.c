@@ -18,6 +18,7 @@ static uintptr_t distance(uintptr_t a, uintptr_t b)
 struct dynamic_tables dynamic_tables_read(const ElfW(Dyn) * entries, uintptr_t bias)
 {
     struct dynamic_tables tables = {0};
+    size_t relative = 0;
 
     for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag; entry++) {
         /* Only glibc turns these into real addresses, and only where it can write. A module may
@@ -41,6 +42,12 @@ struct dynamic_tables dynamic_tables_read(const ElfW(Dyn) * entries, uintptr_t b
             tables.relocations[entry->d_tag == DT_RELA] = address;
         else if (entry->d_tag == DT_PLTRELSZ || entry->d_tag == DT_RELASZ)
             tables.relocation_sizes[entry->d_tag == DT_RELASZ] = value;
+        else if (entry->d_tag == DT_RELACOUNT)
+            relative = value;
+    }
+    if (tables.relocations[1] && relative <= tables.relocation_sizes[1] / sizeof(ElfW(Rela))) {
+        tables.relocations[1] += relative;
+        tables.relocation_sizes[1] -= relative * sizeof(ElfW(Rela));
     }
     return tables;
 }
@@ -60,7 +67,13 @@ static void find_candidates(const struct dynamic_tables *tables, const char *nam
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (uint8_t)*at;
 
-    const uint32_t *buckets = table + 4 + table[2] * (sizeof(uintptr_t) / sizeof *table);
+    const uint64_t *bloom = (const uint64_t *)(table + 4);
+    const uint64_t bits = UINT64_C(1) << hash % 64 | UINT64_C(1) << (hash >> table[3] % 32) % 64;
+
+    if (table[2] && (bloom[hash / 64 & (table[2] - 1)] & bits) != bits)
+        return;
+
+    const uint32_t *buckets = (const uint32_t *)(bloom + table[2]);
     const uint32_t *chains = buckets + table[0] - table[1];
 
     *first = *end = buckets[hash % table[0]];
@@ -76,20 +89,20 @@ static bool is_same(const char *a, const char *b)
     return *a == *b;
 }
 
-static void *find_in(const struct link_map *module, const char *name, bool wants_oldest)
+static void *find_in_tables(const struct dynamic_tables *tables, uintptr_t bias, const char *name,
+                            bool wants_oldest)
 {
-    const struct dynamic_tables tables = dynamic_tables_read(module->l_ld, module->l_addr);
     const ElfW(Sym) *best = NULL;
     unsigned best_version = 0;
     uint32_t index, end;
 
-    if (!tables.symbols || !tables.names)
+    if (!tables->symbols || !tables->names)
         return NULL;
-    for (find_candidates(&tables, name, &index, &end); index < end; index++) {
-        const ElfW(Sym) *symbol = &tables.symbols[index];
-        const unsigned version = tables.versions ? tables.versions[index] : 1;
+    for (find_candidates(tables, name, &index, &end); index < end; index++) {
+        const ElfW(Sym) *symbol = &tables->symbols[index];
+        const unsigned version = tables->versions ? tables->versions[index] : 1;
 
-        if (symbol->st_shndx == SHN_UNDEF || !is_same(tables.names + symbol->st_name, name))
+        if (symbol->st_shndx == SHN_UNDEF || !is_same(tables->names + symbol->st_name, name))
             continue;
         if (wants_oldest ? !best || version % VERSION_HIDDEN < best_version
                          : !(version & VERSION_HIDDEN)) {
@@ -100,11 +113,18 @@ static void *find_in(const struct link_map *module, const char *name, bool wants
     if (!best)
         return NULL;
 
-    void *address = (void *)(module->l_addr + best->st_value);
+    void *address = (void *)(bias + best->st_value);
 
     return ELF64_ST_TYPE(best->st_info) == STT_GNU_IFUNC
                ? ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP))
                : address;
+}
+
+static void *find_in(const struct link_map *module, const char *name, bool wants_oldest)
+{
+    const struct dynamic_tables tables = dynamic_tables_read(module->l_ld, module->l_addr);
+
+    return find_in_tables(&tables, module->l_addr, name, wants_oldest);
 }
 
 static const struct link_map *executable(void)
@@ -112,14 +132,33 @@ static const struct link_map *executable(void)
     return &_dl_debug_addr ? _dl_debug_addr->r_map : _r_debug.r_map;
 }
 
-static void *find_from(const struct link_map *module, const char *name, bool wants_oldest)
-{
-    void *found = NULL;
+struct search {
+    const char *const *names;
+    void **found;
+    size_t count;
+    bool wants_oldest;
+};
 
-    for (; module && !found; module = module->l_next)
-        if (module->l_ld != _DYNAMIC)
-            found = find_in(module, name, wants_oldest);
-    return found;
+/* Returns whether it has found them all. */
+static bool find_from(const struct link_map *module, struct search search)
+{
+    bool has_all = false;
+
+    for (; module && !has_all; module = module->l_next) {
+        if (module->l_ld == _DYNAMIC)
+            continue;
+
+        const struct dynamic_tables tables = dynamic_tables_read(module->l_ld, module->l_addr);
+
+        has_all = true;
+        for (size_t i = 0; i < search.count; i++) {
+            if (!search.found[i])
+                search.found[i] =
+                    find_in_tables(&tables, module->l_addr, search.names[i], search.wants_oldest);
+            has_all &= search.found[i] != NULL;
+        }
+    }
+    return has_all;
 }
 
 bool lookup_is_unique(const char *name)
@@ -141,24 +180,33 @@ void *lookup_first(const char *name)
 }
 
 /* An agent that was loaded late has libc before it, and not after. */
-static void *find_next(const char *name, bool wants_oldest)
+static void find_next(struct search search)
 {
     const struct link_map *own = executable();
 
     while (own && own->l_ld != _DYNAMIC)
         own = own->l_next;
-
-    void *found = find_from(own, name, wants_oldest);
-
-    return found ? found : find_from(executable()->l_next, name, wants_oldest);
+    if (!find_from(own, search))
+        find_from(executable()->l_next, search);
 }
 
 void *lookup_next(const char *name)
 {
-    return find_next(name, false);
+    void *found = NULL;
+
+    find_next((struct search){&name, &found, 1});
+    return found;
 }
 
 void *lookup_next_oldest(const char *name)
 {
-    return find_next(name, true);
+    void *found = NULL;
+
+    find_next((struct search){&name, &found, 1, true});
+    return found;
+}
+
+void lookup_all_next(const char *const *names, void **found, size_t count)
+{
+    find_next((struct search){names, found, count});
 }

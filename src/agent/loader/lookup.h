@@ -16,6 +16,8 @@ void *lookup_first(const char *name);
 /* The one that the agent's own stands in front of, in its default or its oldest version. */
 void *lookup_next(const char *name);
 void *lookup_next_oldest(const char *name);
+/* As lookup_next for each name, in one walk. It fills in only the entries that are NULL. */
+void lookup_all_next(const char *const *names, void **found, size_t count);
 
 /* Whether only one module defines it, the agent aside. */
 bool lookup_is_unique(const char *name);
@@ -25,7 +27,7 @@ struct dynamic_tables {
     const char *names;
     const uint16_t *versions;
     const uint32_t *hash, *gnu_hash;
-    const ElfW(Rela) * relocations[2]; /* of calls, and of data */
+    const ElfW(Rela) * relocations[2]; /* that can name a symbol: of calls, and of data */
     size_t relocation_sizes[2];
 };
 

@@ -8,11 +8,17 @@ struct real real;
 
 void real_find(void)
 {
+#define NAME(name) #name,
+    static const char *const names[] = {REAL_FUNCTIONS(NAME)};
+
     if (real.found)
         return;
-#define FIND(name) real.name = (__typeof__(real.name))lookup_next(#name);
-    REAL_FUNCTIONS(FIND)
-#undef FIND
+
+    void *found[sizeof names / sizeof *names] = {0}, **next = found;
+
+    lookup_all_next(names, found, sizeof names / sizeof *names);
+#define TAKE(name) real.name = (__typeof__(real.name))*next++;
+    REAL_FUNCTIONS(TAKE)
     real.old_pthread_kill = lookup_next_oldest("pthread_kill");
     real.found = true;
 }

@@ -53,10 +53,14 @@ struct rights rights_read(void)
  * differs in each process. */
 uint64_t rights_find_namespace(const char *path)
 {
-    struct stat file = {0};
+    char name[32] = ""; /* such as "pid:[4026531836]" */
 
-    SYSTEM_CALL(STAT, AT_FDCWD, path, &file);
-    return file.st_ino > INT32_MAX ? file.st_ino : file.st_ino != 0;
+    if (SYSTEM_CALL(READ_LINK, AT_FDCWD, path, name, sizeof name - 1) <= 0)
+        return 0;
+
+    const uint64_t number = read_digits(name + strcspn(name, "0123456789"), 10);
+
+    return number > INT32_MAX ? number : 1;
 }
 
 uint64_t rights_fingerprint(struct rights rights)
