@@ -6,10 +6,9 @@
 
 enum { LONGEST_VARINT = 10 };
 
-char *buffer_reserve(struct buffer *buffer, size_t extra)
+void buffer_grow(struct buffer *buffer, size_t extra)
 {
     buffer->bytes = array_grow(buffer->bytes, &buffer->capacity, buffer->size + extra + 1, 1);
-    return buffer->bytes + buffer->size;
 }
 
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
@@ -17,12 +16,6 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
     if (size)
         memcpy(buffer_reserve(buffer, size), bytes, size);
     buffer->size += size;
-}
-
-void buffer_add_byte(struct buffer *buffer, int byte)
-{
-    *buffer_reserve(buffer, 1) = (char)byte;
-    buffer->size++;
 }
 
 void buffer_add_text(struct buffer *buffer, const char *text)
@@ -82,7 +75,7 @@ static void run_out(struct cursor *cursor)
     cursor->failed = true;
 }
 
-uint64_t cursor_varint(struct cursor *cursor)
+uint64_t cursor_long_varint(struct cursor *cursor)
 {
     uint64_t value = 0;
 

@@ -13,10 +13,24 @@ struct buffer {
     size_t size, capacity;
 };
 
+void buffer_grow(struct buffer *buffer, size_t extra);
+
 /* Makes room for `extra` more bytes and a NUL, and returns where they go. `size` is unchanged. */
-__attribute__((returns_nonnull)) char *buffer_reserve(struct buffer *buffer, size_t extra);
+__attribute__((returns_nonnull)) static inline char *buffer_reserve(struct buffer *buffer,
+                                                                    size_t extra)
+{
+    if (!buffer->bytes || buffer->size + extra >= buffer->capacity)
+        buffer_grow(buffer, extra);
+    return buffer->bytes + buffer->size;
+}
+
+static inline void buffer_add_byte(struct buffer *buffer, int byte)
+{
+    *buffer_reserve(buffer, 1) = (char)byte;
+    buffer->size++;
+}
+
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
-void buffer_add_byte(struct buffer *buffer, int byte);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_varint(struct buffer *buffer, uint64_t value);
 __attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, const char *format,
@@ -42,7 +56,14 @@ static inline size_t cursor_left(const struct cursor *cursor)
     return (size_t)(cursor->end - cursor->at);
 }
 
-uint64_t cursor_varint(struct cursor *cursor);
+uint64_t cursor_long_varint(struct cursor *cursor);
+
+static inline uint64_t cursor_varint(struct cursor *cursor)
+{
+    return cursor->at < cursor->end && *cursor->at < 0x80 ? *cursor->at++
+                                                          : cursor_long_varint(cursor);
+}
+
 const void *cursor_bytes(struct cursor *cursor, uint64_t size);
 
 #endif

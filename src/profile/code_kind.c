@@ -52,10 +52,15 @@ static void compile_wrapper(void)
 /* What follows the first word of `list` that `text` begins with, or NULL. */
 static const char *after_any(const char *text, const char *list)
 {
-    for (const char *end; *list; list = end + 1) {
-        end = strchr(list, ' ');
-        if (*text == *list && strncmp(text, list, (size_t)(end - list)) == 0)
-            return text + (end - list);
+    for (const char *word = list; *text && (word = strchr(word, *text)); word++) {
+        size_t length = 0;
+
+        if (word > list && word[-1] != ' ')
+            continue;
+        while (word[length] != ' ' && word[length] == text[length])
+            length++;
+        if (word[length] == ' ')
+            return text + length;
     }
     return NULL;
 }
@@ -246,9 +251,13 @@ bool *own_function_names(const struct profile *profile)
             judged_in[index] = location->mapping + UINT64_C(1);
 
             const char *module = module_path(profile, location->mapping);
+
+            if (code_kind_of(function, file, module) != CODE_OWN)
+                continue;
+
             const enum standing standing = standing_of(function, file, module);
 
-            is_own[name] |= code_kind_of(function, file, module) == CODE_OWN;
+            is_own[name] = true;
             standings[name] = MAX(standings[name], standing);
             has_python |= standing >= STANDING_PACKAGE;
         }

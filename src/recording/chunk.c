@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 
+#include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
-#include <zlib.h>
 #include <zstd.h>
 
 enum { COMPRESSION_LEVEL = 3 };
@@ -34,7 +34,7 @@ bool is_segment_name(const char *name)
 
 static uint32_t checksum(const void *bytes, size_t size)
 {
-    return (uint32_t)crc32_z(0, bytes, size);
+    return libdeflate_crc32(0, bytes, size);
 }
 
 static uint32_t header_checksum(const struct chunk_header *header)

@@ -9,12 +9,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define LEDGER_HEADING "# What Vigil wrote here. It moves, replaces and removes nothing else.\n"
-#define PICTURE_STAMP "<!-- Vigil %08lx -->\n"
+#define PICTURE_STAMP "<!-- Vigil %08x -->\n"
 
 enum { LARGEST_LEDGER = 256 << 20, LARGEST_PICTURE = 256 << 20, READ_STEP = 1 << 16 };
 
@@ -42,12 +42,12 @@ static mode_t type_in(const char *folder, const char *name)
 static void add_entry(struct buffer *out, int fd, const char *name)
 {
     uint8_t bytes[READ_STEP];
-    unsigned long checksum = 0;
+    uint32_t checksum = 0;
     off_t size = 0;
 
     for (ssize_t got; (got = pread(fd, bytes, sizeof bytes, size)) > 0; size += got)
-        checksum = crc32_z(checksum, bytes, (size_t)got);
-    buffer_printf(out, "%08lx %lld %s\n", checksum, (long long)size, name);
+        checksum = libdeflate_crc32(checksum, bytes, (size_t)got);
+    buffer_printf(out, "%08x %lld %s\n", checksum, (long long)size, name);
 }
 
 static bool read_ledger(const char *folder, struct buffer *ledger)
@@ -306,12 +306,12 @@ bool own_files_move(const char *from, const own_names *names, const char *to, st
 
 static void stamp(struct buffer *svg)
 {
-    buffer_printf(svg, PICTURE_STAMP, crc32_z(0, (const uint8_t *)svg->bytes, svg->size));
+    buffer_printf(svg, PICTURE_STAMP, libdeflate_crc32(0, svg->bytes, svg->size));
 }
 
 static bool is_own_picture(const char *path)
 {
-    const size_t length = (size_t)snprintf(NULL, 0, PICTURE_STAMP, 0UL);
+    const size_t length = (size_t)snprintf(NULL, 0, PICTURE_STAMP, 0U);
     struct buffer found = {0};
     bool is = file_type(path) == S_IFREG && file_read(path, LARGEST_PICTURE, &found, NULL) &&
               found.size > length;

@@ -132,6 +132,15 @@ void text_add_json(struct buffer *out, const char *text)
 {
     buffer_add_byte(out, '"');
     for (const char *end = text + strlen(text); text < end;) {
+        const char *plain = text;
+
+        while (*text >= ' ' && *text < 0x7f && *text != '"' && *text != '\\' && *text != '<' &&
+               *text != ']')
+            text++;
+        buffer_add(out, plain, (size_t)(text - plain));
+        if (text == end)
+            break;
+
         const uint32_t character = utf8_next(&text, end);
 
         if (character == '"' || character == '\\')

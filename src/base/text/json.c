@@ -3,11 +3,17 @@
 #include "base/text/escape.h"
 
 #include <math.h>
+#include <string.h>
 
 static void new_line(const struct json *json)
 {
-    if (json->indented)
-        buffer_printf(json->out, "\n%*s", 2 * json->depth, "");
+    const size_t indent = 2 * (size_t)json->depth;
+
+    if (!json->indented)
+        return;
+    buffer_add_byte(json->out, '\n');
+    memset(buffer_reserve(json->out, indent), ' ', indent);
+    json->out->size += indent;
 }
 
 static void begin_value(struct json *json, const char *key)

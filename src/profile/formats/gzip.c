@@ -9,7 +9,7 @@
 #include <zlib.h>
 
 /* Higher levels take much longer on profiles, for files that are little smaller. */
-enum { GZIP_WINDOW = 15 + 16, LEVEL = 2, STEP = 1 << 16 };
+enum { GZIP_WINDOW = 15 + 16, LEVEL = 1, STEP = 1 << 16 };
 
 bool is_gzip(const void *bytes, size_t size)
 {

@@ -104,7 +104,9 @@ struct profile *builder_end(struct builder *builder)
     id_map_free(&builder->functions, NULL);
     id_map_free(&builder->mappings, NULL);
     map_free(&builder->timeline_entries);
-    map_free(&builder->commands);
+    intern_free(&builder->label_keys);
+    ARRAY_FREE(builder->label_sets);
+    arena_free(&builder->labels);
     intern_free(&builder->keys);
     ARRAY_FREE(builder->samples);
     *builder = (struct builder){0};
@@ -214,7 +216,6 @@ static uint32_t make_stack(struct loader *loader, struct builder *builder,
 
 struct label_list {
     struct profile *profile;
-    struct map *commands;
     struct label items[OWN_LABELS + MAX_USER_LABELS];
     uint32_t count;
 };
@@ -224,18 +225,6 @@ static void add_label(struct label_list *labels, const char *key, const char *te
     if (text && *text)
         labels->items[labels->count++] = (struct label){profile_string(labels->profile, key),
                                                         profile_string(labels->profile, text)};
-}
-
-/* Every sample has one, and it is too long to look up each time. */
-static void add_command_label(struct label_list *labels, const char *command)
-{
-    if (!*command)
-        return;
-    if (!map_get(labels->commands, (uintptr_t)command))
-        map_put(labels->commands, (uintptr_t)command, profile_string(labels->profile, command));
-    labels->items[labels->count++] =
-        (struct label){profile_string(labels->profile, "command"),
-                       (string_id)map_get(labels->commands, (uintptr_t)command)};
 }
 
 /* As text, because pprof would treat a number as an amount. */
@@ -290,7 +279,7 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
     add_label(labels, key->extra_key, key->extra_value);
     add_label(labels, "descriptor", key->descriptor);
     add_label(labels, "device", key->device);
-    add_command_label(labels, process->command);
+    add_label(labels, "command", process->command);
     add_label(labels, "title", process->title);
     add_label(labels, "lock", key->lock);
     add_label(labels, "waiter", key->waiter);
@@ -299,14 +288,36 @@ static void make_labels(struct loader *loader, const struct sample_key *key,
         add_label(labels, "idle", "true");
     if (*loader->run->facts.job)
         add_rank_labels(labels, &loader->run->facts);
-    if (key->block_size > 0)
-        labels->items[labels->count++] =
-            (struct label){.key = profile_string(labels->profile, "bytes"),
-                           .unit = profile_string(labels->profile, "bytes"),
-                           .number = key->block_size};
     for (size_t i = 0; label && i < MAX_USER_LABELS;
          i++, label = catalog_find(loader, RECORD_LABEL, label->next))
         add_user_label(labels, label);
+}
+
+static void find_labels(struct loader *loader, struct builder *builder,
+                        const struct sample_key *key, struct label_list *labels)
+{
+    struct sample_key shared = *key;
+
+    shared.stack = shared.block_size = 0;
+
+    const uint32_t index = intern(&builder->label_keys, &shared, sizeof shared);
+
+    if (index == builder->label_sets.count) {
+        make_labels(loader, key, labels);
+        ARRAY_PUSH(builder->label_sets,
+                   (struct sample){.labels = arena_copy(&builder->labels, labels->items,
+                                                        labels->count * sizeof *labels->items),
+                                   .label_count = labels->count});
+    }
+    labels->count = builder->label_sets.items[index].label_count;
+    memcpy(labels->items, builder->label_sets.items[index].labels,
+           labels->count * sizeof *labels->items);
+    if (key->block_size > 0) {
+        const string_id bytes = profile_string(labels->profile, "bytes");
+
+        labels->items[labels->count++] =
+            (struct label){.key = bytes, .unit = bytes, .number = key->block_size};
+    }
 }
 
 uint32_t builder_sample(struct loader *loader, struct builder *builder,
@@ -317,10 +328,10 @@ uint32_t builder_sample(struct loader *loader, struct builder *builder,
     if (index == builder->samples.count) {
         uint32_t stack[MAX_DEPTH + 1];
         int64_t zeros[PROFILE_MAX_TYPES] = {0};
-        struct label_list labels = {builder->profile, &builder->commands};
+        struct label_list labels = {builder->profile};
         const uint32_t depth = make_stack(loader, builder, key, stack);
 
-        make_labels(loader, key, &labels);
+        find_labels(loader, builder, key, &labels);
         ARRAY_PUSH(builder->samples,
                    profile_add_sample(builder->profile, &(struct sample){stack, labels.items, zeros,
                                                                          depth, labels.count}));

@@ -27,8 +27,11 @@ struct builder {
     struct profile *profile;
     struct id_map locations, functions, mappings; /* the recording's ids to indexes + 1 */
     struct intern_table keys;
-    ARRAY(uint32_t) samples;               /* by key */
-    struct map timeline_entries, commands; /* The second gives the string of a long text. */
+    ARRAY(uint32_t) samples;        /* by key */
+    struct intern_table label_keys; /* Many samples differ only in their stacks. */
+    ARRAY(struct sample) label_sets;
+    struct arena labels;
+    struct map timeline_entries;
     int64_t total;
 };
 
