@@ -4,6 +4,7 @@
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
 #include "capture/accounts/wall.h"
+#include "capture/blame/blame.h"
 #include "capture/sources/channel.h"
 #include "capture/stacks/namer.h"
 #include "capture/stacks/stacks.h"
@@ -101,8 +102,10 @@ void segments_mark(struct capture *capture, int64_t now, bool is_last)
 {
     if (!is_last) {
         heap_flush(capture, now);
-        ARRAY_EACH (thread, capture->tree->threads)
+        ARRAY_EACH (thread, capture->tree->threads) {
             wall_write_span(capture, *thread);
+            blame_flush(capture, *thread, now);
+        }
         runtimes_flush(capture, now);
     }
 

@@ -140,15 +140,21 @@ static struct profile *load_time(struct live_reader *live_reader,
 
     live_reader_hold(live_reader, &hold);
 
-    const int64_t end = hold.time + seconds * SECOND;
+    /* Blame cannot be cut, but each mark ends a piece of it. */
+    const bool is_by_marks = kind == RUN_BLAME;
+    const int64_t start = is_by_marks ? live_reader_mark(live_reader, 0).time : hold.time;
+    const int64_t end = start + seconds * SECOND;
 
     if (wait_until(live_reader, request, end)) {
         const int64_t reached = live_reader_mark(live_reader, 0).time;
 
-        profile = live_profile(live_reader, kind,
-                               (struct range){MIN(hold.time, reached), MIN(end, reached)},
-                               NAME_PATIENCE, error);
+        profile = live_profile(
+            live_reader, kind,
+            (struct range){MIN(start, reached), is_by_marks ? reached : MIN(end, reached)},
+            NAME_PATIENCE, error);
     }
+    if (profile)
+        profile->duration = MIN(profile->duration, seconds * SECOND);
     live_reader_release(live_reader, &hold);
     return profile;
 }

@@ -288,5 +288,5 @@ def test_mutex_is_the_blame_since_the_last_request():
         wait_until(lambda: served.profile("mutex").total("lock_crosswise", lock="ledger"))
         timed, rest = served.profile("mutex?seconds=2"), served.profile("mutex")
     assert timed.types == ["samples", "blame"] and timed.duration == 2 * SECOND
-    assert timed.total(lock="ledger") == pytest.approx(2 * SECOND, rel=0.4)
-    assert rest.total(lock="ledger") == pytest.approx(rest.duration, rel=0.4)
+    assert timed.total(lock="ledger") == pytest.approx(2 * SECOND, rel=0.08)
+    assert rest.total(lock="ledger") == pytest.approx(rest.duration, rel=0.08)

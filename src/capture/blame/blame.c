@@ -168,6 +168,14 @@ void blame_poll(struct capture *capture, int64_t now)
     blame->release_serial = releases_serial(capture->releases);
 }
 
+void blame_flush(struct capture *capture, struct thread *thread, int64_t now)
+{
+    struct debt *debt = thread->waiter ? thread->waiter->current : NULL;
+
+    if (debt && debt->charges.count)
+        waiter_write(capture, thread, debt, MIN(debt->credited_at, now));
+}
+
 void blame_end_thread(struct capture *capture, struct thread *thread, int64_t time)
 {
     if (!thread->waiter)

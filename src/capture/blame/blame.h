@@ -15,6 +15,8 @@ void blame_credit(struct capture *capture, struct thread *thread, const struct w
 void blame_note_move(struct thread *thread);
 /* After each visit to the threads. */
 void blame_poll(struct capture *capture, int64_t now);
+/* Records what is known of its present wait, because the recording is about to be read. */
+void blame_flush(struct capture *capture, struct thread *thread, int64_t now);
 /* After its wall time has been given out, at its end or before an exec. */
 void blame_end_thread(struct capture *capture, struct thread *thread, int64_t time);
 
