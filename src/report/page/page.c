@@ -4,6 +4,7 @@
 #include "profile/formats/gzip.h"
 #include "report/page/parts.h"
 #include "report/text/job_summary.h"
+#include "runtime/runtime.h"
 
 /* At about two bytes each, these fit in a page of 10 MB. */
 enum { MOST_NODES = 3000000 };
@@ -41,6 +42,11 @@ static void make_payload(const struct run *run, bool with_source, struct buffer 
     json_open_object(&json, NULL);
     json_string(&json, "program", run->facts.program);
     json_string(&json, "version", run->facts.version);
+    json_open_array(&json, "taskWords");
+    for (size_t i = 0; i < RUNTIME_LIMIT && runtimes[i]; i++)
+        if (runtimes[i]->task)
+            json_string(&json, NULL, runtimes[i]->task);
+    json_close(&json);
     json_open_array(&json, "profiles");
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++)
         if (run->profiles[kind])

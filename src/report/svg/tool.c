@@ -21,16 +21,16 @@ enum { READ_STEP = 1 << 16, MOST_OUTPUT = 64 << 20 };
 
 static char **clean_environment(void)
 {
-    static const char *const shed[] = {"LD_PRELOAD=", "CPUPROFILE", "HEAPPROFILE", "HEAP_PROFILE_",
-                                       "VIGIL_"};
+    static const char *const dropped[] = {"LD_PRELOAD=", "CPUPROFILE", "HEAPPROFILE",
+                                          "HEAP_PROFILE_", "VIGIL_"};
     ARRAY(char *) kept = {0};
 
     for (char **entry = environ; entry && *entry; entry++) {
         size_t i = 0;
 
-        while (i < COUNT(shed) && !text_starts_with(*entry, shed[i]))
+        while (i < COUNT(dropped) && !text_starts_with(*entry, dropped[i]))
             i++;
-        if (i == COUNT(shed))
+        if (i == COUNT(dropped))
             ARRAY_PUSH(kept, *entry);
     }
     ARRAY_PUSH(kept, NULL);

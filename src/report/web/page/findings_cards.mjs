@@ -1,5 +1,5 @@
 // The cards of the findings view, made from summary.json. Each row leads to its evidence.
-import { header, summary } from "./model/data.mjs";
+import { TASK, header, summary } from "./model/data.mjs";
 import { choiceRow, make, makeTable } from "../shared/dom.mjs";
 import {
   counted,
@@ -117,9 +117,9 @@ function cpuCard(cpu) {
 }
 
 /** @param {any} group */
-const memberWord = (group) => ("goroutines" in group ? "goroutine" : "thread");
+const memberWord = (group) => (`${TASK}s` in group ? TASK : "thread");
 /** @param {any} group */
-const memberCount = (group) => group.goroutines ?? group.threads;
+const memberCount = (group) => group[`${TASK}s`] ?? group.threads;
 /** @param {any} group */
 const members = (group) => counted(memberCount(group), memberWord(group));
 
@@ -146,7 +146,7 @@ function waitsTable({ total_ns: total, group = "" }, waits) {
 
 /** @param {any} wall */
 function wallCard({ main_thread: main, waits, other_threads: others, ...wall }) {
-  const idle = [wall.idle_threads, wall.idle_goroutines].map((group) => ({
+  const idle = [wall.idle_threads, wall[`idle_${TASK}s`]].map((group) => ({
     ...group,
     name: "Idle throughout",
   }));

@@ -1,6 +1,6 @@
 // The breakdown view: the metric by phase, process, thread and every other label. Choosing a value
 // filters the other views; its own list stays whole, so that another can be chosen.
-import { labelOf, labelSets, processCount, profiles, summary } from "./model/data.mjs";
+import { TASK, labelOf, labelSets, processCount, profiles, summary } from "./model/data.mjs";
 import { byId, choiceRow, emptyNote, fill, make, makeTable } from "../shared/dom.mjs";
 import { formatCount } from "../shared/format.mjs";
 import { findNames } from "../shared/names.mjs";
@@ -23,7 +23,7 @@ const LABEL_TITLES = new Map([
   ["pid", "Process"],
   ["thread", "Thread name"],
   ["tid", "Thread"],
-  ["goroutine", "Goroutine"],
+  [TASK, TASK[0].toUpperCase() + TASK.slice(1)],
   ["stream", "GPU stream"],
   ["device", "GPU device"],
   ["descriptor", "Waited on"],
@@ -100,7 +100,7 @@ export function nameOfId(key, id) {
 export function labelText(key, value) {
   if (!value) return key === "mode" ? "user" : "(none)";
   if (key === "command") return briefs.get(value) ?? value;
-  const isId = ["pid", "tid", "goroutine"].includes(key) && /^\d+$/.test(value);
+  const isId = ["pid", "tid", TASK].includes(key) && /^\d+$/.test(value);
   return isId ? `${nameOfId(key, value)} ${value}`.trim() : value;
 }
 

@@ -1,5 +1,5 @@
 // What surrounds the views: the heading, the tabs, the choice of metric, and the selection's chips.
-import { header, isJob, processCount, summary } from "./model/data.mjs";
+import { TASK, header, isJob, processCount, summary } from "./model/data.mjs";
 import { byId, fill, inputById, make } from "../shared/dom.mjs";
 import { wasKilled } from "./findings_cards.mjs";
 import { counted, formatBytes, formatError, formatShare, formatTime } from "../shared/format.mjs";
@@ -64,7 +64,7 @@ function caveatsOf({ id, name, untimed, profile, isRunningTime }) {
     range && !untimed && state.count && "Counts within a range are estimates.",
     untimed && state.filters.has("phase") && "These blocks were allocated in the phase.",
     peak && `While it lasted, the whole heap peaked at ${formatBytes(peak)}.`,
-    isRunningTime && "A goroutine's CPU time is its running time in the wall profile.",
+    isRunningTime && `A ${TASK}'s CPU time is its running time in the wall profile.`,
     isJob && untimed && "This adds up the ranks' own moments, which need not have coincided.",
     isSum && "This adds up processes that ended at different times.",
     ...idle.map((key) => `${name} has no “${key}” label, so that filter does not apply.`),

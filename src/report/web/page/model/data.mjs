@@ -20,6 +20,7 @@ import { byId } from "../../shared/dom.mjs";
  * @typedef {object} Header
  * @property {string} program
  * @property {string} version
+ * @property {string[]} taskWords
  * @property {{id: string, units: string[], estimated: number[]}[]} profiles
  * @property {{start: number, buckets: number, bucketLength: number, heap: number[],
  *   resident: number[],
@@ -148,9 +149,8 @@ function readLabels(row) {
   /** @type {Map<string, string>} */
   const labels = new Map();
   for (let i = 0; i < row.length; i += 2) labels.set(strings[row[i]], strings[row[i + 1]]);
-  // The goroutines that are counted together are so for each function in which they began.
-  if (labels.get("goroutine") === "others")
-    labels.set("goroutine", `other ${labels.get("thread")}`);
+  // The tasks that are counted together are so for each function in which they began.
+  if (labels.get(TASK) === "others") labels.set(TASK, `other ${labels.get("thread")}`);
   return labels;
 }
 
@@ -160,6 +160,8 @@ export const summary = packedData.json();
 /** @type {Header} */
 export const header = packedData.json();
 export const { strings, timeline } = header;
+/** The runtime's word for what it runs on threads, and the key of their label. */
+export const TASK = header.taskWords.find((word) => strings.includes(word)) ?? header.taskWords[0];
 /** A job's summary is that of docs/clusters.md, and its profiles are sums with no timeline. */
 export const isJob = "ranks" in summary;
 export const frames = packedData.rows().map(([name, file, line, flags]) => ({

@@ -1,5 +1,5 @@
 // What can be measured: each profile gives one metric, and the heap gives two.
-import { labelSets, profiles } from "./data.mjs";
+import { TASK, labelSets, profiles } from "./data.mjs";
 
 /**
  * @typedef {object} Metric
@@ -79,7 +79,7 @@ export const metrics = profiles.flatMap((profile) =>
 const LABEL_OWNERS = new Map([
   ["state", "wall"],
   ["descriptor", "wall"],
-  ["goroutine", "wall"],
+  [TASK, "wall"],
   ["idle", "wall"],
   ["cause", "blame"],
   ["lock", "blame"],
@@ -97,8 +97,8 @@ const LABEL_OWNERS = new Map([
 export const labelApplies = (key, profile) => (LABEL_OWNERS.get(key) ?? profile.id) === profile.id;
 
 /**
- * CPU samples know their thread and not their goroutine, but a wall profile knows how long each
- * goroutine ran. Returns the metric that can follow the filters.
+ * CPU samples know their thread and not their task, but a wall profile knows how long each
+ * task ran. Returns the metric that can follow the filters.
  * @param {Metric} metric
  * @param {Map<string, string>} filters
  * @returns {Metric}
@@ -106,9 +106,9 @@ export const labelApplies = (key, profile) => (LABEL_OWNERS.get(key) ?? profile.
 export function metricFor(metric, filters) {
   const wall = metrics.find(({ id }) => id === "wall");
   const isChosen = (/** @type {Map<string, string>} */ labels) =>
-    labels.has("goroutine") && labels.get("thread") === filters.get("thread");
+    labels.has(TASK) && labels.get("thread") === filters.get("thread");
   const isNeeded =
     metric.id === "cpu" &&
-    (filters.has("goroutine") || (filters.has("thread") && labelSets.some(isChosen)));
+    (filters.has(TASK) || (filters.has("thread") && labelSets.some(isChosen)));
   return isNeeded && wall ? { ...metric, profile: wall.profile, isRunningTime: true } : metric;
 }

@@ -1,6 +1,6 @@
 // The timeline's lanes: a thread's states or a GPU stream's work, by bucket. A lane is summed
 // only while it is in sight, so ten thousand cost no more than ten.
-import { labelOf, labelSets, profiles, timeline } from "../model/data.mjs";
+import { TASK, labelOf, labelSets, profiles, timeline } from "../model/data.mjs";
 import { addTo } from "../../shared/dom.mjs";
 import { nameOfId } from "../labels.mjs";
 import { metricFor, metrics } from "../model/metrics.mjs";
@@ -28,7 +28,7 @@ const profileCalled = (id) => profiles.find((profile) => profile.id === id);
  */
 function lanesBy(profile, key) {
   if (!profile) return [];
-  // Streams and goroutines are numbered within their process.
+  // Streams and tasks are numbered within their process.
   const identities = labelSets.map((_, set) => {
     const value = labelOf(set, key);
     return (
@@ -65,7 +65,7 @@ function costOf({ profile, samples }) {
 /** GPU streams, then the busiest first. */
 const ALL_LANES = [
   ...lanesBy(profileCalled("gpu"), "stream"),
-  ...lanesBy(profileCalled("wall"), "goroutine"),
+  ...lanesBy(profileCalled("wall"), TASK),
   ...lanesBy(profileCalled("wall") ?? profileCalled("cpu"), "tid"),
 ]
   .map((lane) => ({ ...lane, ...costOf(lane) }))

@@ -1,6 +1,6 @@
 // The timeline: fixed tracks on one canvas, and below them the lanes on another, which scrolls.
 // Dragging chooses a range, and a click filters on the phase, thread or stream under it.
-import { summary, timeline } from "../model/data.mjs";
+import { TASK, summary, timeline } from "../model/data.mjs";
 import { byId, fill, prepareCanvas } from "../../shared/dom.mjs";
 import { counted, formatTime, visible } from "../../shared/format.mjs";
 import { pathTracks, withPathMarks } from "./critical_path.mjs";
@@ -111,7 +111,7 @@ export const describeRange = ([from, to]) =>
   `${formatTime(bucketTime(from))} to ${formatTime(bucketTime(to))}`;
 
 function countLanes() {
-  return Object.entries({ stream: "GPU stream", tid: "thread", goroutine: "goroutine lane" })
+  return Object.entries({ stream: "GPU stream", tid: "thread", [TASK]: `${TASK} lane` })
     .map(([key, noun]) => ({ noun, count: lanes.filter((lane) => lane.key === key).length }))
     .flatMap(({ noun, count }) => (count ? counted(count, noun) : []))
     .join(", ");
