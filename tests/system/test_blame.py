@@ -33,8 +33,10 @@ def waited(result, *functions, **labels):
 def check_causes(result, cause):
     blame = result.profile("blame.pprof")
     assert blame.types == ["samples", "blame"]
-    assert blame.total("cause_long", cause=cause) == near(600 * MS, 0.2)
-    assert blame.total("cause_short", cause=cause) == near(200 * MS, 0.4)
+    for function, sleep in (("cause_long", 600 * MS), ("cause_short", 200 * MS)):
+        # On a busy machine the cause wakes late, and the wall profile knows by how much.
+        lasted = result.profile("wall.pprof").total(function)
+        assert 0.85 * sleep < blame.total(function, cause=cause) < 1.15 * max(lasted, sleep)
     assert blame.total("bystander") < 20 * MS
     assert "cause_long" in result.err[result.err.index("\nBlame") :]
 
@@ -124,7 +126,8 @@ def test_rust_has_its_locks_told_from_its_conditions():
     result = record(compiled("holders", "rustc", "-O", "-g", WORKLOADS / "holders.rs", "-o"))
     blame = result.profile("blame.pprof")
     held = blame.total("holders::write_entry", cause="mutex", lock="holders::LEDGER")
-    assert held == near(450 * MS, 0.3) and blame.total(cause="condition") < 100 * MS
+    assert held == near(waited(result, "holders::write_entry", state="lock"), 0.08)
+    assert held > 380 * MS and blame.total(cause="condition") < 100 * MS
 
 
 def cycle_of(result):

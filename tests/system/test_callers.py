@@ -47,7 +47,7 @@ def test_a_cut_stack_has_its_true_reason():
 
 def test_generated_code_without_a_frame_pointer_keeps_its_callers():
     profile = record(build("spinners"), "generated", options="--cpu").profile()
-    assert profile.total("[anon]+0x0", "call_generated", "main") == near(100 * MS, 0.3)
+    assert profile.total("[anon]+0x0", "call_generated", "main") == near(100 * MS, 0.1)
     assert profile.total("[truncated]") == 0
 
 

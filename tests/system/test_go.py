@@ -68,13 +68,20 @@ def test_each_wait_has_its_time_state_and_stack(go, engine):
     profile, spent = result.profile("wall.pprof"), times(result)
     for function, state in {**STATES, "compute": "running"}.items():
         stack = (f"main.{function}", "main.main", "runtime.goexit")
-        assert profile.total(*stack, goroutine="1") == near(spent[function], 0.2), function
+        assert profile.total(*stack, goroutine="1") == near(spent[function], 0.15), function
         least = 300 * MS if function == "compute" else spent[function]
-        assert profile.total(*stack, state=state) > 0.75 * least, function
-    assert profile.total(goroutine="1") == near(spent["main"], 0.05)
-    # Neither threads nor the runtime's own goroutines add their idle time.
-    pid = profile.matching(goroutine="1")[0].labels["pid"]
-    assert profile.total(pid=pid) == near(spent["main"], 0.12)
+        assert profile.total(*stack, state=state) > 0.8 * least, function
+    # The program's clock misses its start, and a busy machine makes `compute` most of the rest.
+    waiting = profile.total("main.main", goroutine="1") - profile.total(
+        "main.compute", goroutine="1"
+    )
+    assert waiting == near(spent["main"] - spent["compute"], 0.04)
+    # Neither threads nor the runtime's own goroutines add their idle time. They do wait for a CPU,
+    # the runtime's monitor for seconds on a busy machine, and are held at the start.
+    own = profile.matching(pid=profile.matching(goroutine="1")[0].labels["pid"])
+    others = [s for s in own if s.labels.get("goroutine") != "1"]
+    active = ("running", "runnable", "stopped")
+    assert sum(s.values[-1] for s in others if s.labels["state"] not in active) < 0.03 * waiting
     assert "main goroutine" in result.err
     longest = {tuple(wait["calls"][:2]) for wait in result.summary["wall"]["waits"]}
     assert {("time.Sleep", "main.nap"), ("time.Sleep", "main.napAgain")} <= longest

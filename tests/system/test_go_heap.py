@@ -52,10 +52,11 @@ def test_a_stripped_program_has_its_heap_collections_and_mutexes(go):
     # On a busy machine the collector lags, and with the usual GOGC garbage can top the spike.
     result = record(known(go), env={"GOGC": "25"})
     end, peak = result.profile("mem.pprof"), result.profile("peak.pprof")
-    assert end.total("main.keep", "main.main", gc="survived") == near(64 * MIB, 0.3)
+    # These are shares of exact totals, and the default rate gives each a standard error of 3%.
+    assert end.total("main.keep", "main.main", gc="survived") == near(64 * MIB, 0.15)
     assert allocated(end, "main.churn") == near(512 * MIB, 0.15)
     assert end.total("main.spike") + end.total("main.churn") == 0
-    assert peak.total("main.spike") == near(128 * MIB, 0.25)
+    assert peak.total("main.spike") == near(128 * MIB, 0.15)
     # The totals are the runtime's own counts.
     assert end.total() == near(90 * MIB, 0.01) and peak.total() == near(216 * MIB, 0.01)
     assert allocated(end) == near(730 * MIB, 0.002)
@@ -66,7 +67,8 @@ def test_a_stripped_program_has_its_heap_collections_and_mutexes(go):
     assert 0 < collector["longest_pause_ns"] < collector["pauses_ns"] < result.summary["elapsed_ns"]
     assert collector["cpu_ns"] <= result.profile().total() - result.profile().total("main.keep") / 2
     blame = result.profile("blame.pprof")
-    assert 150 * MS < blame.total("main.holdMutex", cause="mutex") < result.summary["elapsed_ns"]
+    waited = result.profile("wall.pprof").total("main.waitMutex")
+    assert 170 * MS < blame.total("main.holdMutex", cause="mutex") < 1.15 * max(waited, 200 * MS)
 
 
 @pytest.mark.parametrize(

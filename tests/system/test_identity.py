@@ -26,20 +26,20 @@ def times_of(profile, start):
 def test_overloads_and_static_functions_have_rows_of_their_own(flag):
     profile = namesakes(flag).profile()
     assert times_of(profile, "convert") == {
-        "convert(int)": near(100 * MS, 0.3),
-        "convert(double)": near(200 * MS, 0.2),
+        "convert(int)": near(100 * MS, 0.15),
+        "convert(double)": near(200 * MS, 0.1),
     }
     if flag == "-g":  # Without it, both symbols name the same source file.
         assert times_of(profile, "process") == {
-            "process (namesakes.cc)": near(100 * MS, 0.3),
-            "process (second.cc)": near(200 * MS, 0.2),
+            "process (namesakes.cc)": near(100 * MS, 0.15),
+            "process (second.cc)": near(200 * MS, 0.1),
         }
 
 
 def test_inlined_lambdas_are_told_apart_by_their_lines():
     assert times_of(namesakes("-g").profile(), "main::") == {
-        "main::{lambda}::operator() (namesakes.cc:48)": near(100 * MS, 0.3),
-        "main::{lambda}::operator() (namesakes.cc:49)": near(200 * MS, 0.2),
+        "main::{lambda}::operator() (namesakes.cc:48)": near(100 * MS, 0.15),
+        "main::{lambda}::operator() (namesakes.cc:49)": near(200 * MS, 0.1),
     }
 
 
@@ -48,8 +48,8 @@ def test_a_function_is_paired_whether_or_not_its_run_met_a_namesake():
     assert list(times_of(alone.profile(), "convert")) == ["convert"]
     run(VIGIL, "merge", "-o", merged := fresh(".pprof"), alone.folder, both.folder)
     assert times_of(Profile(merged), "convert") == {
-        "convert(int)": near(200 * MS, 0.2),
-        "convert(double)": near(200 * MS, 0.2),
+        "convert(int)": near(200 * MS, 0.1),
+        "convert(double)": near(200 * MS, 0.1),
     }
     change = run(VIGIL, "diff", "--json", alone.folder, both.folder).out
     assert "convert" in change and "convert(" not in change

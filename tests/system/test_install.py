@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 from pprof_file import Profile
-from support import BUILD, MS, NOBODY, ROOT, VIGIL, WORKLOADS, fresh, run
+from support import BUILD, MS, NOBODY, ROOT, VIGIL, WORKLOADS, fresh, near, run
 
 MARKED = """
 #include "burn.h"
@@ -69,7 +69,7 @@ def commands():
 
 
 def assert_burnt(folder, **labels):
-    assert 60 * MS < Profile(folder / "cpu.pprof").total("main", **labels) < 150 * MS
+    assert Profile(folder / "cpu.pprof").total("main", **labels) == near(100 * MS, 0.15)
 
 
 def sources():

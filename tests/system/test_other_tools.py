@@ -67,7 +67,9 @@ def test_perf_data_is_read_through_perf():
     run("perf", "record", *options, short_split("-fno-omit-frame-pointer"))
     text = file_with(run("perf", "script", "-i", data).out)
     assert top(data) == top(text)
-    assert top(data)["heavy"][1] == near(300 * MS, 0.3)
+    # perf's clock counts what a hypervisor steals too.
+    heavy, light = (top(data)[name][1] for name in ("heavy", "light"))
+    assert heavy > 270 * MS and heavy / (heavy + light) == near(0.75, 0.1)
     piped = run("sh", "-c", f"cat {data} | {VIGIL} convert --to folded -").out
     assert piped == folded(data)
     assert "install it" in refusal("top", data, env={"PATH": "/nowhere"})

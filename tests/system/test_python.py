@@ -111,7 +111,7 @@ def test_waits_have_lines_and_the_gil_is_told_from_a_lock(known, has_gil):
 def test_the_heap_has_small_objects_by_arena(known, has_gil):
     peak = known.profile("peak.pprof")
     assert at_line(peak, "BUFFER") == near(8 * MIB, 0.15) or not has_gil
-    assert at_line(peak, "OBJECTS") == near(16 * MIB, 0.4) or not has_gil
+    assert at_line(peak, "OBJECTS") == near(16 * MIB, 0.13) or not has_gil
 
 
 def test_the_module_marks_phases_and_labels(cpu, python):

@@ -5,7 +5,20 @@ import time
 
 import pytest
 from pprof_file import Profile
-from support import MIB, MS, VIGIL, Result, build, finish, fresh, record, run, start, wait_until
+from support import (
+    MIB,
+    MS,
+    VIGIL,
+    Result,
+    build,
+    finish,
+    fresh,
+    near,
+    record,
+    run,
+    start,
+    wait_until,
+)
 
 
 def report(folder, *options):
@@ -110,7 +123,8 @@ def test_keep_drops_time_but_not_the_heap_or_its_totals():
     assert len(heap.matching("in_thread")) < rounds
     assert result.profile("peak.pprof").total("cache") == 32 * MIB
     assert 0 < result.profile().total("serve", phase="steady") < length / 2
-    assert length * 0.8 < result.profile("wall.pprof").total("main") < length * 1.5
+    parent = result.profile().matching("serve")[0].labels["pid"]  # Its children are in main too.
+    assert result.profile("wall.pprof").total("main", pid=parent) == near(length, 0.08)
     assert "--keep dropped the rest" in result.summary["warnings"][0]
     assert result.summary["user_ns"] + result.summary["system_ns"] >= rounds * 20 * MS
     assert "dropped" in run(VIGIL, "report", result.folder, "--to", "0.1", status=2).err
