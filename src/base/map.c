@@ -55,6 +55,13 @@ uint64_t map_put(struct map *map, uint64_t key, uint64_t value)
     /* Short probes matter more than memory while a map is small. */
     if (map->count * (map->capacity < SMALL_CAPACITY ? 4 : 2) >= map->capacity)
         grow(map);
+    return map_put_densely(map, key, value);
+}
+
+uint64_t map_put_densely(struct map *map, uint64_t key, uint64_t value)
+{
+    if (map->count * 16 >= map->capacity * 13)
+        grow(map);
 
     struct map_entry *entry = probe(map, key);
     const uint64_t old = entry->value;

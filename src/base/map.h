@@ -39,6 +39,8 @@ uint64_t map_get(const struct map *map, uint64_t key);
 /* Both return the value that the key had, or 0. */
 uint64_t map_put(struct map *map, uint64_t key, uint64_t value);
 uint64_t map_remove(struct map *map, uint64_t key);
+/* For one of very many maps, where memory matters more than short probes. `value` is not 0. */
+uint64_t map_put_densely(struct map *map, uint64_t key, uint64_t value);
 struct map_entry *map_next(const struct map *map, struct map_entry *after);
 void map_free(struct map *map);
 

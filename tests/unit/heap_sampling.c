@@ -176,12 +176,12 @@ static double noise(void)
 }
 
 /* The conversion from room errs by 2% at each moment. */
-static struct height measured_height(int64_t size, int64_t room)
+static bool offer(struct peak *peak, int64_t size, int64_t room, uint64_t samples)
 {
     const double error = (double)size / 50;
     const int64_t told = size + llround(error * noise());
 
-    return (struct height){told, told, told, room, error * error};
+    return peak_offer(peak, &(struct height){told, told, told, room, error * error}, samples);
 }
 
 static void the_error_of_a_conversion_does_not_choose_the_peak(void **state)
@@ -194,11 +194,11 @@ static void the_error_of_a_conversion_does_not_choose_the_peak(void **state)
         struct peak peak = {0};
 
         for (uint64_t i = 0; i < MOMENTS; i++)
-            peak_offer(&peak, measured_height(LEVEL, LEVEL + llround(100 * noise())), i);
+            offer(&peak, LEVEL, LEVEL + llround(100 * noise()), i);
         sum += (double)peak.at.fair;
         assert_true(peak.samples > MOMENTS * 3 / 4);
-        assert_false(peak_offer(&peak, measured_height(LEVEL / 2, 2 * LEVEL), 2 * MOMENTS));
-        assert_true(peak_offer(&peak, measured_height(2 * LEVEL, LEVEL / 2), 2 * MOMENTS));
+        assert_false(offer(&peak, LEVEL / 2, 2 * LEVEL, 2 * MOMENTS));
+        assert_true(offer(&peak, 2 * LEVEL, LEVEL / 2, 2 * MOMENTS));
     }
     assert_true(fabs(sum / TRIALS - LEVEL) < 4 * LEVEL / 50.0 / sqrt(TRIALS));
 }

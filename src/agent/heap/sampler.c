@@ -76,7 +76,9 @@ static size_t room_in(void *block, size_t pooled_room)
     return pooled_room ? pooled_room : room_of(block);
 }
 
-__attribute__((noinline)) static void count(void *block, size_t size, size_t pooled_room)
+/* Returns `block`, so that its callers can jump to it. A frame of theirs would hold the program's
+ * registers, and make each stack differ from the last. */
+__attribute__((noinline)) static void *count(void *block, size_t size, size_t pooled_room)
 {
     const struct link *link = agent_link();
     KEEP_ERRNO();
@@ -84,7 +86,7 @@ __attribute__((noinline)) static void count(void *block, size_t size, size_t poo
     const uint64_t rate = this_thread.heap_rate;
 
     if (!slot)
-        return;
+        return block;
 
     const size_t room = rate == 1 ? size : room_in(block, pooled_room);
     const bool is_due = size >= slot->countdown;
@@ -106,13 +108,14 @@ __attribute__((noinline)) static void count(void *block, size_t size, size_t poo
         stack_send_block(MESSAGE_ALLOCATE, block, size, rate, room);
     }
     leave();
+    return block;
 }
 
 void *heap_count_slowly(void *block, size_t size)
 {
     if (block && heap_is_on())
-        count(block, size, 0);
-    else if (block && allocator.uncounted < HEAP_UNMEASURED)
+        return count(block, size, 0);
+    if (block && allocator.uncounted < HEAP_UNMEASURED)
         allocator.uncounted += size;
     return block;
 }

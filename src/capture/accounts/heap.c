@@ -46,19 +46,25 @@ void heap_touch(struct heap *heap, struct site *site)
     }
 }
 
-static void change_live(struct heap *heap, struct process_heap *own, const struct block *block,
-                        int sign)
+/* Returns what the block stands for. */
+static struct holding change_live(struct heap *heap, struct process_heap *own,
+                                  const struct block *block, int sign)
 {
-    heap_touch(heap, block->site);
-    add_holding(&block->site->live, &block->weight, sign);
-    add_holding(&own->sampled, &block->weight, sign);
+    const struct heap_estimate estimate = heap_estimate(block->sample.size, block->sample.rate);
+    const struct holding weight = {estimate.objects, estimate.bytes, estimate.variance};
+    struct site *site = own->sites.items[block->site];
+
+    heap_touch(heap, site);
+    add_holding(&site->live, &weight, sign);
+    add_holding(&own->sampled, &weight, sign);
     gauge_change(&own->gauge, &block->sample, sign);
+    return weight;
 }
 
 void heap_note_height(struct heap *heap, int64_t time)
 {
-    peak_offer(&heap->recent_peak, heap->now, heap->samples);
-    if (peak_offer(&heap->peak, heap->now, heap->samples)) {
+    peak_offer(&heap->recent_peak, &heap->now, heap->samples);
+    if (peak_offer(&heap->peak, &heap->now, heap->samples)) {
         heap->peak_time = time;
         heap->peak_number++;
     }
@@ -110,35 +116,27 @@ struct site *heap_site(struct capture *capture, struct process_heap *own, struct
 
         site = arena_alloc(&own->arena, sizeof *site);
         site->id = writer_define(capture->writer, &definition);
+        site->index = own->sites.count;
         ARRAY_PUSH(own->sites, site);
         map_put_pointer(&own->site_by_hash, key, site);
     }
     return site;
 }
 
-static void release(struct heap *heap, struct process_heap *own, struct block *block)
-{
-    change_live(heap, own, block, -1);
-    block->next_unused = own->unused;
-    own->unused = block;
-}
-
-static void keep(struct heap *heap, struct process *process, uint64_t address,
-                 const struct block *model, int64_t time)
+static struct holding keep(struct heap *heap, struct process *process, uint64_t address,
+                           const struct block *block, int64_t time)
 {
     struct process_heap *own = process->heap;
-    struct block *block = own->unused ? own->unused : arena_alloc(&own->arena, sizeof *block);
+    struct block stale;
 
-    own->unused = block->next_unused;
-    *block = *model;
+    /* A block can leave by a call that the agent does not see. */
+    if (blocks_put(&own->blocks, address, block, &stale))
+        change_live(heap, own, &stale, -1);
 
-    /* A block can leave by a call that the agent does not see, such as one found with dlsym. */
-    struct block *stale = (void *)(uintptr_t)map_put(&own->blocks, address, (uintptr_t)block);
+    const struct holding weight = change_live(heap, own, block, +1);
 
-    if (stale)
-        release(heap, own, stale);
-    change_live(heap, own, block, +1);
     settle(heap, process, time);
+    return weight;
 }
 
 struct process_heap *heap_of(const struct capture *capture, struct process *process)
@@ -188,7 +186,6 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
 {
     struct process *process = thread->process;
     struct process_heap *own = heap_of(capture, process);
-    const struct heap_estimate estimate = heap_estimate(sample->size, sample->rate);
     const struct site_record where = {0,
                                       thread->id,
                                       sample->stack,
@@ -197,16 +194,19 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
                                       heap_size_class(sample->size),
                                       FATE_OF_MALLOC,
                                       markers_phase_name(capture->markers)};
-    const struct block block = {heap_site(capture, own, where),
-                                {estimate.objects, estimate.bytes, estimate.variance},
+    struct site *site = heap_site(capture, own, where);
+    const struct block block = {site->index,
                                 {sample->size, sample->room, sample->rate,
                                  hash_mix(hash_mix((uint64_t)sample->time) ^ sample->address)},
-                                {sample->time}};
+                                sample->time};
 
     capture->heap->samples++;
-    keep(capture->heap, process, sample->address, &block, sample->time);
-    allocations_add(&block.site->recent, &(struct allocations){estimate.objects, estimate.bytes, 0,
-                                                               1, estimate.variance});
+
+    const struct holding estimate =
+        keep(capture->heap, process, sample->address, &block, sample->time);
+
+    allocations_add(&site->recent, &(struct allocations){estimate.objects, estimate.bytes, 0, 1,
+                                                         estimate.variance});
     if (own->totals && sample->rate == 1)
         add_to_totals(capture, process, estimate.objects, estimate.bytes);
     tell_watches(capture, process, estimate.bytes, sample->time);
@@ -215,24 +215,28 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
 void heap_free(struct capture *capture, struct process *process, const struct heap_sample *sample)
 {
     struct process_heap *own = process->heap;
-    struct block *block = own ? (void *)(uintptr_t)map_remove(&own->blocks, sample->address) : NULL;
     const size_t index = hash_mix(sample->address) % UNDO_DEPTH;
 
+    if (!own)
+        return;
+
+    struct block *block = &own->freed[index].block;
+
     /* A forked child also frees blocks that its parent allocated. */
-    if (!block && own) {
+    if (!blocks_remove(&own->blocks, sample->address, sample->time, block)) {
         gauge_free_inherited(&own->gauge,
                              &(struct gauge_sample){sample->size, sample->room, sample->rate});
         settle(capture->heap, process, sample->time);
-    }
-    if (!block)
         return;
+    }
+
+    const struct holding weight = change_live(capture->heap, own, block, -1);
+
     own->freed[index].address = sample->address;
-    own->freed[index].block = *block;
     if (sample->time - block->born < BRIEF_LIFE)
-        block->site->recent.brief_objects += block->weight.objects;
-    release(capture->heap, own, block);
+        own->sites.items[block->site]->recent.brief_objects += weight.objects;
     settle(capture->heap, process, sample->time);
-    tell_watches(capture, process, -block->weight.bytes, sample->time);
+    tell_watches(capture, process, -weight.bytes, sample->time);
 }
 
 void heap_undo_free(struct capture *capture, struct process *process, uint64_t address,
@@ -322,6 +326,6 @@ int64_t heap_take_recent_peak(struct heap *heap)
 {
     const int64_t peak = MAX(heap->recent_peak.at.fair, heap->now.bytes);
 
-    peak_restart(&heap->recent_peak, heap->now, heap->samples);
+    peak_restart(&heap->recent_peak, &heap->now, heap->samples);
     return peak;
 }

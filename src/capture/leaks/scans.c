@@ -1,5 +1,6 @@
 #include "capture/leaks/scans.h"
 
+#include "capture/accounts/heap/estimate.h"
 #include "capture/accounts/heap/private.h"
 #include "capture/leaks/thread_roots.h"
 #include "capture/sources/channel.h"
@@ -212,6 +213,21 @@ bool scans_stop_threads(struct capture *capture)
     return has_stopped;
 }
 
+struct gathering {
+    const struct process_heap *heap;
+    suspect_list *suspects;
+};
+
+static void add_suspect(void *context, uint64_t address, const struct block *block)
+{
+    const struct gathering *gathering = context;
+    const struct heap_estimate weight = heap_estimate(block->sample.size, block->sample.rate);
+
+    ARRAY_PUSH(*gathering->suspects,
+               (struct suspect){address, gathering->heap->sites.items[block->site]->id,
+                                weight.objects, weight.bytes, weight.variance});
+}
+
 static void gather(struct capture *capture, struct process *process, struct scan *scan)
 {
     scan->reader = scan->leaving_tid;
@@ -222,16 +238,9 @@ static void gather(struct capture *capture, struct process *process, struct scan
         scan->reader = thread->tid;
     }
     scan->suspects.count = 0;
-    if (!process->heap)
-        return;
-    ARRAY_RESERVE(scan->suspects, process->heap->blocks.count);
-    MAP_EACH (entry, process->heap->blocks) {
-        const struct block *block = (const void *)(uintptr_t)entry->value;
-
-        ARRAY_PUSH(scan->suspects,
-                   (struct suspect){entry->key, block->site->id, block->weight.objects,
-                                    block->weight.bytes, block->weight.variance});
-    }
+    if (process->heap)
+        blocks_visit(&process->heap->blocks, add_suspect,
+                     &(struct gathering){process->heap, &scan->suspects});
 }
 
 static void start_worker(struct capture *capture, struct scan *scan)

@@ -33,8 +33,8 @@ struct peak {
     uint64_t samples; /* that had been taken by then */
 };
 
-void peak_restart(struct peak *peak, struct height now, uint64_t samples);
+void peak_restart(struct peak *peak, const struct height *now, uint64_t samples);
 /* Whether `now` has become the peak. */
-bool peak_offer(struct peak *peak, struct height now, uint64_t samples);
+bool peak_offer(struct peak *peak, const struct height *now, uint64_t samples);
 
 #endif

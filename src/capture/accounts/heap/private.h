@@ -3,7 +3,7 @@
 #define VIGIL_CAPTURE_ACCOUNTS_HEAP_PRIVATE_H
 
 #include "capture/accounts/heap.h"
-#include "capture/accounts/heap/gauge.h"
+#include "capture/accounts/heap/blocks.h"
 #include "capture/accounts/heap/history.h"
 #include "capture/accounts/heap/peak.h"
 
@@ -16,6 +16,7 @@ struct holding {
 
 struct site {
     int64_t id;
+    size_t index;
     struct holding live;
     struct allocations recent, earlier; /* since the last flush, and before it */
     /* What it held at the peak, saved when it first changes afterwards. */
@@ -24,22 +25,11 @@ struct site {
     bool is_dirty, is_only_for_peak;
 };
 
-struct block {
-    struct site *site;
-    struct holding weight;
-    struct gauge_sample sample;
-    union {
-        int64_t born;
-        struct block *next_unused;
-    };
-};
-
 struct process_heap {
-    struct map blocks; /* by address */
+    struct blocks blocks;
     struct map site_by_hash;
     ARRAY(struct site *) sites;
     struct arena arena;
-    struct block *unused;
     struct holding sampled; /* the sum of its sites */
     struct height now;
 

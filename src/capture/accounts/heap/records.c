@@ -115,7 +115,7 @@ void heap_restate(struct capture *capture, int64_t time)
     heap_history_restate(&heap->history, capture, time);
     add_total(capture, heap->now.bytes, heap->now.rank, time);
     /* Each segment catches its own peak, in case the higher ones are dropped. */
-    peak_restart(&heap->peak, heap->now, heap->samples);
+    peak_restart(&heap->peak, &heap->now, heap->samples);
 }
 
 void heap_leave(struct capture *capture, struct process *process, int64_t time)
@@ -155,7 +155,7 @@ void heap_forget(struct capture *capture, struct process *process, int64_t time)
                              &(*site)->earlier);
         writer_forget(capture->writer, RECORD_SITE, (*site)->id);
     }
-    map_free(&own->blocks);
+    blocks_free(&own->blocks);
     map_free(&own->site_by_hash);
     ARRAY_FREE(own->sites);
     arena_free(&own->arena);
