@@ -25,3 +25,18 @@ target_compile_options(agent PRIVATE -include ${CMAKE_BINARY_DIR}/agent_imports.
 # Bound at load, so that a signal handler never enters the loader; and never unloaded.
 target_link_options(agent PRIVATE -nostdlib -Wl,-z,now,-z,nodelete
                     -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/agent/libvigil.map)
+
+# What wire/preload.h describes. musl takes the placeholder as it stands, and a shell may drop it.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(BY_PLATFORM ${CMAKE_BINARY_DIR}/lib/vigil-preload)
+  foreach(platform x86_64 haswell xeon_phi [[${PLATFORM}]])
+    file(MAKE_DIRECTORY ${BY_PLATFORM}/${platform})
+    file(CREATE_LINK ../../libvigil.so ${BY_PLATFORM}/${platform}/libvigil.so SYMBOLIC)
+  endforeach()
+  file(CREATE_LINK ../libvigil.so ${BY_PLATFORM}/libvigil.so SYMBOLIC)
+  file(MAKE_DIRECTORY ${BY_PLATFORM}/i686)
+  add_custom_command(TARGET agent POST_BUILD
+    COMMAND ${CMAKE_C_COMPILER} -m32 -shared -nostdlib -Wl,-z,noexecstack -x assembler /dev/null
+            -o ${BY_PLATFORM}/i686/libvigil.so
+    VERBATIM)
+endif()

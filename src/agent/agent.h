@@ -157,6 +157,8 @@ bool environment_take_session(struct session_name *session);
 /* Brings the variable up to date with agent.session, for a program that is run behind libc's back.
  */
 void environment_update_session(void);
+/* For a program whose children pass the exec wrappers by. */
+void environment_suit_any_child(void);
 /* `list`, if not NULL, goes before the value. */
 void environment_set(const char *name, const char *list, const char *value);
 

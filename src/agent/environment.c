@@ -69,6 +69,21 @@ void environment_update_session(void)
         session_name_print(&agent.session, text);
 }
 
+/* Go reads the first array, so the variable is replaced there. */
+void environment_suit_any_child(void)
+{
+    for (char **variable = environ; variable && *variable; variable++) {
+        const char *list = environment_value((char *[]){*variable, NULL}, "LD_PRELOAD");
+        char *longer = list ? memory_map(strlen(*variable) + sizeof ANY_PLATFORM) : NULL;
+
+        if (longer) {
+            stpcpy(longer, *variable);
+            preload_for_any_platform(longer + (list - *variable));
+            *variable = longer;
+        }
+    }
+}
+
 /* Not setenv: that allocates, is unsafe beside other threads, and a shell has its own. The old
  * array stays valid. */
 void environment_set(const char *name, const char *list, const char *value)

@@ -119,10 +119,12 @@ static void *replace_scratch(size_t size)
     return scratch.memory = size ? memory_map(size) : NULL;
 }
 
-/* Adds the agent and hides it, or takes it out. */
+enum change { ADD_HIDDEN, TAKE_OUT, FOR_ANY_PLATFORM };
+
 __attribute__((noinline)) static int perform_changed(const struct request *request,
-                                                     const char *list, bool adds)
+                                                     const char *list, enum change change)
 {
+    const bool adds = change == ADD_HIDDEN;
     char *const *given = request->environment;
     char hidden[sizeof HIDDEN_SESSION_VARIABLE "=" + SESSION_TEXT_SIZE];
     size_t count = 4;
@@ -130,8 +132,8 @@ __attribute__((noinline)) static int perform_changed(const struct request *reque
     for (size_t i = 0; given && given[i]; i++)
         count++;
 
-    const size_t size = count * sizeof(char *) + sizeof "LD_PRELOAD=:" + strlen(agent.path) +
-                        (list ? strlen(list) : 0);
+    const size_t size = count * sizeof(char *) + sizeof "LD_PRELOAD=:" ANY_PLATFORM +
+                        strlen(agent.path) + (list ? strlen(list) : 0);
     char **changed = size <= LARGEST_ON_STACK ? alloca(size) : replace_scratch(size);
 
     if (!changed)
@@ -148,7 +150,7 @@ __attribute__((noinline)) static int perform_changed(const struct request *reque
         end[1] = list ? PADDING_VARIABLE "=" : NULL;
         end[2] = NULL;
     } else {
-        preload_remove_agent(value);
+        (change == TAKE_OUT ? preload_remove_agent : preload_for_any_platform)(value);
         replace_preload(given, changed, *value ? preload : NULL);
     }
 
@@ -184,10 +186,12 @@ static int execute(const struct request *request)
     if (fit == PRELOAD_STATIC || (is_left_out && fit != PRELOAD_UNKNOWN))
         perf_ask(request->call >= POSIX_SPAWN ? PERF_FOR_CHILDREN : PERF_FOR_NEXT_PROGRAM);
     if (is_left_out)
-        return has_agent ? perform_changed(request, list, false) : perform(request, given);
+        return has_agent ? perform_changed(request, list, TAKE_OUT) : perform(request, given);
+    if (fit == PRELOAD_STATIC && has_agent)
+        return perform_changed(request, list, FOR_ANY_PLATFORM);
     if (!link || fit != PRELOAD_FITS || (has_agent && names_session(given)))
         return perform(request, given);
-    return perform_changed(request, list, true);
+    return perform_changed(request, list, ADD_HIDDEN);
 }
 
 int exec_raw(const char *path, char *const arguments[], char *const environment[])

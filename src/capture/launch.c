@@ -160,6 +160,8 @@ static void add_agent(struct capture *capture, const char *program, text_list *v
 
     explain_missing_agent(capture, program, fit);
     preload_remove_agent(others);
+    if (agent && fit == PRELOAD_STATIC)
+        preload_for_any_platform(agent = xrealloc(agent, strlen(agent) + sizeof ANY_PLATFORM, 1));
     if (agent && fit != PRELOAD_FOREIGN)
         set_variable(variables, xasprintf("LD_PRELOAD=%s%s%s", agent, *others ? ":" : "", others));
     set_variable(variables, xasprintf(SESSION_VARIABLE "=%s", channel_session(capture->channel)));

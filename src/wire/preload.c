@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -167,4 +168,36 @@ void preload_remove_agent(char *list)
     else if (entry > list)
         entry--;
     memmove(entry, rest, strlen(rest) + 1);
+}
+
+void preload_for_any_platform(char *list)
+{
+    const size_t added = strlen(ANY_PLATFORM);
+    char *entry = (char *)preload_find_agent(list);
+    char *name = entry ? memrchr(entry, '/', strcspn(entry, ": ")) : NULL;
+
+    if (!name++ || *entry != '/' || strstr(list, ANY_PLATFORM) || !getauxval(AT_PLATFORM))
+        return;
+    memmove(name + added, name, strlen(name) + 1);
+    memcpy(name, ANY_PLATFORM, added);
+
+    char *end = name + strcspn(name, ": ");
+    const char separator = *end;
+
+    *end = '\0';
+
+    const bool is_installed = SYSTEM_CALL(ACCESS, AT_FDCWD, entry, R_OK) == 0;
+
+    *end = separator;
+    if (!is_installed)
+        memmove(name, name + added, strlen(name + added) + 1);
+}
+
+void preload_plain_path(char *path)
+{
+    char *folder = strstr(path, "/" PLATFORM_FOLDER);
+    const char *name = strrchr(path, '/');
+
+    if (folder)
+        memmove(folder, name, strlen(name) + 1);
 }

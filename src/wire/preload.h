@@ -34,4 +34,14 @@ const char *preload_find_agent(const char *list);
 /* Removes that entry and one separator, in place. */
 void preload_remove_agent(char *list);
 
+/* A static or a Go program starts others with no wrapper to look at them first. It gets a path in
+ * which glibc's loader fills in the processor, and where a 32-bit one finds an empty library. */
+#define PLATFORM_FOLDER "vigil-preload/"
+#define ANY_PLATFORM PLATFORM_FOLDER "${PLATFORM}/"
+
+/* Changes the agent's entry to that, in place, if it is installed. The list needs room to grow. */
+void preload_for_any_platform(char *list);
+/* Changes such a path, filled in or not, back to the agent's own. */
+void preload_plain_path(char *path);
+
 #endif

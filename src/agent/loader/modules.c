@@ -11,6 +11,7 @@
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 #include "agent/python/python.h"
+#include "wire/preload.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -201,6 +202,9 @@ void modules_survey(void)
     has_loader = getauxval(AT_BASE);
     agent.is_musl = lookup_first("__dls3");
     real.dl_iterate_phdr(survey_module, NULL);
+    preload_plain_path(agent.path);
+    if (agent.has_go_runtime)
+        environment_suit_any_child();
 }
 
 bool is_allocator_code(const void *address)
