@@ -145,6 +145,9 @@ bool module_holds(const struct dl_phdr_info *module, const void *address);
 void modules_survey(void);
 void modules_send(bool all);
 bool is_allocator_code(const void *address);
+/* Whether dlsym is sure to find the allocator's function of that name, or the agent's: with
+ * RTLD_NEXT from the code at `after`, or with RTLD_DEFAULT if that is NULL. */
+bool search_ends_in_allocator(const char *name, const void *after, bool is_libc);
 
 /* threads.c */
 void threads_initialize(void);

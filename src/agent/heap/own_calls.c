@@ -4,7 +4,7 @@
  *
  * The agent does not export these names, since programs test for them, and an operator in the
  * global scope would displace that of every plug-in. It rewrites those entries of each module's
- * offset table that lead to the allocator. */
+ * offset table that lead to the allocator, or to dlsym, which would give out its addresses. */
 #include "agent/heap/own_calls.h"
 
 #include "agent/heap/heap.h"
@@ -12,13 +12,18 @@
 #include "agent/loader/lookup.h"
 #include "agent/loader/real.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #define WORDS size_t a, size_t b, size_t c, size_t d, size_t e, size_t f
 #define NEXT(name) ((void *(*)(WORDS))allocators[name##_index])(a, b, c, d, e, f)
 
 #define INDEX(name, ...) name##_index,
-enum { MALLOC_FAMILY(INDEX) OWN_CALLS(INDEX, INDEX, INDEX, INDEX) CALL_LIMIT };
+enum {
+    MALLOC_FAMILY(INDEX) OWN_CALLS(INDEX, INDEX, INDEX, INDEX) dlsym_index,
+    dlvsym_index,
+    CALL_LIMIT
+};
 enum { FAMILY_SIZE = __libc_malloc_index, GLIBC_LIMIT = cfree_index + 1 };
 
 /* The allocator's function; NULL where it has none, or the program has its own. */
@@ -106,13 +111,16 @@ static void countmi_heap_destroy(WORDS)
     NEXT(mi_heap_destroy);
 }
 
+static void *countdlsym(void *handle, const char *name);
+static void *countdlvsym(void *handle, const char *name, const char *version);
+
 #define DESCRIBE_EXPORT(name) {#name, (void *)agent_##name},
 #define DESCRIBE(name, ...) {#name, (void *)count##name},
 static const struct {
     const char *name;
     void *counter;
-} calls[CALL_LIMIT] = {MALLOC_FAMILY(DESCRIBE_EXPORT)
-                           OWN_CALLS(DESCRIBE, DESCRIBE, DESCRIBE, DESCRIBE)};
+} calls[CALL_LIMIT] = {MALLOC_FAMILY(DESCRIBE_EXPORT) OWN_CALLS(
+    DESCRIBE, DESCRIBE, DESCRIBE, DESCRIBE) DESCRIBE(dlsym) DESCRIBE(dlvsym)};
 
 /* The name's place, or the free one where it belongs. Most other names differ early. */
 static uint8_t *place_of(const char *name)
@@ -126,13 +134,61 @@ static uint8_t *place_of(const char *name)
     return &by_name[hash];
 }
 
+struct search {
+    size_t found; /* the call, plus one; or 0 if the caller must search for itself */
+    void *handle; /* with which the agent's search ends as the caller's would */
+};
+
+/* Not inlined, since a frame whose address is taken rules out a tail call. */
+__attribute__((noinline)) static struct search take_over_search(void *handle, const char *name,
+                                                                const void *caller)
+{
+    const size_t found = *place_of(name);
+
+    if (!found || found > dlsym_index)
+        return (struct search){0};
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+        return (struct search){found, handle};
+    if (search_ends_in_allocator(name, handle == RTLD_NEXT ? caller : NULL, is_libc))
+        return (struct search){found, RTLD_DEFAULT};
+    return (struct search){0};
+}
+
+static void *counter_for(size_t call, void *address)
+{
+    return address == allocators[call] ? calls[call].counter : address;
+}
+
+/* The loader goes by its return address, so any other search must be a tail call. */
+#define DEFINE_SEARCH(function, parameters, ...)                                                  \
+    static void *count##function parameters                                                       \
+    {                                                                                             \
+        __typeof__(function) *const next = allocators[function##_index];                          \
+        const struct search search = take_over_search(handle, name, __builtin_return_address(0)); \
+                                                                                                  \
+        if (!search.found)                                                                        \
+            return next(handle, __VA_ARGS__);                                                     \
+        return counter_for(search.found - 1, next(search.handle, __VA_ARGS__));                   \
+    }
+
+DEFINE_SEARCH(dlsym, (void *handle, const char *name), name)
+DEFINE_SEARCH(dlvsym, (void *handle, const char *name, const char *version), name, version)
+
+/* An old glibc has them only once libdl is loaded, and that may be unloaded again. */
+static void find_searches(void)
+{
+    for (size_t i = dlsym_index; i < CALL_LIMIT; i++)
+        if ((allocators[i] = lookup_first(calls[i].name)))
+            *place_of(calls[i].name) = (uint8_t)(i + 1);
+}
+
 void own_calls_find(void)
 {
     if (heap_allocator_sight() == ALLOCATOR_AHEAD_OF_AGENT)
         return;
     is_libc = is_allocator_code(lookup_next("__libc_start_main"));
     visit_blocks = is_libc ? NULL : lookup_next("mi_heap_visit_blocks");
-    for (size_t i = 0; i < (is_libc ? GLIBC_LIMIT : CALL_LIMIT); i++) {
+    for (size_t i = 0; i < (is_libc ? GLIBC_LIMIT : dlsym_index); i++) {
         void *next = lookup_next(calls[i].name);
 
         if (is_allocator_code(next) &&
@@ -199,7 +255,7 @@ static void redirect_table(const struct dl_phdr_info *module, const struct dynam
             symbol == tables->symbols ? 0 : *place_of(tables->names + symbol->st_name);
         void **entry = (void **)(module->dlpi_addr + relocations[i].r_offset);
 
-        if (!found)
+        if (!found || !allocators[found - 1])
             continue;
 
         /* An entry that is not yet bound points at a stub in its own module. */
@@ -220,8 +276,10 @@ void own_calls_redirect(const struct dl_phdr_info *module)
 
     if (!allocators[malloc_index] || (is_allocator && is_libc && !allocator.is_injected))
         return;
-    if (module->dlpi_adds != adds_seen)
+    if (module->dlpi_adds != adds_seen) {
         is_malloc_unique = is_libc && lookup_is_unique("malloc");
+        find_searches();
+    }
     adds_seen = module->dlpi_adds;
     for (const ElfW(Phdr) *segment = module->dlpi_phdr;
          segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {

@@ -23,6 +23,7 @@ enum { GO_BUILD_ID_NOTE = 4 };
 static uintptr_t allocator_start, allocator_end;
 static const void *vdso, *executable_segments;
 static bool has_loader;
+static size_t first_modules; /* how many there were at the start */
 
 struct walk {
     size_t count, skip;
@@ -181,6 +182,7 @@ static int survey_module(struct dl_phdr_info *module, size_t size, void *context
 {
     (void)size;
     (void)context;
+    first_modules++;
     agent.has_go_runtime |= is_go(module);
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
@@ -210,6 +212,39 @@ void modules_survey(void)
 bool is_allocator_code(const void *address)
 {
     return (uintptr_t)address >= allocator_start && (uintptr_t)address < allocator_end;
+}
+
+struct scope {
+    const char *name;
+    const void *caller;
+    size_t count, caller_place, allocator_place; /* from 1 */
+    bool is_unique;
+};
+
+/* The list cannot change meanwhile. */
+static int place_module(struct dl_phdr_info *module, size_t size, void *context)
+{
+    struct scope *scope = context;
+
+    (void)size;
+    if (!scope->count++)
+        scope->is_unique = lookup_is_unique(scope->name);
+    if (module_holds(module, scope->caller))
+        scope->caller_place = scope->count;
+    if (module_holds(module, (const void *)real.malloc))
+        scope->allocator_place = scope->count;
+    return 0;
+}
+
+bool search_ends_in_allocator(const char *name, const void *after, bool is_libc)
+{
+    struct scope scope = {name, after};
+
+    real.dl_iterate_phdr(place_module, &scope);
+    /* After a module that was opened later come those that it needs, and libc is one. */
+    return scope.is_unique &&
+           (!after || (scope.caller_place && scope.caller_place < scope.allocator_place) ||
+            (is_libc && !agent.is_musl && scope.caller_place > first_modules));
 }
 
 EXPORT void __gmon_start__(void);
