@@ -166,3 +166,8 @@ def test_after_a_crash_of_the_recorder_signals_and_status_still_pass_and_files_a
     os.kill(vigil.pid, signal.SIGTERM)
     finish(vigil, status=7)
     assert Result(0, "", "", folder).profile("wall.pprof").total() > 0
+
+
+def test_a_stop_does_not_shorten_a_batch_of_datagrams():
+    result = record(build("batches"), options="--cpu --engine ptrace --hz 999")
+    assert result.out == "ok\n" and result.profile().total("sendmmsg", "main") > 0

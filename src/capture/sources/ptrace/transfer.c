@@ -15,7 +15,7 @@
 enum { LARGEST_TRANSFER = 0x7ffff000, MEMORY_DEVICES = 1, KERNEL_LOG = 11 };
 
 enum direction { OUT, IN, RANDOM, BETWEEN_FILES };
-enum shape { BUFFER, VECTOR, MESSAGE };
+enum shape { BUFFER, VECTOR, MESSAGE, DATAGRAMS };
 
 static const struct kind {
     int number;
@@ -27,10 +27,12 @@ static const struct kind {
     {SYS_writev, OUT, VECTOR},
     {SYS_sendto, OUT, BUFFER, 3},
     {SYS_sendmsg, OUT, MESSAGE, 2},
+    {SYS_sendmmsg, OUT, DATAGRAMS, 3},
     {SYS_read, IN, BUFFER},
     {SYS_readv, IN, VECTOR},
     {SYS_recvfrom, IN, BUFFER, 3},
     {SYS_recvmsg, IN, MESSAGE, 2},
+    {SYS_recvmmsg, IN, DATAGRAMS, 3},
     {SYS_getrandom, RANDOM},
     {SYS_sendfile, BETWEEN_FILES},
     {SYS_copy_file_range, BETWEEN_FILES},
@@ -41,7 +43,11 @@ static bool read_pieces(pid_t tid, enum shape shape, uint64_t address, uint64_t 
 {
     struct msghdr message = {.msg_iov = (void *)address, .msg_iovlen = size};
 
-    if (shape == BUFFER) {
+    if (shape == DATAGRAMS) {
+        size = MIN((uint32_t)size, transfer->rest.number == SYS_sendmmsg ? IOV_MAX : UINT32_MAX);
+        transfer->unit = sizeof(struct mmsghdr);
+    }
+    if (shape == BUFFER || shape == DATAGRAMS) {
         ARRAY_PUSH(transfer->pieces, (struct iovec){(void *)address, size});
         return true;
     }
@@ -124,6 +130,8 @@ static bool choose_rest(pid_t tid, const struct kind *kind, struct system_call_s
     const mode_t mode = file.info.st_mode;
     const dev_t device = file.info.st_rdev;
 
+    if (kind->shape == DATAGRAMS) /* On a stream, the last message may itself be cut. */
+        return !(flags & MSG_WAITFORONE) && !is_stream(tid, &file);
     if (kind->direction == BETWEEN_FILES)
         return !S_ISFIFO(mode);
     /* Once some bytes are sent, a broken connection raises no signal. */
@@ -155,13 +163,26 @@ bool transfer_find(pid_t tid, const struct system_call_state *call, struct trans
     const int address = kind->direction == RANDOM ? 0 : kind->direction == BETWEEN_FILES ? -1 : 1;
     const int size = address >= 0 ? address + 1 : kind->number == SYS_sendfile ? 3 : 4;
 
-    *transfer = (struct transfer){*call, address, size, .done = call->result};
+    *transfer =
+        (struct transfer){*call, address, size, .done = call->result, .unit = 1, .tid = tid};
     if (read_pieces(tid, kind->shape, address < 0 ? 0 : call->arguments[address],
                     call->arguments[size], transfer) &&
         transfer_next(transfer, &next) && choose_rest(tid, kind, &transfer->rest))
         return true;
     ARRAY_FREE(transfer->pieces);
     return false;
+}
+
+/* recvmmsg counts its timeout down in place. */
+static bool has_timed_out(const struct transfer *transfer)
+{
+    const uint64_t timeout = transfer->rest.arguments[4];
+    struct timespec left = {0};
+
+    if (transfer->rest.number != SYS_recvmmsg || !timeout)
+        return false;
+    process_read_memory(transfer->tid, timeout, &left, sizeof left);
+    return !left.tv_sec && !left.tv_nsec;
 }
 
 bool transfer_next(const struct transfer *transfer, struct system_call_state *call)
@@ -175,10 +196,11 @@ bool transfer_next(const struct transfer *transfer, struct system_call_state *ca
         }
         *call = transfer->rest;
         if (transfer->address_argument >= 0)
-            call->arguments[transfer->address_argument] = (uintptr_t)piece->iov_base + skip;
+            call->arguments[transfer->address_argument] =
+                (uintptr_t)piece->iov_base + skip * transfer->unit;
         call->arguments[transfer->size_argument] =
             MIN(piece->iov_len - skip, (uint64_t)(LARGEST_TRANSFER - transfer->done));
-        return transfer->done < LARGEST_TRANSFER;
+        return transfer->done < LARGEST_TRANSFER && !has_timed_out(transfer);
     }
     return false;
 }

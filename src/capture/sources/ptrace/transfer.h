@@ -13,6 +13,8 @@ struct transfer {
     int address_argument, size_argument; /* The first is -1 if the kernel keeps the place. */
     ARRAY(struct iovec) pieces;
     int64_t done;
+    size_t unit; /* What is counted has this size: a byte, or the header of a datagram. */
+    pid_t tid;
 };
 
 /* False unless the call, which has just returned, was cut short. Then free `pieces` in the end. */
