@@ -179,7 +179,7 @@ void preload_for_any_platform(char *list)
     if (!name++ || *entry != '/' || strstr(list, ANY_PLATFORM) || !getauxval(AT_PLATFORM))
         return;
     memmove(name + added, name, strlen(name) + 1);
-    memcpy(name, ANY_PLATFORM, added);
+    memcpy(name, ANY_PLATFORM, added); // NOLINT(bugprone-not-null-terminated-result)
 
     char *end = name + strcspn(name, ": ");
     const char separator = *end;
