@@ -1,6 +1,14 @@
 import shutil
 
+import pytest
+from solitude import in_company
 from support import SCRATCH
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol():
+    with in_company():
+        yield
 
 
 def pytest_unconfigure():

@@ -1,5 +1,6 @@
 """vigil run as a command: what passes through it, its errors, its folder and its summary."""
 
+import contextlib
 import functools
 import gzip
 import json
@@ -12,6 +13,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from solitude import alone
 from support import (
     HOSTS,
     MS,
@@ -59,7 +61,9 @@ def test_time_goes_to_the_functions_that_spent_it(engine):
 def timed_job(job, where):
     copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=10000"]
     command = copy if job == "kernel" else [build("unruly"), job]
-    return record(build("timed"), *command, options="--cpu", under=host(where))
+    # Where CPUs are fought over, turns begin at ticks, and no tick finds a shorter process.
+    with alone() if job == "short_children" else contextlib.nullcontext():
+        return record(build("timed"), *command, options="--cpu", under=host(where))
 
 
 @pytest.mark.parametrize("where", HOSTS)
