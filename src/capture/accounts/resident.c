@@ -28,7 +28,8 @@ struct region {
 struct process_resident {
     ARRAY(struct region) regions; /* in order, and apart */
     int64_t mapped, measured_at_size, next_measurement;
-    bool has_new_regions; /* since then */
+    int64_t clock_when_read; /* the process's, if it was asleep */
+    bool has_new_regions;    /* since the last measurement */
     bool has_stand_in;
     struct resident_record last;
 };
@@ -187,6 +188,7 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
     char status[STATUS_SIZE];
 
     if (process->has_ended ||
+        (own->clock_when_read > 0 && own->clock_when_read == process->rest.clock) ||
         !proc_read(status, sizeof status, "/proc/%d/task/%d/status", process->pid, tid) ||
         proc_field(status, "VmHWM") < 0)
         return;
@@ -228,6 +230,7 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
     if (is_measuring || memcmp(&record, &own->last, sizeof record) != 0)
         capture_add(capture, (struct record){RECORD_RESIDENT, now, .resident = record});
     own->last = record;
+    own->clock_when_read = is_stale && !is_measuring ? 0 : process->rest.clock;
 }
 
 void resident_restate(struct capture *capture, struct process *process, int64_t now)
@@ -235,6 +238,7 @@ void resident_restate(struct capture *capture, struct process *process, int64_t 
     if (!process->resident || !process->resident->last.process)
         return;
     process->resident->last = (struct resident_record){0};
+    process->resident->clock_when_read = 0;
     process->resident->measured_at_size = process->resident->next_measurement = 0;
     resident_record(capture, process, now);
 }

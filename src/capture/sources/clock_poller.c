@@ -25,7 +25,9 @@ int64_t clocks_poll(struct capture *capture, int64_t now)
 
     ARRAY_EACH (each, tree->processes) {
         struct process *process = *each;
-        const int64_t total = process->cpu.is_final ? -1 : process_cpu_time(process->pid);
+        const int64_t total = process->cpu.is_final ? -1
+                              : process->rest.clock ? process->rest.clock
+                                                    : process_cpu_time(process->pid);
         const int64_t delay = clock_now() - now;
 
         if (total >= 0 && accounts_review(capture, process, total, delay))

@@ -69,7 +69,7 @@ struct process {
     } tracing;
 
     struct {
-        int64_t clock;          /* of its CPU time, in the poller's latest pass */
+        int64_t clock;          /* of its CPU time, if the poller's latest pass read that */
         int64_t passes;         /* in a row that found every thread idle */
         int64_t seen_at, until; /* while its threads are left unvisited */
     } rest;
