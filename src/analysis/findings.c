@@ -5,11 +5,8 @@
 
 enum { FEWEST_CHURNED = 10000 };
 
-#define LARGEST_FIRST(name, type, field)                                                    \
-    static int name(const void *a, const void *b)                                           \
-    {                                                                                       \
-        return COMPARE((*(const type *const *)b)->field, (*(const type *const *)a)->field); \
-    }
+#define LARGEST_FIRST(name, type, field) \
+    ORDER(name, const type *, COMPARE((*b)->field, (*a)->field))
 
 LARGEST_FIRST(by_peak, struct heap_finding, at_peak.bytes)
 LARGEST_FIRST(by_end, struct heap_finding, at_end.bytes)
@@ -82,13 +79,8 @@ static void find_hottest_in_phases(const struct run *run, struct findings *findi
 
 static void find_hotspots(const struct profile *cpu, struct hotspots *hotspots)
 {
-    size_t kept = 0;
-
     hotspots_find_own(cpu, TIME_COLUMN, HOTSPOT_COPIES, hotspots);
-    ARRAY_EACH (row, hotspots->rows)
-        if (!is_vigil_function(profile_text(cpu, row->name)))
-            hotspots->rows.items[kept++] = *row;
-    hotspots->rows.count = kept;
+    ARRAY_KEEP(row, hotspots->rows, !is_vigil_function(profile_text(cpu, row->name)));
 }
 
 void findings_make(const struct run *run, struct findings *findings)

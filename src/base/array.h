@@ -47,10 +47,28 @@
 #define ARRAY_SORT(array, compare) \
     ((array).count ? qsort((array).items, (array).count, sizeof *(array).items, compare) : (void)0)
 
+/* Leaves the items for which the condition holds, in their order. */
+#define ARRAY_KEEP(item, array, ...)                   \
+    do {                                               \
+        size_t kept_count = 0;                         \
+        ARRAY_EACH (item, array)                       \
+            if (__VA_ARGS__)                           \
+                (array).items[kept_count++] = *(item); \
+        (array).count = kept_count;                    \
+    } while (0)
+
 #define ARRAY_FREE(array) (free((array).items), memset(&(array), 0, sizeof(array)))
 
 /* Negative, zero or positive, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Defines one for qsort. In the expression, `a` and `b` point at the two items. */
+#define ORDER(name, type, ...)                           \
+    static int name(const void *left, const void *right) \
+    {                                                    \
+        const __typeof__(type) *a = left, *b = right;    \
+        return __VA_ARGS__;                              \
+    }
 
 __attribute__((returns_nonnull)) static inline void *array_grow(void *items, size_t *capacity,
                                                                 size_t wanted, size_t size)

@@ -127,8 +127,7 @@ static bool run_pair(struct contest *contest, enum side first)
     if (is_whole)
         trial_add_pair(&contest->trial, runs);
     for (enum side side = 0; side < SIDES; side++) {
-        if (runs[side])
-            run_free(runs[side]);
+        run_free(runs[side]);
         if (is_interrupted)
             kept_run_remove(&contest->folder, side, pair);
     }

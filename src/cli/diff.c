@@ -39,8 +39,7 @@ static void recover_origin(struct input *input)
             profile_find_column(twin, input->type) >= 0)
             origin_copy_notes(input->profile, twin);
     }
-    if (run)
-        run_free(run);
+    run_free(run);
     free(path);
 }
 

@@ -120,8 +120,7 @@ static struct run *examine(const struct doctor *doctor, struct trial trial, bool
             "--engine",       trial.engine, "--", doctor->self, "doctor",       PATIENT_FLAG,
             patient_times[i], NULL};
 
-        if (run)
-            run_free(run);
+        run_free(run);
         run = trial.is_attached ? attach_to_patient(doctor, patient_times[i], error)
                                 : record_by(doctor, arguments, error);
         *works = run && trial.holds(run);
@@ -207,8 +206,7 @@ static void check_waits(const struct doctor *doctor, bool is_attached)
     say(doctor, is_attached ? "attach" : "wall time", works, detail.text);
     if (run && !is_attached)
         check_libc(doctor, run);
-    if (run)
-        run_free(run);
+    run_free(run);
 }
 
 static void check_heap(const struct doctor *doctor)
@@ -223,8 +221,7 @@ static void check_heap(const struct doctor *doctor)
                   : run->warnings.count ? run->warnings.items[0]
                                         : "the agent saw no allocation");
     say(doctor, "heap", works, detail.text);
-    if (run)
-        run_free(run);
+    run_free(run);
 }
 
 static void check_graphs(const struct doctor *doctor)
@@ -249,8 +246,7 @@ static bool check_default(const struct doctor *doctor)
     else
         puts("\n`vigil run` will give CPU time totals but no stacks here, unless --engine names "
              "one that works.");
-    if (run)
-        run_free(run);
+    run_free(run);
     return works;
 }
 

@@ -29,12 +29,8 @@ struct listing {
     ARRAY(bool) warned; /* by file */
 };
 
-static int by_file_and_line(const void *left, const void *right)
-{
-    const struct hotspot *a = left, *b = right;
-
-    return COMPARE(pair_key(a->file, a->line), pair_key(b->file, b->line));
-}
+ORDER(by_file_and_line, struct hotspot,
+      COMPARE(pair_key(a->file, a->line), pair_key(b->file, b->line)))
 
 static void print_line(struct listing *listing, const struct source *source,
                        const struct hotspot *cost, int64_t function_total)

@@ -10,59 +10,23 @@
 
 enum { LONGEST_WORD = 64 };
 
-enum tone { NOTE, WARNING, ERROR };
-
-static void print_line(enum tone tone, const char *format, va_list args)
+void print_message(enum tone tone, const char *format, ...)
 {
     const struct terminal terminal = terminal_of(STDERR_FILENO);
     const char *const colours[] = {"", terminal.yellow, terminal.red};
     struct buffer raw = {0}, line = {0};
+    va_list args;
 
+    va_start(args, format);
     buffer_vprintf(&raw, format, args);
-    buffer_printf(&line, "%svigil:%s%s ", colours[tone], tone == WARNING ? " warning:" : "",
+    va_end(args);
+    buffer_printf(&line, "%svigil:%s%s ", colours[tone], tone == TONE_WARNING ? " warning:" : "",
                   terminal.reset);
     text_add_terminal(&line, buffer_text(&raw));
     buffer_add_byte(&line, '\n');
     write_fully(STDERR_FILENO, line.bytes, line.size);
     buffer_free(&raw);
     buffer_free(&line);
-}
-
-void print_error(const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    print_line(ERROR, format, args);
-    va_end(args);
-}
-
-void print_warning(const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    print_line(WARNING, format, args);
-    va_end(args);
-}
-
-void print_note(const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    print_line(NOTE, format, args);
-    va_end(args);
-}
-
-void quit(const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    print_line(ERROR, format, args);
-    va_end(args);
-    exit(EXIT_TROUBLE);
 }
 
 /* How many insertions, deletions, changes and swaps turn one word into the other. */

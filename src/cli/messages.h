@@ -2,16 +2,19 @@
 #ifndef VIGIL_CLI_MESSAGES_H
 #define VIGIL_CLI_MESSAGES_H
 
-#include <stddef.h>
+#include "cli/commands.h"
 
-/* "vigil: ..." and "vigil: warning: ..." */
-__attribute__((format(printf, 1, 2))) void print_error(const char *format, ...);
-__attribute__((format(printf, 1, 2))) void print_warning(const char *format, ...);
+#include <stdlib.h>
 
-/* "vigil: ...", for what is not a fault. */
-__attribute__((format(printf, 1, 2))) void print_note(const char *format, ...);
-/* Prints an error and exits with EXIT_TROUBLE. */
-__attribute__((noreturn, format(printf, 1, 2))) void quit(const char *format, ...);
+enum tone { TONE_NOTE, TONE_WARNING, TONE_ERROR };
+
+/* "vigil: ..." or "vigil: warning: ..." */
+__attribute__((format(printf, 2, 3))) void print_message(enum tone tone, const char *format, ...);
+
+#define print_note(...) print_message(TONE_NOTE, __VA_ARGS__)
+#define print_warning(...) print_message(TONE_WARNING, __VA_ARGS__)
+#define print_error(...) print_message(TONE_ERROR, __VA_ARGS__)
+#define quit(...) (print_error(__VA_ARGS__), exit(EXIT_TROUBLE))
 
 /* Finds which known word a mistyped one was meant to be. Set `typed`, then offer each. */
 struct suggestion {

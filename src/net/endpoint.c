@@ -120,8 +120,7 @@ static struct profile *load_heap_change(struct live_reader *live_reader,
         earlier && wait_until(live_reader, request, end) ? load_heap(live_reader, error) : NULL;
 
     if (!later) {
-        if (earlier)
-            profile_free(earlier);
+        profile_free(earlier);
         return NULL;
     }
 
@@ -433,8 +432,7 @@ void endpoint_close(struct endpoint *endpoint)
         http_server_stop(endpoint->server);
     else
         close(endpoint->socket);
-    if (endpoint->blocks.sum)
-        profile_free(endpoint->blocks.sum);
+    profile_free(endpoint->blocks.sum);
     free(endpoint->url);
     free(endpoint->token);
     free(endpoint);

@@ -75,13 +75,7 @@ struct ranked {
     const struct sample *sample;
 };
 
-static int heaviest_first(const void *a, const void *b)
-{
-    const struct ranked *left = a, *right = b;
-
-    return left->weight != right->weight ? COMPARE(right->weight, left->weight)
-                                         : COMPARE(left->sample, right->sample);
-}
+ORDER(heaviest_first, struct ranked, COMPARE(b->weight, a->weight) ?: COMPARE(a->sample, b->sample))
 
 /* By the largest share that each has of any column. The caller frees it. */
 static struct ranked *rank(const struct profile *profile)

@@ -72,8 +72,7 @@ static struct profile *read_blocks(struct live_reader *live_reader, struct range
     struct profile *wall = live_profile(live_reader, RUN_WALL, range, NAME_PATIENCE, error);
     struct profile *profile = wall ? by_stack(wall, types, COUNT(types), true) : NULL;
 
-    if (wall)
-        profile_free(wall);
+    profile_free(wall);
     return profile;
 }
 
@@ -100,7 +99,6 @@ struct profile *waiting_blocks(struct live_reader *live_reader, struct range ran
         copy.sum->time = added->time;
     }
     pthread_mutex_unlock(&total->lock);
-    if (added)
-        profile_free(added);
+    profile_free(added);
     return copy.sum;
 }

@@ -23,13 +23,7 @@ static int64_t add_to(struct map *sums, uint64_t key, int64_t value)
     return sum;
 }
 
-static int hottest_first(const void *a, const void *b)
-{
-    const struct hot_function *left = a, *right = b;
-
-    return left->self != right->self ? COMPARE(right->self, left->self)
-                                     : COMPARE(left->name, right->name);
-}
+ORDER(hottest_first, struct hot_function, COMPARE(b->self, a->self) ?: COMPARE(a->name, b->name))
 
 void hot_functions_find(const struct profile *profile, size_t column, struct hot_functions *found)
 {

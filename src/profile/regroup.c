@@ -14,49 +14,16 @@ static struct line line_named(struct profile *profile, struct buffer *name)
     return (struct line){profile_add_function(profile, &function)};
 }
 
-struct profile *regroup_frames(const struct profile *profile, frame_namer *namer, void *context)
-{
-    struct profile *result = profile_empty_like(profile);
-    uint32_t *locations = xcalloc(profile->locations.count, sizeof *locations);
-    ARRAY(struct line) lines = {0};
-    ARRAY(uint32_t) stack = {0};
-    struct buffer name = {0};
-
-    for (size_t i = 0; i < profile->locations.count; i++) {
-        const struct location *location = &profile->locations.items[i];
-
-        lines.count = 0;
-        for (uint32_t j = 0; j < location->line_count; j++) {
-            namer(profile, location, &profile->functions.items[location->lines[j].function], &name,
-                  context);
-            ARRAY_PUSH(lines, line_named(result, &name));
-        }
-        locations[i] = profile_add_location(
-            result, &(struct location){0, PROFILE_NO_MAPPING, location->line_count, lines.items});
-    }
-    ARRAY_EACH (sample, profile->samples) {
-        stack.count = 0;
-        for (uint32_t i = 0; i < sample->depth; i++)
-            ARRAY_PUSH(stack, locations[sample->stack[i]]);
-        profile_add_sample(result,
-                           &(struct sample){stack.items, NULL, sample->values, sample->depth});
-    }
-    buffer_free(&name);
-    ARRAY_FREE(stack);
-    ARRAY_FREE(lines);
-    free(locations);
-    return result;
-}
-
 static uint32_t rename_location(struct profile_copier *copier, const struct location *location,
-                                frame_namer *namer, void *context)
+                                frame_namer *namer, void *context, bool keeps_places)
 {
     const struct profile *from = copier->from;
     struct line *lines = xcalloc(location->line_count, sizeof *lines);
-    struct location renamed = {location->address, location->mapping, location->line_count, lines};
+    struct location renamed = {keeps_places ? location->address : 0, PROFILE_NO_MAPPING,
+                               location->line_count, lines};
     struct buffer name = {0};
 
-    if (location->mapping != PROFILE_NO_MAPPING) {
+    if (keeps_places && location->mapping != PROFILE_NO_MAPPING) {
         struct mapping mapping = from->mappings.items[location->mapping];
 
         mapping.file = copy_string(copier, mapping.file);
@@ -67,6 +34,10 @@ static uint32_t rename_location(struct profile_copier *copier, const struct loca
         const struct function *function = &from->functions.items[location->lines[i].function];
 
         namer(from, location, function, &name, context);
+        if (!keeps_places) {
+            lines[i] = line_named(copier->to, &name);
+            continue;
+        }
 
         const struct function copy = {profile_string(copier->to, buffer_text(&name)), 0,
                                       copy_string(copier, function->file), function->start_line};
@@ -81,13 +52,15 @@ static uint32_t rename_location(struct profile_copier *copier, const struct loca
     return index;
 }
 
-struct profile *rename_frames(const struct profile *profile, frame_namer *namer, void *context)
+struct profile *rename_frames(const struct profile *profile, frame_namer *namer, void *context,
+                              bool keeps_places)
 {
     struct profile_copier copier = {profile, profile_empty_like(profile)};
 
     for (size_t i = 0; i < profile->locations.count; i++)
-        copier_map_location(&copier, (uint32_t)i,
-                            rename_location(&copier, &profile->locations.items[i], namer, context));
+        copier_map_location(
+            &copier, (uint32_t)i,
+            rename_location(&copier, &profile->locations.items[i], namer, context, keeps_places));
     ARRAY_EACH (sample, profile->samples)
         copy_sample(&copier, &(struct sample){sample->stack, NULL, sample->values, sample->depth});
     copier_free(&copier);
@@ -125,12 +98,12 @@ static void name_file(const struct profile *profile, const struct location *loca
 
 struct profile *regroup_by_file(const struct profile *profile)
 {
-    return regroup_frames(profile, name_file, NULL);
+    return rename_frames(profile, name_file, NULL, false);
 }
 
 struct profile *regroup_by_module(const struct profile *profile)
 {
-    return regroup_frames(profile, name_module, NULL);
+    return rename_frames(profile, name_module, NULL, false);
 }
 
 struct profile *regroup_by_label(const struct profile *profile, const char *key)

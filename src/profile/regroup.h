@@ -11,9 +11,9 @@
 typedef void frame_namer(const struct profile *profile, const struct location *location,
                          const struct function *function, struct buffer *name, void *context);
 
-struct profile *regroup_frames(const struct profile *profile, frame_namer *namer, void *context);
-/* Keeps files, lines and modules too. */
-struct profile *rename_frames(const struct profile *profile, frame_namer *namer, void *context);
+/* A frame's place is its file, line and module. */
+struct profile *rename_frames(const struct profile *profile, frame_namer *namer, void *context,
+                              bool keeps_places);
 struct profile *regroup_by_file(const struct profile *profile);
 struct profile *regroup_by_module(const struct profile *profile);
 /* Each stack becomes one frame: the label's value. A pid or tid is followed by its name. */

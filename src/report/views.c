@@ -101,6 +101,5 @@ void views_end(struct drawing *drawing)
     draw_remaining_views(drawing);
     if (drawing->has_helper)
         pthread_join(drawing->helper, NULL);
-    if (drawing->busy_wall)
-        profile_free(drawing->busy_wall);
+    profile_free(drawing->busy_wall);
 }

@@ -168,8 +168,7 @@ bool breakdown_make(const struct comparison *comparison, const run_profiles runs
     if (is_made)
         measure_noise(comparison, sums, runs, diff, totals);
     for (enum side side = 0; side < SIDES; side++)
-        if (profiles[side])
-            profile_free(profiles[side]);
+        profile_free(profiles[side]);
     return is_made;
 }
 

@@ -199,7 +199,7 @@ struct profile *diff_rename(const struct diff_side sides[2], bool after,
 
     namesakes_find_unpaired(sides[0].profile, sides[1].profile, &pairing.unpaired);
 
-    struct profile *profile = rename_frames(part->profile, stable_name, &pairing);
+    struct profile *profile = rename_frames(part->profile, stable_name, &pairing, true);
     const int64_t runs = (int64_t)MAX(part->runs, 1);
     int64_t factors[2], rest = runs / 2;
 
@@ -222,7 +222,6 @@ bool diff_profiles(const struct diff_side *before, const struct diff_side *after
 {
     const struct diff_side sides[2] = {*before, *after};
     int64_t old_factor, new_factor;
-    size_t kept = 0;
 
     *diff = (struct diff){.before_column = before->column, .after_column = after->column};
     if (!units_agree(unit_of(before), unit_of(after), &old_factor, &new_factor))
@@ -241,10 +240,7 @@ bool diff_profiles(const struct diff_side *before, const struct diff_side *after
     }
     add_side(diff, before, old_factor, false);
     add_side(diff, after, new_factor, true);
-    ARRAY_EACH (row, diff->rows)
-        if (row->name)
-            diff->rows.items[kept++] = *row;
-    diff->rows.count = kept;
+    ARRAY_KEEP(row, diff->rows, row->name);
     return true;
 }
 

@@ -50,8 +50,7 @@ static struct diff_side profile_of(const struct run *run, enum trial_measure mea
     struct merge copy = {dropped, COUNT(dropped)};
 
     merge_add(&copy, waits ? waits : run->profiles[kinds[measure].profile], NULL);
-    if (waits)
-        profile_free(waits);
+    profile_free(waits);
     return (struct diff_side){copy.sum, kinds[measure].column,
                               profile_total(copy.sum, kinds[measure].column)};
 }

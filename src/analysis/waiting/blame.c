@@ -117,10 +117,7 @@ static struct key key_of(const struct profile *profile, const struct sample *sam
         {text_starts_with(row->lock, "0x") ? NULL : row->lock, row->function, row->caller}};
 }
 
-static int longest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct blame_row *)b)->time, ((const struct blame_row *)a)->time);
-}
+ORDER(longest_first, struct blame_row, COMPARE(b->time, a->time))
 
 static void add_to_row(struct tallies *tallies, uint32_t index, struct blame_row *row,
                        const struct blame_row *part, int64_t time)

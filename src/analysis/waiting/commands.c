@@ -157,14 +157,8 @@ static void find_briefs(struct commands *commands)
     buffer_free(&brief);
 }
 
-static int costliest_first(const void *a, const void *b)
-{
-    const struct command_cost *left = *(const struct command_cost *const *)a,
-                              *right = *(const struct command_cost *const *)b;
-
-    return left->cpu != right->cpu ? COMPARE(right->cpu, left->cpu)
-                                   : COMPARE(right->elapsed, left->elapsed);
-}
+ORDER(costliest_first, const struct command_cost *,
+      COMPARE((*b)->cpu, (*a)->cpu) ?: COMPARE((*b)->elapsed, (*a)->elapsed))
 
 void commands_find(const struct run *run, struct commands *commands)
 {

@@ -60,10 +60,7 @@ static void find_lineages(struct walk *walk)
     }
 }
 
-static int earliest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct edge *)a)->time, ((const struct edge *)b)->time);
-}
+ORDER(earliest_first, struct edge, COMPARE(a->time, b->time))
 
 static void find_edges(struct walk *walk)
 {
@@ -235,15 +232,9 @@ static void walk_back(struct walk *walk, struct critical_path *path)
     }
 }
 
-static int longest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct path_share *)b)->time, ((const struct path_share *)a)->time);
-}
+ORDER(longest_first, struct path_share, COMPARE(b->time, a->time))
 
-static int by_start(const void *a, const void *b)
-{
-    return COMPARE(((const struct path_step *)a)->start, ((const struct path_step *)b)->start);
-}
+ORDER(by_start, struct path_step, COMPARE(a->start, b->start))
 
 static void sum_shares(struct critical_path *path)
 {

@@ -34,12 +34,7 @@ static int64_t weight_of(const struct thread_group *group)
     return active_time(group->states) + MIN(group->blamed, group->states[STATE_LOCK]);
 }
 
-static int busiest_first(const void *a, const void *b)
-{
-    const struct thread_group *left = a, *right = b;
-
-    return COMPARE(weight_of(right), weight_of(left));
-}
+ORDER(busiest_first, struct thread_group, COMPARE(weight_of(b), weight_of(a)))
 
 static bool is_main_task(const struct run *run, const struct run_thread *thread)
 {
@@ -240,10 +235,7 @@ struct top_wait wait_describe(const struct profile *profile, const struct sample
     return wait;
 }
 
-static int longest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct top_wait *)b)->time, ((const struct top_wait *)a)->time);
-}
+ORDER(longest_first, struct top_wait, COMPARE(b->time, a->time))
 
 static void find_waits(const struct run *run, struct waits *waits, const size_t *places)
 {

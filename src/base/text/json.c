@@ -98,3 +98,16 @@ void json_bool(struct json *json, const char *key, bool value)
     begin_value(json, key);
     buffer_add_text(json->out, value ? "true" : "false");
 }
+
+void json_known(struct json *json, const char *key, const char *text)
+{
+    json_string(json, key, *text ? text : NULL);
+}
+
+void json_strings(struct json *json, const char *key, const char *const *texts, size_t count)
+{
+    json_open_array(json, key);
+    for (size_t i = 0; i < count && texts[i]; i++)
+        json_string(json, NULL, texts[i]);
+    json_close(json);
+}

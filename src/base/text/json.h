@@ -28,5 +28,9 @@ void json_string(struct json *json, const char *key, const char *text);
 void json_integer(struct json *json, const char *key, int64_t value);
 void json_number(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);
+/* Null for "". */
+void json_known(struct json *json, const char *key, const char *text);
+/* An array, which ends early at a NULL. */
+void json_strings(struct json *json, const char *key, const char *const *texts, size_t count);
 
 #endif

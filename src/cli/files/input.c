@@ -319,11 +319,8 @@ void input_describe(const struct input *input, struct buffer *out)
     text_add_terminal(out, input->path);
     buffer_add_text(out, ": ");
     text_add_terminal(out, amount);
-    if (samples >= 0 && (size_t)samples != input->column) {
-        const int64_t count = profile_total(profile, (size_t)samples);
-
-        buffer_printf(out, ", %s sample%s", format_count(count).text, count == 1 ? "" : "s");
-    }
+    if (samples >= 0 && (size_t)samples != input->column)
+        buffer_printf(out, ", %s", format_samples(profile_total(profile, (size_t)samples)).text);
     if (total != input->whole)
         buffer_printf(out, " (%s of %s)", format_percent((double)total, (double)input->whole).text,
                       format_value(input->whole, input->unit).text);

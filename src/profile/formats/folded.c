@@ -231,10 +231,7 @@ struct total {
     int64_t value;
 };
 
-static int by_stack(const void *left, const void *right)
-{
-    return strcmp(((const struct total *)left)->stack, ((const struct total *)right)->stack);
-}
+ORDER(by_stack, struct total, strcmp(a->stack, b->stack))
 
 size_t folded_write(const struct profile *profile, size_t column, struct buffer *out)
 {

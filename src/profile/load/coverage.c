@@ -1,10 +1,6 @@
 #include "profile/load/coverage.h"
 
-static int earliest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct covered_span *)a)->start,
-                   ((const struct covered_span *)b)->start);
-}
+ORDER(earliest_first, struct covered_span, COMPARE(a->start, b->start))
 
 /* Merges the open spans, and reduces all but the last `kept` to their length. */
 static void settle(struct coverage *coverage, size_t kept)

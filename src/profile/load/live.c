@@ -49,8 +49,7 @@ struct profile *live_profile(struct live_reader *live_reader, enum run_profile k
         profile = run->profiles[kind];
         run->profiles[kind] = NULL;
     }
-    if (run)
-        run_free(run);
+    run_free(run);
     pthread_mutex_unlock(&turn);
     return profile;
 }

@@ -115,13 +115,7 @@ void phases_note_marker(struct loader *loader, const struct record *record)
     loader->has_open_phase = true;
 }
 
-static int longest_first(const void *a, const void *b)
-{
-    const struct phase_group *left = *(struct phase_group *const *)a,
-                             *right = *(struct phase_group *const *)b;
-
-    return left->time != right->time ? COMPARE(right->time, left->time) : COMPARE(left, right);
-}
+ORDER(longest_first, const struct phase_group *, COMPARE((*b)->time, (*a)->time) ?: COMPARE(*a, *b))
 
 void phases_complete(struct loader *loader)
 {

@@ -262,16 +262,16 @@ struct run *run_load_observed(const char *folder, const struct buffer *unwritten
 
 void run_free(struct run *run)
 {
+    if (!run)
+        return;
     for (size_t kind = 0; kind < RUN_PROFILE_LIMIT; kind++) {
-        if (run->profiles[kind])
-            profile_free(run->profiles[kind]);
+        profile_free(run->profiles[kind]);
         ARRAY_FREE(run->timeline.entries[kind]);
     }
     ARRAY_EACH (process, run->processes)
         ARRAY_FREE(process->mappings);
     ARRAY_EACH (group, run->phase_groups)
-        if (group->heap)
-            profile_free(group->heap);
+        profile_free(group->heap);
     ARRAY_FREE(run->processes);
     ARRAY_FREE(run->threads);
     ARRAY_FREE(run->wall_origins);

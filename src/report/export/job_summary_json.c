@@ -87,8 +87,8 @@ static void add_hotspots(struct json *json, const struct job *job)
 
         json_open_object(json, NULL);
         json_string(json, "name", hotspot->name);
-        json_string(json, "inlined_in", *hotspot->host ? hotspot->host : NULL);
-        json_string(json, "named_caller", *hotspot->named_caller ? hotspot->named_caller : NULL);
+        json_known(json, "inlined_in", hotspot->host);
+        json_known(json, "named_caller", hotspot->named_caller);
         add_spread(json, job, "own_ns", &hotspot->own);
         json_close(json);
     }
@@ -164,10 +164,7 @@ void job_summary_json(const struct job *job, const file_names *files, struct buf
         json_integer(&json, "rank_count", facts->rank_count);
     if (*facts->picked_ranks)
         json_string(&json, "picked_ranks", facts->picked_ranks);
-    json_open_array(&json, "warnings");
-    ARRAY_EACH (warning, job->merged->warnings)
-        json_string(&json, NULL, *warning);
-    json_close(&json);
+    json_strings(&json, "warnings", job->merged->warnings.items, job->merged->warnings.count);
     add_troubled_ranks(&json, job);
     add_totals(&json, job);
     json_open_object(&json, "straggler");
@@ -184,9 +181,6 @@ void job_summary_json(const struct job *job, const file_names *files, struct buf
     ARRAY_EACH (rank, job->ranks)
         add_rank(&json, job, rank, measure == BY_OUTSIDE_MPI);
     json_close(&json);
-    json_open_array(&json, "files");
-    ARRAY_EACH (file, *files)
-        json_string(&json, NULL, *file);
-    json_close(&json);
+    json_strings(&json, "files", files->items, files->count);
     json_close(&json);
 }

@@ -27,12 +27,6 @@ static void add_ending(struct json *json, const struct run *run)
     json_close(json);
 }
 
-static void add_name(struct json *json, const char *key, const struct profile *profile,
-                     string_id name)
-{
-    json_string(json, key, name ? profile_text(profile, name) : NULL);
-}
-
 static void add_hotspots(struct json *json, const struct profile *cpu,
                          const struct hotspots *hotspots)
 {
@@ -42,10 +36,10 @@ static void add_hotspots(struct json *json, const struct profile *cpu,
         const struct hotspot *row = &hotspots->rows.items[i];
 
         json_open_object(json, NULL);
-        add_name(json, "name", cpu, row->name);
-        add_name(json, "inlined_in", cpu, row->host);
-        add_name(json, "named_caller", cpu, row->named_caller);
-        add_name(json, "mostly_in", cpu, row->inside);
+        json_known(json, "name", profile_text(cpu, row->name));
+        json_known(json, "inlined_in", profile_text(cpu, row->host));
+        json_known(json, "named_caller", profile_text(cpu, row->named_caller));
+        json_known(json, "mostly_in", profile_text(cpu, row->inside));
         json_integer(json, "own_ns", row->own);
         json_integer(json, "total_ns", row->total);
         json_add_place(json, profile_text(cpu, row->file), row->line);
@@ -75,7 +69,7 @@ static void add_cpu(struct json *json, const struct findings *findings)
 
         json_open_object(json, NULL);
         json_string(json, "name", profile_text(cpu, row->name));
-        add_name(json, "mostly_in", cpu, row->inlined);
+        json_known(json, "mostly_in", profile_text(cpu, row->inlined));
         json_integer(json, "self_ns", row->self);
         json_integer(json, "total_ns", row->total);
         json_add_place(json, profile_text(cpu, row->file), row->line);
@@ -107,7 +101,7 @@ static void add_estimate(struct json *json, const char *key, struct estimate est
 static void add_culprit(struct json *json, const struct culprit *culprit)
 {
     json_string(json, "function", culprit->function);
-    json_string(json, "caller", *culprit->caller ? culprit->caller : NULL);
+    json_known(json, "caller", culprit->caller);
     json_add_place(json, culprit->file, culprit->line);
 }
 
@@ -224,8 +218,8 @@ static void add_process(struct json *json, const struct run *run, const struct r
     json_open_object(json, NULL);
     json_string(json, "name", process->name);
     json_integer(json, "pid", process->pid);
-    json_add_known(json, "command", process->command);
-    json_add_known(json, "title", process->title);
+    json_known(json, "command", process->command);
+    json_known(json, "title", process->title);
     json_open_array(json, "engines");
     for (enum engine_kind engine = ENGINE_PERF; engine < ENGINE_LIMIT; engine++)
         if (process->engines & 1U << engine)
@@ -250,8 +244,7 @@ static void add_phase(struct json *json, const struct findings *findings, size_t
     json_integer(json, "elapsed_ns", group->time);
     if (findings->run->profiles[RUN_CPU]) {
         json_integer(json, "cpu_ns", group->cpu);
-        json_string(json, "hottest",
-                    *findings->hottest_in_phase[index] ? findings->hottest_in_phase[index] : NULL);
+        json_known(json, "hottest", findings->hottest_in_phase[index]);
     }
     if (findings->run->profiles[RUN_GPU])
         json_integer(json, "gpu_ns", group->gpu);
@@ -261,14 +254,6 @@ static void add_phase(struct json *json, const struct findings *findings, size_t
         json_integer(json, "live_bytes", group->live);
         json_integer(json, "peak_bytes", group->peak);
     }
-    json_close(json);
-}
-
-static void add_texts(struct json *json, const char *key, const char *const *texts, size_t count)
-{
-    json_open_array(json, key);
-    for (size_t i = 0; i < count; i++)
-        json_string(json, NULL, texts[i]);
     json_close(json);
 }
 
@@ -299,7 +284,7 @@ void summary_json(const struct findings *findings, const file_names *files, stru
     }
     json_integer(&json, "user_ns", run->end.user);
     json_integer(&json, "system_ns", run->end.system);
-    add_texts(&json, "warnings", run->warnings.items, run->warnings.count);
+    json_strings(&json, "warnings", run->warnings.items, run->warnings.count);
     if (run->profiles[RUN_CPU])
         add_cpu(&json, findings);
     json_add_waiting(&json, findings);
@@ -321,6 +306,6 @@ void summary_json(const struct findings *findings, const file_names *files, stru
     for (size_t i = 0; i < MIN(MOST_LISTED, run->processes.count); i++)
         add_process(&json, run, &run->processes.items[i]);
     json_close(&json);
-    add_texts(&json, "files", files->items, files->count);
+    json_strings(&json, "files", files->items, files->count);
     json_close(&json);
 }

@@ -2,23 +2,10 @@
 
 enum { MOST_ROWS = 20, MOST_COMMANDS = 500, MOST_STEPS = 2000 };
 
-void json_add_known(struct json *json, const char *key, const char *text)
-{
-    json_string(json, key, *text ? text : NULL);
-}
-
 void json_add_place(struct json *json, const char *file, uint32_t line)
 {
-    json_add_known(json, "file", file);
+    json_known(json, "file", file);
     json_integer(json, "line", line);
-}
-
-static void add_calls(struct json *json, const char *const *chain, size_t count)
-{
-    json_open_array(json, "calls");
-    for (size_t depth = 0; depth < count && chain[depth]; depth++)
-        json_string(json, NULL, chain[depth]);
-    json_close(json);
 }
 
 static void add_waits(struct json *json, const struct thread_group *group)
@@ -30,8 +17,8 @@ static void add_waits(struct json *json, const struct thread_group *group)
         json_open_object(json, NULL);
         json_integer(json, "total_ns", wait->time);
         json_string(json, "state", wait->state);
-        json_add_known(json, "descriptor", wait->descriptor);
-        add_calls(json, wait->chain, WAIT_CHAIN);
+        json_known(json, "descriptor", wait->descriptor);
+        json_strings(json, "calls", wait->chain, WAIT_CHAIN);
         if (wait->under)
             json_string(json, "under", wait->under);
         json_add_place(json, wait->file, wait->line);
@@ -105,15 +92,15 @@ static void add_blame(struct json *json, const blame_rows *rows)
         json_open_object(json, NULL);
         json_integer(json, "total_ns", row->time);
         json_string(json, "cause", wait_cause_name(row->cause));
-        json_add_known(json, "lock", row->lock);
-        json_add_known(json, "waiter", row->waiter);
-        json_add_known(json, "waiter_thread", row->waiter_thread);
+        json_known(json, "lock", row->lock);
+        json_known(json, "waiter", row->waiter);
+        json_known(json, "waiter_thread", row->waiter_thread);
         json_string(json, "function", row->function);
         json_integer(json, "function_ns", row->place_time);
-        json_add_known(json, "caller", row->caller);
+        json_known(json, "caller", row->caller);
         json_add_place(json, row->file, row->line);
-        json_add_known(json, "process", row->process);
-        json_add_known(json, "command", row->command);
+        json_known(json, "process", row->process);
+        json_known(json, "command", row->command);
         json_close(json);
     }
     json_close(json);
@@ -131,9 +118,9 @@ static void add_deadlocks(struct json *json, const struct run *run)
         json_string(json, "thread", thread->name);
         json_integer(json, "tid", thread->tid);
         json_string(json, "cause", wait_cause_name(member->cause));
-        json_add_known(json, "lock", member->lock);
+        json_known(json, "lock", member->lock);
         json_integer(json, "holder_tid", run->threads.items[member->holder].tid);
-        add_calls(json, member->chain, DEADLOCK_FRAMES);
+        json_strings(json, "calls", member->chain, DEADLOCK_FRAMES);
         json_add_place(json, member->file, member->line);
         json_close(json);
     }

@@ -8,7 +8,5 @@
 void json_add_waiting(struct json *json, const struct findings *findings);
 /* "file" and "line" */
 void json_add_place(struct json *json, const char *file, uint32_t line);
-/* Null for "". */
-void json_add_known(struct json *json, const char *key, const char *text);
 
 #endif

@@ -21,11 +21,7 @@ struct sampled_file {
 
 typedef ARRAY(struct sampled_file) file_list;
 
-static int heaviest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct sampled_file *)b)->weight,
-                   ((const struct sampled_file *)a)->weight);
-}
+ORDER(heaviest_first, struct sampled_file, COMPARE(b->weight, a->weight))
 
 /* A relative name could be found in the current folder and yet be another program's file. */
 static void find_files(const struct page_stacks *stacks, file_list *files)

@@ -146,13 +146,7 @@ static uint32_t add_labels(struct packer *packer, const struct sample *sample)
     return intern(&packer->stacks->label_sets, texts, count * sizeof *texts);
 }
 
-static int heaviest_first(const void *a, const void *b)
-{
-    const struct entry *left = *(struct entry *const *)a, *right = *(struct entry *const *)b;
-
-    return left->weight != right->weight ? COMPARE(right->weight, left->weight)
-                                         : COMPARE(left, right);
-}
+ORDER(heaviest_first, const struct entry *, COMPARE((*b)->weight, (*a)->weight) ?: COMPARE(*a, *b))
 
 static struct entry *weigh_samples(const struct profile *profile)
 {

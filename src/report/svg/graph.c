@@ -98,12 +98,7 @@ static void label_nodes(struct graph *graph)
     buffer_free(&text);
 }
 
-static int by_score(const void *left, const void *right)
-{
-    const struct candidate *a = left, *b = right;
-
-    return a->score != b->score ? COMPARE(b->score, a->score) : COMPARE(a->row.name, b->row.name);
-}
+ORDER(by_score, struct candidate, COMPARE(b->score, a->score) ?: COMPARE(a->row.name, b->row.name))
 
 /* Sets `numbers[name]` to each chosen function's node plus 1. Returns how many there were. */
 static size_t choose_nodes(struct graph *graph, const struct profile *profile,

@@ -28,13 +28,10 @@ static void build(const struct profile *profile, const struct call_tree_options 
 
     uint32_t *order = memcpy(xcalloc(tree->shown.count, sizeof *order), tree->shown.items,
                              tree->shown.count * sizeof *order);
-    size_t kept = 0;
 
     qsort_r(order, tree->shown.count, sizeof *order, costliest_first, tree->nodes.items);
-    ARRAY_EACH (index, tree->shown)
-        if (costliest_first(index, &order[options->rows], tree->nodes.items) <= 0)
-            tree->shown.items[kept++] = *index;
-    tree->shown.count = kept;
+    ARRAY_KEEP(index, tree->shown,
+               costliest_first(index, &order[options->rows], tree->nodes.items) <= 0);
     free(order);
 }
 

@@ -10,7 +10,6 @@ enum { FUNCTION_ROWS = 8, MPI_ROWS = 4, PHASE_ROWS = 8, WARNING_ROWS = 8 };
 struct job_screen {
     struct screen screen;
     const struct job *job;
-    struct screen_table storage;
 };
 
 struct row {
@@ -24,7 +23,7 @@ typedef ARRAY(struct row) row_list;
 static void begin_table(struct job_screen *view, const char *subject)
 {
     table_add_headings(
-        screen_begin_table(&view->screen, &view->storage, "rsrrsrn"),
+        screen_begin_table(&view->screen, "rsrrsrn"),
         (const char *[]){"least", "rank", "mean", "most", "rank", "most/mean", subject});
 }
 
@@ -34,7 +33,7 @@ static void add_row(struct job_screen *view, const struct spread *spread,
     const struct terminal *terminal = view->screen.terminal;
     const struct job_rank *ranks = view->job->ranks.items;
     const double ratio = spread->sum > 0 ? (double)spread->most * spread->count / spread->sum : 1;
-    struct table *table = &view->storage.table;
+    struct table *table = &view->screen.table;
 
     table_add(table, "", "%s", format(spread->least).text);
     table_add(table, terminal->dim, "%d", ranks[spread->least_member].number);
@@ -71,9 +70,8 @@ static void add_totals(struct job_screen *view)
     buffer_add_text(&ranks, strcmp(buffer_text(&ranks), "1") == 0 ? " rank" : " ranks");
     if (*merged->facts.picked_ranks)
         buffer_printf(&ranks, " (--ranks %s)", merged->facts.picked_ranks);
-    screen_say(&view->screen, view->screen.terminal->bold, "Job", "%s: %s on %s %s",
-               merged->facts.program, buffer_text(&ranks), format_count((int64_t)hosts).text,
-               hosts == 1 ? "host" : "hosts");
+    screen_open(&view->screen, "Job", "%s: %s on %s %s", merged->facts.program, buffer_text(&ranks),
+                format_count((int64_t)hosts).text, hosts == 1 ? "host" : "hosts");
     buffer_free(&ranks);
     begin_table(view, "");
     add_row(view, &job->elapsed, format_duration, "elapsed", "");
@@ -85,7 +83,7 @@ static void add_totals(struct job_screen *view)
         add_row(view, &job->heap_peak, format_bytes, "heap at its peak", "");
     if (job->resident.most)
         add_row(view, &job->resident, format_bytes, "resident at its peak", "");
-    screen_end_table(&view->screen, &view->storage);
+    screen_end_table(&view->screen);
 }
 
 static void add_functions(struct job_screen *view)
@@ -98,31 +96,22 @@ static void add_functions(struct job_screen *view)
         if (hotspot->own.most <= negligible || shown == FUNCTION_ROWS)
             continue;
         if (!shown++) {
-            screen_say(&view->screen, view->screen.terminal->bold, kind == RUN_CPU ? "CPU" : "Wall",
-                       "own time, the widest gap between most and mean first");
+            screen_open(&view->screen, kind == RUN_CPU ? "CPU" : "Wall",
+                        "own time, the widest gap between most and mean first");
             begin_table(view, "function");
         }
         add_row(view, &hotspot->own, format_duration, hotspot->name, "");
-        table_append(&view->storage.table, " (inlined in ", hotspot->host, ")");
-        table_append(&view->storage.table, " < ", hotspot->named_caller, "");
+        table_append(&view->screen.table, " (inlined in ", hotspot->host, ")");
+        table_append(&view->screen.table, " < ", hotspot->named_caller, "");
     }
     if (shown)
-        screen_end_table(&view->screen, &view->storage);
+        screen_end_table(&view->screen);
 }
 
-static int longest_first(const void *a, const void *b)
-{
-    const struct row *left = a, *right = b;
+ORDER(longest_first, struct row,
+      COMPARE(b->spread->most, a->spread->most) ?: COMPARE(a->order, b->order))
 
-    return left->spread->most != right->spread->most
-               ? COMPARE(right->spread->most, left->spread->most)
-               : COMPARE(left->order, right->order);
-}
-
-static int in_order(const void *a, const void *b)
-{
-    return COMPARE(((const struct row *)a)->order, ((const struct row *)b)->order);
-}
+ORDER(in_order, struct row, COMPARE(a->order, b->order))
 
 static void keep_longest(row_list *rows, size_t count)
 {
@@ -146,13 +135,13 @@ static void add_mpi_calls(struct job_screen *view)
     keep_longest(&rows, MPI_ROWS);
     if (job_unsampled_waits(job))
         ARRAY_PUSH(rows, (struct row){FRAME_UNSAMPLED, job_unsampled_waits(job)});
-    screen_say(&view->screen, view->screen.terminal->bold, "MPI",
-               "%s time inside calls; the rank with the least is the one that others wait for",
-               kind == RUN_WALL ? "wall" : "CPU");
+    screen_open(&view->screen, "MPI",
+                "%s time inside calls; the rank with the least is the one that others wait for",
+                kind == RUN_WALL ? "wall" : "CPU");
     begin_table(view, "call");
     ARRAY_EACH (row, rows)
         add_row(view, row->spread, format_duration, row->name, "");
-    screen_end_table(&view->screen, &view->storage);
+    screen_end_table(&view->screen);
     ARRAY_FREE(rows);
 }
 
@@ -167,31 +156,18 @@ static void add_phases(struct job_screen *view)
                                       (size_t)(phase - job->phases.items)});
     keep_longest(&rows, PHASE_ROWS);
     ARRAY_SORT(rows, in_order);
-    screen_say(&view->screen, view->screen.terminal->bold, "Phases", "elapsed time%s%s",
-               job->merged->profiles[RUN_CPU] ? ", then CPU time" : "",
-               job->phases.count > PHASE_ROWS ? "; these are the longest, and summary.json has more"
-                                              : "");
+    screen_open(
+        &view->screen, "Phases", "elapsed time%s%s",
+        job->merged->profiles[RUN_CPU] ? ", then CPU time" : "",
+        job->phases.count > PHASE_ROWS ? "; these are the longest, and summary.json has more" : "");
     begin_table(view, "phase");
     ARRAY_EACH (row, rows) {
         add_row(view, row->spread, format_duration, row->name, "");
         if (row->cpu)
             add_row(view, row->cpu, format_duration, row->name, " (CPU)");
     }
-    screen_end_table(&view->screen, &view->storage);
+    screen_end_table(&view->screen);
     ARRAY_FREE(rows);
-}
-
-static void add_warnings(struct screen *screen)
-{
-    const size_t count = screen->run->warnings.count;
-    const size_t shown = count > WARNING_ROWS ? WARNING_ROWS - 1 : count;
-
-    for (size_t i = 0; i < shown; i++)
-        screen_say(screen, screen->terminal->yellow, "Warning", "%s",
-                   screen->run->warnings.items[i]);
-    if (shown < count)
-        screen_say(screen, screen->terminal->yellow, "Warning", "summary.json has %zu more.",
-                   count - shown);
 }
 
 static void add_files(struct job_screen *view, const char *folder, const file_names *files)
@@ -201,8 +177,8 @@ static void add_files(struct job_screen *view, const char *folder, const file_na
     ARRAY_EACH (file, *files)
         if (!text_ends_with(*file, ".svg"))
             buffer_printf(&names, " %s", *file);
-    screen_say(&view->screen, view->screen.terminal->bold, "Files",
-               "%s/:%s and pictures, of all ranks together", folder, buffer_text(&names));
+    screen_open(&view->screen, "Files", "%s/:%s and pictures, of all ranks together", folder,
+                buffer_text(&names));
     screen_add_command(&view->screen, true, "vigil top", folder);
     screen_offer_page(&view->screen, folder, files);
     buffer_free(&names);
@@ -218,7 +194,7 @@ void job_summary_text(const struct job *job, const char *folder, const file_name
     add_mpi_calls(&view);
     if (job->phases.count)
         add_phases(&view);
-    add_warnings(&view.screen);
+    screen_add_warnings(&view.screen, WARNING_ROWS);
     if (files->count)
         add_files(&view, folder, files);
 }

@@ -36,22 +36,32 @@ void screen_say(struct screen *screen, const char *style, const char *heading, c
     buffer_free(&safe);
 }
 
-struct table *screen_begin_table(const struct screen *screen, struct screen_table *storage,
-                                 const char *layout)
+void screen_add_warnings(struct screen *screen, size_t rows)
 {
-    storage->terminal = *screen->terminal;
-    storage->terminal.width -= MARGIN;
-    storage->terminal.interactive = true;
-    storage->table = (struct table){&storage->terminal, layout};
-    return &storage->table;
+    const size_t count = screen->run->warnings.count, shown = count > rows ? rows - 1 : count;
+    const char *style = screen->terminal->yellow;
+
+    for (size_t i = 0; i < shown; i++)
+        screen_say(screen, style, "Warning", "%s", screen->run->warnings.items[i]);
+    if (shown < count)
+        screen_say(screen, style, "Warning", "summary.json has %zu more.", count - shown);
 }
 
-void screen_end_table(struct screen *screen, struct screen_table *storage)
+struct table *screen_begin_table(struct screen *screen, const char *layout)
+{
+    screen->indented = *screen->terminal;
+    screen->indented.width -= MARGIN;
+    screen->indented.interactive = true;
+    screen->table = (struct table){&screen->indented, layout};
+    return &screen->table;
+}
+
+void screen_end_table(struct screen *screen)
 {
     struct buffer rows = {0};
     char *rest;
 
-    table_finish(&storage->table, &rows);
+    table_finish(&screen->table, &rows);
     for (char *row = strtok_r(buffer_text(&rows), "\n", &rest); row;
          row = strtok_r(NULL, "\n", &rest))
         buffer_printf(screen->out, "%*s%s\n", MARGIN, "", row);

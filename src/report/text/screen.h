@@ -10,11 +10,20 @@ struct screen {
     const struct run *run;
     const struct terminal *terminal;
     struct buffer *out;
+    /* Private. */
+    struct terminal indented;
+    struct table table;
 };
 
 /* A paragraph with its heading in the margin. The text may hold any bytes, and is wrapped. */
 __attribute__((format(printf, 4, 5))) void screen_say(struct screen *screen, const char *style,
                                                       const char *heading, const char *format, ...);
+
+#define screen_open(screen, ...) screen_say(screen, (screen)->terminal->bold, __VA_ARGS__)
+#define screen_continue(screen, ...) screen_say(screen, "", "", __VA_ARGS__)
+
+/* At most `rows` paragraphs. */
+void screen_add_warnings(struct screen *screen, size_t rows);
 
 /* A line to paste: the command, and the path quoted for a shell. */
 void screen_add_command(struct screen *screen, bool is_first, const char *command,
@@ -22,15 +31,10 @@ void screen_add_command(struct screen *screen, bool is_first, const char *comman
 /* Likewise, the command that opens the page, if that is among the files. */
 void screen_offer_page(struct screen *screen, const char *folder, const file_names *files);
 
-/* A table that is indented like a paragraph, and always fits the width. */
-struct screen_table {
-    struct terminal terminal;
-    struct table table;
-};
+/* A table that is indented like a paragraph, and always fits the width. One at a time. */
+struct table *screen_begin_table(struct screen *screen, const char *layout);
+void screen_end_table(struct screen *screen);
 
-struct table *screen_begin_table(const struct screen *screen, struct screen_table *storage,
-                                 const char *layout);
-void screen_end_table(struct screen *screen, struct screen_table *storage);
 /* A cell with file:line, or an empty one. */
 void screen_add_place(struct table *table, const char *file, uint32_t line);
 void screen_add_styled_place(struct table *table, const char *style, const char *file,

@@ -27,9 +27,8 @@ static void add_ending(struct screen *screen)
                       : xstrdup("");
 
     if (run->range.to != RANGE_OPEN_END)
-        screen_say(screen, screen->terminal->bold, "Vigil", "%s from %s to %s of its run",
-                   run->facts.program, format_duration(run->start).text,
-                   format_duration(run->duration).text);
+        screen_open(screen, "Vigil", "%s from %s to %s of its run", run->facts.program,
+                    format_duration(run->start).text, format_duration(run->duration).text);
     else
         screen_say(screen, is_bad ? screen->terminal->red : screen->terminal->bold, "Vigil",
                    "%s %s after %s%s", run->facts.program, describe_ending(run),
@@ -50,8 +49,7 @@ static void add_last_stacks(struct screen *screen)
 {
     const struct run *run = screen->run;
     const struct profile *cpu = run->profiles[RUN_CPU];
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "rnp");
+    struct table *table = screen_begin_table(screen, "rnp");
     frame_list frames = {0};
 
     screen_say(screen, screen->terminal->red, "Last",
@@ -66,7 +64,7 @@ static void add_last_stacks(struct screen *screen)
         screen_add_chain(table, names, CRASH_FRAMES);
         screen_add_place(table, profile_text(cpu, frames.items[0].file), frames.items[0].line);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
     ARRAY_FREE(frames);
 }
 
@@ -94,36 +92,30 @@ static void add_cpu(struct screen *screen)
     const struct hotspots *hotspots = &screen->findings->cpu;
     const size_t rows =
         run->profiles[RUN_WALL] || run->profiles[RUN_HEAP] ? ROWS_AMONG_OTHERS : ROWS_ALONE;
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "rsrsnp");
+    struct table *table = screen_begin_table(screen, "rsrsnp");
 
     if (!run->quality.with_stack) {
-        screen_say(screen, screen->terminal->bold, "CPU", "%s and no stacks (%s)",
-                   format_duration(hotspots->total).text, describe_engine(run));
+        screen_open(screen, "CPU", "%s and no stacks (%s)", format_duration(hotspots->total).text,
+                    describe_engine(run));
         return;
     }
-    screen_say(screen, screen->terminal->bold, "CPU",
-               "%s in %s (%s); %s of stacks complete, %s of frames named",
-               format_duration(hotspots->total).text,
-               format_samples(profile_total(cpu, SAMPLES_COLUMN)).text, describe_engine(run),
-               format_percent((double)run->quality.complete, (double)run->quality.with_stack).text,
-               format_percent(run->quality.named_frames, run->quality.frames).text);
+    screen_open(screen, "CPU", "%s in %s (%s); %s of stacks complete, %s of frames named",
+                format_duration(hotspots->total).text,
+                format_samples(profile_total(cpu, SAMPLES_COLUMN)).text, describe_engine(run),
+                format_percent((double)run->quality.complete, (double)run->quality.with_stack).text,
+                format_percent(run->quality.named_frames, run->quality.frames).text);
     table_add_headings(table, (const char *[]){"own", "", "total", "", "function", ""});
     for (size_t i = 0; i < MIN(rows, hotspots->rows.count) &&
                        hotspots->rows.items[i].own > hotspots->total / 1000;
          i++) {
         const struct hotspot *row = &hotspots->rows.items[i];
 
-        table_add(table, "", "%s", format_duration(row->own).text);
-        table_add(table, screen->terminal->dim, "%s",
-                  format_percent((double)row->own, (double)hotspots->total).text);
-        table_add(table, "", "%s", format_duration(row->total).text);
-        table_add(table, screen->terminal->dim, "%s",
-                  format_percent((double)row->total, (double)hotspots->total).text);
+        table_add_share(table, row->own, "nanoseconds", hotspots->total);
+        table_add_share(table, row->total, "nanoseconds", hotspots->total);
         screen_add_hotspot(table, cpu, row);
         screen_add_place(table, profile_text(cpu, row->file), row->line);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
 }
 
 /* The longest phases, in the order in which they first ran. */
@@ -155,17 +147,16 @@ static void add_phases(struct screen *screen)
                                     has_heap ? "peak" : NULL,
                                     "hottest"};
     char *layout = xasprintf("l%.*sn", 2 + has_gpu + 3 * has_heap + has_blocks, "rrrrrrr");
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, layout);
+    struct table *table = screen_begin_table(screen, layout);
     struct buffer name = {0};
 
-    screen_say(screen, screen->terminal->bold, "Phases", "%s, under %s %s%s",
-               format_count((int64_t)run->phases.count).text,
-               format_count((int64_t)run->phase_groups.count).text,
-               run->phase_groups.count == 1 ? "name" : "names",
-               run->phase_groups.count > PHASE_ROWS
-                   ? "; these are the longest, and phases.txt has them all"
-                   : "");
+    screen_open(screen, "Phases", "%s, under %s %s%s",
+                format_count((int64_t)run->phases.count).text,
+                format_count((int64_t)run->phase_groups.count).text,
+                run->phase_groups.count == 1 ? "name" : "names",
+                run->phase_groups.count > PHASE_ROWS
+                    ? "; these are the longest, and phases.txt has them all"
+                    : "");
     for (size_t i = 0; i < COUNT(headings); i++)
         if (headings[i])
             table_add(table, screen->terminal->dim, "%s", headings[i]);
@@ -192,22 +183,9 @@ static void add_phases(struct screen *screen)
         table_add(table, "", "%s",
                   screen->findings->hottest_in_phase[group - run->phase_groups.items]);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
     buffer_free(&name);
     free(layout);
-}
-
-static void add_warnings(struct screen *screen)
-{
-    const struct run *run = screen->run;
-    const size_t shown =
-        run->warnings.count > WARNING_ROWS ? WARNING_ROWS - 1 : run->warnings.count;
-
-    for (size_t i = 0; i < shown; i++)
-        screen_say(screen, screen->terminal->yellow, "Warning", "%s", run->warnings.items[i]);
-    if (shown < run->warnings.count)
-        screen_say(screen, screen->terminal->yellow, "Warning", "summary.json has %zu more.",
-                   run->warnings.count - shown);
 }
 
 /* The profile that best explains the run. */
@@ -240,7 +218,7 @@ static void add_files(struct screen *screen, const char *folder, const file_name
     if (pictures > 1)
         buffer_printf(&names, " and %zu more %s", pictures - 1,
                       pictures == 2 ? "picture" : "pictures");
-    screen_say(screen, screen->terminal->bold, "Files", "%s/:%s", folder, buffer_text(&names));
+    screen_open(screen, "Files", "%s/:%s", folder, buffer_text(&names));
     buffer_free(&names);
     screen_add_command(screen, true, next_command(screen->findings), folder);
     screen_offer_page(screen, folder, files);
@@ -269,7 +247,7 @@ void summary_text(const struct findings *findings, const char *folder, const fil
     screen_add_events(&screen);
     if (run->phases.count)
         add_phases(&screen);
-    add_warnings(&screen);
+    screen_add_warnings(&screen, WARNING_ROWS);
     if (files->count)
         add_files(&screen, folder, files);
 }

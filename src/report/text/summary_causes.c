@@ -27,19 +27,18 @@ static void add_deadlocked(struct screen *screen, const struct run_deadlock *mem
 {
     const struct run_thread *thread = &screen->run->threads.items[member->thread];
     const struct run_thread *holder = &screen->run->threads.items[member->holder];
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "np");
+    struct table *table = screen_begin_table(screen, "np");
 
     if (member->cause == CAUSE_JOIN)
-        screen_say(screen, "", "", "%s (tid %lld) waits for tid %lld to end", thread->name,
-                   (long long)thread->tid, (long long)holder->tid);
+        screen_continue(screen, "%s (tid %lld) waits for tid %lld to end", thread->name,
+                        (long long)thread->tid, (long long)holder->tid);
     else
-        screen_say(screen, "", "", "%s (tid %lld) waits for %s %s, which tid %lld%s holds",
-                   thread->name, (long long)thread->tid, wait_cause_name(member->cause),
-                   member->lock, (long long)holder->tid, holder == thread ? " itself" : "");
+        screen_continue(screen, "%s (tid %lld) waits for %s %s, which tid %lld%s holds",
+                        thread->name, (long long)thread->tid, wait_cause_name(member->cause),
+                        member->lock, (long long)holder->tid, holder == thread ? " itself" : "");
     screen_add_chain(table, member->chain, DEADLOCK_FRAMES);
     screen_add_place(table, member->file, member->line);
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
 }
 
 void screen_add_deadlocks(struct screen *screen)
@@ -59,8 +58,8 @@ void screen_add_deadlocks(struct screen *screen)
         add_deadlocked(screen, member);
     }
     if (shown < run->deadlocks.count)
-        screen_say(screen, "", "", "and %zu more threads, which summary.json lists",
-                   run->deadlocks.count - shown);
+        screen_continue(screen, "and %zu more threads, which summary.json lists",
+                        run->deadlocks.count - shown);
 }
 
 static bool has_many_processes(const struct findings *findings)
@@ -111,8 +110,7 @@ static void add_blame_row(const struct screen *screen, struct table *table,
 static void add_blame(struct screen *screen)
 {
     const blame_rows *rows = &screen->findings->blame;
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "rlnp");
+    struct table *table = screen_begin_table(screen, "rlnp");
     int64_t locks = 0, total = 0;
     size_t shown = 0;
 
@@ -129,23 +127,21 @@ static void add_blame(struct screen *screen)
                 shown++;
             }
     if (shown && locks)
-        screen_say(screen, screen->terminal->bold, "Blame",
-                   "threads waited %s for each other, %s of it for locks",
-                   format_duration(total).text, format_duration(locks).text);
+        screen_open(screen, "Blame", "threads waited %s for each other, %s of it for locks",
+                    format_duration(total).text, format_duration(locks).text);
     else if (shown)
-        screen_say(screen, screen->terminal->bold, "Blame", "threads waited %s for each other",
-                   format_duration(total).text);
-    screen_end_table(screen, &storage);
+        screen_open(screen, "Blame", "threads waited %s for each other",
+                    format_duration(total).text);
+    screen_end_table(screen);
 }
 
 static void add_commands(struct screen *screen)
 {
     const struct commands *commands = &screen->findings->commands;
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "rrrn");
+    struct table *table = screen_begin_table(screen, "rrrn");
 
-    screen_say(screen, screen->terminal->bold, "Jobs", "%s processes; the costliest commands",
-               format_count(commands->process_count).text);
+    screen_open(screen, "Jobs", "%s processes; the costliest commands",
+                format_count(commands->process_count).text);
     table_add_headings(table, (const char *[]){"cpu", "elapsed", "runs", "command"});
     for (size_t i = 0; i < MIN(COMMAND_ROWS, commands->costliest.count); i++) {
         const struct command_cost *command = commands->costliest.items[i];
@@ -159,13 +155,10 @@ static void add_commands(struct screen *screen)
         table_add(table, "", "%s", format_count(command->count).text);
         table_add(table, "", "%s", command->brief);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
 }
 
-static int earliest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct path_share *)a)->start, ((const struct path_share *)b)->start);
-}
+ORDER(earliest_first, struct path_share, COMPARE(a->start, b->start))
 
 static void add_path_row(const struct screen *screen, struct table *table,
                          const struct path_share *share)
@@ -177,9 +170,7 @@ static void add_path_row(const struct screen *screen, struct table *table,
     const char *place =
         thread->wall[STATE_RUNNING] > share->time / 10 ? facts->hottest : facts->place;
 
-    table_add(table, "", "%s", format_duration(share->time).text);
-    table_add(table, screen->terminal->dim, "%s",
-              format_percent((double)share->time, (double)(run->duration - run->start)).text);
+    table_add_share(table, share->time, "nanoseconds", run->duration - run->start);
     table_add(table, screen->terminal->dim, "from %s", format_duration(share->start).text);
     if (thread->tid && thread->tid != run->processes.items[thread->process].pid)
         table_add(table, "", "%s (tid %lld)", thread->name, (long long)thread->tid);
@@ -227,19 +218,17 @@ static void add_path(struct screen *screen)
         run->end.ending == ENDING_LEFT_RUNNING || (!has_children && path->steps.count > FEW_STEPS))
         return;
 
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "rsln");
+    struct table *table = screen_begin_table(screen, "rsln");
 
     char *cpus = describe_cpus(screen);
 
-    screen_say(screen, screen->terminal->bold, "Path",
-               "a chain of %s steps decided the elapsed time%s",
-               format_count((int64_t)path->steps.count).text, cpus);
+    screen_open(screen, "Path", "a chain of %s steps decided the elapsed time%s",
+                format_count((int64_t)path->steps.count).text, cpus);
     free(cpus);
     qsort(longest, count, sizeof *longest, earliest_first);
     for (size_t i = 0; i < count; i++)
         add_path_row(screen, table, &longest[i]);
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
 }
 
 void screen_add_causes(struct screen *screen)

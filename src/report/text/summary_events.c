@@ -10,23 +10,20 @@ static void add_event(struct screen *screen, enum run_profile kind, const struct
 {
     struct hotspots hot;
     const char *unit = profile_kinds[kind].columns[TIME_COLUMN][1];
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "rsnp");
+    struct table *table = screen_begin_table(screen, "rsnp");
 
     hotspots_find_own(profile, TIME_COLUMN, HOTSPOT_COPIES, &hot);
-    screen_say(screen, screen->terminal->bold, profile_kinds[kind].section, "%s %s in %s",
-               format_value(hot.total, unit).text, profile_kinds[kind].name,
-               format_samples(profile_total(profile, SAMPLES_COLUMN)).text);
+    screen_open(screen, profile_kinds[kind].section, "%s %s in %s",
+                format_value(hot.total, unit).text, profile_kinds[kind].name,
+                format_samples(profile_total(profile, SAMPLES_COLUMN)).text);
     for (size_t i = 0; i < MIN(SCREEN_ROWS, hot.rows.count) && hot.rows.items[i].own; i++) {
         const struct hotspot *row = &hot.rows.items[i];
 
-        table_add(table, "", "%s", format_value(row->own, unit).text);
-        table_add(table, screen->terminal->dim, "%s",
-                  format_percent((double)row->own, (double)hot.total).text);
+        table_add_share(table, row->own, unit, hot.total);
         screen_add_hotspot(table, profile, row);
         screen_add_place(table, profile_text(profile, row->file), row->line);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
     ARRAY_FREE(hot.rows);
 }
 

@@ -103,8 +103,8 @@ static void add_devices(struct screen *screen)
     for (size_t i = 0; i < MIN(run->gpu.devices.count, DEVICE_ROWS); i++) {
         const struct gpu_device *device = &run->gpu.devices.items[i];
 
-        screen_say(
-            screen, "", "",
+        screen_continue(
+            screen,
             "%s device %lld, %s: busy for %s of the run, and %s from its first operation "
             "to its last",
             gpu_api_name(device->api), (long long)device->ordinal, device->name,
@@ -119,9 +119,7 @@ static void add_method_row(struct screen *screen, struct table *table, const str
     const struct gpu_method *method = row->method;
     const struct profile *profile = screen->run->profiles[RUN_GPU];
 
-    table_add(table, "", "%s", format_duration(method->time).text);
-    table_add(table, screen->terminal->dim, "%s",
-              format_percent((double)method->time, (double)screen->run->gpu.time).text);
+    table_add_share(table, method->time, "nanoseconds", screen->run->gpu.time);
     table_add(table, "", "%s", format_count(method->calls).text);
     table_add(table, "", "%s", format_duration(method->time / method->calls).text);
     if (has_bytes) {
@@ -155,27 +153,27 @@ static void add_instructions(struct screen *screen)
         instructions += (double)method->instructions;
     }
     if (counted)
-        screen_say(screen, "", "",
-                   "%s warp instructions in %s of %s kernel launches, which "
-                   "counting has slowed",
-                   format_count((int64_t)MIN(instructions, 0x1p62)).text,
-                   format_count(counted).text, format_count(kernels).text);
+        screen_continue(screen,
+                        "%s warp instructions in %s of %s kernel launches, which "
+                        "counting has slowed",
+                        format_count((int64_t)MIN(instructions, 0x1p62)).text,
+                        format_count(counted).text, format_count(kernels).text);
 }
 
 void screen_add_gpu(struct screen *screen)
 {
     const struct run_gpu *gpu = &screen->run->gpu;
-    struct screen_table storage;
     bool has_bytes = false;
     size_t hidden = 0;
 
     if (!gpu->calls) {
-        screen_say(screen, screen->terminal->bold, "GPU", "no operations");
+        screen_open(screen, "GPU", "no operations");
         return;
     }
-    screen_say(screen, screen->terminal->bold, "GPU", "%s in %s operation%s on %s stream%s",
-               format_duration(gpu->time).text, format_count(gpu->calls).text, plural(gpu->calls),
-               format_count((int64_t)gpu->streams.count).text, plural((int64_t)gpu->streams.count));
+    screen_open(screen, "GPU", "%s in %s operation%s on %s stream%s",
+                format_duration(gpu->time).text, format_count(gpu->calls).text, plural(gpu->calls),
+                format_count((int64_t)gpu->streams.count).text,
+                plural((int64_t)gpu->streams.count));
     add_devices(screen);
 
     method_rows rows = rank_methods(screen->run);
@@ -183,7 +181,7 @@ void screen_add_gpu(struct screen *screen)
     for (size_t i = 0; i < rows.count; i++)
         has_bytes |= is_shown(&rows, i) && rows.items[i].method->bytes;
 
-    struct table *table = screen_begin_table(screen, &storage, has_bytes ? "rsrrrrnp" : "rsrrnp");
+    struct table *table = screen_begin_table(screen, has_bytes ? "rsrrrrnp" : "rsrrnp");
 
     table_add_headings(table, has_bytes ? (const char *[]){"total", "", "calls", "mean", "bytes",
                                                            "bandwidth", "operation < launcher", ""}
@@ -195,9 +193,9 @@ void screen_add_gpu(struct screen *screen)
         else
             hidden++;
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
     if (hidden)
-        screen_say(screen, "", "", "and %zu more, which `vigil top --gpu` lists", hidden);
+        screen_continue(screen, "and %zu more, which `vigil top --gpu` lists", hidden);
     add_instructions(screen);
     ARRAY_FREE(rows);
 }
@@ -223,10 +221,8 @@ static void json_add_method(struct json *json, const struct profile *profile,
         json_integer(json, "instructions", method->instructions);
         json_integer(json, "counted_calls", method->counted_calls);
     }
-    json_string(json, "launcher",
-                row->launcher.name ? profile_text(profile, row->launcher.name) : NULL);
-    json_string(json, "file",
-                row->launcher.file ? profile_text(profile, row->launcher.file) : NULL);
+    json_known(json, "launcher", profile_text(profile, row->launcher.name));
+    json_known(json, "file", profile_text(profile, row->launcher.file));
     json_integer(json, "line", row->launcher.line);
     json_close(json);
 }

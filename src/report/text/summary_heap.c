@@ -53,8 +53,7 @@ static void add_findings(struct screen *screen)
     const struct findings *findings = screen->findings;
     const struct run *run = screen->run;
     const int64_t smallest = run->heap.peak.bytes / SMALLEST_PART;
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+    struct table *table = screen_begin_table(screen, "lrnp");
     const char *dim = screen->terminal->dim;
     const struct heap_finding *survivor = largest_survivor(run);
 
@@ -84,7 +83,7 @@ static void add_findings(struct screen *screen)
             add_row(table, dim, "short-lived", amount, &churner->culprit);
         free(amount);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
     if (findings->growing.count && !run->profiles[RUN_LOST])
         screen_say(screen, dim, "", "`vigil run --leaks` tells what is lost from what is kept.");
 }
@@ -108,7 +107,7 @@ static void add_lost_total(struct screen *screen)
         buffer_printf(&text, "; %s more is suppressed", format_bytes(run->lost.suppressed).text);
     if (run->facts.heap_rate != 1)
         buffer_add_text(&text, "; --heap-rate 1 finds the smallest leaks too");
-    screen_say(screen, screen->terminal->bold, "Lost", "%s", buffer_text(&text));
+    screen_open(screen, "Lost", "%s", buffer_text(&text));
     buffer_free(&text);
 }
 
@@ -116,30 +115,29 @@ static void add_lost(struct screen *screen)
 {
     const struct run *run = screen->run;
     const struct unscanned *unscanned = run->lost.unscanned.items;
-    struct screen_table storage;
 
     if (run->lost.scanned || run->lost.total.objects)
         add_lost_total(screen);
     else
-        screen_say(screen, screen->terminal->bold, "Lost", "%s",
-                   run->lost.unscanned.count ? "unknown"
-                   : run_is_partial(run)     ? "unknown, because no scan falls in this range"
-                   : run->is_finished        ? "nothing, since nothing was allocated"
-                                             : "unknown, because no scan was made");
+        screen_open(screen, "Lost", "%s",
+                    run->lost.unscanned.count ? "unknown"
+                    : run_is_partial(run)     ? "unknown, because no scan falls in this range"
+                    : run->is_finished        ? "nothing, since nothing was allocated"
+                                              : "unknown, because no scan was made");
 
-    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+    struct table *table = screen_begin_table(screen, "lrnp");
 
     for (size_t i = 0; i < MIN(LOST_ROWS, run->lost.findings.count); i++)
         add_row(table, screen->terminal->yellow, "lost",
                 format_estimate(run->lost.findings.items[i].amount).text,
                 &run->lost.findings.items[i].culprit);
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
     for (size_t i = 0; i < MIN(OTHER_ROWS, run->lost.unscanned.count); i++)
-        screen_say(screen, "", "", "%s was not scanned: %s.", unscanned[i].process,
-                   unscanned[i].reason);
+        screen_continue(screen, "%s was not scanned: %s.", unscanned[i].process,
+                        unscanned[i].reason);
     if (run->lost.unscanned.count > OTHER_ROWS)
-        screen_say(screen, "", "", "Nor were %zu more; summary.json lists them.",
-                   run->lost.unscanned.count - OTHER_ROWS);
+        screen_continue(screen, "Nor were %zu more; summary.json lists them.",
+                        run->lost.unscanned.count - OTHER_ROWS);
 }
 
 static void add_totals(struct screen *screen)
@@ -157,13 +155,12 @@ static void add_totals(struct screen *screen)
     }
     if (findings->holders.count > HOLDERS_NAMED)
         buffer_printf(&live, ", less in %zu more", findings->holders.count - HOLDERS_NAMED);
-    screen_say(screen, screen->terminal->bold, "Heap",
-               "peak %s at %s; %s allocated in %s%s %s; live at the end: %s",
-               format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
-               format_estimate(run->heap.allocated).text,
-               run->heap.allocated.variance > 0 ? "about " : "",
-               format_count(run->heap.objects).text, run->heap.objects == 1 ? "block" : "blocks",
-               live.size ? buffer_text(&live) : "nothing");
+    screen_open(screen, "Heap", "peak %s at %s; %s allocated in %s%s %s; live at the end: %s",
+                format_estimate(run->heap.peak).text, format_duration(run->heap.peak_time).text,
+                format_estimate(run->heap.allocated).text,
+                run->heap.allocated.variance > 0 ? "about " : "",
+                format_count(run->heap.objects).text, run->heap.objects == 1 ? "block" : "blocks",
+                live.size ? buffer_text(&live) : "nothing");
     buffer_free(&live);
 }
 
@@ -173,15 +170,15 @@ static void add_garbage(struct screen *screen)
     const bool has_end = screen->findings->holders.count == 1;
 
     if (peak[FATE_SURVIVED] || end[FATE_SURVIVED])
-        screen_say(screen, screen->terminal->bold, "",
-                   "%s of the peak%s%s%s had survived a collection. What came after the last one "
-                   "includes garbage.",
-                   format_bytes(peak[FATE_SURVIVED]).text, has_end ? " and " : "",
-                   has_end ? format_bytes(end[FATE_SURVIVED]).text : "",
-                   has_end ? " at the end" : "");
+        screen_open(screen, "",
+                    "%s of the peak%s%s%s had survived a collection. What came after the last one "
+                    "includes garbage.",
+                    format_bytes(peak[FATE_SURVIVED]).text, has_end ? " and " : "",
+                    has_end ? format_bytes(end[FATE_SURVIVED]).text : "",
+                    has_end ? " at the end" : "");
     else if (peak[FATE_PENDING] || end[FATE_PENDING])
-        screen_say(screen, screen->terminal->bold, "",
-                   "No sampled block has survived a collection, so any of them may be garbage.");
+        screen_open(screen, "",
+                    "No sampled block has survived a collection, so any of them may be garbage.");
 }
 
 void screen_add_collections(struct screen *screen)
@@ -196,12 +193,11 @@ void screen_add_collections(struct screen *screen)
         buffer_printf(
             &cost, "; collecting took %s, %.1f%% of the CPU time", format_duration(cpu).text,
             100.0 * (double)cpu / (double)profile_total(run->profiles[RUN_CPU], TIME_COLUMN));
-    screen_say(screen, screen->terminal->bold, "GC",
-               "%s %s paused the program for %s, %s at most%s",
-               format_count(run->collections.count).text,
-               run->collections.count == 1 ? "collection" : "collections",
-               format_duration(run->collections.pauses).text,
-               format_duration(run->collections.longest_pause).text, buffer_text(&cost));
+    screen_open(screen, "GC", "%s %s paused the program for %s, %s at most%s",
+                format_count(run->collections.count).text,
+                run->collections.count == 1 ? "collection" : "collections",
+                format_duration(run->collections.pauses).text,
+                format_duration(run->collections.longest_pause).text, buffer_text(&cost));
     buffer_free(&cost);
 }
 
@@ -240,12 +236,11 @@ static void add_resident(struct screen *screen, const struct run_process *proces
                       format_bytes(parts.untouched_heap).text);
     if (highest > parts.total + parts.total / 5 + (3 << 20))
         buffer_printf(&text, "; it reached %s between readings", format_bytes(highest).text);
-    screen_say(screen, screen->terminal->bold, "Memory", "%s resident%s",
-               format_bytes(parts.total).text, buffer_text(&text));
+    screen_open(screen, "Memory", "%s resident%s", format_bytes(parts.total).text,
+                buffer_text(&text));
     buffer_free(&text);
 
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "lrnp");
+    struct table *table = screen_begin_table(screen, "lrnp");
 
     for (size_t i = 0; i < MIN(OTHER_ROWS, process->mappings.count); i++) {
         const struct run_mapping *mapping = &process->mappings.items[i];
@@ -254,7 +249,7 @@ static void add_resident(struct screen *screen, const struct run_process *proces
             add_row(table, screen->terminal->dim, "own mapping",
                     format_bytes(mapping->resident).text, &mapping->culprit);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
 }
 
 void screen_add_heap(struct screen *screen)
@@ -265,10 +260,9 @@ void screen_add_heap(struct screen *screen)
     ARRAY_EACH (process, run->processes)
         has_own_heap |= process->own_heap_visible;
     if (run->heap.absence) {
-        screen_say(screen, screen->terminal->bold, "Heap", "not recorded, because %s",
-                   run->heap.absence);
+        screen_open(screen, "Heap", "not recorded, because %s", run->heap.absence);
     } else if (!run->heap.samples && !has_own_heap) {
-        screen_say(screen, screen->terminal->bold, "Heap", "no call of malloc was sampled");
+        screen_open(screen, "Heap", "no call of malloc was sampled");
     } else {
         add_totals(screen);
         add_garbage(screen);

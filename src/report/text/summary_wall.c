@@ -32,22 +32,19 @@ static char *describe_states(const struct thread_group *group)
 static void add_waits(struct screen *screen, const struct thread_group *group, size_t rows,
                       int64_t smallest)
 {
-    struct screen_table storage;
-    struct table *table = screen_begin_table(screen, &storage, "rslnp");
+    struct table *table = screen_begin_table(screen, "rslnp");
 
     for (size_t i = 0; i < MIN(rows, group->waits.count) && group->waits.items[i].time > smallest;
          i++) {
         const struct top_wait *wait = &group->waits.items[i];
 
-        table_add(table, "", "%s", format_duration(wait->time).text);
-        table_add(table, screen->terminal->dim, "%s",
-                  format_percent((double)wait->time, (double)group->total).text);
+        table_add_share(table, wait->time, "nanoseconds", group->total);
         table_add(table, "", "%s%s%s", wait->state, *wait->descriptor ? " " : "", wait->descriptor);
         screen_add_chain(table, wait->chain, WAIT_CHAIN - !!wait->under);
         table_append(table, ", under ", wait->under ? wait->under : "", "");
         screen_add_place(table, wait->file, wait->line);
     }
-    screen_end_table(screen, &storage);
+    screen_end_table(screen);
 }
 
 static void add_balance(struct screen *screen, const struct thread_group *group)
@@ -64,10 +61,10 @@ static void add_balance(struct screen *screen, const struct thread_group *group)
                                     (double)balance->most / (double)mean)
                         : xstrdup("");
 
-    screen_say(screen, "", "", "%s ran for least %s, mean %s, most %s%s",
-               balance->count > group->count ? "they and their leader each" : "each",
-               format_duration(balance->least).text, format_duration(mean).text,
-               format_duration(balance->most).text, verdict);
+    screen_continue(screen, "%s ran for least %s, mean %s, most %s%s",
+                    balance->count > group->count ? "they and their leader each" : "each",
+                    format_duration(balance->least).text, format_duration(mean).text,
+                    format_duration(balance->most).text, verdict);
     free(verdict);
 }
 
@@ -75,9 +72,9 @@ static void add_group(struct screen *screen, const struct thread_group *group)
 {
     char *states = describe_states(group);
 
-    screen_say(screen, "", "", "%s %s %s%s, %s: %s", format_count((int64_t)group->count).text,
-               group->title, member_word(group), group->count == 1 ? "" : "s",
-               format_duration(group->total).text, states);
+    screen_continue(screen, "%s %s %s%s, %s: %s", format_count((int64_t)group->count).text,
+                    group->title, member_word(group), group->count == 1 ? "" : "s",
+                    format_duration(group->total).text, states);
     free(states);
     add_balance(screen, group);
     if (group->states[STATE_CHILD] < group->total / 2)
@@ -95,7 +92,7 @@ static void add_others(struct screen *screen, const struct waits *waits)
         else
             more += (int64_t)group->count;
     if (more && shown)
-        screen_say(screen, "", "", "and %s more", format_count(more).text);
+        screen_continue(screen, "and %s more", format_count(more).text);
 }
 
 static void add_idle(struct screen *screen, const struct thread_group *group)
@@ -103,9 +100,9 @@ static void add_idle(struct screen *screen, const struct thread_group *group)
     char *states = describe_states(group);
 
     if (group->count)
-        screen_say(screen, "", "", "%s %s%s idled throughout: %s",
-                   format_count((int64_t)group->count).text, member_word(group),
-                   group->count == 1 ? "" : "s", states);
+        screen_continue(screen, "%s %s%s idled throughout: %s",
+                        format_count((int64_t)group->count).text, member_word(group),
+                        group->count == 1 ? "" : "s", states);
     free(states);
 }
 
@@ -114,25 +111,25 @@ void screen_add_wall(struct screen *screen)
     const struct waits *waits = &screen->findings->waits;
     char *states = describe_states(&waits->main);
 
-    screen_say(screen, screen->terminal->bold, "Wall", "main %s%s%s, %s: %s",
-               member_word(&waits->main), waits->main_program ? " of " : "",
-               waits->main_program ? waits->main_program : "",
-               format_duration(waits->main.total).text, states);
+    screen_open(screen, "Wall", "main %s%s%s, %s: %s", member_word(&waits->main),
+                waits->main_program ? " of " : "", waits->main_program ? waits->main_program : "",
+                format_duration(waits->main.total).text, states);
     free(states);
     add_waits(screen, &waits->main, WAIT_ROWS, waits->main.total / SMALLEST_PART);
     add_others(screen, waits);
     add_idle(screen, &waits->idle);
     add_idle(screen, &waits->idle_tasks);
     if (waits->gil > waits->running / SMALLEST_PART)
-        screen_say(screen, "", "",
-                   "threads waited %s for Python's GIL: %s of the time in which they had work",
-                   format_duration(waits->gil).text,
-                   format_percent((double)waits->gil,
-                                  (double)(waits->gil + waits->running + waits->runnable))
-                       .text);
+        screen_continue(screen,
+                        "threads waited %s for Python's GIL: %s of the time in which they had work",
+                        format_duration(waits->gil).text,
+                        format_percent((double)waits->gil,
+                                       (double)(waits->gil + waits->running + waits->runnable))
+                            .text);
     if (waits->cpus != CPUS_SUFFICED)
-        screen_say(screen, "", "", "%s: threads ran for %s, and waited %s for a CPU",
-                   waits->cpus == CPUS_TOO_FEW ? "the run itself kept the machine busy"
-                                               : "the machine was busy",
-                   format_duration(waits->running).text, format_duration(waits->runnable).text);
+        screen_continue(screen, "%s: threads ran for %s, and waited %s for a CPU",
+                        waits->cpus == CPUS_TOO_FEW ? "the run itself kept the machine busy"
+                                                    : "the machine was busy",
+                        format_duration(waits->running).text,
+                        format_duration(waits->runnable).text);
 }

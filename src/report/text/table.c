@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/text/escape.h"
+#include "base/text/units.h"
 
 enum { GAP = 2, WIDEST_PADDING = 60, NARROWEST_NAME = 16, NARROWEST_PATH = 12, USUAL_PATH = 18 };
 enum { SHORTEST_FOLLOWER = 10, WIDEST_FOLLOWER = 36, MOST_TWINS = 16 };
@@ -19,6 +20,12 @@ void table_add(struct table *table, const char *style, const char *format, ...)
                (struct cell){arena_copy(&table->arena, safe.bytes, safe.size), style});
     buffer_free(&raw);
     buffer_free(&safe);
+}
+
+void table_add_share(struct table *table, int64_t value, const char *unit, int64_t whole)
+{
+    table_add(table, "", "%s", format_value(value, unit).text);
+    table_add(table, table->terminal->dim, "%s", format_percent((double)value, (double)whole).text);
 }
 
 void table_append(struct table *table, const char *before, const char *name, const char *after)

@@ -29,6 +29,9 @@ struct table {
 /* Adds the next cell, row by row. `style` is one of the terminal's codes, or "". */
 __attribute__((format(printf, 3, 4))) void table_add(struct table *table, const char *style,
                                                      const char *format, ...);
+/* Adds two cells: an amount in a pprof unit, and its share of the whole. */
+void table_add_share(struct table *table, int64_t value, const char *unit, int64_t whole);
+
 /* Adds a name to the last cell, which is in the column of names, between two fixed texts. It is
  * left out if it is "" or there is no room. */
 void table_append(struct table *table, const char *before, const char *name, const char *after);

@@ -145,11 +145,7 @@ static void add_outcome(struct run *run, const struct run_process *process,
     }
 }
 
-static int largest_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct lost_finding *)b)->amount.bytes,
-                   ((const struct lost_finding *)a)->amount.bytes);
-}
+ORDER(largest_first, struct lost_finding, COMPARE(b->amount.bytes, a->amount.bytes))
 
 void lost_end(struct loader *loader, struct lost_loader *lost)
 {

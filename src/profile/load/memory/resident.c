@@ -65,11 +65,7 @@ void resident_replay(struct loader *loader, struct resident_loader *resident,
     }
 }
 
-static int most_resident_first(const void *a, const void *b)
-{
-    return COMPARE(((const struct run_mapping *)b)->resident,
-                   ((const struct run_mapping *)a)->resident);
-}
+ORDER(most_resident_first, struct run_mapping, COMPARE(b->resident, a->resident))
 
 static void add_mapping(struct run_process *process, struct run_mapping mapping)
 {
