@@ -11,7 +11,7 @@
 /* A slot stays with its process, whose threads use it in turn. Its bytes and objects carry on from
  * one process to the next, so their sum over all slots is exact even after one has died. */
 struct thread_slot {
-    _Alignas(64) uint64_t countdown; /* bytes until the next sample */
+    uint64_t countdown; /* bytes until the next sample */
     uint64_t bytes_at_zero, objects;
     uint64_t departed; /* of `objects`: sampled, or freed by this thread */
     /* The room gained less the room freed is `high` less `below_high`, in wrapping arithmetic. */
@@ -25,7 +25,12 @@ struct thread_slot {
     uint64_t bytes_before, objects_before; /* the process took it */
     /* The process's latest report, and this slot's room, when `high` last started afresh. */
     uint64_t report, room_at_report;
+    /* An alignment instead would keep dlopen from loading the agent, which has a thread-local one.
+     */
+    uint64_t padding[3];
 };
+
+_Static_assert(sizeof(struct thread_slot) % 64 == 0, "slots must not share cache lines");
 
 /* Past this many bytes that were allocated unseen, the slots say nothing of the live heap. */
 #define HEAP_UNMEASURED (UINT64_C(64) << 20)
@@ -41,7 +46,8 @@ struct heap_level {
 /* The countdown counts them, which spares malloc an instruction. */
 static inline uint64_t slot_bytes(const volatile struct thread_slot *slot)
 {
-    const uint64_t at_zero = slot->bytes_at_zero, bytes = at_zero - slot->countdown;
+    const uint64_t at_zero = __atomic_load_n(&slot->bytes_at_zero, __ATOMIC_ACQUIRE);
+    const uint64_t bytes = at_zero - __atomic_load_n(&slot->countdown, __ATOMIC_ACQUIRE);
     const uint64_t least = slot->bytes_at_least;
 
     return (int64_t)(bytes - least) > 0 ? bytes : least;

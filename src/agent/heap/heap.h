@@ -65,10 +65,8 @@ static inline void slot_count(struct thread_slot *slot, size_t size)
 static inline void slot_set_countdown(struct thread_slot *slot, uint64_t bytes, uint64_t countdown)
 {
     slot->bytes_at_least = bytes;
-    KEEP_APART(slot);
-    slot->countdown = countdown;
-    KEEP_APART(slot);
-    slot->bytes_at_zero = bytes + countdown;
+    __atomic_store_n(&slot->countdown, countdown, __ATOMIC_RELEASE);
+    __atomic_store_n(&slot->bytes_at_zero, bytes + countdown, __ATOMIC_RELEASE);
 }
 
 static inline void slot_gain(struct thread_slot *slot, size_t room)
