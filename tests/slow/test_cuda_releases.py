@@ -48,6 +48,12 @@ def test_its_cupti_is_not_called_with_an_older_driver(toolkit):
     assert "is newer than the driver" in profile("plain", env=env).warnings
 
 
+def test_its_cupti_does_not_crash_with_the_first_driver_of_cuda_13(toolkit):
+    env = {"LD_PRELOAD": str(toolkit / "lib/libcupti.so"), "DOUBLE_DRIVER": "13000"}
+    is_12 = (toolkit / "lib/libcupti.so.12").exists()
+    assert ("refused" if is_12 else "Update the driver") in profile("plain", env=env).warnings
+
+
 def test_a_cupti_of_cuda_12_is_found_under_cuda_home_and_its_refusal_is_named(toolkit):
     env = {"CUDA_HOME": str(toolkit), "DOUBLE_DRIVER": "12090", "LD_LIBRARY_PATH": ""}
     said = profile("plain", env=env).warnings

@@ -148,6 +148,8 @@ def test_a_program_that_took_cupti_keeps_it_and_its_other_profiles():
         ({"fault": "no tracing"}, "refused to trace kernels"),
         ({"fault": "crashes", "env": {"DOUBLE_DRIVER": "0"}}, "no working NVIDIA driver"),
         ({"fault": "crashes", "env": {"DOUBLE_DRIVER": "11000"}}, "up to the driver's CUDA 11"),
+        ({"version": 130200, "fault": "crashes"}, "driver, which is for CUDA 13.0. Update"),
+        ({"version": 130200, "env": {"DOUBLE_DRIVER": "13020"}}, "launched no GPU work"),
         ({"version": 12}, "is not the CUPTI of CUDA 11.2 or later"),
         ({"env": {"VIGIL_CUPTI": "/absent/libcupti.so"}}, "libcupti was not found"),
     ],

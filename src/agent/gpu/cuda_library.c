@@ -13,13 +13,13 @@
 enum { OLDEST_VERSION = 15, NEWEST_KNOWN_MAJOR = 13, MAJOR_UNIT = 10000 };
 /* The driver gives CUDA 12.4 as 12040. */
 enum { OLDEST_RELEASE = 11020, LAST_OF_11 = 11080, RELEASE_MAJOR = 1000, RELEASE_MINOR = 10 };
-enum { MOST_TRIED = 16 };
+enum { FIRST_THROUGH_DRIVER = 13020, MOST_TRIED = 16 };
 
 struct cuda_library cuda;
 
 static char found_path[PATH_MAX], runtime_folder[PATH_MAX], first_refusal[PATH_MAX];
 static int driver_release, runtime_major;
-static bool is_tracing, is_over;
+static bool is_tracing, is_over, is_chosen;
 
 void library_refuse(bool is_final, const char *format, ...)
 {
@@ -70,6 +70,14 @@ static bool is_newer_than_driver(void *library)
     return is_newer;
 }
 
+/* From 13.2 every call goes through the driver, even that for the version, so this goes by a
+ * function that came with it. Earlier ones return an error if the driver is too old. */
+static bool may_crash_with_driver(void *library)
+{
+    return !is_chosen && driver_release < FIRST_THROUGH_DRIVER &&
+           dlsym(library, "cuptiActivityGetStructSize");
+}
+
 static bool is_first_try(void *library)
 {
     static void *tried[MOST_TRIED];
@@ -98,6 +106,14 @@ static bool try_path(void)
                        "%s is newer than the driver, which is for CUDA %d. Set VIGIL_CUPTI to the "
                        "path of an older one.",
                        cuda.path, driver_release / RELEASE_MAJOR);
+    else if (may_crash_with_driver(library))
+        library_refuse(
+            false,
+            "%s is of CUDA 13.2 or later, and crashes if it cannot use the driver, which "
+            "is for CUDA %d.%d. Update the driver, or set VIGIL_CUPTI to the path of an "
+            "older one, or of this one to take the risk.",
+            cuda.path, driver_release / RELEASE_MAJOR,
+            driver_release % RELEASE_MAJOR / RELEASE_MINOR);
     else if (!(true TRACING_FUNCTIONS(BIND)) ||
              cuda.cuptiGetVersion(&cuda.version) != CUPTI_SUCCESS || cuda.version < OLDEST_VERSION)
         library_refuse(false,
@@ -172,7 +188,8 @@ static void search(void)
     const int oldest = OLDEST_RELEASE / RELEASE_MAJOR, newest = driver_release / RELEASE_MAJOR;
     const char *chosen = getenv("VIGIL_CUPTI");
 
-    if (chosen && *chosen) {
+    is_chosen = chosen && *chosen;
+    if (is_chosen) {
         snprintf(found_path, sizeof found_path, "%s", chosen);
         if (!try_path())
             library_refuse(true, "libcupti was not found (%s). Correct VIGIL_CUPTI.", dlerror());

@@ -148,6 +148,10 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_Call
     KEEP_FRAME();
 }
 
+#if VERSION == 130200
+const char new_in_13_2 __asm__("cuptiActivityGetStructSize") = 0;
+#endif
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
     CHECK(!has_fault("crashes"));
