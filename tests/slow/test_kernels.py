@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from guest import booted
-from support import MIB, MS, SCRATCH, Result, build, build_go, fresh
+from support import MIB, MS, SCRATCH, Result, build, build_go, fresh, near
 
 AS_USER = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 SUITES = {"5.10": "bullseye", "6.1": "bookworm"}
@@ -53,11 +53,11 @@ def has_wait_stacks(result):
 
 def test_timers_split_the_time_rightly_where_perf_is_closed(guest):
     configure(guest, yama=1, paranoid=3)
-    result = recorded(guest, f"bin/vigil run -o out {build('split', '-DROUNDS=1')}", AS_USER)
+    program = build("split", "-DROUNDS=1", "-DSLOWEST_SPIN=32")
+    result = recorded(guest, f"bin/vigil run -o out {program}", AS_USER)
     assert result.summary["engine"] == "timer" and "delivered nothing" not in result.warnings
-    # On so slow a CPU, each burn overshoots by up to 35 ms.
-    assert 295 * MS < result.profile().total("heavy") < 340 * MS
-    assert 95 * MS < result.profile().total("light") < 140 * MS
+    assert result.profile().total("heavy") == near(300 * MS, 0.05)
+    assert result.profile().total("light") == near(100 * MS, 0.1)
 
 
 @pytest.mark.parametrize("language", ["C", "Go"])
@@ -74,6 +74,22 @@ def test_a_kill_for_lack_of_memory_is_named_and_shows_who_held_it(guest, languag
     assert result.summary["processes"][0]["resident"]["bytes"] > 80 * MIB
     holder = "hoard" if language == "C" else "main.hoard"
     assert result.profile("mem.pprof").total(holder) > 80 * MIB, result.err
+
+
+def test_the_doctor_s_advice_at_paranoid_4_is_enough(guest):
+    def perf_row(user):
+        return re.search(
+            r"(?s)perf engine +(.*?)\n\S", guest.shell(f"{user} bin/vigil doctor").out
+        )[1]
+
+    with_perfmon = f"{AS_USER} --inh-caps=+perfmon --ambient-caps=+perfmon"
+    configure(guest, yama=0, paranoid=4)
+    for user, names_capability in ((with_perfmon, False), (f"{AS_USER} {build('no_perf')}", True)):
+        row = perf_row(user)
+        assert row.startswith("no") and "kernel.perf_event_paranoid=2" in row
+        assert ("PERFMON" in row) == names_capability
+    configure(guest, yama=0, paranoid=2)
+    assert perf_row(with_perfmon).startswith("works")
 
 
 # Yama's level 3 cannot be left, so it comes last.
@@ -127,13 +143,18 @@ def test_sixty_four_cpus():
             result = recorded(guest, script, AS_USER, time_limit=900)
             assert result.out == "64\n"
             assert len({s.labels["tid"] for s in result.profile().matching("work_here")}) == 64
-        # 65 threads on 64 CPUs need more descriptors than the usual soft limit.
+        # 65 threads on 64 CPUs are 4,160 events, or else one for each thread that runs.
         attach = f"{program} stay >began & until [ -s began ]; do sleep 1; done; "
         attach += "bin/vigil attach $! --cpu -d 15 -o out; s=$?; kill $!; rm began; exit $s"
-        for hard_limit, engine in ((8192, "perf"), (1024, "ptrace")):
+        for hard_limit in (16384, 1024):
             user = f"prlimit --nofile=1024:{hard_limit} {AS_USER}"
             result = recorded(guest, attach, user, time_limit=900)
-            assert result.summary["engine"] == engine and result.profile().total("work_here"), (
+            assert result.summary["engine"] == "perf" and result.profile().total("work_here"), (
                 result.err
             )
-        assert "ulimit -n" in result.summary["why_not_perf"]
+        attach = f"mkfifo go; {build('sleepers')} 1000 <go >began & exec 3>go; "
+        attach += "until [ -s began ]; do sleep 1; done; (sleep 10; echo >&3) & "
+        attach += "bin/vigil attach $(cat began) --cpu -o out"
+        result = recorded(guest, attach, f"prlimit --nofile=1024:1024 {AS_USER}", time_limit=900)
+        assert result.summary["engine"] == "perf", result.err
+        assert all(result.profile().total(name) > 0 for name in ("woken", "newborn", "in_child"))

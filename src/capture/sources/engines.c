@@ -90,7 +90,7 @@ static void start_perf_on_tree(struct capture *capture, enum branch_start start,
     start_perf(capture, &tids, start, refusal);
     ARRAY_FREE(tids);
     ARRAY_EACH (process, capture->tree->processes)
-        (*process)->has_perf = capture->perf;
+        (*process)->has_perf = capture->perf && perf_follows_trees(capture->perf);
     if (capture->perf && capture->options.engine == ENGINE_PERF)
         perf_read_kernel_names(capture->perf);
 }
@@ -266,13 +266,29 @@ static bool hand_to_perf(struct capture *capture, struct thread *thread)
     return true;
 }
 
+static bool follows_lone_threads(const struct capture *capture, const struct process *process)
+{
+    return capture->perf && !perf_follows_trees(capture->perf) && !process->has_timers;
+}
+
+/* ptrace takes a thread for which perf has no room, or delivers nothing. */
+static void watch_lone_thread(struct capture *capture, struct thread *thread)
+{
+    if (thread->is_traced ||
+        thread->schedule.run <= MAX(thread->run_when_traced, thread->run_at_sample))
+        return;
+    thread->run_when_traced = thread->schedule.run;
+    if (!perf_follow_running(capture->perf, thread) || is_silent(capture, thread))
+        thread->is_traced = thread->is_left_to_ptrace = may_use(capture, ENGINE_PTRACE);
+}
+
 /* By the time that a sample of perf's is read, an interpreter's frames have moved on. */
 static void leave_interpreter_to_ptrace(struct capture *capture, struct thread *thread)
 {
     struct process *process = thread->process;
 
-    if (!process->has_perf || process->has_timers || process->tracing.is_left_alone ||
-        !runtimes_interpret(capture, process))
+    if (!(process->has_perf || follows_lone_threads(capture, process)) || process->has_timers ||
+        process->tracing.is_left_alone || !runtimes_interpret(capture, process))
         return;
 
     const char *obstacle =
@@ -294,6 +310,10 @@ void engines_watch(struct capture *capture, struct thread *thread)
 
     if (!thread->is_traced && may_use(capture, ENGINE_PERF))
         leave_interpreter_to_ptrace(capture, thread);
+    if (follows_lone_threads(capture, process)) {
+        watch_lone_thread(capture, thread);
+        return;
+    }
     if (thread->is_traced || !capture_wants(capture, PROFILE_CPU | PROFILE_WALL) ||
         (is_served ? !is_silent(capture, thread) : may_yet_get_timers(capture, thread)) ||
         hand_to_perf(capture, thread))

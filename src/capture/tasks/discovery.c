@@ -11,19 +11,24 @@
 
 /* Scans take at most one part in this many of the recorder's time. */
 enum { SCAN_DUTY = 100 };
+enum { CROWD = 64, MOST_GLANCED = 64 };
+
+static void discover_thread(struct capture *capture, struct process *process, pid_t tid)
+{
+    struct task_stat stat;
+
+    if (!tree_thread(capture->tree, tid) && proc_stat(process->pid, tid, &stat) && !stat.is_ending)
+        thread_rename(capture, thread_begin(capture, process, tid, MIN(stat.born, clock_now())),
+                      stat.name);
+}
 
 void discover_threads(struct capture *capture, struct process *process)
 {
     pid_list tids = {0};
-    struct task_stat stat;
 
     proc_add_threads(process->pid, &tids);
     ARRAY_EACH (tid, tids)
-        if (!tree_thread(capture->tree, *tid) && proc_stat(process->pid, *tid, &stat) &&
-            !stat.is_ending)
-            thread_rename(capture,
-                          thread_begin(capture, process, *tid, MIN(stat.born, clock_now())),
-                          stat.name);
+        discover_thread(capture, process, *tid);
     ARRAY_FREE(tids);
 }
 
@@ -113,18 +118,51 @@ static bool is_everything_reported(const struct tree *tree)
     return tree->processes.count > 0;
 }
 
-void discovery_poll(struct capture *capture, struct discovery *discovery, int64_t now)
+/* If it stands still, nothing was born. 0 if it is not known. */
+static int64_t read_newest_pid(void)
 {
     char load[128];
 
+    return proc_read(load, sizeof load, "/proc/loadavg") ? strtol(strrchr(load, ' '), NULL, 10) : 0;
+}
+
+/* Scans of a crowd are seconds apart. In between, the system's newest tasks are asked whose they
+ * are. */
+static void glance_at_newest(struct capture *capture, struct discovery *discovery, int64_t now)
+{
+    const int64_t began = duty_begin(), newest = read_newest_pid();
+    char status[STATUS_SIZE];
+
+    for (pid_t id = (pid_t)MAX(discovery->last_glanced, newest - MOST_GLANCED) + 1; id <= newest;
+         id++) {
+        if (tree_thread(capture->tree, id) ||
+            !proc_read(status, sizeof status, "/proc/%d/status", id))
+            continue;
+
+        const pid_t pid = (pid_t)proc_field(status, "Tgid");
+        struct process *process = tree_process(capture->tree, pid);
+        const struct process *parent =
+            tree_process(capture->tree, (pid_t)proc_field(status, "PPid"));
+
+        if (process)
+            discover_thread(capture, process, id);
+        else if (parent && pid != getpid())
+            discover_process(capture, pid, parent);
+    }
+    discovery->last_glanced = newest;
+    discovery->next_glance = duty_due(now, began, SCAN_DUTY);
+}
+
+void discovery_poll(struct capture *capture, struct discovery *discovery, int64_t now)
+{
+    if (capture->tree->threads.count > CROWD && now >= discovery->next_glance &&
+        !is_everything_reported(capture->tree))
+        glance_at_newest(capture, discovery, now);
     if (now < discovery->next_scan ||
         (now < discovery->next_backup_scan && is_everything_reported(capture->tree)))
         return;
 
-    const int64_t began = duty_begin();
-    /* The last field is the newest pid: if it stands still, nothing was born. */
-    const int64_t last_pid =
-        proc_read(load, sizeof load, "/proc/loadavg") ? strtol(strrchr(load, ' '), NULL, 10) : 0;
+    const int64_t began = duty_begin(), last_pid = read_newest_pid();
 
     if (last_pid != discovery->last_pid || !last_pid || !capture->tree->processes.count) {
         discover_orphans(capture, discovery);

@@ -7,6 +7,7 @@
 
 struct discovery {
     int64_t next_scan, next_backup_scan, last_pid;
+    int64_t next_glance, last_glanced;
     /* Children of the recorder that are not the program's: its witness, and those of a shell that
      * executed it. */
     struct map strangers;

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,7 +28,7 @@ struct reading {
     int64_t count, lost;
 };
 
-static int open_event(const struct perf_event_attr *attributes, pid_t tid, int cpu)
+int event_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
 {
     return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
@@ -46,7 +45,7 @@ static int open_ring_owner(struct perf *perf, int cpu)
     /* The kernel interrupts the program after this many bytes, however many have been read. */
     idle.wakeup_watermark = (uint32_t)perf->ring_size / (perf->is_ample ? 1 : 4);
 
-    const int fd = open_event(&idle, 0, cpu);
+    const int fd = event_open(&idle, 0, cpu);
 
     if (fd < 0 && errno == EACCES && !wanted->exclude_kernel)
         wanted->exclude_kernel = wanted->exclude_callchain_kernel = true;
@@ -59,13 +58,8 @@ static int open_ring_owner(struct perf *perf, int cpu)
 
 static void close_rings(struct perf *perf)
 {
-    ARRAY_EACH (ring, perf->rings) {
-        if (ring->page)
-            munmap(ring->page, perf->ring_size + (size_t)getpagesize());
-        if (ring->fd >= 0)
-            close(ring->fd);
-        *ring = (struct perf_ring){ring->cpu, -1, .next_time = INT64_MAX};
-    }
+    ARRAY_EACH (ring, perf->rings)
+        ring_close(perf, ring);
 }
 
 static bool refuse(struct error *error)
@@ -104,19 +98,11 @@ static bool open_rings(struct perf *perf, struct error *error)
     ARRAY_EACH (ring, perf->rings) {
         if ((ring->fd = open_ring_owner(perf, ring->cpu)) < 0)
             return refuse(error);
-
-        void *memory = mmap(NULL, perf->ring_size + (size_t)getpagesize(), PROT_READ | PROT_WRITE,
-                            MAP_SHARED, ring->fd, 0);
-
-        if (memory == MAP_FAILED) {
+        if (!ring_map(perf, ring)) {
             errno = ENOMEM;
             return FAIL(error,
                         "there is too little locked memory for perf's buffers (raise ulimit -l)");
         }
-        ring->page = memory;
-        if (!perf->is_ample)
-            epoll_ctl(perf->wake_fd, EPOLL_CTL_ADD, ring->fd,
-                      &(struct epoll_event){EPOLLIN | EPOLLET});
     }
     return true;
 }
@@ -186,7 +172,7 @@ static void pin_events(struct branch *branch)
                                          .config = PERF_COUNT_SW_DUMMY,
                                          .disabled = true,
                                          .exclude_kernel = true};
-    const int fd = open_event(&idle, branch->tid, -1);
+    const int fd = event_open(&idle, branch->tid, -1);
 
     if (fd >= 0)
         ARRAY_PUSH(branch->fds, fd);
@@ -197,9 +183,11 @@ bool perf_follow(struct perf *perf, pid_t tid, enum branch_start start)
     struct branch branch = {tid, .is_inherited = start == FROM_CHILDS_EXEC};
     struct perf_event_attr attributes = perf->attributes;
 
+    if (!perf_follows_trees(perf))
+        return false;
     attributes.disabled = attributes.enable_on_exec = start != FROM_NOW;
     ARRAY_EACH (ring, perf->rings) {
-        const int fd = open_event(&attributes, tid, ring->cpu);
+        const int fd = event_open(&attributes, tid, ring->cpu);
 
         if (fd >= 0)
             ARRAY_PUSH(branch.fds, fd);
@@ -219,6 +207,14 @@ bool perf_follow(struct perf *perf, pid_t tid, enum branch_start start)
 static bool follow_all(struct perf *perf, const pid_list *tids, enum branch_start start,
                        struct error *error)
 {
+    struct rlimit limit;
+
+    /* The rest are for the clock and for /proc. */
+    if (tids->count > 1 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        tids->count * perf->rings.count > limit.rlim_cur / 3 * 2) {
+        errno = EMFILE;
+        return refuse(error);
+    }
     ARRAY_EACH (tid, *tids)
         if (!perf_follow(perf, *tid, start) && errno != ESRCH)
             return refuse(error);
@@ -257,7 +253,9 @@ struct perf *perf_open(const pid_list *tids, const struct perf_source *source,
     add_allowed_cpus(perf, 0);
     ARRAY_EACH (tid, *tids)
         add_allowed_cpus(perf, *tid);
-    if (open_largest_rings(perf, source, error) && follow_all(perf, tids, start, error))
+    if (source->follows_tasks && start == FROM_NOW && lone_threads_choose(perf, tids->count)
+            ? open_rings(perf, error) && (lone_threads_begin(perf, tids) || refuse(error))
+            : open_largest_rings(perf, source, error) && follow_all(perf, tids, start, error))
         return perf;
 
     const int cause = errno;

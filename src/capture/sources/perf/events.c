@@ -50,7 +50,7 @@ static struct thread *find_thread(struct capture *capture, uint32_t pid, uint32_
         return NULL;
     if (!process && !(process = discover_process(capture, (pid_t)pid, NULL)))
         return NULL;
-    process->has_perf |= !process->has_timers;
+    process->has_perf |= !process->has_timers && perf_follows_trees(capture->perf);
     return thread_begin(capture, process, (pid_t)tid, time);
 }
 

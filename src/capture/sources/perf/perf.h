@@ -39,6 +39,12 @@ bool perf_sees_every_cpu(const struct perf *perf);
 /* The kernel's own count over all branches. */
 int64_t perf_count(const struct perf *perf);
 
+/* lone_threads.c */
+/* Else it samples only the threads that are named to it, and reports nothing but samples. */
+bool perf_follows_trees(const struct perf *perf);
+/* For the other case: the thread has just been seen to run. False if there is no room for it. */
+bool perf_follow_running(struct perf *perf, struct thread *thread);
+
 /* rings.c */
 bool perf_has_sampled(const struct perf *perf);
 /* Readable when a ring is filling up; -1 if the rings are ample for the recorder's rounds. */

@@ -5,8 +5,32 @@
 #include "capture/accounts/cpu.h"
 
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { LOST_READING_DUTY = 100 };
+
+bool ring_map(const struct perf *perf, struct perf_ring *ring)
+{
+    void *memory = mmap(NULL, perf->ring_size + (size_t)getpagesize(), PROT_READ | PROT_WRITE,
+                        MAP_SHARED, ring->fd, 0);
+
+    if (memory == MAP_FAILED)
+        return false;
+    ring->page = memory;
+    if (!perf->is_ample)
+        epoll_ctl(perf->wake_fd, EPOLL_CTL_ADD, ring->fd, &(struct epoll_event){EPOLLIN | EPOLLET});
+    return true;
+}
+
+void ring_close(const struct perf *perf, struct perf_ring *ring)
+{
+    if (ring->page)
+        munmap(ring->page, perf->ring_size + (size_t)getpagesize());
+    if (ring->fd >= 0)
+        close(ring->fd);
+    *ring = (struct perf_ring){ring->cpu, -1, .next_time = INT64_MAX};
+}
 
 bool perf_has_sampled(const struct perf *perf)
 {

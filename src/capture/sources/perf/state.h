@@ -21,6 +21,7 @@ struct branch {
     uint64_t first_id, last_id;
     bool is_inherited;
     int64_t ended_at; /* when its last thread was found gone */
+    int64_t ran_at;   /* if it is a lone thread, whose descriptor is its ring's */
     ARRAY(int) fds;
 };
 
@@ -29,6 +30,7 @@ struct perf {
     ARRAY(struct perf_ring) rings;
     ARRAY(struct branch) branches;
     size_t ring_size, oldest, branches_at_sweep;
+    size_t most_lone; /* 0 unless it follows lone threads */
     int wake_fd;
     bool has_sampled, is_ample, was_full;
     int64_t lost_announced, lost_read, lost_taken;
@@ -38,7 +40,18 @@ struct perf {
     uint64_t unwrapped[LARGEST_EVENT / sizeof(uint64_t)];
 };
 
+/* rings.c */
+bool ring_map(const struct perf *perf, struct perf_ring *ring);
+void ring_close(const struct perf *perf, struct perf_ring *ring);
+
+/* lone_threads.c */
+/* Whether there are too many for an event on each CPU. If so, `perf` is set up for lone ones. */
+bool lone_threads_choose(struct perf *perf, size_t threads);
+/* Follows as many as there is room for. Leaves errno. */
+bool lone_threads_begin(struct perf *perf, const pid_list *tids);
+
 /* branches.c */
+int event_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
 /* NULL if it has been closed. */
 struct branch *branch_with_id(const struct perf *perf, uint64_t id);
 /* Closes those that have ended and have nothing left in the rings. */
