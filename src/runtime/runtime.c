@@ -141,6 +141,15 @@ const struct unwound *runtimes_merge(struct capture *capture, struct thread *thr
                  : runtimes[i]->merge(thread->process->runtimes[i], thread, moment, native);
 }
 
+uint64_t runtimes_cross(struct process *process, const struct stack_copy *copy,
+                        struct unwound *unwound)
+{
+    EACH_RUNTIME_WITH (cross)
+        if (process->runtimes[i])
+            return runtimes[i]->cross(process->runtimes[i], copy, unwound);
+    return 0;
+}
+
 bool runtimes_is_gil(struct thread *thread, uint64_t futex, pid_t *holder)
 {
     const int i = interpreter_of(thread->process);

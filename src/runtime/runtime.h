@@ -17,6 +17,7 @@ struct rule;
 struct thread;
 struct unwound;
 struct wait;
+struct stack_copy;
 struct walk;
 
 /* When a stack was taken: by the agent, in a signal or in a call; or from outside. */
@@ -69,6 +70,9 @@ struct runtime {
     /* The stack with its own frames among the native ones, valid until the next call. */
     const struct unwound *(*merge)(void *state, struct thread *thread, enum stack_moment moment,
                                    const struct unwound *native);
+    /* Finishes, if it can, a stack that is cut where the runtime changed stacks. Returns what tells
+     * that change from others, or 0 if the cut is elsewhere. */
+    uint64_t (*cross)(void *state, const struct stack_copy *copy, struct unwound *unwound);
     /* Whether the futex belongs to a lock on the whole interpreter. `holder` may become 0. */
     bool (*is_gil)(void *state, struct thread *thread, uint64_t futex, pid_t *holder);
     /* The thread's labels with its own added, for the CPU sample whose stack was added last. */
@@ -120,6 +124,8 @@ bool runtimes_interpret(struct capture *capture, struct process *process);
 void runtimes_hear(struct capture *capture, struct thread *thread, const void *bytes, size_t size);
 const struct unwound *runtimes_merge(struct capture *capture, struct thread *thread,
                                      enum stack_moment moment, const struct unwound *native);
+uint64_t runtimes_cross(struct process *process, const struct stack_copy *copy,
+                        struct unwound *unwound);
 bool runtimes_is_gil(struct thread *thread, uint64_t futex, pid_t *holder);
 int64_t runtimes_label(struct capture *capture, struct thread *thread, int64_t stack);
 void runtimes_claim(struct capture *capture, struct thread *thread, struct wait *wait);

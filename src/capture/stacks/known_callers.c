@@ -40,14 +40,15 @@ static uint64_t key_of(uint64_t version, const struct unwound *unwound)
     return key;
 }
 
-void known_callers_apply(struct known_callers *known, uint64_t version, struct unwound *unwound)
+void known_callers_apply(struct known_callers *known, uint64_t version, uint64_t crossing,
+                         struct unwound *unwound)
 {
     const bool is_proved = unwound->count > unwound->sampled_count;
 
     if (!is_proved && unwound->end != UNWIND_OUT_OF_BYTES)
         return;
 
-    const uint64_t key = key_of(version, unwound);
+    const uint64_t key = crossing ? hash_mix(version ^ crossing) : key_of(version, unwound);
     struct entry *entry = &known->entries[key % ENTRIES];
     const int64_t now = clock_now();
 

@@ -10,7 +10,9 @@ struct known_callers *known_callers_new(void);
 void known_callers_free(struct known_callers *known);
 
 /* Learns from a stack that was finished from the process, or finishes one that ran out of bytes.
- * `version` is that of the process's code. */
-void known_callers_apply(struct known_callers *known, uint64_t version, struct unwound *unwound);
+ * `version` is that of the process's code. A `crossing` from the runtime, unless 0, stands
+ * for the calls and addresses. */
+void known_callers_apply(struct known_callers *known, uint64_t version, uint64_t crossing,
+                         struct unwound *unwound);
 
 #endif

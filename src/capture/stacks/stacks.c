@@ -98,8 +98,14 @@ const struct unwound *stacks_unwind(struct stacks *stacks, struct process *proce
         process_read_maps(process);
         unwind(address_space_rules(process->space), registers, copy, &stacks->unwound);
     }
+
+    const uint64_t crossing =
+        stacks->unwound.end == UNWIND_OUT_OF_BYTES && (copy->may_extend || copy->at_rest)
+            ? runtimes_cross(process, copy, &stacks->unwound)
+            : 0;
+
     if (copy->may_extend)
-        known_callers_apply(stacks->callers, address_space_version(process->space),
+        known_callers_apply(stacks->callers, address_space_version(process->space), crossing,
                             &stacks->unwound);
     return &stacks->unwound;
 }

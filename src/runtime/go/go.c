@@ -1,3 +1,4 @@
+#include "runtime/go/crossing.h"
 #include "runtime/go/goroutines.h"
 #include "runtime/go/profiles.h"
 #include "symbols/module_private.h"
@@ -58,6 +59,11 @@ static void *attach(struct capture *capture, struct process *process, struct mod
                         process->name, release, GO_OLDEST, GO_NEWEST);
     }
     return state;
+}
+
+static uint64_t cross(void *own, const struct stack_copy *copy, struct unwound *unwound)
+{
+    return go_cross_stacks(&((struct go_state *)own)->set.go, copy, unwound);
 }
 
 static void read_heap(void *own, bool is_urgent)
@@ -141,6 +147,7 @@ const struct runtime go_runtime = {
     .names = find_names,
     .step = go_step,
     .attach = attach,
+    .cross = cross,
     .label = goroutines_label,
     .claim = goroutines_claim,
     .credit = goroutines_credit,

@@ -32,15 +32,14 @@ void go_process_free(struct go_process *go)
     buffer_free(&go->bytes);
 }
 
-/* The first thread may have ended. */
-static pid_t live_thread(const struct go_process *go)
+pid_t go_live_thread(const struct go_process *go)
 {
     return go->process->threads.count ? go->process->threads.items[0]->tid : go->process->pid;
 }
 
 static bool read_exactly(const struct go_process *go, uint64_t address, void *into, size_t size)
 {
-    return process_read_memory(live_thread(go), address, into, size) == (ssize_t)size;
+    return process_read_memory(go_live_thread(go), address, into, size) == (ssize_t)size;
 }
 
 static uint64_t read_word(const struct go_process *go, uint64_t address)
@@ -92,11 +91,11 @@ bool go_open_memory(struct go_process *go)
 
     if (go->memory || !go_has_started(go))
         return go->memory > 0;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/mem", process->pid, live_thread(go));
+    snprintf(path, sizeof path, "/proc/%d/task/%d/mem", process->pid, go_live_thread(go));
     go->memory = open(path, O_RDWR | O_CLOEXEC);
     if (go->memory < 0 && (errno == EACCES || errno == EPERM || errno == EMFILE))
         return false;
-    if (go->memory > 0 && proc_stat(process->pid, live_thread(go), &stat) &&
+    if (go->memory > 0 && proc_stat(process->pid, go_live_thread(go), &stat) &&
         (!process->stack_start || stat.stack_start == process->stack_start) &&
         has_witness(go, &go->layout->witnesses[0]) && has_witness(go, &go->layout->witnesses[1]))
         return true;
@@ -114,7 +113,7 @@ const uint8_t *go_read_many(struct go_process *go, const uint64_t *addresses, si
 
     for (size_t i = 0; i < count; i++)
         there[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size};
-    if (process_vm_readv(live_thread(go), &(struct iovec){bytes, count * size}, 1, there, count,
+    if (process_vm_readv(go_live_thread(go), &(struct iovec){bytes, count * size}, 1, there, count,
                          0) == (ssize_t)(count * size))
         return bytes;
     /* That thread may be the first to have ended. */
@@ -311,7 +310,7 @@ static const struct unwound *read_stack(struct go_process *go, struct capture *c
                                   {(void *)(uintptr_t)view->sp, size},
                                   {(void *)(uintptr_t)address, g_size}};
 
-    if (process_vm_readv(live_thread(go), &here, 1, there, COUNT(there), 0) !=
+    if (process_vm_readv(go_live_thread(go), &here, 1, there, COUNT(there), 0) !=
         (ssize_t)here.iov_len)
         return NULL;
 
@@ -330,7 +329,7 @@ static const struct unwound *read_stack(struct go_process *go, struct capture *c
 
 /* Where two stacks are joined, a call goes to another function than the one above it. The root,
  * runtime.goexit, made no call. */
-static bool hangs_together(const struct go_process *go, const struct unwound *unwound)
+bool go_hangs_together(const struct go_process *go, const struct unwound *unwound)
 {
     const struct unwind_source *source = address_space_rules(go->process->space);
     const struct stack_frame *frames = unwound->frames;
@@ -352,7 +351,7 @@ const struct unwound *go_unwind(struct go_process *go, struct capture *capture, 
         const struct unwound *unwound = read_stack(go, capture, address, view, &has_run);
 
         /* Some goroutines switch faster than any read. */
-        if (unwound && (!has_run || hangs_together(go, unwound)))
+        if (unwound && (!has_run || go_hangs_together(go, unwound)))
             return unwound;
     }
     return NULL;

@@ -34,6 +34,8 @@ struct go_view {
 
 void go_process_free(struct go_process *go);
 bool go_has_started(struct go_process *go);
+/* The first thread may have ended. */
+pid_t go_live_thread(const struct go_process *go);
 
 /* The descriptor stays with this image, so that nothing is read from the next, or written to it. It
  * lasts while any thread does. False if it cannot be opened yet, or at all. */
@@ -68,6 +70,8 @@ bool go_look(struct go_process *go, const uint64_t *addresses, size_t count, str
 /* The address of the g that the thread serves now, or 0. */
 uint64_t go_current(struct go_process *go, struct thread *thread);
 
+/* Whether the stack is whole, and each call in it can lead to the next frame. */
+bool go_hangs_together(const struct go_process *go, const struct unwound *unwound);
 /* The stack of a goroutine that is parked or in a call; NULL if it moved since `view` was taken.
  * Valid as for stacks_unwind. */
 const struct unwound *go_unwind(struct go_process *go, struct capture *capture, uint64_t address,
