@@ -48,7 +48,7 @@ endif()
 # Everything outside the profiled program, less the commands.
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS
      src/base/*.c src/wire/*.c src/unwind/*.c src/symbols/*.c src/recording/*.c
-     src/arch/waits.c src/arch/${CMAKE_SYSTEM_PROCESSOR}/*.c src/runtime/*.c
+     src/arch/waits.c src/arch/detour_common.c src/arch/${CMAKE_SYSTEM_PROCESSOR}/*.c src/runtime/*.c
      src/capture/*.c src/profile/*.c src/analysis/*.c src/report/*.c src/net/*.c)
 add_library(core STATIC ${CORE_SOURCES})
 target_link_libraries(core PUBLIC PkgConfig::DEPS ${IBERTY} Threads::Threads m ${CMAKE_DL_LIBS})

@@ -4,15 +4,17 @@
 
 #include "arch/machine.h"
 
-/* What pthread_self would return. */
+/* Of the addresses that the kernel gives out unasked. */
+extern const unsigned machine_address_bits;
+/* Whether a thread's local variables lie above libc's descriptor of it. The thread pointer is
+ * between the two. */
+extern const bool machine_has_locals_on_top;
+/* The thread pointer. */
 uint64_t machine_descriptor_of(const struct stopped_thread *thread);
 /* Replaces the content of `into` with the floating-point and vector registers. */
 bool machine_read_vectors(pid_t tid, struct buffer *into);
 
-/* False where all that follows is not written for the processor. */
-extern const bool machine_has_detours;
-
-/* Where in libc's code a signal handler returns to, or -1. */
+/* Where in the code of libc or the vDSO a signal handler returns to, or -1. */
 ssize_t machine_find_signal_return(const uint8_t *code, size_t size);
 
 /* Whether the stop has interrupted a wait that can be begun again, and that no allocator or loader
@@ -24,6 +26,9 @@ struct detour {
     const char *text; /* the first argument */
     uint64_t number;  /* the second */
 };
+
+/* Writes below `sp`, unless that is 0. Returns the address, or 0. */
+uint64_t machine_push(pid_t tid, uint64_t sp, const void *bytes, size_t size, uint64_t alignment);
 
 /* Once it runs again, the thread makes the call with every signal blocked, and then puts itself
  * back as a signal handler's return would. So it needs no tracer for that. The thread must be in no

@@ -22,11 +22,16 @@ struct system_call_state {
 struct stopped_thread {
     struct registers registers;
     struct system_call_state call;
+    /* The kernel has forgotten the call, and a signal's handler that has just returned to that
+     * place would look the same. Then `call` is over, and its first argument is wrong. */
+    bool may_follow_handler;
     uint64_t saved[40]; /* as the kernel gives them */
 };
 
 /* False unless it is a native thread. */
 bool machine_read_stopped(pid_t tid, struct stopped_thread *thread);
+/* Whether a handler that returned to just this state has left its frame, ending near `top`. */
+bool machine_has_left_handler(pid_t tid, const struct stopped_thread *thread, uint64_t top);
 /* Each puts the thread back as it was `then`, with one change. For the first two it was leaving a
  * call, and for the last it is entering one. */
 void machine_return_from_call(pid_t tid, const struct stopped_thread *then, int64_t result);

@@ -147,6 +147,18 @@ static struct rule find_rule(struct module *module, uint64_t address)
     return rule;
 }
 
+bool module_saved_slots(struct module *module, uint64_t address, saved_slot slots[REGISTER_COUNT])
+{
+    unsigned guard;
+
+    if (!rules_enter(module, &guard))
+        return false;
+
+    const bool is_found = cfi_saved_slots(module->rules->eh_frame, address, slots);
+
+    return module_leave(module, guard) && is_found;
+}
+
 /* After the system call in clone, a branch leads the new thread to code that is outermost. */
 static bool starts_threads(struct module *module, const struct code *code, uint64_t pc)
 {

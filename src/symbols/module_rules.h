@@ -7,6 +7,8 @@
 #include "unwind/rules.h"
 
 struct rule module_rule(struct module *module, uint64_t address);
+/* As cfi_saved_slots. Rules follow only the registers that lead to frames. */
+bool module_saved_slots(struct module *module, uint64_t address, saved_slot slots[REGISTER_COUNT]);
 struct rule module_infer(struct module *module, uint64_t pc);
 bool module_follows_call(struct module *module, uint64_t address, uint64_t *target);
 enum verdict module_calls(struct module *caller, uint64_t address, struct module *module,

@@ -8,6 +8,8 @@
 
 enum { WORD_SIZE = 4, ZERO_OR_SP = 31 };
 
+#define CHOOSE_CALL(number) (0xd2800008 | (number) << 5) /* MOV x8, #number */
+
 /* 0, which is no instruction, outside the code. */
 static inline uint32_t word_at(const struct code *code, uint64_t address)
 {

@@ -7,8 +7,7 @@
 #include <sys/ucontext.h>
 
 #define NOP 0xd503201f
-#define LANDING_PAD 0xd503245f                           /* BTI C */
-#define CHOOSE_CALL(number) (0xd2800008 | (number) << 5) /* MOV x8, #number */
+#define LANDING_PAD 0xd503245f /* BTI C */
 
 enum { STUB_PAGE = 16, STUB_TARGET = 17, LONGEST_STUB = 6 * WORD_SIZE, CALLEE_SAVED = 0x3ff80000 };
 

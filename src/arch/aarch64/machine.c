@@ -17,7 +17,7 @@
 #include <sys/user.h>
 
 enum { CALL_REGISTER = 8, CALL_LENGTH = 4 };
-enum { ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 #define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
 
@@ -69,18 +69,16 @@ static bool recover_first_argument(pid_t tid, struct system_call_state *call)
     return is_known;
 }
 
-/* A handler that has just returned looks the same as a call that the stop has ended, but for the
- * frame that it leaves below the SP. */
-static bool has_left_handler(pid_t tid, const struct user_regs_struct *r)
+/* A signal frame has the registers in this order too. The stack may end within the search. */
+bool machine_has_left_handler(pid_t tid, const struct stopped_thread *thread, uint64_t top)
 {
     uint64_t below[2048];
-    const uint64_t place[] = {r->sp, r->pc};
 
-    for (size_t size = sizeof below; size >= sizeof below / 4; size -= sizeof below / 16) {
-        const struct iovec here = {below, size}, there = {(void *)(r->sp - size), size};
+    for (size_t size = sizeof below; size >= sizeof below / 4; size -= sizeof below / 64) {
+        const struct iovec here = {below, size}, there = {(void *)(top - size), size};
 
         if (process_vm_readv(tid, &here, 1, &there, 1, 0) == (ssize_t)size)
-            return memmem(below, size, place, sizeof place);
+            return memmem(below, size, thread->registers.value, sizeof thread->registers.value);
     }
     return false;
 }
@@ -109,13 +107,16 @@ bool machine_read_stopped(pid_t tid, struct stopped_thread *thread)
     *call =
         (struct system_call_state){(int32_t)r.regs[CALL_REGISTER], .result = (int64_t)r.regs[0]};
     memcpy(call->arguments, r.regs, sizeof call->arguments);
+    thread->may_follow_handler = false;
     if (number >= 0) {
         call->number = number;
-    } else if (is_timed_sleep(call) && is_system_call_at(tid, r.pc)) {
-        call->result = -ERESTART_RESTARTBLOCK;
+    } else if (is_system_call_at(tid, r.pc) && call->number != SYS_rt_sigreturn) {
+        call->result = is_timed_sleep(call) ? -ERESTART_RESTARTBLOCK : -ERESTARTSYS;
         thread->saved[SAVED_AFTER_CALL] += CALL_LENGTH;
-    } else if (!is_system_call_at(tid, r.pc - CALL_LENGTH) || has_left_handler(tid, &r) ||
-               !recover_first_argument(tid, call)) {
+    } else if (is_system_call_at(tid, r.pc - CALL_LENGTH) &&
+               !machine_has_left_handler(tid, thread, r.sp) && recover_first_argument(tid, call)) {
+        thread->may_follow_handler = true;
+    } else {
         call->number = -1;
     }
     return true;
@@ -136,11 +137,17 @@ static struct user_regs_struct with_call(const struct stopped_thread *then,
 void machine_return_from_call(pid_t tid, const struct stopped_thread *then, int64_t result)
 {
     struct user_regs_struct r = with_call(then, &then->call);
+    uint64_t mask;
 
-    if (result == -ERESTARTNOHAND) /* It is too late for the kernel to act on that. */
+    /* It is too late for the kernel to act on that. A call's own signal mask is taken off, so that
+     * a signal that only it lets in waits for the new call, and ends it. */
+    if (result == -ERESTARTNOHAND) {
         r.pc -= CALL_LENGTH;
-    else
+        if (ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) == 0)
+            ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+    } else {
         r.regs[0] = (uint64_t)result;
+    }
     exchange(PTRACE_SETREGSET, tid, NT_PRSTATUS, &r, sizeof r);
 }
 

@@ -28,7 +28,7 @@ enum {
 };
 
 /* In a stopped_thread, these follow the registers. */
-enum { SAVED_AFTER_CALL = REGISTER_COUNT + 1, SAVED_THREAD_POINTER };
+enum { SAVED_STATE = REGISTER_COUNT, SAVED_AFTER_CALL, SAVED_THREAD_POINTER };
 
 enum { FIRST_KERNEL_WITH_DEFERRED_TIMERS = 516 };
 

@@ -3,8 +3,6 @@
 #include "base/array.h"
 
 #include <cpuid.h>
-#include <errno.h>
-#include <linux/futex.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -12,14 +10,13 @@
 #include <sys/user.h>
 
 enum { RED_ZONE = 128, SYSCALL_LENGTH = 2, DIRECTION_FLAG = 0x400 };
-/* The kernel's own results for a call that it may run again. */
-enum { ERESTART_FIRST = 512, ERESTART_LAST = 516 };
 /* XSAVE's layout: the old part, whose end is for software; a header; and the other components. */
 enum { SOFTWARE_PART = 464, OLD_SIZE = 512, SMALLEST_SAVE = 576, LARGEST_SAVE = 1 << 15 };
 enum { SAVE_ALIGNMENT = 64, SAVE_LEAF = 0xd };
 enum { HAS_VECTORS_AND_STACK_SEGMENT = 7, NO_SUCH_STACK_MODE = 0x70 };
 
-const bool machine_has_detours = true;
+const unsigned machine_address_bits = 47;
+const bool machine_has_locals_on_top = false;
 
 static struct user_regs_struct registers_of(const struct stopped_thread *thread)
 {
@@ -55,24 +52,6 @@ ssize_t machine_find_signal_return(const uint8_t *code, size_t size)
     return found ? found - code : -1;
 }
 
-bool machine_is_in_plain_wait(const struct stopped_thread *thread)
-{
-    const struct system_call_state *call = &thread->call;
-    const struct wait_kind kind = machine_classify_wait(call->number, call->arguments);
-
-    if (call->result != -EINTR && (-call->result < ERESTART_FIRST || -call->result > ERESTART_LAST))
-        return false;
-    /* libc's inner locks wait in the plain way, and conditions, semaphores and joins in this one.
-     */
-    if (call->number == SYS_futex)
-        return (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
-    return (kind.state == STATE_SLEEP && !kind.is_restart) ||
-           (kind.state == STATE_POLL && call->number != SYS_io_uring_enter) ||
-           call->number == SYS_wait4 || call->number == SYS_waitid || call->number == SYS_read ||
-           call->number == SYS_recvfrom || call->number == SYS_recvmsg ||
-           call->number == SYS_accept || call->number == SYS_accept4;
-}
-
 /* Gives it the marks of a signal frame. The kernel refuses one that is larger than the thread's
  * own, so it ends with the last component in use. */
 static void seal_vectors(struct buffer *vectors)
@@ -92,21 +71,6 @@ static void seal_vectors(struct buffer *vectors)
     memcpy(vectors->bytes + SOFTWARE_PART, &marks, sizeof marks);
     vectors->size = MAX(marks.xstate_size, OLD_SIZE);
     buffer_add(vectors, &(uint32_t){FP_XSTATE_MAGIC2}, FP_XSTATE_MAGIC2_SIZE);
-}
-
-/* Only ptrace's own way of writing makes the stack grow. Returns the address, or 0. */
-static uint64_t push(pid_t tid, uint64_t sp, const void *bytes, size_t size, uint64_t alignment)
-{
-    const uint64_t address = (sp - size) & -alignment;
-
-    for (size_t at = 0; sp && at < size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-
-        memcpy(&word, (const char *)bytes + at, MIN(sizeof word, size - at));
-        if (ptrace(PTRACE_POKEDATA, tid, address + at, word) != 0)
-            return 0;
-    }
-    return sp ? address : 0;
 }
 
 /* The kernel ignores an alternate stack that makes no sense, and so keeps the thread's. */
@@ -156,13 +120,13 @@ bool machine_begin_detour(pid_t tid, const struct stopped_thread *thread,
     seal_vectors(&vectors);
 
     const uint64_t text =
-        push(tid, (r.rsp - RED_ZONE) & -16, detour->text, strlen(detour->text) + 1, 16);
-    const uint64_t saved = push(tid, text, vectors.bytes, vectors.size, SAVE_ALIGNMENT);
+        machine_push(tid, (r.rsp - RED_ZONE) & -16, detour->text, strlen(detour->text) + 1, 16);
+    const uint64_t saved = machine_push(tid, text, vectors.bytes, vectors.size, SAVE_ALIGNMENT);
     const ucontext_t context = context_of(r, saved, mask);
 
     buffer_free(&vectors);
-    r.rsp = push(tid, push(tid, saved, &context, sizeof context, 16), &detour->signal_return,
-                 sizeof detour->signal_return, 8);
+    r.rsp = machine_push(tid, machine_push(tid, saved, &context, sizeof context, 16),
+                         &detour->signal_return, sizeof detour->signal_return, 8);
     r.rip = detour->function;
     r.rdi = text;
     r.rsi = detour->number;

@@ -58,8 +58,17 @@ bool machine_read_stopped(pid_t tid, struct stopped_thread *thread)
         (struct system_call_state){r.orig_rax == SYS_rt_sigreturn ? -1 : (int64_t)r.orig_rax,
                                    {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9},
                                    (int64_t)r.rax};
+    thread->may_follow_handler = false;
     memcpy(thread->saved, &r, sizeof r);
     return true;
+}
+
+bool machine_has_left_handler(pid_t tid, const struct stopped_thread *thread, uint64_t top)
+{
+    (void)tid;
+    (void)thread;
+    (void)top;
+    return false;
 }
 
 static struct user_regs_struct with_call(const struct stopped_thread *then,

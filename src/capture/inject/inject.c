@@ -65,7 +65,7 @@ static uint64_t find_signal_return(const struct injection *injection)
     uint64_t found = 0;
 
     ARRAY_EACH (range, injection->ranges) {
-        if (found || range->role != CODE_OF_LIBC)
+        if (found || (range->role != CODE_OF_LIBC && !range->is_vdso))
             continue;
 
         uint8_t *code = xcalloc(range->end - range->start, 1);
@@ -81,15 +81,33 @@ static uint64_t find_signal_return(const struct injection *injection)
 
 enum attempt { NOT_NOW, DONE, IMPOSSIBLE };
 
+/* False unless it is blocked in one. */
+static bool read_call(pid_t tid, struct system_call_state *call)
+{
+    char text[256], *after = text;
+
+    if (proc_read(text, sizeof text, "/proc/%d/syscall", tid))
+        call->number = strtoll(text, &after, 10);
+    call->arguments[0] = after > text ? strtoull(after, NULL, 16) : 0;
+    return after > text;
+}
+
 static enum attempt try_thread(struct injection *injection, pid_t tid, const struct detour *detour)
 {
     struct capture *capture = &injection->recorder->capture;
     struct process *process = process_of(injection);
     struct standstill still = {0};
+    struct system_call_state before = {0};
+    const bool was_blocked = read_call(tid, &before);
     const bool is_stopped =
         mending_is_under_way(tid) || standstill_add(&still, process, tid, injection->error);
     struct still_thread *thread = still.threads.count ? still.threads.items : NULL;
-    const bool is_done = thread && is_at_safe_point(capture, process, thread, &injection->ranges) &&
+    const bool is_call_known =
+        thread && (!thread->state.may_follow_handler ||
+                   (was_blocked && before.number == thread->state.call.number &&
+                    before.arguments[0] == thread->state.call.arguments[0]));
+    const bool is_done = is_call_known &&
+                         is_at_safe_point(capture, process, thread, &injection->ranges) &&
                          machine_begin_detour(tid, &thread->state, detour);
 
     if (is_done) {
@@ -219,9 +237,6 @@ static bool is_fit(struct injection *injection)
 
 bool inject_agent(struct recorder *recorder, pid_t pid, struct error *error)
 {
-    if (!machine_has_detours)
-        return FAIL(error, "this processor has no such way in; start the program with `vigil run`");
-
     struct injection injection = {recorder, pid, .error = error};
     char *agent = find_agent(error);
 

@@ -36,6 +36,7 @@ void mapped_ranges_read(mapped_ranges *ranges, struct process *process, pid_t ti
 
         range.end = strtoull(line + 1, &line, 16);
         range.is_first_stack = strstr(line, " [stack]");
+        range.is_vdso = strstr(line, " [vdso]");
         if (strnlen(line, 4) == 4 && line[3] == 'x')
             range.module = address_space_find(process->space, range.start, &elf_address);
         range.bias = range.start - elf_address;

@@ -8,7 +8,7 @@ enum code_role { CODE_OF_PROGRAM, CODE_OF_LIBC, CODE_OF_LOADER, CODE_OF_ALLOCATO
 
 struct mapped_range {
     uint64_t start, end;
-    bool is_first_stack;
+    bool is_first_stack, is_vdso;
     struct module *module; /* NULL unless it is code */
     uint64_t bias;
     enum code_role role;

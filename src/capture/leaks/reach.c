@@ -1,10 +1,12 @@
 #include "capture/leaks/reach.h"
 
+#include "arch/detour.h"
+
 #include "wire/messages.h"
 
 #include <unistd.h>
 
-enum { WORD = 8, ADDRESS_BITS = 47, DESCRIPTOR_ALIGNMENT = 64, LARGEST_DESCRIPTOR = 8192 };
+enum { WORD = 8, DESCRIPTOR_ALIGNMENT = 64, LARGEST_DESCRIPTOR = 8192 };
 
 struct marker {
     const struct snapshot *snapshot;
@@ -17,7 +19,7 @@ struct marker {
 /* Programs keep tags in the high bits, and in the low ones, which only make an inner pointer. */
 static inline void consider(struct marker *marker, uint64_t word)
 {
-    const uint64_t address = word % (UINT64_C(1) << ADDRESS_BITS);
+    const uint64_t address = word & ((UINT64_C(1) << machine_address_bits) - 1);
 
     if (address - marker->lowest >= marker->extent)
         return;
@@ -37,7 +39,7 @@ static void read_words(struct marker *marker, const struct region *region, struc
 
     for (uint64_t at = 0, word; at + WORD <= span.end - span.start; at += marker->step) {
         memcpy(&word, bytes + at, WORD);
-        if (at % WORD == 0 || word >> ADDRESS_BITS == 0)
+        if (at % WORD == 0 || word >> machine_address_bits == 0)
             consider(marker, word);
     }
 }
@@ -97,31 +99,50 @@ static void read_reached_again(struct marker *marker)
     read_waiting(marker);
 }
 
-/* glibc keeps an ended thread's stack for the next one. Its descriptor is at the top, and points
- * at itself. */
-static uint64_t find_descriptor(const struct region *region)
+/* It points at itself, or else at its first block of keys. */
+static bool is_descriptor(const struct region *region, uint64_t at)
 {
-    const uint64_t top = region->guarded_end;
+    enum { FIRST_KEYS = 0x110, KEY_BLOCKS = 0x310 };
 
-    for (uint64_t at = top - LARGEST_DESCRIPTOR; top && at < top; at += DESCRIPTOR_ALIGNMENT)
-        if (region_word(region, at) == at && region_word(region, at + 2 * (uint64_t)WORD) == at)
+    if (machine_has_locals_on_top)
+        return region_word(region, at + KEY_BLOCKS) == at + FIRST_KEYS;
+    return region_word(region, at) == at && region_word(region, at + 2 * (uint64_t)WORD) == at;
+}
+
+/* glibc keeps an ended thread's stack for the next one. Its descriptor is near the top. Before
+ * Linux 6.7, a large block above it may share its mapping. */
+static uint64_t find_descriptor(const struct region *region, const struct chunks *chunks)
+{
+    enum { USUAL_LOCALS = 64 << 10 };
+    const size_t above = FIRST_BEYOND(chunks->areas, region->start);
+    const uint64_t top =
+        MIN(region->guarded_end,
+            above < chunks->areas.count ? chunks->areas.items[above].start : UINT64_MAX);
+    const uint64_t depth = LARGEST_DESCRIPTOR + (machine_has_locals_on_top ? USUAL_LOCALS : 0);
+    const uint64_t step = machine_has_locals_on_top ? 2 * WORD : DESCRIPTOR_ALIGNMENT;
+
+    for (uint64_t at = top - depth; top && at < top; at += step)
+        if (is_descriptor(region, at))
             return at;
     return 0;
 }
 
 /* Where the part begins that may be alive. */
-static uint64_t living_start(const struct region *region, const struct roots *roots)
+static uint64_t living_start(const struct region *region, const struct chunks *chunks,
+                             const struct roots *roots)
 {
-    const uint64_t descriptor = find_descriptor(region);
+    const uint64_t descriptor = find_descriptor(region, chunks);
     const uint64_t end = region->kind == REGION_STACK ? region->end : descriptor;
     uint64_t start = descriptor, users = 0;
 
     for (size_t i = 0; end && i < roots->threads.count; i++) {
         const struct thread_roots *thread = &roots->threads.items[i];
         const bool is_here = thread->sp >= region->start && thread->sp < end;
-        const bool is_owner = region->kind == REGION_STACK || thread->descriptor == descriptor;
+        const bool is_owner =
+            region->kind == REGION_STACK || thread->descriptor - descriptor < LARGEST_DESCRIPTOR;
+        const uint64_t own = is_owner && descriptor ? descriptor : thread->descriptor;
 
-        if (!is_here && (thread->descriptor < region->start || thread->descriptor > end))
+        if (!is_here && (own < region->start || own > end))
             continue;
         if (!is_here || !is_owner || !thread->is_on_own_stack || users++)
             return 0;
@@ -130,10 +151,11 @@ static uint64_t living_start(const struct region *region, const struct roots *ro
     return start;
 }
 
-static void erase_what_is_dead(struct snapshot *snapshot, const struct roots *roots)
+static void erase_what_is_dead(struct snapshot *snapshot, const struct chunks *chunks,
+                               const struct roots *roots)
 {
     ARRAY_EACH (region, snapshot->regions)
-        snapshot_erase(snapshot, (struct span){region->start, living_start(region, roots)});
+        snapshot_erase(snapshot, (struct span){region->start, living_start(region, chunks, roots)});
     ARRAY_EACH (span, snapshot->touched)
         for (uint64_t page = span->start; page < span->end; page += (uint64_t)getpagesize())
             if (snapshot_word(snapshot, page) == stack_shadow_seal(page))
@@ -164,7 +186,7 @@ void keep_unreachable(suspect_list *suspects, struct snapshot *snapshot, struct 
         marker.lowest = chunks->areas.items[0].start;
         marker.extent = chunks->areas.items[chunks->areas.count - 1].end - marker.lowest;
     }
-    erase_what_is_dead(snapshot, roots);
+    erase_what_is_dead(snapshot, chunks, roots);
     ARRAY_EACH (word, roots->registers)
         consider(&marker, *word);
     ARRAY_EACH (word, snapshot->kernel_words)

@@ -1,9 +1,9 @@
 #include "capture/leaks/thread_roots.h"
 
 #include "arch/detour.h"
-#include "unwind/rules.h"
+#include "symbols/module_rules.h"
 
-enum { BELOW_SP = 128, CHUNK_HEADER = 16, LONGEST_EXIT = 64, DEEPEST_EXIT = 1 << 20 };
+enum { BELOW_SP = 128, CHUNK_HEADER = 16, LONGEST_EXIT = 64 };
 
 void roots_add_stopped(struct roots *roots, struct capture *capture, struct process *process,
                        const struct still_thread *thread)
@@ -48,23 +48,23 @@ static size_t first_frame_of_program(const struct process *process, const struct
 
 /* Those frames have saved the program's registers. False if they cannot be had back. */
 static bool add_saved_registers(struct roots *roots, struct process *process, pid_t tid,
-                                struct registers registers, uint64_t caller_sp)
+                                const struct stack_frame *frames, size_t count)
 {
-    const uint64_t sp = registers.value[REGISTER_SP];
-    const size_t size = MIN(caller_sp - sp, DEEPEST_EXIT);
-    uint8_t *bytes = xcalloc(size, 1);
-    struct unwound *unwound = NEW(struct unwound);
-    const ssize_t got = process_read_memory(tid, sp, bytes, size);
+    uint64_t places[REGISTER_COUNT] = {0}, address, value;
+    saved_slot slots[REGISTER_COUNT];
 
-    unwind_registers(address_space_rules(process->space), &registers,
-                     &(struct stack_copy){sp, bytes, (size_t)MAX(got, 0)}, unwound);
-    free(unwound);
-    free(bytes);
-    if (registers.value[REGISTER_SP] != caller_sp ||
-        (registers.known & PRESERVED_MASK) != PRESERVED_MASK)
-        return false;
-    for (size_t i = 0; i < PRESERVED_COUNT; i++)
-        ARRAY_PUSH(roots->registers, registers.value[preserved_registers[i]]);
+    for (size_t i = 0; i < count; i++) {
+        struct module *module = address_space_find(process->space, frames[i].position, &address);
+
+        if (!module || !module_saved_slots(module, address, slots))
+            return false;
+        for (size_t number = 0; number < REGISTER_COUNT; number++)
+            if (slots[number])
+                places[number] = frames[i + 1].sp + (uint64_t)slots[number] * sizeof value;
+    }
+    for (size_t number = 0; number < REGISTER_COUNT; number++)
+        if (places[number] && process_read_memory(tid, places[number], &value, sizeof value) > 0)
+            ARRAY_PUSH(roots->registers, value);
     return true;
 }
 
@@ -83,7 +83,7 @@ void roots_add_leaving(struct roots *roots, struct capture *capture, struct proc
                              : 0;
 
     if (first && first < unwound->count &&
-        add_saved_registers(roots, process, tid, registers, unwound->frames[first].sp))
+        add_saved_registers(roots, process, tid, unwound->frames, first))
         found.sp = unwound->frames[first].sp;
     ARRAY_PUSH(roots->threads, found);
 }

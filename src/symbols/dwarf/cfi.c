@@ -170,6 +170,19 @@ bool cfi_rule(Dwarf_CFI *table, uint64_t address, struct arena *arena, struct ru
     return true;
 }
 
+bool cfi_saved_slots(Dwarf_CFI *table, uint64_t address, saved_slot slots[REGISTER_COUNT])
+{
+    Dwarf_Frame *frame = NULL;
+    bool is_plain = table && dwarf_cfi_addrframe(table, address, &frame) == 0;
+
+    for (int number = 0; is_plain && number < REGISTER_COUNT; number++) {
+        slots[number] = 0;
+        is_plain = REGISTER_BIT(number) & PC_AND_SP || plain_slot(frame, number, &slots[number]);
+    }
+    free(frame);
+    return is_plain;
+}
+
 /* libdw does not tell where an entry's function starts, so the two numbers are read here. */
 static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, size_t pointer_size)
 {

@@ -15,11 +15,12 @@
 /* The kernel's own results for a call that a signal has interrupted. With the second, it runs the
  * call again unless a handler is due. */
 enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_LAST = 516 };
-enum { AT_SYSTEM_CALL = SIGTRAP | 0x80, BELOW_RED_ZONE = 256 };
+enum { AT_SYSTEM_CALL = SIGTRAP | 0x80, AFTER_INTERRUPT = PTRACE_EVENT_STOP << 8 | SIGTRAP };
+enum { BELOW_RED_ZONE = 256 };
 
 struct mend {
     pid_t tid;
-    bool is_exec, is_in_call;
+    bool is_exec, is_asking, is_in_call;
     struct stopped_thread first; /* as the first stop found it */
     struct transfer transfer;
 };
@@ -177,6 +178,51 @@ static void go_on_with_exec(struct mend *mend, int stop, const struct stopped_th
     }
 }
 
+/* close has done its work even when it fails so. */
+static bool must_be_repeated(const struct system_call_state *call)
+{
+    return call->result == -EINTR && call->number != SYS_close;
+}
+
+static bool has_handlers(pid_t tid)
+{
+    char status[STATUS_SIZE];
+
+    return !proc_read(status, sizeof status, "/proc/%d/status", tid) ||
+           status_bits(status, "\nSigCgt:");
+}
+
+/* A handler's frame may be on an alternate stack, and only the thread itself can ask where that is.
+ * A signal meanwhile ends the first call, as it would have without Vigil. */
+static void go_on_asking(struct mend *mend, int stop)
+{
+    const struct stopped_thread *first = &mend->first;
+    const uint64_t place = first->registers.value[REGISTER_SP] - BELOW_RED_ZONE;
+    stack_t stack = {0};
+
+    if (stop == AT_SYSTEM_CALL ? (mend->is_in_call = !mend->is_in_call)
+                               : !ends_calls(mend->tid, stop)) {
+        if (stop != AT_SYSTEM_CALL)
+            machine_call_again(mend->tid, first,
+                               &(struct system_call_state){SYS_sigaltstack, {0, place}});
+        ptrace(PTRACE_SYSCALL, mend->tid, NULL, NULL);
+        return;
+    }
+
+    const bool is_cut_by_stop =
+        stop == AT_SYSTEM_CALL && process_read_memory(mend->tid, place, &stack, sizeof stack) > 0 &&
+        !machine_has_left_handler(mend->tid, first, (uintptr_t)stack.ss_sp + stack.ss_size);
+
+    mend->is_asking = false;
+    if (is_cut_by_stop && mend->transfer.done) {
+        go_on_with_transfer(mend, AFTER_INTERRUPT, 0);
+        return;
+    }
+    machine_return_from_call(mend->tid, first,
+                             is_cut_by_stop ? -ERESTARTNOHAND : first->call.result);
+    let_go(mend->tid, signal_of(stop));
+}
+
 static struct mend *begin(pid_t tid, int stop, const struct stopped_thread *state)
 {
     const struct system_call_state *call = &state->call;
@@ -188,10 +234,12 @@ static struct mend *begin(pid_t tid, int stop, const struct stopped_thread *stat
             return NULL;
     } else if (call->number < 0 || ends_calls(tid, stop)) {
         return NULL;
-    } else if (!transfer_find(tid, call, &mend.transfer)) {
-        /* close has done its work even when it fails so. */
-        if (call->result == -EINTR && call->number != SYS_close)
-            machine_return_from_call(tid, state, -ERESTARTNOHAND);
+    } else if (!must_be_repeated(call) && !transfer_find(tid, call, &mend.transfer)) {
+        return NULL;
+    } else if (state->may_follow_handler && has_handlers(tid)) {
+        mend.is_asking = true;
+    } else if (must_be_repeated(call)) {
+        machine_return_from_call(tid, state, -ERESTARTNOHAND);
         return NULL;
     }
     ARRAY_PUSH(mends, mend);
@@ -206,6 +254,8 @@ void mending_handle_stop(pid_t tid, int stop, const struct stopped_thread *state
         let_go(tid, signal_of(stop));
     else if (mend->is_exec)
         go_on_with_exec(mend, stop, state);
+    else if (mend->is_asking)
+        go_on_asking(mend, stop);
     else
         go_on_with_transfer(mend, stop, state->call.result);
 }
