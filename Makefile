@@ -10,7 +10,7 @@ INSTALL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 MAKEFLAGS += --no-print-directory
 export VIGIL_BUILD := $(abspath $(BUILD))
 
-.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-inject soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-go-releases test-kernels aarch64 test-aarch64 package-aarch64 verify-cuda install uninstall package clean
+.PHONY: all configure demo test unit system browser corpus corpus-quick soak soak-inject soak-service cpython fuzz sanitize lint format bench test-old-glibc test-cuda-releases test-python-releases test-go-releases test-kernels aarch64 test-aarch64 test-aarch64-64k package-aarch64 verify-cuda install uninstall package clean
 
 all: configure
 	@cmake --build $(BUILD) -j $(JOBS)
@@ -135,6 +135,12 @@ test-aarch64: aarch64
 	@scripts/need kernels
 	@scripts/need aarch64-test
 	VIGIL_BUILD=$(ARM_BUILD) PYTHONPATH=tests/slow $(PYTHON) -m pytest -q -p on_aarch64 tests/slow/test_aarch64.py tests/system -k "$(ONLY)"
+
+test-aarch64-64k:
+	@scripts/need aarch64
+	@scripts/need aarch64-64k
+	@scripts/build-kernel tests/slow/64k.config $(ARM_BUILD)/kernels/64k-arm64
+	VIGIL_KERNEL=64k $(MAKE) test-aarch64
 
 package-aarch64: aarch64
 	@scripts/need package

@@ -61,10 +61,10 @@ def initial_disk(kernel, mail):
     for folder in ("bin", "modules", "root"):
         (tree / folder).mkdir()
     shutil.copy(kernel / "bin/busybox", tree / "bin")
-    release = next((kernel / "lib/modules").iterdir()).name
-    needed = run(
-        "/sbin/modprobe", "-d", kernel, "-S", release, "--show-depends", "-a", *MODULES
-    ).out
+    needed = "".join(
+        run("/sbin/modprobe", "-d", kernel, "-S", each.name, "--show-depends", "-a", *MODULES).out
+        for each in kernel.glob("lib/modules/*")
+    )
     paths = [line.split()[1] for line in needed.splitlines() if line.startswith("insmod")]
     for order, path in enumerate(dict.fromkeys(paths)):
         shutil.copy(path, tree / f"modules/{order:02}.ko")
@@ -100,9 +100,10 @@ class Guest:
 
 
 @contextlib.contextmanager
-def booted(suite, architecture="amd64", cpus=1, megabytes=2048, root="/"):
+def booted(suite, architecture="amd64", cpus=1, megabytes=2048, root="/", shift=2):
     """`root` needs a shell and coreutils for the architecture. With one CPU the guest's clocks
-    count instructions, so a busy host makes it miss no tick; with more, that would not boot."""
+    count instructions, so a busy host makes it miss no tick; with more, that would not boot. Each
+    takes 2**`shift` nanoseconds. A `suite` that is no release of Debian must have been built."""
     kernel = BUILD / f"kernels/{suite}-{architecture}"
     subprocess.run([ROOT / "scripts/fetch-kernel", suite, architecture, kernel], check=True)
     (mail := fresh()).mkdir()
@@ -110,7 +111,12 @@ def booted(suite, architecture="amd64", cpus=1, megabytes=2048, root="/"):
     qemu, console = MACHINES[architecture]
     share = "local,security_model=none,multidevs=remap,path={},mount_tag={}"
     words = [
-        *(*qemu, "-accel", "tcg,thread=single", *(["-icount", "shift=2"] if cpus == 1 else [])),
+        *(
+            *qemu,
+            "-accel",
+            "tcg,thread=single",
+            *(["-icount", f"shift={shift}"] if cpus == 1 else []),
+        ),
         *("-smp", str(cpus), "-m", str(megabytes), "-nodefaults", "-nic", "none", "-no-reboot"),
         *("-display", "none", "-serial", f"file:{mail}/console"),
         *("-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initial_disk(kernel, mail)),

@@ -3,6 +3,8 @@
 Compilers run here, as cross compilers. Every other command that a test waits for runs in the guest.
 """
 
+import contextlib
+import os
 import re
 import shlex
 import shutil
@@ -22,14 +24,18 @@ CHOSEN = [
     r"test_heap.py.*(live_allocated_and_peak.*0.25|survives_a_failed_realloc|blamed_on_its_caller)",
     r"test_harmless.*changes_no_transfer.*(write\]|waitall)",
     r"test_callers.*(handler_on_its_own|large_frames.*timer|moved.*remap-timer)",
-    r"test_stacks.*go_has_names.*-s -w",
-    r"test_go.py.*(its_time_state_and_stack.*perf|preempted_at_any)",
-    r"test_go_heap.*every_record_equals",
+    r"test_stacks.*(go_has_names.*-s -w|go_stacks_cross.*(cgo|clock|signal|deep))",
+    r"test_go.py.*(its_time_state_and_stack.*perf|preempted_at_any|goroutine_that_ran)",
+    r"test_go_heap.*(every_record_equals|heap_collections_and_mutexes)",
+    r"test_leaks.*(exactly_the_unreachable|sampled_blocks|cannot_know.*damaged)",
     r"test_python.*(qualified_names|callback_stands|waits_have_lines|small_objects_by_arena)",
     r"test_library.*each_phase_gets_its_files.*stop",
     r"test_survival.*every_ending.*(return|segv|exec)-plain",
     r"test_survival.*hostile.*(sigwait|eintr|swapcontext|small_stack|seccomp)-plain",
 ]
+# These get a guest that is four times as fast, by its own clock. Vigil holds a Go program at its
+# exit only if that comes within three seconds.
+NEED_SPEED = r"heap_collections_and_mutexes|goroutine_that_ran.ptrace"
 COMPILERS = {"cc": "aarch64-linux-gnu-gcc", "g++": "aarch64-linux-gnu-g++"}
 run_here, compiled_here, guests = support.run, support.compiled, []
 
@@ -48,7 +54,7 @@ def run(*command, status=0, env=None, cwd=support.SCRATCH):
     settings = [f"{name}={value}" for name, value in (env or {}).items() if name != "PATH"]
     words = [str(word) for word in command]
     script = f"cd {cwd} && exec {shlex.join(['env', *settings, *words])}"
-    result = guests[0].shell(script, status=None)
+    result = guests[-1].shell(script, status=None)
     if status is not None and status < 0 and result.status > 128:
         result.status = 128 - result.status
     assert status in (None, result.status), f"status {result.status}\n{result.out}\n{result.err}"
@@ -58,13 +64,27 @@ def run(*command, status=0, env=None, cwd=support.SCRATCH):
 support.run, support.compiled, support.MACHINE = run, compiled, "aarch64"
 
 
-@pytest.fixture(scope="session", autouse=True)
-def guest():
+@contextlib.contextmanager
+def in_guest(**how):
     root = support.BUILD / "root"
     shutil.copytree(support.WORKLOADS, f"{root}{support.WORKLOADS}", dirs_exist_ok=True)
-    with booted("bookworm", "arm64", root=root) as machine:
+    with booted(os.environ.get("VIGIL_KERNEL", "bookworm"), "arm64", root=root, **how) as machine:
         guests.append(machine)
         yield machine
+        guests.pop()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def guest():
+    with in_guest() as machine:
+        yield machine
+
+
+@pytest.fixture(autouse=True)
+def speed(request):
+    is_hurried = re.search(NEED_SPEED, request.node.nodeid)
+    with in_guest(shift=0) if is_hurried else contextlib.nullcontext():
+        yield
 
 
 def pytest_collection_modifyitems(items):
