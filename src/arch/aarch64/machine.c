@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,12 +52,37 @@ static bool is_system_call_at(pid_t tid, uint64_t address)
     return (uint32_t)ptrace(PTRACE_PEEKTEXT, tid, (void *)address, NULL) == SYSTEM_CALL_INSTRUCTION;
 }
 
-/* /proc has it, but tells it only of a thread that is in a call. */
+/* From Linux 5.3 ptrace tells it, if the stop is marked as one for seccomp. */
+static bool ask_first_argument(pid_t tid, uint64_t *argument)
+{
+    enum { OF_SECCOMP = 3 };
+    const int get_syscall_info = 0x420e;
+    struct {
+        uint8_t kind;
+        uint64_t pc, sp, number, arguments[6];
+    } call = {0};
+    siginfo_t stop, marked;
+
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop) != 0)
+        return false;
+    marked = stop;
+    marked.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &marked);
+    ptrace(get_syscall_info, tid, sizeof call, &call);
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &stop);
+    *argument = call.arguments[0];
+    return call.kind == OF_SECCOMP;
+}
+
+/* Before that only /proc does, of a thread that is in a call. Later kernels overwrite the argument
+ * as the call's number is set. */
 static bool recover_first_argument(pid_t tid, struct system_call_state *call)
 {
     struct buffer text = {0};
     char path[48], *after;
 
+    if (ask_first_argument(tid, &call->arguments[0]))
+        return true;
     snprintf(path, sizeof path, "/proc/%d/syscall", tid);
     set_call_number(tid, (int)call->number);
 

@@ -4,7 +4,7 @@
  *
  * So the goroutine's frames are read from the process. Unless the thread is at rest they are newer
  * than the sample, and count only if they are whole and make the very call that was sampled. */
-#include "runtime/go/crossing.h"
+#include "runtime/go/process.h"
 
 #include "arch/go.h"
 #include "base/text/escape.h"

@@ -1,4 +1,3 @@
-#include "runtime/go/crossing.h"
 #include "runtime/go/goroutines.h"
 #include "runtime/go/profiles.h"
 #include "symbols/module_private.h"

@@ -77,4 +77,8 @@ bool go_hangs_together(const struct go_process *go, const struct unwound *unwoun
 const struct unwound *go_unwind(struct go_process *go, struct capture *capture, uint64_t address,
                                 const struct go_view *view);
 
+/* crossing.c: the runtime's `cross`. */
+uint64_t go_cross_stacks(struct go_process *go, const struct stack_copy *copy,
+                         struct unwound *inner);
+
 #endif

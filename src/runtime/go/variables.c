@@ -129,7 +129,12 @@ static void find_mutex_rate(const struct go_search *search, struct go_layout *la
     const struct uses waking = uses_in(search, "sync.event", "mutexevent");
     const uint64_t rate = nth(&waking, GO_LOADS, 0);
 
-    layout->mutex_rate = rate == nth(&waiting, GO_LOADS, 1) ? rate : 0;
+    /* On AArch64, the waiter first loads a byte that tells which atomics the processor has. */
+    const bool is_agreed =
+        rate == nth(&waiting, GO_LOADS, 1) ||
+        (rate == nth(&waiting, GO_LOADS, 2) && rate != nth(&waiting, GO_LOADS, 0));
+
+    layout->mutex_rate = is_agreed ? rate : 0;
     layout->witnesses[1] = witness_of(&waking);
 }
 
