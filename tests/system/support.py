@@ -90,10 +90,10 @@ def start(*command, env=None, cwd=SCRATCH, stdin=subprocess.DEVNULL):
     )
 
 
-def finish(child, status=0, feed=None):
+def finish(child, status=0, feed=None, patience=180):
     """Waits for a started command. `status` None accepts any."""
     try:
-        out, err = child.communicate(feed, timeout=180)
+        out, err = child.communicate(feed, timeout=patience)
     except subprocess.TimeoutExpired:
         os.killpg(child.pid, signal.SIGKILL)
         raise

@@ -55,6 +55,12 @@ def test_the_program_outlives_a_killed_recorder(options):
     assert "has no end" in result.warnings
 
 
+def test_a_recorder_that_is_killed_while_it_tries_ptrace_leaves_no_child_behind():
+    killer = ["strace", "-o/dev/null", "-etrace=ptrace", "-einject=ptrace:signal=KILL:when=1"]
+    command = [VIGIL, "run", "-o", fresh(), "--engine", "ptrace", build("spinners")]
+    finish(start(*killer, *command), -signal.SIGKILL, patience=20)  # It would hold the pipes open.
+
+
 def test_a_cut_or_damaged_recording_gives_what_is_whole():
     original = record(build("split"))
     whole = original.profile().total()

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,11 +33,15 @@ static bool comes_to_stop(pid_t child)
 /* gVisor, for one, lets a thread be seized and then reports its stop as a death. */
 static bool try_on_scratch_child(void)
 {
-    const pid_t child = fork();
+    const pid_t recorder = getpid(), child = fork();
 
-    if (child == 0)
-        for (;;)
+    /* It holds the recorder's descriptors, so it must not outlive a recorder that is killed. */
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (getppid() == recorder)
             pause();
+        _exit(0);
+    }
     if (child < 0)
         return false;
 
