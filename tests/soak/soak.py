@@ -145,8 +145,10 @@ def try_case(case, where, engine, victim, dice, folder):
     )
     if victim != "nobody":
         strike(vigil, case, victim, dice.random() ** 2)
-    result = finish(vigil, status=None)
+    result = finish(vigil, status=None, patience=30)
     is_killed = victim != "nobody" and result.status == -signal.SIGKILL
+    # A daemon is killed after the command has ended well.
+    is_killed |= victim == "program" and "daemon" in case.command and not result.out
     assert result.out == case.output or (victim == "program" and is_killed), result.out
     assert result.status == case.status or is_killed, (result.status, result.err)
     assert result.err == "", result.err
@@ -168,8 +170,9 @@ def one_run(all_kinds, seed):
     try:
         is_killed = try_case(case, where, engine, victim, dice, folder)
     except Exception as problem:
+        why = "it hung" if isinstance(problem, subprocess.TimeoutExpired) else repr(problem)
         name = f"{kind} {case.command[1] if len(case.command) == 2 else ''}"
-        print(f"seed {seed}: {name}, {where}, {engine}, killing {victim}: {problem!r}", flush=True)
+        print(f"seed {seed}: {name}, {where}, {engine}, killing {victim}: {why}", flush=True)
         return ["failed"]
     finally:
         shutil.rmtree(folder, ignore_errors=True)
