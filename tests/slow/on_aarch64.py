@@ -34,8 +34,8 @@ CHOSEN = [
     r"test_survival.*hostile.*(sigwait|eintr|swapcontext|small_stack|seccomp)-plain",
 ]
 # These get a guest that is four times as fast, by its own clock. Vigil holds a Go program at its
-# exit only if that comes within three seconds.
-NEED_SPEED = r"heap_collections_and_mutexes|goroutine_that_ran.ptrace"
+# exit only if that comes within three seconds, and a brief goroutine must outlast its start-up.
+NEED_SPEED = r"heap_collections_and_mutexes|goroutine_that_ran.p"
 COMPILERS = {"cc": "aarch64-linux-gnu-gcc", "g++": "aarch64-linux-gnu-g++"}
 run_here, compiled_here, guests = support.run, support.compiled, []
 

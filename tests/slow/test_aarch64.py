@@ -18,7 +18,7 @@ def test_pages_have_the_size_that_was_asked_for(guest):
 
 @pytest.mark.parametrize("flag", ["-pie", "-static"])
 def test_a_wait_without_a_frame_has_its_callers(flag):
-    wall = record(build("frameless", flag), options="--wall").profile("wall.pprof")
+    wall = record(build("hidden_link", flag), options="--wall").profile("wall.pprof")
     assert wall.total("by_name", "driver", "main") == near(300 * MS, 0.15)
     assert wall.total("[unknown]", "driver", "main") == near(200 * MS, 0.15)
     assert wall.total("[truncated]") == 0
