@@ -232,9 +232,8 @@ static struct mend *begin(pid_t tid, int stop, const struct stopped_thread *stat
         mend.is_exec = mend.is_in_call = true;
         if (!mending_has_lost_rights(tid))
             return NULL;
-    } else if (call->number < 0 || ends_calls(tid, stop)) {
-        return NULL;
-    } else if (!must_be_repeated(call) && !transfer_find(tid, call, &mend.transfer)) {
+    } else if (call->number < 0 || ends_calls(tid, stop) ||
+               (!must_be_repeated(call) && !transfer_find(tid, call, &mend.transfer))) {
         return NULL;
     } else if (state->may_follow_handler && has_handlers(tid)) {
         mend.is_asking = true;
