@@ -337,10 +337,32 @@ bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver
     return find_way_out(&whole.reader, pc, resolver_slot, false, rule) != WAY_NONE;
 }
 
+static bool decode_at(const struct code_reader *reader, uint64_t address, struct instruction *step)
+{
+    return code_decode(reader->at(reader, address), address, step);
+}
+
+/* HotSpot makes a method that it has discarded return to a stub at its end, which pushes its own
+ * address and never returns. The frame is the one that the epilogue before it takes down. */
+static uint64_t stand_in_for(const struct code_reader *reader, uint64_t pc)
+{
+    enum { FARTHEST = 8192 };
+    struct instruction step;
+
+    if (!decode_at(reader, pc, &step) || step.flow != FLOW_CALL || step.target != step.next)
+        return pc;
+    for (uint64_t at = pc - 1; pc - at < FARTHEST; at--)
+        if (decode_at(reader, at, &step) && step.effect == EFFECT_MOVE && step.to == REGISTER_SP &&
+            step.from == REGISTER_SP && decode_at(reader, step.next, &step) &&
+            step.effect == EFFECT_POP && step.to == REGISTER_FP)
+            return at;
+    return pc;
+}
+
 struct rule code_rule_of_generated(const struct code_reader *reader, uint64_t pc)
 {
     struct rule rule;
-    const enum way_out way = find_way_out(reader, pc, 0, true, &rule);
+    const enum way_out way = find_way_out(reader, stand_in_for(reader, pc), 0, true, &rule);
 
     rule.kind = way == WAY_BY_RETURN ? RULE_PLAIN : RULE_INFERRED;
     return way == WAY_NONE ? frame_pointer_rule : rule;
