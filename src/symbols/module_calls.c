@@ -218,7 +218,7 @@ struct distance module_frame_size(struct module *module, uint64_t pc, uint64_t a
     return size;
 }
 
-uint64_t module_frame_at_jump(struct module *module, uint64_t entry)
+uint64_t module_frame_at_jump(struct module *module, uint64_t entry, uint64_t pc)
 {
     unsigned guard;
 
@@ -226,7 +226,7 @@ uint64_t module_frame_at_jump(struct module *module, uint64_t entry)
         return 0;
 
     const struct code code = rules_segment(module, entry);
-    const uint64_t size = code_frame_at_jump(&code, entry);
+    const uint64_t size = code_frame_at_jump(&code, entry, pc);
 
     return module_leave(module, guard) ? size : 0;
 }

@@ -19,6 +19,6 @@ enum verdict module_leads_to(struct module *from, uint64_t entry, struct module 
 bool module_next_exit(struct module *module, uint64_t entry, struct function_exit *exit,
                       uint64_t *slot);
 struct distance module_frame_size(struct module *module, uint64_t pc, uint64_t address);
-uint64_t module_frame_at_jump(struct module *module, uint64_t entry);
+uint64_t module_frame_at_jump(struct module *module, uint64_t entry, uint64_t pc);
 
 #endif

@@ -120,12 +120,13 @@ static bool ask_share_module(const struct unwind_source *source, uint64_t addres
     return first && second && first->module == second->module;
 }
 
-static uint64_t ask_frame_at_jump(const struct unwind_source *source, uint64_t entry)
+static uint64_t ask_frame_at_jump(const struct unwind_source *source, uint64_t entry, uint64_t pc)
 {
     const struct region *region = region_at(source, entry);
 
-    return region && region->module ? module_frame_at_jump(region->module, entry - region->bias)
-                                    : 0;
+    return region && region->module
+               ? module_frame_at_jump(region->module, entry - region->bias, pc - region->bias)
+               : 0;
 }
 
 const struct source_queries space_queries = {

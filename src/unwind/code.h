@@ -77,8 +77,9 @@ uint64_t code_stub_start(const struct code *code, uint64_t address);
 
 /* The slot through which the stub at `address` jumps, or 0 if that is no stub. */
 uint64_t code_stub_slot(const struct code *code, uint64_t address);
-/* The size of the frame that the code at `entry` builds before it jumps through a pointer, or 0. */
-uint64_t code_frame_at_jump(const struct code *code, uint64_t entry);
+/* The size of the frame that the code at `entry` builds before it jumps through a pointer, or 0. It
+ * counts only as far as `pc`, if that is on the way. */
+uint64_t code_frame_at_jump(const struct code *code, uint64_t entry, uint64_t pc);
 /* The rule at `pc`, from the way to a return. `resolver_slot` holds the lazy binder, or is 0. On
  * failure `rule` is RULE_NONE, or one that holds only if this is assembly. */
 bool code_rule_by_return(const struct code *code, uint64_t pc, uint64_t resolver_slot,

@@ -342,6 +342,20 @@ static bool decode_at(const struct code_reader *reader, uint64_t address, struct
     return code_decode(reader->at(reader, address), address, step);
 }
 
+/* By a call of the next instruction, or by way of a register and just before a jump. */
+static bool pushes_own_address(const struct code_reader *reader, uint64_t pc)
+{
+    struct instruction first, push, jump;
+
+    if (!decode_at(reader, pc, &first))
+        return false;
+    if (first.flow == FLOW_CALL)
+        return first.target == first.next;
+    return first.effect == EFFECT_CLOBBER && decode_at(reader, first.next, &push) &&
+           push.effect == EFFECT_PUSH && first.written == REGISTER_BIT(push.from) &&
+           decode_at(reader, push.next, &jump) && jump.flow == FLOW_JUMP && jump.target;
+}
+
 /* HotSpot makes a method that it has discarded return to a stub at its end, which pushes its own
  * address and never returns. The frame is the one that the epilogue before it takes down. */
 static uint64_t stand_in_for(const struct code_reader *reader, uint64_t pc)
@@ -349,7 +363,7 @@ static uint64_t stand_in_for(const struct code_reader *reader, uint64_t pc)
     enum { FARTHEST = 8192 };
     struct instruction step;
 
-    if (!decode_at(reader, pc, &step) || step.flow != FLOW_CALL || step.target != step.next)
+    if (!pushes_own_address(reader, pc))
         return pc;
     for (uint64_t at = pc - 1; pc - at < FARTHEST; at--)
         if (decode_at(reader, at, &step) && step.effect == EFFECT_MOVE && step.to == REGISTER_SP &&
@@ -510,16 +524,16 @@ struct distance code_frame_size(const struct code *function, uint64_t pc)
                                                           : least + sp.slack - fp.slack};
 }
 
-uint64_t code_frame_at_jump(const struct code *code, uint64_t entry)
+uint64_t code_frame_at_jump(const struct code *code, uint64_t entry, uint64_t pc)
 {
     struct machine machine = machine_at(entry);
     const struct value *sp = &machine.registers[REGISTER_SP];
     struct instruction step;
 
     for (int i = 0; i < LONGEST_PROLOGUE && code_decode(code, machine.pc, &step); i++) {
-        if (step.flow > FLOW_PADDING)
-            return step.flow == FLOW_JUMP && !step.target && is_exact(*sp) && is_on_stack(*sp) &&
-                           sp->offset < 0
+        if (machine.pc == pc || step.flow > FLOW_PADDING)
+            return (machine.pc == pc || (step.flow == FLOW_JUMP && !step.target)) &&
+                           is_exact(*sp) && is_on_stack(*sp) && sp->offset < 0
                        ? (uint64_t)-sp->offset
                        : 0;
         execute(&machine, &step);

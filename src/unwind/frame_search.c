@@ -162,7 +162,9 @@ bool walk_from_generated_code(struct walk *walk, bool needs_dispatcher)
         needs_dispatcher |= kind == RULE_FRAME_POINTER;
 
         const bool is_dispatcher =
-            target && at > sp && walk->source->ask->frame_at_jump(walk->source, target) == at - sp;
+            target && at > sp &&
+            walk->source->ask->frame_at_jump(walk->source, target,
+                                             walk->registers.value[REGISTER_PC]) == at - sp;
 
         if (needs_dispatcher && !is_dispatcher)
             continue;

@@ -142,7 +142,7 @@ struct source_queries {
     bool (*read)(const struct unwind_source *, uint64_t address, void *into, size_t size);
     bool (*share_module)(const struct unwind_source *, uint64_t address, uint64_t other);
     /* As code_frame_at_jump. */
-    uint64_t (*frame_at_jump)(const struct unwind_source *, uint64_t entry);
+    uint64_t (*frame_at_jump)(const struct unwind_source *, uint64_t entry, uint64_t pc);
 };
 
 #endif

@@ -197,6 +197,15 @@ RUNTIMES = [
         r"(Interpreter|long Calls\.outer\(long\));Interpreter;long Calls\.inner",
     ),
     Program(
+        "java-deopt",
+        "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:CompileCommand=quiet "
+        "-Xbatch -XX:CompileCommand=dontinline,Discarded::* "
+        "-XX:CompileCommand=compileonly,Discarded::inner -cp . Discarded",
+        r"^long Discarded\.inner",
+        prepare="javac -d . $IN/Discarded.java",
+        called_by=r";StubRoutines[^;]*;Interpreter;long Discarded\.inner",
+    ),
+    Program(
         "luajit",
         "luajit $IN/words.lua $IN/words.txt",
         r"^lua_pcall$|^luajit",
