@@ -1,187 +1,18 @@
-/* Runs code on symbols instead of numbers. Each register holds either `R + offset` or
- * `*(R + offset)`, for a register R as it was where the run began, or something unknown.
- *
- * Run from a PC to a return, the SP at the return gives the CFA, and the preserved registers show
- * where they were saved. Run from a function's entry to a PC, the SP shows how far it has moved. */
-#include "unwind/code.h"
+/* Runs code from a PC to its way out. The SP at a return gives the CFA, and the preserved registers
+ * show where they were saved. */
+#include "unwind/code_run.h"
 
-#include "base/array.h"
 #include "base/map.h"
 
-enum { MAX_STORES = 16, RETURN_BUDGET = 4096, ENTRY_BUDGET = 1 << 18, MAX_OFFSET = 1 << 28 };
-enum { MAX_PENDING = 8192, LONGEST_STUB = 6, LONGEST_PROLOGUE = 64 };
-enum { GENERATED_BUDGET = 1 << 14 };
+enum { RETURN_BUDGET = 4096, GENERATED_BUDGET = 1 << 14, LONGEST_STUB = 6, LONGEST_PROLOGUE = 64 };
 enum { CALLER_BUDGET = 1 << 16 }; /* Few calls are ever in a stack, and what is found is kept. */
-enum value_kind { VALUE_UNKNOWN, VALUE_SUM, VALUE_LOADED };
-
-struct value {
-    uint8_t kind, base;
-    int32_t offset;
-    uint32_t slack; /* The value may be lower by as much as this. */
-};
-
-struct machine {
-    uint64_t pc;
-    struct value registers[REGISTER_COUNT + 1]; /* The last takes what goes nowhere. */
-    struct {
-        struct value place, content;
-    } stores[MAX_STORES];
-    size_t store_count;
-    struct value sp_at_call; /* at the first call on the way */
-    unsigned since_call;
-    bool has_strayed;   /* It went on past a jump. */
-    bool has_just_left; /* The last instruction popped the frame pointer. */
-};
-
-typedef ARRAY(struct machine) machine_list;
-
-static struct machine machine_at(uint64_t pc)
-{
-    struct machine machine = {.pc = pc};
-
-    for (unsigned number = 0; number < REGISTER_PC; number++)
-        machine.registers[number] = (struct value){VALUE_SUM, (uint8_t)number};
-    return machine;
-}
-
-static bool same(struct value a, struct value b)
-{
-    return a.kind == b.kind && a.base == b.base && a.offset == b.offset && a.slack == b.slack;
-}
-
-static bool is_exact(struct value value)
-{
-    return value.kind == VALUE_SUM && !value.slack;
-}
-
-static struct value plus(struct value value, int64_t amount)
-{
-    if (amount && (value.kind != VALUE_SUM || llabs(value.offset + amount) > MAX_OFFSET))
-        return (struct value){0};
-    value.offset += (int32_t)amount;
-    return value;
-}
-
-static const struct value *stored_at(const struct machine *machine, struct value place)
-{
-    for (size_t i = machine->store_count; i-- > 0;)
-        if (same(machine->stores[i].place, place))
-            return &machine->stores[i].content;
-    return NULL;
-}
-
-static struct value load(const struct machine *machine, struct value place)
-{
-    const struct value *stored = stored_at(machine, place);
-
-    if (!is_exact(place) || (!stored && machine->store_count == MAX_STORES))
-        return (struct value){0};
-    return stored ? *stored : (struct value){VALUE_LOADED, place.base, place.offset};
-}
-
-static void store(struct machine *machine, struct value place, struct value content)
-{
-    struct value *old = (struct value *)stored_at(machine, place);
-
-    if (old) {
-        *old = content;
-    } else if (is_exact(place) && machine->store_count < MAX_STORES) {
-        machine->stores[machine->store_count].place = place;
-        machine->stores[machine->store_count++].content = content;
-    }
-}
-
-static void pop(struct machine *machine, uint8_t to)
-{
-    const struct value content = load(machine, machine->registers[REGISTER_SP]);
-
-    machine->registers[REGISTER_SP] = plus(machine->registers[REGISTER_SP], 8);
-    machine->registers[to] = content;
-}
-
-/* Only the saving of a preserved register matters. */
-static void save(struct machine *machine, struct value place, uint8_t number)
-{
-    const struct value value =
-        number < REGISTER_PC ? machine->registers[number] : (struct value){0};
-
-    if (is_exact(value) && !value.offset && (uint64_t)PRESERVED_MASK >> value.base & 1)
-        store(machine, place, value);
-}
-
-static void execute(struct machine *machine, const struct instruction *step)
-{
-    struct value *registers = machine->registers, *sp = &registers[REGISTER_SP];
-    const struct value from = step->from < REGISTER_PC ? registers[step->from] : (struct value){0};
-
-    machine->pc = step->next;
-    switch (step->effect) {
-    case EFFECT_MOVE:
-        registers[step->to] = plus(from, step->amount);
-        break;
-    case EFFECT_LOAD:
-        if (step->writeback)
-            registers[step->from] = plus(from, step->writeback);
-        registers[step->to] = load(machine, plus(from, step->amount));
-        if (step->is_pair)
-            registers[step->second] = load(machine, plus(from, step->amount + 8));
-        break;
-    case EFFECT_STORE:
-        save(machine, plus(registers[step->to], step->amount), step->from);
-        if (step->is_pair)
-            save(machine, plus(registers[step->to], step->amount + 8), step->second);
-        registers[step->to] = plus(registers[step->to], step->writeback);
-        break;
-    case EFFECT_PUSH:
-        *sp = plus(*sp, -8);
-        store(machine, *sp, from);
-        break;
-    case EFFECT_LEAVE:
-        *sp = registers[REGISTER_FP];
-        pop(machine, REGISTER_FP);
-        break;
-    case EFFECT_POP:
-        pop(machine, step->to);
-        break;
-    case EFFECT_ALIGN:
-        sp->slack = (uint32_t)MIN(sp->slack + step->amount - 1, (int64_t)DISTANCE_UNBOUNDED);
-        break;
-    case EFFECT_ALLOCATE:
-        sp->slack = DISTANCE_UNBOUNDED;
-        break;
-    case EFFECT_CLOBBER:
-        for (unsigned number = 0; number < REGISTER_PC; number++)
-            if (step->written >> number & 1)
-                registers[number] = (struct value){0};
-    }
-}
-
-static void fork_at(machine_list *pending, const struct machine *machine, uint64_t pc)
-{
-    if (pending->count < MAX_PENDING) {
-        ARRAY_PUSH(*pending, *machine);
-        pending->items[pending->count - 1].pc = pc;
-    }
-}
-
-static saved_slot slot_of(int64_t from_cfa)
-{
-    const saved_slot slot = (saved_slot)(from_cfa / 8);
-
-    return from_cfa < 0 && (int64_t)slot * 8 == from_cfa ? slot : SAVED_LOST;
-}
-
-static bool finds_caller(const struct rule *rule)
-{
-    return return_offset(rule->saved) <= 0;
-}
 
 /* `extra` is how much lies on the stack above the return address. */
 static bool rule_at_return(const struct machine *machine, int extra, struct rule *rule)
 {
-    const struct value sp = plus(machine->registers[REGISTER_SP], extra);
+    const struct value sp = value_plus(machine->registers[REGISTER_SP], extra);
 
-    if (!is_exact(sp) || stored_at(machine, sp))
+    if (!is_exact(sp) || run_stored_at(machine, sp))
         return false;
     if (sp.base != REGISTER_FP &&
         same(machine->registers[REGISTER_FP], (struct value){VALUE_LOADED, REGISTER_FP})) {
@@ -225,7 +56,7 @@ static void stray_past_jump(machine_list *later, struct machine machine)
 {
     machine.has_strayed = true;
     if (is_exact(machine.sp_at_call) && same(machine.registers[REGISTER_SP], machine.sp_at_call))
-        fork_at(later, &machine, machine.pc);
+        run_fork(later, &machine, machine.pc);
 }
 
 static bool is_plausible(const struct machine *machine, const struct rule *rule)
@@ -244,7 +75,7 @@ static enum way_out find_way_out(const struct code_reader *reader, uint64_t pc,
                                  uint64_t resolver_slot, bool is_generated, struct rule *rule)
 {
     machine_list pending = {0}, after_calls = {0}, past_jumps = {0};
-    struct machine machine = machine_at(pc);
+    struct machine machine = run_begin(pc);
     struct instruction step;
     struct map seen = {0};
     struct rule by_jump = {RULE_NONE};
@@ -270,13 +101,13 @@ static enum way_out find_way_out(const struct code_reader *reader, uint64_t pc,
             /* A generated stub may take the return address off the stack, so it is not entered. */
             if (is_generated && step.flow == FLOW_JUMP && machine.has_just_left)
                 step.flow = FLOW_RETURN;
-            execute(&machine, &step);
+            run_execute(&machine, &step);
             machine.since_call++;
             machine.has_just_left = step.effect == EFFECT_POP && step.to == REGISTER_FP;
             if (is_generated && step.flow == FLOW_JUMP)
                 stray_past_jump(&past_jumps, machine);
             if (step.flow == FLOW_BRANCH) {
-                fork_at(&pending, &machine, step.target);
+                run_fork(&pending, &machine, step.target);
             } else if (step.flow == FLOW_JUMP && step.target) {
                 machine.pc = step.target;
             } else if (step.flow == FLOW_CALL) {
@@ -284,10 +115,10 @@ static enum way_out find_way_out(const struct code_reader *reader, uint64_t pc,
                     machine.sp_at_call = machine.registers[REGISTER_SP];
                     machine.since_call = 0;
                 }
-                fork_at(&after_calls, &machine, machine.pc);
+                run_fork(&after_calls, &machine, machine.pc);
                 break;
             } else if (step.is_switch) { /* One of its cases follows. */
-                fork_at(&after_calls, &machine, machine.pc);
+                run_fork(&after_calls, &machine, machine.pc);
                 break;
             } else if (step.flow == FLOW_JUMP && !step.slot) {
                 if (by_jump.kind == RULE_NONE && !machine.has_strayed &&
@@ -382,151 +213,9 @@ struct rule code_rule_of_generated(const struct code_reader *reader, uint64_t pc
     return way == WAY_NONE ? frame_pointer_rule : rule;
 }
 
-/* A run over all of a function's ways. */
-struct survey {
-    const struct code *function;
-    uint64_t goal;
-    struct machine at_goal, in_body; /* `pc` is 0 until they are set */
-    machine_list pending;
-    struct map seen; /* to an index in `stack_pointers`, plus one */
-    ARRAY(struct value) stack_pointers;
-    size_t steps;
-};
-
-/* Widens the machine's SP to cover earlier visits to its PC. False if there is nothing new. */
-static bool visit(struct survey *survey, struct machine *machine)
-{
-    const uint64_t number = map_get(&survey->seen, machine->pc);
-    struct value *sp = &machine->registers[REGISTER_SP];
-
-    if (!number || !survey->stack_pointers.items) {
-        ARRAY_PUSH(survey->stack_pointers, *sp);
-        map_put(&survey->seen, machine->pc, survey->stack_pointers.count);
-        return true;
-    }
-
-    struct value *old = &survey->stack_pointers.items[number - 1];
-
-    if (same(*old, *sp))
-        return false;
-    *sp =
-        old->kind == VALUE_SUM && sp->kind == VALUE_SUM && old->base == sp->base
-            ? (struct value){VALUE_SUM, sp->base, MAX(old->offset, sp->offset), DISTANCE_UNBOUNDED}
-            : (struct value){0};
-    if (same(*old, *sp))
-        return false;
-    *old = *sp;
-    return true;
-}
-
-static void run_from(struct survey *survey, const struct machine *start, uint64_t pc)
-{
-    struct instruction step;
-
-    fork_at(&survey->pending, start, pc);
-    while (survey->pending.count) {
-        struct machine machine = survey->pending.items[--survey->pending.count];
-
-        while (survey->steps++ < ENTRY_BUDGET && visit(survey, &machine)) {
-            if (machine.pc == survey->goal)
-                survey->at_goal = machine;
-            if (!code_decode(survey->function, machine.pc, &step))
-                break;
-            execute(&machine, &step);
-
-            const bool has_frame = machine.registers[REGISTER_SP].offset < 0;
-
-            if (has_frame && ((step.flow == FLOW_JUMP && !step.target) ||
-                              (step.flow == FLOW_CALL && !survey->in_body.pc)))
-                survey->in_body = machine;
-            if (step.flow == FLOW_BRANCH)
-                fork_at(&survey->pending, &machine, step.target);
-            else if (step.flow == FLOW_JUMP && step.target)
-                machine.pc = step.target;
-            else if (step.flow == FLOW_JUMP || step.flow >= FLOW_RETURN)
-                break;
-        }
-    }
-}
-
-/* The machine at `pc`. With `all_blocks`, code that no branch reaches (the cases of a switch,
- * handlers of exceptions) is taken to begin with the frame that the function's body has. */
-static bool run_to(const struct code *function, uint64_t pc, bool all_blocks,
-                   struct machine *result)
-{
-    struct survey survey = {.function = function, .goal = pc};
-    struct machine body = machine_at(function->address);
-    struct instruction step;
-
-    run_from(&survey, &body, function->address);
-    body = survey.in_body;
-    for (uint64_t at = function->address;
-         all_blocks && body.pc && survey.steps++ < ENTRY_BUDGET && code_decode(function, at, &step);
-         at = step.next)
-        if (step.flow != FLOW_PADDING && !map_get(&survey.seen, at))
-            run_from(&survey, &body, at);
-    ARRAY_FREE(survey.pending);
-    ARRAY_FREE(survey.stack_pointers);
-    map_free(&survey.seen);
-    *result = survey.at_goal;
-    return result->pc && survey.steps < ENTRY_BUDGET;
-}
-
-bool code_runs_to(const struct code *code, uint64_t pc)
-{
-    struct machine machine;
-
-    return run_to(code, pc, false, &machine);
-}
-
-static bool is_on_stack(struct value value)
-{
-    return value.kind == VALUE_SUM && value.base == REGISTER_SP;
-}
-
-bool code_rule_by_entry(const struct code *function, uint64_t pc, bool is_whole, struct rule *rule)
-{
-    struct machine machine;
-
-    if (!run_to(function, pc, is_whole, &machine))
-        return false;
-
-    const uint8_t base = is_exact(machine.registers[REGISTER_SP]) ? REGISTER_SP : REGISTER_FP;
-
-    if (!is_exact(machine.registers[base]) || !is_on_stack(machine.registers[base]))
-        return false;
-    *rule = (struct rule){RULE_INFERRED, base,
-                          .cfa_offset = CALL_PUSHES - machine.registers[base].offset};
-    for (size_t i = 0; i < PRESERVED_COUNT; i++) {
-        const struct value original = {VALUE_SUM, preserved_registers[i]};
-
-        rule->saved[i] = same(machine.registers[original.base], original) ? 0 : SAVED_LOST;
-        for (size_t n = machine.store_count; n-- > 0;)
-            if (same(machine.stores[n].content, original) && is_on_stack(machine.stores[n].place))
-                rule->saved[i] = slot_of(machine.stores[n].place.offset - CALL_PUSHES);
-    }
-    return finds_caller(rule);
-}
-
-struct distance code_frame_size(const struct code *function, uint64_t pc)
-{
-    struct machine machine;
-    const bool reached = run_to(function, pc, true, &machine);
-    const struct value sp = machine.registers[REGISTER_SP], fp = machine.registers[REGISTER_FP];
-
-    if (!reached || !is_on_stack(sp) || !is_on_stack(fp) || fp.offset < sp.offset ||
-        fp.slack > sp.slack)
-        return (struct distance){0, DISTANCE_UNBOUNDED};
-
-    const uint32_t least = (uint32_t)(fp.offset - sp.offset);
-
-    return (struct distance){least, sp.slack > MAX_OFFSET ? DISTANCE_UNBOUNDED
-                                                          : least + sp.slack - fp.slack};
-}
-
 uint64_t code_frame_at_jump(const struct code *code, uint64_t entry, uint64_t pc)
 {
-    struct machine machine = machine_at(entry);
+    struct machine machine = run_begin(entry);
     const struct value *sp = &machine.registers[REGISTER_SP];
     struct instruction step;
 
@@ -536,7 +225,7 @@ uint64_t code_frame_at_jump(const struct code *code, uint64_t entry, uint64_t pc
                            is_exact(*sp) && is_on_stack(*sp) && sp->offset < 0
                        ? (uint64_t)-sp->offset
                        : 0;
-        execute(&machine, &step);
+        run_execute(&machine, &step);
     }
     return 0;
 }
