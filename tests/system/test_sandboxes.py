@@ -74,6 +74,15 @@ def test_a_program_is_profiled_inside_new_user_and_network_namespaces():
 
 
 @needs_root
+@pytest.mark.parametrize(("secret", "held"), [("$6", 3000), ("0" * 16, 0)])
+def test_an_agent_takes_no_memory_from_one_that_lacks_its_secret(secret, held):
+    session = f"IFS=:; set -- $VIGIL_SESSION; export VIGIL_SESSION=$1:$2:$3:$4:$5:{secret}:$7:$8:$9"
+    script = f"{session}; exec {' '.join(NOBODY)} {build('own_calls')}"
+    result = record("bash", "-c", script, options="--heap --heap-rate 1")
+    assert result.profile("mem.pprof").total("held") == held
+
+
+@needs_root
 def test_the_memories_of_processes_that_have_ended_are_given_back():
     children = "for i in $(seq 100); do /bin/true; done"
     count = "$(grep -c memfd:vigil- /proc/$PPID/maps)"
