@@ -42,7 +42,7 @@ static bool frame_lasts(const struct walk *walk, size_t frame)
 static uint64_t frame_end(const struct walk *walk)
 {
     struct rule rule =
-        *rule_at(walk->source, walk->result->frames[walk->result->count - 1].position);
+        *rule_at(walk->source, walk->registers.value[REGISTER_PC] - !walk->interrupted);
 
     if (rule.kind == RULE_NONE)
         rule = walk->source->ask->infer(walk->source, walk->registers.value[REGISTER_PC]);
@@ -116,10 +116,10 @@ enum unwind_end walk_beyond_copy(const struct walk *walk)
     struct walk later = *walk;
     enum unwind_end end = UNWIND_OUT_OF_BYTES;
 
+    fill_hole(walk);
     /* The last frame of the result is not the walk's if a chain of frame pointers added to it. */
     if (result->frames[frame].position != walk->registers.value[REGISTER_PC] - !walk->interrupted)
         return end;
-    fill_hole(walk);
     if (!frame_lasts(walk, frame))
         return end;
     later.stack = &window;
