@@ -52,7 +52,7 @@ static int by_address(const void *a, const void *b)
     return COMPARE(((const struct go_bucket *)a)->record, ((const struct go_bucket *)b)->record);
 }
 
-/* The list has the newest first. */
+/* The list has the newest first. In memory that is damaged it may run in a circle. */
 static bool find_new(struct go_buckets *buckets, struct capture *capture, struct go_process *go)
 {
     const size_t known = buckets->all.count;
@@ -61,7 +61,7 @@ static bool find_new(struct go_buckets *buckets, struct capture *capture, struct
 
     if (!go_read(go, buckets->list, &newest, sizeof newest))
         return false;
-    for (uint64_t at = newest; at && at != buckets->newest; at = head.next) {
+    for (uint64_t at = newest; at && !map_get(&buckets->found, at); at = head.next) {
         if (buckets->all.count == GO_MOST_BUCKETS) {
             capture_warn(capture, "go buckets",
                          "%s has over %d distinct stacks in a profile of its runtime; the rest "
@@ -73,6 +73,7 @@ static bool find_new(struct go_buckets *buckets, struct capture *capture, struct
             head.caller_count > MOST_CALLERS || head.size >> 47 ||
             !go_read(go, at + sizeof head, callers, head.caller_count * 8))
             break;
+        map_put(&buckets->found, at, 1);
         ARRAY_RESERVE(buckets->all, buckets->all.count + 1);
         buckets->all.items[buckets->all.count] = (struct go_bucket){
             at + sizeof head + head.caller_count * 8, head.size,
@@ -80,7 +81,6 @@ static bool find_new(struct go_buckets *buckets, struct capture *capture, struct
             add_stack(capture, go, callers, head.caller_count), (uint32_t)buckets->all.count};
         buckets->all.count++;
     }
-    buckets->newest = newest;
     if (buckets->all.count > known)
         ARRAY_SORT(buckets->all, by_address);
     return true;
@@ -120,5 +120,6 @@ bool go_buckets_read(struct go_buckets *buckets, struct capture *capture, struct
 void go_buckets_free(struct go_buckets *buckets)
 {
     ARRAY_FREE(buckets->all);
+    map_free(&buckets->found);
     buffer_free(&buckets->bytes);
 }

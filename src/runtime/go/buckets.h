@@ -21,7 +21,7 @@ struct go_buckets {
     enum go_bucket_type type;
     uint64_t list; /* the address of the variable that heads it */
     size_t record_size;
-    uint64_t newest;
+    struct map found;            /* the addresses of their heads */
     ARRAY(struct go_bucket) all; /* by address */
     struct buffer bytes;
 };
