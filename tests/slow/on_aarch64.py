@@ -35,7 +35,7 @@ CHOSEN = [
 ]
 # These get a guest that is four times as fast, by its own clock. Vigil holds a Go program at its
 # exit only if that comes within three seconds, and a brief goroutine must outlast its start-up.
-NEED_SPEED = r"heap_collections_and_mutexes|goroutine_that_ran.p"
+NEED_SPEED = r"heap_collections_and_mutexes|goroutine_that_ran.ptrace"
 COMPILERS = {"cc": "aarch64-linux-gnu-gcc", "g++": "aarch64-linux-gnu-g++"}
 run_here, compiled_here, guests = support.run, support.compiled, []
 

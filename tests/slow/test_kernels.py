@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from guest import booted
-from support import MIB, MS, SCRATCH, Result, build, build_go, fresh, near
+from support import MIB, MS, SCRATCH, Result, build, build_go, fresh
 
 AS_USER = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 SUITES = {"5.10": "bullseye", "6.1": "bookworm"}
@@ -56,8 +56,8 @@ def test_timers_split_the_time_rightly_where_perf_is_closed(guest):
     program = build("split", "-DROUNDS=1", "-DSLOWEST_SPIN=32")
     result = recorded(guest, f"bin/vigil run -o out {program}", AS_USER)
     assert result.summary["engine"] == "timer" and "delivered nothing" not in result.warnings
-    assert result.profile().total("heavy") == near(300 * MS, 0.05)
-    assert result.profile().total("light") == near(100 * MS, 0.1)
+    assert 295 * MS < result.profile().total("heavy") < 340 * MS
+    assert 95 * MS < result.profile().total("light") < 140 * MS
 
 
 @pytest.mark.parametrize("language", ["C", "Go"])

@@ -19,7 +19,7 @@ struct crossing {
     const struct unwind_source *source;
     const struct stack_copy *copy;
     struct unwound *inner;
-    size_t joint;               /* its last frame that the copy gave; a list may have added more */
+    size_t joint;               /* its last frame that rules gave; frame pointers may add more */
     struct rule rule;           /* of that frame */
     struct registers registers; /* of that frame, on the goroutine's stack */
     uint64_t key;
@@ -173,10 +173,10 @@ uint64_t go_cross_stacks(struct go_process *go, const struct stack_copy *copy,
     by_copy.leaf = inner->leaf;
     unwind_registers(source, &crossing.registers,
                      &(struct stack_copy){copy->address, copy->bytes, copy->size}, &by_copy);
-    crossing.joint = MIN(by_copy.count, inner->count) - 1;
-    if (!by_copy.count ||
-        crossing.registers.value[REGISTER_PC] - below_joint(&crossing, 0)->position > 1)
-        return 0;
+    while (crossing.registers.value[REGISTER_PC] - below_joint(&crossing, 0)->position > 1 ||
+           crossing.registers.value[REGISTER_SP] != below_joint(&crossing, 0)->sp)
+        if (++crossing.joint == inner->count)
+            return 0;
     crossing.rule = *rule_at(source, below_joint(&crossing, 0)->position);
 
     const int kind = (int)crossing.rule.kind;
