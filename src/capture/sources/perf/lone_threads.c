@@ -13,7 +13,7 @@
 #define LONGEST_IDLE (250 * MILLISECOND)
 
 /* More events than that take seconds to open. */
-enum { MOST_EVENTS = 1 << 16, LONE_RING = 256 << 10, FEWEST_RINGS = 256, RINGS_A_CPU = 2 };
+enum { MOST_EVENTS = 1 << 16, LONE_RING = 512 << 10, FEWEST_RINGS = 128, RINGS_A_CPU = 2 };
 
 /* The rest are for other sources and for /proc. */
 static size_t descriptor_budget(void)
