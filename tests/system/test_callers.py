@@ -4,12 +4,15 @@ import functools
 
 import pytest
 from pprof_file import Profile
+from solitude import alone
 from support import MACHINE, MIB, MS, VIGIL, build, engine_option, fresh, near, record, run, start
 
 
 @functools.cache
 def far_callers(engine):
-    return record(build("far_callers"), options=engine_option(engine))
+    program = build("far_callers")
+    with alone():  # What perf did not copy is read a moment later, if the recorder has a CPU.
+        return record(program, options=engine_option(engine))
 
 
 def test_a_handler_on_its_own_stack_keeps_its_callers():

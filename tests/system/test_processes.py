@@ -118,12 +118,6 @@ def test_a_long_system_call_is_counted_once_under_its_caller():
         assert result.profile(name).total("work", **labels) == near(300 * MS, 0.1)
 
 
-def test_timers_place_the_time_of_short_children():
-    result = record(build("unruly"), "short_children", options="--cpu --engine timer")
-    assert result.profile().total("work") == near(750 * MS, 0.25)
-    assert result.summary["process_count"] > 1500
-
-
 @ENGINES
 def test_children_that_nobody_waits_for_are_counted(engine):
     result = record(build("unruly"), "unwaited_children", options=f"--cpu {engine_option(engine)}")

@@ -86,8 +86,9 @@ def test_system_time_is_placed_under_its_caller(where):
 
 @pytest.mark.parametrize("where", HOSTS)
 def test_the_work_of_short_children_is_placed(where):
-    profile = timed_job("short_children", where).profile()
-    assert profile.total("work") == near(750 * MS, 0.25)
+    result = timed_job("short_children", where)
+    assert result.profile().total("work") == near(750 * MS, 0.25)
+    assert result.summary["process_count"] > 1500
 
 
 @pytest.mark.parametrize("where", HOSTS)

@@ -1,6 +1,7 @@
 """Never empty and never in the way: every ending and every kind of program, on every host."""
 
 import pytest
+from solitude import alone
 from support import (
     HOSTS,
     MIB,
@@ -89,11 +90,12 @@ def test_hostile_programs_are_undisturbed_and_profiled(mode, where):
 
 @pytest.mark.parametrize("where", HOSTS)
 def test_thousands_of_brief_threads_are_undisturbed_and_profiled(where):
-    result = record(build("hostile"), "many_threads", under=host(where))
+    program = build("hostile")
+    with alone():  # A busy machine starts threads just after a tick, so timers miss some of them.
+        result = record(program, "many_threads", under=host(where))
     assert result.out == "ok\n"
     check_heap_and_files(result)
-    # Of 500 ms. A busy machine starts threads just after a tick, so timers miss some of them.
-    assert 100 * MS < result.profile().total("work") < 700 * MS
+    assert result.profile().total("work") == near(500 * MS, 0.25)
 
 
 @pytest.mark.parametrize("where", ["plain", "no-perf"])
