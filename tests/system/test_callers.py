@@ -66,11 +66,11 @@ def frameless():
 def test_no_caller_of_generated_code_is_passed_over(caller, depth):
     expected = [*["[anon]+0x0"] * depth, caller, "main"]
     right = [s for s in frameless().samples if s.stack[: len(expected)] == expected]
-    assert sum(s.values[-1] for s in right) == near(100 * MS, 0.3)
+    assert sum(s.values[-1] for s in right) == near(100 * MS, 0.15)
 
 
 def test_perfs_copy_gets_past_a_page_that_was_never_touched():
-    assert frameless().total("with_buffer", "untouched", "main") == near(300 * MS, 0.3)
+    assert frameless().total("with_buffer", "untouched", "main") == near(300 * MS, 0.15)
 
 
 @pytest.mark.parametrize("engine", ["timer", "perf"])
