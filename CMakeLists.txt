@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(vigil VERSION 0.1.0 LANGUAGES C)
+project(vigil VERSION 0.2.0 LANGUAGES C)
 
 option(VIGIL_WERROR "Treat warnings as errors" OFF)
 set(VIGIL_SANITIZE "" CACHE STRING "Sanitizers for everything but the agent, as for -fsanitize=")
