@@ -38,8 +38,10 @@ static int step_switch(struct walk *walk, const struct rule *rule)
     const uint64_t fp = walk->registers.value[REGISTER_FP];
     const bool is_near = has_frame(rule) ? fp == cfa + (uint64_t)rule->saved[PRESERVED_FP] * 8
                                          : fp + sizeof fp - cfa < NEAR_FRAME;
+    /* With a link register, the SP moves before the frame pointer does, and back after it. */
+    const bool is_at_edge = CALL_PUSHES == 0 && walk->interrupted && fp + sizeof fp == cfa;
     const bool unmoved = (has_frame(rule) || walk->interrupted) &&
-                         (is_near || !is_known(&walk->registers, REGISTER_FP));
+                         (is_near || is_at_edge || !is_known(&walk->registers, REGISTER_FP));
 
     if (unmoved && step_to_a_call(walk, rule) == STEP_DONE)
         return STEP_DONE;
