@@ -188,8 +188,16 @@ void own_calls_find(void)
         return;
     is_libc = is_allocator_code(lookup_next("__libc_start_main"));
     visit_blocks = is_libc ? NULL : lookup_next("mi_heap_visit_blocks");
-    for (size_t i = 0; i < (is_libc ? GLIBC_LIMIT : dlsym_index); i++) {
-        void *next = lookup_next(calls[i].name);
+
+    const size_t count = is_libc ? GLIBC_LIMIT : dlsym_index;
+    const char *names[CALL_LIMIT];
+    void *found[CALL_LIMIT] = {0};
+
+    for (size_t i = 0; i < count; i++)
+        names[i] = calls[i].name;
+    lookup_all_next(names, found, count);
+    for (size_t i = 0; i < count; i++) {
+        void *next = found[i];
 
         if (is_allocator_code(next) &&
             lookup_first(calls[i].name) ==
