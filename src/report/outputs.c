@@ -246,7 +246,7 @@ void outputs_write(struct run *run, const struct output_options *options, struct
     *outputs = (struct outputs){0};
     diagnose(run);
     announce(&job, "making the page");
-    views_begin(run, &drawing);
+    views_begin(run, options->graphs, &drawing);
     findings_make(run, &outputs->findings);
     page_write(&outputs->findings, has_source, &page);
 
@@ -276,7 +276,7 @@ void outputs_write_profiles(struct run *run, const struct output_options *option
     struct drawing drawing;
 
     *outputs = (struct outputs){0};
-    views_begin(run, &drawing);
+    views_begin(run, options->graphs, &drawing);
     write_views(&job, &drawing);
     finish_graphs(&job, drawing.graphs);
     buffer_free(&job.content);

@@ -8,7 +8,8 @@ struct output_options {
     const char *folder;
     /* Told of each step before it is taken; may be NULL. */
     void (*progress)(const char *step);
-    bool no_source; /* Leave source text out of the page. */
+    bool no_source;             /* Leave source text out of the page. */
+    struct call_graphs *graphs; /* an empty batch, to use and free; may be NULL */
 };
 
 struct outputs {

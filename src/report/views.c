@@ -83,13 +83,13 @@ static void *draw_remaining_views(void *context)
     return NULL;
 }
 
-void views_begin(const struct run *run, struct drawing *drawing)
+void views_begin(const struct run *run, struct call_graphs *graphs, struct drawing *drawing)
 {
     *drawing = (struct drawing){
         run, run->profiles[RUN_WALL] ? profile_without_idle(run->profiles[RUN_WALL]) : NULL};
     drawing->has_helper =
         pthread_create(&drawing->helper, NULL, draw_remaining_views, drawing) == 0;
-    drawing->graphs = call_graphs_new();
+    drawing->graphs = graphs ? graphs : call_graphs_new();
     for (size_t i = 0; i < VIEW_COUNT; i++)
         if (view_exists(run, i))
             add_graph(drawing, i);

@@ -27,8 +27,9 @@ struct drawing {
     bool has_helper;
 };
 
-/* Sets Graphviz and a second thread to work. The run's profiles must not change until the end. */
-void views_begin(const struct run *run, struct drawing *drawing);
+/* Sets Graphviz and a second thread to work. The run's profiles must not change until the end.
+ * `graphs` is empty, or NULL. */
+void views_begin(const struct run *run, struct call_graphs *graphs, struct drawing *drawing);
 /* Completes the buffers. They and the graphs are then the caller's to finish and free. */
 void views_end(struct drawing *drawing);
 

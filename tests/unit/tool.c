@@ -24,6 +24,23 @@ static void more_than_a_pipe_holds_passes_through(void **state)
     buffer_free(&output);
 }
 
+static void input_may_follow_the_start(void **state)
+{
+    struct buffer piece = {0}, output = {0};
+    struct tool tool;
+
+    (void)state;
+    buffer_add_text(&piece, "piece ");
+    assert_true(tool_start(&tool, (char *[]){"cat", NULL}, NULL, 0));
+    tool_feed(&tool, &piece);
+    tool_feed(&tool, &piece);
+    tool_end_input(&tool, 60 * SECOND);
+    assert_true(tool_finish(&tool, &output, NULL));
+    assert_string_equal(buffer_text(&output), "piece piece ");
+    buffer_free(&piece);
+    buffer_free(&output);
+}
+
 static void a_tool_that_overruns_is_killed_and_reaped(void **state)
 {
     static char *const scripts[] = {"sleep 600", "exec sleep 600 >&-"};
@@ -46,6 +63,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(more_than_a_pipe_holds_passes_through),
+        cmocka_unit_test(input_may_follow_the_start),
         cmocka_unit_test(a_tool_that_overruns_is_killed_and_reaped),
     };
 

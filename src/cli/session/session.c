@@ -6,6 +6,7 @@
 #include "capture/tasks/proc.h"
 #include "cli/messages.h"
 #include "cli/session/progress.h"
+#include "report/svg/call_graph.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -124,15 +125,19 @@ struct run *write_reports(const struct report_request *request, struct outputs *
 
     progress_show("reading the recording");
 
+    struct call_graphs *graphs = call_graphs_new_early();
     struct run *run =
         run_load_range(request->recording, request->unwritten, &request->range, NULL, &error);
 
     if (run && request->warning)
         run_warn(run, "%s", request->warning);
     if (run)
-        outputs_write(run,
-                      &(struct output_options){request->output, progress_show, request->no_source},
-                      outputs);
+        outputs_write(
+            run,
+            &(struct output_options){request->output, progress_show, request->no_source, graphs},
+            outputs);
+    else
+        call_graphs_free(graphs);
     progress_end();
     if (!run)
         print_error("%s", error.text);

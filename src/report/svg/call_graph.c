@@ -29,6 +29,7 @@ struct call_graphs {
     struct buffer skeletons, layouts;
     char *next_layout; /* NULL while dot runs */
     struct tool dot;
+    bool is_early;
     int failure; /* errno, if dot did not start */
     struct error cause;
 };
@@ -206,6 +207,23 @@ struct call_graphs *call_graphs_new(void)
     return NEW(struct call_graphs);
 }
 
+static void start_dot(struct call_graphs *batch, const struct buffer *input, int64_t time_limit)
+{
+    static char *const command[] = {"dot", "-Tplain", "-y", NULL};
+
+    if (!tool_start(&batch->dot, command, input, time_limit))
+        batch->failure = errno;
+}
+
+struct call_graphs *call_graphs_new_early(void)
+{
+    struct call_graphs *batch = call_graphs_new();
+
+    start_dot(batch, NULL, 0);
+    batch->is_early = !batch->failure;
+    return batch;
+}
+
 void call_graphs_add(struct call_graphs *batch, const struct profile *profile,
                      const struct call_graph_options *options)
 {
@@ -217,14 +235,18 @@ void call_graphs_add(struct call_graphs *batch, const struct profile *profile,
     else
         picture_empty(&member.empty_picture, member.graph.title, options->empty_reason);
     ARRAY_PUSH(batch->members, member);
+    if (batch->is_early) {
+        tool_feed(&batch->dot, &batch->skeletons);
+        batch->skeletons.size = 0;
+    }
 }
 
 void call_graphs_start(struct call_graphs *batch, int64_t time_limit)
 {
-    static char *const command[] = {"dot", "-Tplain", "-y", NULL};
-
-    if (batch->skeletons.size && !tool_start(&batch->dot, command, &batch->skeletons, time_limit))
-        batch->failure = errno;
+    if (batch->is_early)
+        tool_end_input(&batch->dot, time_limit);
+    else if (batch->skeletons.size && !batch->failure)
+        start_dot(batch, &batch->skeletons, time_limit);
 }
 
 static bool draw(struct call_graphs *batch, struct graph *graph, struct buffer *svg,
@@ -260,6 +282,10 @@ bool call_graphs_take(struct call_graphs *batch, struct buffer *svg, struct erro
 
 void call_graphs_free(struct call_graphs *batch)
 {
+    if (batch->is_early && !batch->next_layout) { /* It was not needed. */
+        tool_end_input(&batch->dot, 0);
+        tool_finish(&batch->dot, &batch->layouts, NULL);
+    }
     ARRAY_FREE(batch->members);
     buffer_free(&batch->skeletons);
     buffer_free(&batch->layouts);

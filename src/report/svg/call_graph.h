@@ -16,6 +16,8 @@ struct call_graph_options {
 };
 
 struct call_graphs *call_graphs_new(void);
+/* For graphs of the usual size: dot starts now, and lays out each as soon as it is added. */
+struct call_graphs *call_graphs_new_early(void);
 /* Neither argument is needed afterwards. An empty profile gets a picture without dot. */
 void call_graphs_add(struct call_graphs *batch, const struct profile *profile,
                      const struct call_graph_options *options);
@@ -23,7 +25,7 @@ void call_graphs_start(struct call_graphs *batch, int64_t time_limit);
 /* Waits, and adds the next picture to `svg`. Without Graphviz each fails with the same error, so
  * show it once. */
 bool call_graphs_take(struct call_graphs *batch, struct buffer *svg, struct error *error);
-/* After every picture has been taken. */
+/* After every picture has been taken, or if none was added. */
 void call_graphs_free(struct call_graphs *batch);
 
 /* Adds the same graph as DOT source, which needs no Graphviz. */

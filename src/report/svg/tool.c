@@ -1,5 +1,5 @@
-/* Input and complaints go through files in memory, so only the output needs watching, and starting
- * never waits for the tool. */
+/* Complaints, and input that is known at the start, go through files in memory. So only the output
+ * needs watching, and starting never waits for the tool. */
 #include "report/svg/tool.h"
 
 #include "base/array.h"
@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,23 +79,35 @@ static int above_streams(int fd)
     return moved;
 }
 
+/* Returns the tool's end, or -1. */
+static int open_input(const struct buffer *input, int *feed)
+{
+    int ends[2] = {-1, -1};
+
+    if (!input)
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+    else
+        ends[0] = memfd_create("input", MFD_CLOEXEC);
+    *feed = above_streams(ends[1]);
+    return above_streams(ends[0]);
+}
+
 bool tool_start(struct tool *tool, char *const argv[], const struct buffer *input,
                 int64_t time_limit)
 {
-    int ends[2];
+    int ends[2], feed;
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
 
-    const int streams[] = {above_streams(memfd_create("input", MFD_CLOEXEC)),
-                           above_streams(ends[1]),
+    const int streams[] = {open_input(input, &feed), above_streams(ends[1]),
                            above_streams(memfd_create("complaints", MFD_CLOEXEC))};
     const bool ready = streams[0] >= 0 && streams[1] >= 0 && streams[2] >= 0 &&
-                       write_fully(streams[0], input->bytes, input->size) &&
-                       lseek(streams[0], 0, SEEK_SET) == 0;
+                       (!input || (write_fully(streams[0], input->bytes, input->size) &&
+                                   lseek(streams[0], 0, SEEK_SET) == 0));
 
-    *tool = (struct tool){argv[0],    0, ends[0], streams[2], time_limit, clock_now() + time_limit,
-                          MOST_OUTPUT};
+    *tool = (struct tool){
+        argv[0], 0, ends[0], streams[2], time_limit, clock_now() + time_limit, MOST_OUTPUT, feed};
 
     const int cause = ready ? spawn(&tool->pid, argv, streams) : errno;
 
@@ -103,9 +116,24 @@ bool tool_start(struct tool *tool, char *const argv[], const struct buffer *inpu
     if (cause) {
         close(tool->output);
         close(tool->complaints);
+        tool_end_input(tool, 0);
     }
     errno = cause;
     return !cause;
+}
+
+void tool_feed(struct tool *tool, const struct buffer *input)
+{
+    send(tool->feed, input->bytes, input->size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void tool_end_input(struct tool *tool, int64_t time_limit)
+{
+    if (tool->feed >= 0)
+        close(tool->feed);
+    tool->feed = -1;
+    tool->time_limit = time_limit;
+    tool->deadline = clock_now() + time_limit;
 }
 
 /* False if the output did not end in time. What is there already is read even past the deadline. */

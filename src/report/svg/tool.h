@@ -14,11 +14,17 @@ struct tool {
     int output, complaints;
     int64_t time_limit, deadline;
     size_t most_output; /* 64 MiB, unless it is changed before tool_finish() */
+    int feed;           /* -1 once it has all its input */
 };
 
-/* Looks for argv[0], which must outlive the tool, on PATH. False with errno if it cannot start. */
+/* Looks for argv[0], which must outlive the tool, on PATH. False with errno if it cannot start.
+ * With no `input`, it waits to be fed. */
 bool tool_start(struct tool *tool, char *const argv[], const struct buffer *input,
                 int64_t time_limit);
+/* Never waits, so all of the input must fit in a socket's buffer: about 200 KB. */
+void tool_feed(struct tool *tool, const struct buffer *input);
+/* The time limit counts from here. */
+void tool_end_input(struct tool *tool, int64_t time_limit);
 /* Adds its output to `output` and reaps it. Past the time limit, kills it. */
 bool tool_finish(struct tool *tool, struct buffer *output, struct error *error);
 
