@@ -10,9 +10,10 @@ from support import MACHINE, MIB, MS, VIGIL, build, engine_option, fresh, near, 
 
 @functools.cache
 def far_callers(engine):
-    program = build("far_callers")
+    # Each sample is a chance to prove the callers, and those before the first proof are cut.
+    program, rate = build("far_callers"), " --hz 1999" * (engine == "perf")
     with alone():  # What perf did not copy is read a moment later, if the recorder has a CPU.
-        return record(program, options=engine_option(engine))
+        return record(program, options=engine_option(engine) + rate)
 
 
 def test_a_handler_on_its_own_stack_keeps_its_callers():
