@@ -1,5 +1,6 @@
 """--leaks tells lost memory from kept memory."""
 
+import os
 import re
 
 import pytest
@@ -96,3 +97,11 @@ def test_it_agrees_with_valgrind(name):
     ours = record(*command, options=f"-q {EXACT}").summary["lost"]
     assert ours["scanned_processes"] == 1
     assert 0.9 * theirs <= ours["total"]["bytes"] <= theirs
+
+
+def test_threads_that_ptrace_is_sampling_are_held_for_the_scan():
+    """On one CPU, most have been asked to stop and have yet to do so."""
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    options = "--leaks --heap-rate 1 --engine ptrace"
+    result = record(build("lost"), "busy", options=options, under=one_cpu)
+    assert result.profile("lost.pprof").total("lose_ring") == 5600

@@ -218,6 +218,22 @@ static void mode_service(void)
     keep_churning(NULL);
 }
 
+static void *spin(void *unused)
+{
+    burn(10000 * MS);
+    return unused;
+}
+
+static void mode_busy(void)
+{
+    for (int i = 0; i < 8; i++)
+        start_thread(spin, NULL, 0);
+    burn(30 * MS);
+    lose_small();
+    lose_ring();
+    lose_with_owner();
+}
+
 /* For bench/: MILLIONS of blocks in a list, and one ring that is lost. */
 static void mode_many(void)
 {
@@ -236,7 +252,7 @@ static void mode_many(void)
 static const struct mode modes[] = {
     {"exit", mode_exit},       {"_exit", mode__exit},         {"killed", mode_killed},
     {"damaged", mode_damaged}, {"service", mode_service},     {"many", mode_many},
-    {"rings", mode_rings},     {"own_break", mode_own_break},
+    {"rings", mode_rings},     {"own_break", mode_own_break}, {"busy", mode_busy},
 };
 
 int main(int argc, char **argv)

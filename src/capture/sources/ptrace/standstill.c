@@ -19,6 +19,17 @@ static bool is_gone(const struct process *process, pid_t tid)
     return !proc_stat(process->pid, tid, &stat) || stat.is_ending;
 }
 
+/* A stop that was asked for a sample serves as well, and the thread cannot be seized twice. */
+static bool take_over_stop(const struct process *process, pid_t tid)
+{
+    ARRAY_EACH (thread, process->threads)
+        if ((*thread)->tid == tid && (*thread)->is_being_stopped) {
+            (*thread)->is_being_stopped = false;
+            return true;
+        }
+    return false;
+}
+
 static bool ask_to_stop(struct process *process, pid_t tid, pid_list *asked, struct error *error)
 {
     struct task_stat stat;
@@ -31,7 +42,9 @@ static bool ask_to_stop(struct process *process, pid_t tid, pid_list *asked, str
 
     if (objection)
         return FAIL(error, "%s", objection);
-    if (ptrace(PTRACE_SEIZE, tid, NULL, SEIZE_OPTIONS) != 0) {
+    if (ptrace(PTRACE_SEIZE, tid, NULL, SEIZE_OPTIONS) == 0) {
+        ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    } else if (!take_over_stop(process, tid)) {
         const int cause = errno;
 
         return is_gone(process, tid) ||
@@ -40,7 +53,6 @@ static bool ask_to_stop(struct process *process, pid_t tid, pid_list *asked, str
                     "shows what this host allows",
                     strerror(cause));
     }
-    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     ARRAY_PUSH(*asked, tid);
     return true;
 }
