@@ -65,7 +65,7 @@ def test_an_injection_leaves_busy_threads_as_they_were(guest):
 
 
 def test_an_injection_leaves_scalable_vectors_as_they_were(guest):
-    program = build("scalable", "-march=armv8.2-a+sve", "-fno-builtin")
+    program = build("aarch64/scalable", "-march=armv8.2-a+sve", "-fno-builtin")
     out, profiles = injected(guest, program, "kill -USR1 $p")
     assert out == "ok\n"
     assert all(each.total("allocate_busily", kind="alloc_space") > MIB for each in profiles)

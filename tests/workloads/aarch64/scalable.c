@@ -1,6 +1,6 @@
 /* For AArch64: allocates, and checks a scalable vector and a predicate, which no system call leaves
  * whole, until there is a SIGUSR1. Then it prints "ok". */
-#include "burn.h"
+#include "../burn.h"
 
 #include <signal.h>
 
