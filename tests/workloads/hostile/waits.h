@@ -85,7 +85,8 @@ static void mode_eintr(void)
     for (int i = 0; i < calls; i++) {
         size_t which = i % COUNT(waits);
 
-        work(TOTAL / 2 / calls);
+        /* In fifths of the mean: equal bursts would make a round take just two kernel ticks. */
+        work(TOTAL / 2 / calls * (1 + i * 4 % 9) / 5);
         int64_t start = clock_ns(CLOCK_MONOTONIC);
         int error = waits[which].call();
         int64_t waited = clock_ns(CLOCK_MONOTONIC) - start;
