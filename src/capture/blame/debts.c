@@ -102,7 +102,7 @@ static int64_t find_waker(struct debt *debt, int64_t *total)
         most = MAX(most, sum);
         *total += amount;
     }
-    return debt->latest.thread ? debt->latest.thread : best;
+    return debt->latest.thread && debt->latest.thread != debt->waiter ? debt->latest.thread : best;
 }
 
 /* The end of a child is on record already. */

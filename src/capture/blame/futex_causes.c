@@ -27,6 +27,9 @@ bool futex_take_release(struct capture *capture, struct thread *thread, struct d
     if (!release)
         return false;
     debt->release_serial = release->serial;
+    /* It got the lock in the end and has let go again, but it did not wait for itself. */
+    if (release->tid == thread->tid && debt->latest.stack && debt->latest.thread != debt->waiter)
+        return true;
     debt->cause = release->cause;
     debt->address = release->lock;
     debt->latest = release->by;
