@@ -61,8 +61,8 @@ def test_time_goes_to_the_functions_that_spent_it(engine):
 def timed_job(job, where):
     copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=10000"]
     command = copy if job == "kernel" else [build("unruly"), job]
-    # Where CPUs are fought over, turns begin at ticks, and no tick finds a shorter process.
-    with alone() if job == "short_children" else contextlib.nullcontext():
+    # Where CPUs are fought over, turns begin at ticks, and no tick finds a shorter task.
+    with alone() if job in ("short_children", "crowd") else contextlib.nullcontext():
         return record(build("timed"), *command, options="--cpu", under=host(where))
 
 
