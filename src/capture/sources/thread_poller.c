@@ -73,10 +73,10 @@ static bool has_stayed_blocked(struct thread *thread)
 /* A thread that has the CPU to itself gains nothing from a visit but its totals, which can wait. */
 static bool is_still_running(struct thread *thread, int64_t now)
 {
-    const bool was_sampled = thread->cpu_accounted != thread->accounted_at_glance;
+    const bool was_sampled = wall_sample_count(thread) != thread->samples_at_glance;
     char call[sizeof "running"];
 
-    thread->accounted_at_glance = thread->cpu_accounted;
+    thread->samples_at_glance = wall_sample_count(thread);
     return now < thread->glances_until && was_sampled && !thread->left_at &&
            thread_file_read(thread, THREAD_SYSCALL, call, sizeof call) && *call == 'r';
 }

@@ -27,8 +27,8 @@ struct thread {
     struct schedule schedule; /* as last read */
     struct schedule visited;  /* as of the last visit; the tracer reads it in between */
     int64_t next_visit, idle_since, process_clock_at_visit;
-    int64_t glances_until, accounted_at_glance; /* while it runs without a break */
-    int64_t left_at;                            /* when it said that it was ending */
+    int64_t glances_until, samples_at_glance; /* while it runs without a break */
+    int64_t left_at;                          /* when it said that it was ending */
     int64_t gone_at; /* when it was found gone; its last events may still be on their way */
 
     int64_t cpu_accounted, accounted_at_sample;
