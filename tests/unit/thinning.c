@@ -38,16 +38,16 @@ static void every_thread_keeps_its_total_and_every_function_its_share(void **sta
     (void)state;
     for (int i = 0; i < CPUS; i++)
         threads[i] = begin_process();
-    replay(threads, CPUS, 0, 2 * SECOND);
-    assert_in_range(kept_count, MOST_A_SECOND, 2.1 * MOST_A_SECOND);
+    replay(threads, CPUS, 0, 8 * SECOND);
+    assert_in_range(kept_count, 4 * MOST_A_SECOND, 8.4 * MOST_A_SECOND);
     read_back();
     for (int i = 0; i < CPUS; i++)
-        assert_near(cpu_time(threads[i]->id, ANY), 2 * SECOND, 0.01);
-    assert_near(cpu_time(ANY, stack("light")), CPUS * SECOND / 2, 0.02);
+        assert_near(cpu_time(threads[i]->id, ANY), 8 * SECOND, 0.004);
+    assert_near(cpu_time(ANY, stack("light")), CPUS * 2 * SECOND, 0.02);
 
     /* When the machine falls quiet, the full rate comes back. */
-    replay(threads, 4, 2 * SECOND, 3 * SECOND);
-    replay(threads, 4, 3 * SECOND, 4 * SECOND);
+    replay(threads, 4, 8 * SECOND, 9 * SECOND);
+    replay(threads, 4, 9 * SECOND, 10 * SECOND);
     assert_int_equal(kept_count, 4 * SECOND / PERIOD);
 }
 

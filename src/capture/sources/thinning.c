@@ -38,6 +38,11 @@ static void close_window(struct capture *capture, int64_t time)
     thinning->offered = thinning->offered_weight = 0;
 }
 
+static double draw(int64_t seed)
+{
+    return ldexp((double)hash_mix(hash_mix((uint64_t)seed)), -64);
+}
+
 int64_t thinning_weigh(struct capture *capture, struct thread *thread, int64_t weight, int64_t time)
 {
     struct thinning *thinning = &capture->accounts->thinning;
@@ -47,14 +52,22 @@ int64_t thinning_weigh(struct capture *capture, struct thread *thread, int64_t w
     thinning->offered++;
     thinning->offered_weight += MIN(weight, 2 * MAX(capture->cpu_period, capture->kernel_tick));
     if (weight < thinning->step) {
-        /* A random start gives a short thread its fair chance, and keeps the threads out of step.
-         */
-        if (thread->towards_kept == 0)
-            thread->towards_kept = ldexp((double)hash_mix((uint64_t)(time + thread->tid)), -64);
+        /* One sample is kept at a random place in each step of the thread's time. So a short thread
+         * has its fair chance, and no rhythm of the program's is favoured. */
+        const int64_t seed = time - capture->origin + thread->tid;
+
+        if (thread->towards_kept == 0) {
+            thread->kept_place = draw(seed);
+            thread->towards_kept = 1 - thread->kept_place;
+        }
         thread->towards_kept += (double)weight / (double)thinning->step;
         if (thread->towards_kept <= 1)
             return -1;
-        thread->towards_kept -= 1;
+
+        const double place = draw(~seed);
+
+        thread->towards_kept -= 1 - thread->kept_place + place;
+        thread->kept_place = place;
         weight = thinning->step;
     }
     if (thinning->offered > ALWAYS_KEPT_A_SECOND * WINDOW / SECOND &&

@@ -33,6 +33,7 @@ struct thread {
 
     int64_t cpu_accounted, accounted_at_sample;
     double towards_kept; /* While samples are thinned, one is kept each time that it passes 1. */
+    double kept_place;   /* of the next one within its step */
     struct {
         int64_t stack, labels, among; /* `among` is the weight of them all */
     } drawn_hit;                      /* one of its timer's hits, by weight */
