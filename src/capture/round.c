@@ -16,6 +16,7 @@
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/phase_socket.h"
 
+#define LONGEST_QUIET_ROUND (50 * MILLISECOND)
 #define FLUSH_INTERVAL (400 * MILLISECOND)
 #define LONGEST_NAMING_INTERVAL (100 * MILLISECOND)
 #define SHORTEST_MEMORY_INTERVAL (5 * MILLISECOND)
@@ -83,7 +84,8 @@ static int64_t step_phases(struct pass *pass, int64_t due)
 {
     if (due)
         phase_socket_handle(pass->capture);
-    return phase_socket_receive(pass->capture->phases, pass->now);
+    return pass->rounds->is_socket_silent ? INT64_MAX
+                                          : phase_socket_receive(pass->capture->phases, pass->now);
 }
 
 /* Who has events. Each handles the one that it last announced, whose time is `due`, and returns the
@@ -113,6 +115,7 @@ void round_handle_events(struct capture *capture, struct rounds *rounds, int64_t
         next[first] = sources[first](&pass, MAX(next[first], 1));
     }
     runtimes_set_moment(0);
+    rounds->is_socket_silent = false;
     if (capture->channel)
         channel_tend(capture, now);
 }
@@ -143,6 +146,14 @@ static void answer_live_readers(struct capture *capture, struct rounds *rounds, 
 
     segments_mark(capture, now, false);
     rounds->mark = duty_due(now, began, MARK_DUTY);
+}
+
+/* Agents ring when their ring fills. Perf's rings are only as large as a round needs. */
+static int64_t longest_pause(const struct capture *capture)
+{
+    return capture->perf || capture->counters || !is_everything_reported(capture->tree)
+               ? LONGEST_ROUND
+               : LONGEST_QUIET_ROUND;
 }
 
 int64_t round_run(struct capture *capture, struct rounds *rounds)
@@ -182,7 +193,7 @@ int64_t round_run(struct capture *capture, struct rounds *rounds)
         rounds->flush = now + FLUSH_INTERVAL;
     }
     return MIN(MIN(capture->has_proc ? rounds->visit : INT64_MAX, rounds->trace),
-               rounds->mark > now ? MIN(rounds->mark, now + LONGEST_ROUND) : now + LONGEST_ROUND);
+               MIN(rounds->mark > now ? rounds->mark : INT64_MAX, now + longest_pause(capture)));
 }
 
 void round_visit_all(struct capture *capture, struct rounds *rounds)

@@ -10,6 +10,7 @@
 struct rounds {
     int64_t visit, trace, cpu, memory, names, flush, mark;
     int64_t last_message;
+    bool is_socket_silent; /* The phase socket had no news a moment ago. */
     struct discovery discovery;
 };
 

@@ -155,7 +155,7 @@ void supervisor_wait(struct recorder *recorder, int64_t deadline)
         {recorder->is_recording ? phase_socket_fd(capture->phases) : -1, POLLIN},
     };
 
-    ppoll(fds, COUNT(fds), &timeout, NULL);
+    recorder->rounds.is_socket_silent = ppoll(fds, COUNT(fds), &timeout, NULL) == 0;
     if (fds[0].revents) {
         pass_on_signals(recorder);
         supervisor_tend_children(recorder);

@@ -9,6 +9,7 @@ import {
   costs,
   hoverFrame,
   near,
+  noted,
   onTimeline,
   openReport,
   press,
@@ -45,8 +46,8 @@ test("the page's answers", async (t) => {
   t.after(() => browser.close());
 
   await it("a finding in inlined code leads there, with the focus", async (page) => {
-    const finding = page.locator("[data-card=CPU] tr", { hasText: "burn, inlined in main" });
-    await finding.press("Enter");
+    const hasText = noted("burn", "inlined in main");
+    await page.locator("[data-card=CPU] tr", { hasText }).press("Enter");
     assert.equal(await textOf(page, "#function-detail h2"), "burn");
     assert.equal(await focusedRow(page), "burn");
     near((await costs(row(page, "#callers", "main")))[0], 150 * MS, 0.2);
@@ -63,13 +64,16 @@ test("the page's answers", async (t) => {
     assert.equal(await row(page, "[data-label=phase]", "churn").count(), 1);
   });
 
-  await t.test("a note that has no room beside its name goes below it, whole", () => {
-    const check = async (/** @type {Page} */ page) => {
-      await page.goto(`${page.url()}#view=functions&metric=wall&idle=1`);
-      const cell = page.locator("#function-list .name").first();
-      assert.match(await cell.innerText(), /^serve\nmostly in .*barrier/);
-    };
-    return openReport(browser, team, check, { viewport: { width: 1000, height: 720 } });
+  await it("a note is beside its name if there is room, or else below it, whole", async (page) => {
+    await page.goto(`${page.url()}#view=functions&metric=wall&idle=1`);
+    for (const [width, layout] of [
+      [1800, /^serve, mostly in pthread_barrier_wait$/],
+      [1000, /^serve\nmostly in .*barrier/],
+    ]) {
+      await page.setViewportSize({ width, height: 720 });
+      await page.reload();
+      assert.match(await textOf(page, "#function-list .name"), layout);
+    }
   });
 
   await it("the first cards lead, and none covers another", async (page) => {
@@ -86,9 +90,10 @@ test("the page's answers", async (t) => {
     await press(page, "Functions");
     await press(page, "Wall");
     await page.click("#idle");
-    assert.match(await textOf(page, "#function-list .name"), /^serve, mostly in .*barrier/);
+    const first = await textOf(page, "#function-list .name");
+    assert.match(first, noted("^serve", "mostly in .*barrier"));
     await row(page, "#function-list", "sys_futex").click();
-    assert.match(await textOf(page, "#callers .name"), /^serve, through system code/);
+    assert.match(await textOf(page, "#callers .name"), noted("^serve", "through system code"));
     await page.locator("#costs").getByText("Self").click();
     assert.equal(await textOf(page, "#function-list .name"), "sys_futex");
     assert.doesNotMatch(await textOf(page, "#callers"), /serve/);

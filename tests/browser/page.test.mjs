@@ -12,6 +12,7 @@ import {
   costs,
   hoverFrame,
   near,
+  noted,
   onTimeline,
   openReport,
   press,
@@ -42,7 +43,8 @@ test("the page of a run in phases", async (t) => {
   await it("opens on the findings, which lead to their evidence", async (page) => {
     assert.match(await page.locator("h1").innerText(), /^staged exited with status 0/);
     assert.match(await page.locator(".totals").innerText(), /Peak heap\s+48\.0 MiB/);
-    assert.match(await page.locator("[data-card='Wall time']").innerText(), /sleep.*rest, in /s);
+    const waits = await page.locator("[data-card='Wall time']").innerText();
+    assert.match(waits, noted("sleep.*rest", "in "));
     assert.deepEqual(await page.locator("[data-card=Phases] .label").allTextContents(), [
       "load",
       "solve",

@@ -18,6 +18,7 @@ import {
   compile,
   costs,
   near,
+  noted,
   openReport,
   press,
   record,
@@ -136,7 +137,8 @@ test("the page at its limits", async (t) => {
   await t.test("GPU work and events have the same views", () => {
     const kernels = compile("gpu/kernels", "-lOpenCL").program;
     return openReport(browser, record("--gpu", "--event", "page-faults", kernels), async (page) => {
-      assert.match(await page.locator("[data-card=GPU]").innerText(), /\s20\s.*stir ← launch/s);
+      const card = await page.locator("[data-card=GPU]").innerText();
+      assert.match(card, noted("\\s20\\s.*stir", "← launch"));
       assert.match(await page.locator("[data-card='Page faults'] h2").innerText(), /\d/);
       await page.locator("#timeline-plot").press("Enter");
       assert.match(await page.locator(".chip").innerText(), /GPU stream/);

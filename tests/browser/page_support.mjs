@@ -98,6 +98,14 @@ export const row = (page, within, name) =>
   page.locator(`${within} tr`, { has: page.getByTitle(name, { exact: true }) });
 
 /**
+ * Matches a name and its note. The note is beside the name or below it, as the other columns leave
+ * room, and one stray sample with a long file name changes that.
+ * @param {string} name
+ * @param {string} note
+ */
+export const noted = (name, note) => new RegExp(`${name},?\\s*${note}`, "s");
+
+/**
  * The amounts in a row's cells.
  * @param {import("playwright-core").Locator} locator
  */

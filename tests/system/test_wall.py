@@ -106,6 +106,15 @@ def test_totals_hold_when_the_recorder_falls_behind(moves):
     assert result.summary["engine"] != "perf" or "[lost]" in result.warnings
 
 
+def test_waits_that_end_a_long_calm_are_placed():
+    result = record(build("waits"), "calm")
+    wall = result.profile("wall.pprof")
+    slept = dict(map(str.split, result.out.splitlines()))
+    for function in ("main_sleep", "short_sleep"):
+        assert wall.total(function) == near(int(slept[function]), 0.25)
+    assert result.profile().total("mode_calm") == near(2500 * MS, 0.03)
+
+
 def test_a_pool_of_sleepers_is_one_line():
     result = record(build("waits"), "pool", "200")
     assert "200 threads idled throughout" in result.err

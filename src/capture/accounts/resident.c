@@ -183,13 +183,12 @@ static bool is_heap_out_of_sight(const struct capture *capture, const struct pro
 
 void resident_record(struct capture *capture, struct process *process, int64_t now)
 {
-    const pid_t tid = process->threads.count ? process->threads.items[0]->tid : process->pid;
     struct process_resident *own = resident_of(process);
     char status[STATUS_SIZE];
 
-    if (process->has_ended ||
+    if (process->has_ended || !process->threads.count ||
         (own->clock_when_read > 0 && own->clock_when_read == process->rest.clock) ||
-        !proc_read(status, sizeof status, "/proc/%d/task/%d/status", process->pid, tid) ||
+        !thread_file_read(process->threads.items[0], THREAD_STATUS, status, sizeof status) ||
         proc_field(status, "VmHWM") < 0)
         return;
     if (!own->has_stand_in && is_heap_out_of_sight(capture, process)) {
@@ -221,7 +220,7 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
     if (is_measuring) {
         const int64_t began = duty_begin();
 
-        measure_mappings(capture, process, tid, now);
+        measure_mappings(capture, process, process->threads.items[0]->tid, now);
         own->measured_at_size = size;
         own->has_new_regions = false;
         own->next_measurement = duty_due(now, began, MEASURING_DUTY);

@@ -14,6 +14,7 @@
 #define QUIET_PERIOD (20 * MILLISECOND) /* when there is no wall profile to make */
 #define LONGEST_ABSENCE (500 * MILLISECOND)
 #define LONGEST_REST (250 * MILLISECOND)
+#define LONGEST_CALM_PERIOD (40 * MILLISECOND)
 /* The kernel adds up every thread's time for the process's clock. */
 #define REST_PAUSE_A_THREAD (20 * MICROSECOND)
 
@@ -25,6 +26,9 @@ enum {
     PASSES_BEFORE_REST = 3, /* in which blame settles the waits that have just ended */
     MOST_GLANCES = 4,
     UNCONTENDED_PARTS = 8,
+    CALM_PARTS = 50, /* A wait that slips between visits is at most one such part of the calm. */
+    MOST_CALM_STRETCH = 4,
+    STEADY_PARTS = 100,
 };
 
 /* For a kernel that keeps no scheduler statistics. */
@@ -73,12 +77,29 @@ static bool has_stayed_blocked(struct thread *thread)
 /* A thread that has the CPU to itself gains nothing from a visit but its totals, which can wait. */
 static bool is_still_running(struct thread *thread, int64_t now)
 {
-    const bool was_sampled = wall_sample_count(thread) != thread->samples_at_glance;
     char call[sizeof "running"];
 
-    thread->samples_at_glance = wall_sample_count(thread);
-    return now < thread->glances_until && was_sampled && !thread->left_at &&
+    return now < thread->glances_until && !thread->left_at &&
            thread_file_read(thread, THREAD_SYSCALL, call, sizeof call) && *call == 'r';
+}
+
+/* Its counters lag by up to a tick. */
+static void track_steadiness(const struct capture *capture, struct thread *thread, int64_t now)
+{
+    const int64_t blocked = now - thread->visited.run - thread->visited.wait;
+
+    if (wall_is_blocked(thread) ||
+        blocked - thread->steady.blocked >
+            2 * capture->kernel_tick + (now - thread->steady.since) / STEADY_PARTS) {
+        thread->steady.since = now;
+        thread->steady.blocked = blocked;
+    }
+}
+
+static int64_t stretch(int64_t period, int64_t calm)
+{
+    return MAX(period,
+               MIN(MIN(calm / CALM_PARTS, MOST_CALM_STRETCH * period), LONGEST_CALM_PERIOD));
 }
 
 /* `lately` is what the thread's counters have gained since its last visit. */
@@ -93,9 +114,11 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
 {
     const int64_t now = clock_now();
     const struct schedule before = thread->visited;
+    const bool was_sampled = wall_sample_count(thread) != thread->samples_at_glance;
     struct sighting sighting = {SEEN_UNCHANGED};
 
-    if (is_still_running(thread, now)) {
+    thread->samples_at_glance = wall_sample_count(thread);
+    if (was_sampled && is_still_running(thread, now)) {
         thread->idle_since = now;
         blame_note_move(thread);
         return;
@@ -126,12 +149,18 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
         wall_explain(
             capture, thread, rest,
             proc_status_field(thread->process->pid, thread->tid, "voluntary_ctxt_switches"));
+    /* The sample found its run time as old as the first glance. */
+    if (was_sampled && !thread->is_traced)
+        thread->run_at_sample = thread->schedule.run;
     engines_watch(capture, thread);
+    track_steadiness(capture, thread, now);
 
     const struct schedule lately = {thread->visited.run - before.run,
                                     thread->visited.wait - before.wait};
 
-    thread->glances_until = may_glance(thread, lately) ? now + MOST_GLANCES * period : 0;
+    thread->glances_until = may_glance(thread, lately)
+                                ? now + MOST_GLANCES * stretch(period, now - thread->steady.since)
+                                : 0;
 
     const int64_t crowding = period * (int64_t)(capture->tree->threads.count / THREADS_PER_TICK);
 
@@ -140,16 +169,54 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
 }
 
 /* Blame follows the others from visit to visit, to see what their causes are doing. */
-static bool only_idles(const struct thread *thread)
+static bool awaits_nobody(const struct thread *thread)
 {
     const struct wait *wait = wall_current_wait(thread);
 
-    if (!wait || thread->process_clock_at_visit != thread->process->rest.clock || thread->gone_at ||
-        thread->left_at || thread->is_being_stopped)
-        return false;
-    return wait->awaited.kind == AWAITS_NOTHING ||
-           (wait->awaited.kind == AWAITS_FUTEX && !futex_may_be_lock(&wait->awaited) &&
-            !(wait->awaited.flags & AWAITED_SHARED));
+    return wait && (wait->awaited.kind == AWAITS_NOTHING ||
+                    (wait->awaited.kind == AWAITS_FUTEX && !futex_may_be_lock(&wait->awaited) &&
+                     !(wait->awaited.flags & AWAITED_SHARED)));
+}
+
+static bool is_in_transit(const struct thread *thread)
+{
+    return thread->gone_at || thread->left_at || thread->is_being_stopped;
+}
+
+static bool only_idles(const struct thread *thread)
+{
+    return awaits_nobody(thread) && thread->process_clock_at_visit == thread->process->rest.clock &&
+           !is_in_transit(thread);
+}
+
+/* Since when each thread has only run or only idled. Timers sample those that run, so a visit then
+ * learns nothing; but a runtime's tasks may come and go even so. */
+static int64_t calm_since(const struct process *process, int64_t now)
+{
+    int64_t since = 0;
+
+    if (process->rest.seen_at)
+        return process->rest.since;
+    if (!process->has_timers || process->record.runtimes)
+        return now;
+    ARRAY_EACH (each, process->threads) {
+        const struct thread *thread = *each;
+        const bool is_blocked = wall_is_blocked(thread);
+
+        if (thread->is_traced || is_in_transit(thread) || (is_blocked && !awaits_nobody(thread)))
+            return now;
+        since = MAX(since, (is_blocked ? thread->idle_since : thread->steady.since) ?: now);
+    }
+    return since ?: now;
+}
+
+static int64_t measure_calm(const struct tree *tree, int64_t now)
+{
+    int64_t calm = tree->processes.count ? INT64_MAX : 0;
+
+    for (size_t i = 0; calm > 0 && i < tree->processes.count; i++)
+        calm = MIN(calm, now - calm_since(tree->processes.items[i], now));
+    return calm;
 }
 
 /* No thread of a process has run if its CPU clock stands still. That is one call for them all, and
@@ -165,6 +232,7 @@ static bool is_at_rest(struct capture *capture, struct process *process, int64_t
             : 0;
     if (process->rest.clock != before) {
         process->rest.passes = 0;
+        process->rest.since = now;
     } else if (now < process->rest.until) {
         process->rest.seen_at = now;
         return true;
@@ -217,11 +285,15 @@ int64_t poller_visit(struct capture *capture, int64_t now)
             visit_process(capture, tree->processes.items[i], period, now);
         }
     runtimes_poll(capture, now);
+
+    const int64_t calm_period = stretch(period, measure_calm(tree, now));
+
     if (all_rest)
         period = MIN(2 * period + REST_PAUSE_A_THREAD * (int64_t)tree->threads.count,
                      MAX(LONGEST_REST, period));
     else
         blame_poll(capture, now);
+    period = MAX(period, calm_period);
     command_lines_poll(capture, now);
 
     /* The jitter keeps the visits out of step with the program. */

@@ -110,7 +110,7 @@ void discover_orphans(struct capture *capture, const struct discovery *discovery
     discover_among(capture, &orphans, NULL, &discovery->strangers);
 }
 
-static bool is_everything_reported(const struct tree *tree)
+bool is_everything_reported(const struct tree *tree)
 {
     ARRAY_EACH (process, tree->processes)
         if (!(*process)->has_perf && (!(*process)->image || (*process)->has_agent_left))

@@ -23,6 +23,8 @@ void discover_all(struct capture *capture);
 void discover_threads(struct capture *capture, struct process *process);
 /* The same for those that have come to the recorder because their parent ended. */
 void discover_orphans(struct capture *capture, const struct discovery *discovery);
+/* Whether perf or an agent tells of every birth, so that scans are only a backup. */
+bool is_everything_reported(const struct tree *tree);
 void discovery_poll(struct capture *capture, struct discovery *discovery, int64_t now);
 
 /* Takes what a fresh stat file says of the thread's name and its process's image. Returns false if

@@ -20,8 +20,10 @@ static bool may_keep_open(enum thread_file file, int fd)
 
 bool thread_file_read(struct thread *thread, enum thread_file file, char *text, size_t size)
 {
-    static const char *const names[] = {
-        [THREAD_SCHEDSTAT] = "schedstat", [THREAD_STAT] = "stat", [THREAD_SYSCALL] = "syscall"};
+    static const char *const names[] = {[THREAD_SCHEDSTAT] = "schedstat",
+                                        [THREAD_STAT] = "stat",
+                                        [THREAD_STATUS] = "status",
+                                        [THREAD_SYSCALL] = "syscall"};
     int *kept = &thread->files.open[file];
     const int fd =
         *kept ? *kept - 1

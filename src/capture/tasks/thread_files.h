@@ -8,7 +8,13 @@
 
 struct thread;
 
-enum thread_file { THREAD_SCHEDSTAT, THREAD_STAT, THREAD_SYSCALL, THREAD_FILE_COUNT };
+enum thread_file {
+    THREAD_SCHEDSTAT,
+    THREAD_STAT,
+    THREAD_STATUS,
+    THREAD_SYSCALL,
+    THREAD_FILE_COUNT
+};
 
 /* Zeroed, none is open: each is its descriptor plus one. */
 struct thread_files {

@@ -28,7 +28,10 @@ struct thread {
     struct schedule visited;  /* as of the last visit; the tracer reads it in between */
     int64_t next_visit, idle_since, process_clock_at_visit;
     int64_t glances_until, samples_at_glance; /* while it runs without a break */
-    int64_t left_at;                          /* when it said that it was ending */
+    struct {
+        int64_t since, blocked; /* `blocked` is its life less its counters, as of then */
+    } steady;                   /* It has run, and hardly waited for anything but a CPU. */
+    int64_t left_at;            /* when it said that it was ending */
     int64_t gone_at; /* when it was found gone; its last events may still be on their way */
 
     int64_t cpu_accounted, accounted_at_sample;
@@ -71,6 +74,7 @@ struct process {
 
     struct {
         int64_t clock;          /* of its CPU time, if the poller's latest pass read that */
+        int64_t since;          /* when that last changed */
         int64_t passes;         /* in a row that found every thread idle */
         int64_t seen_at, until; /* while its threads are left unvisited */
     } rest;
