@@ -19,17 +19,6 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     return hash_mix(hash ^ word);
 }
 
-/* The key's entry, or the empty one where it would go. */
-static struct map_entry *probe(const struct map *map, uint64_t key)
-{
-    const size_t mask = map->capacity - 1;
-    size_t at = hash_mix(key) & mask;
-
-    while (map->entries[at].value && map->entries[at].key != key)
-        at = (at + 1) & mask;
-    return &map->entries[at];
-}
-
 static void grow(struct map *map)
 {
     struct map bigger = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};
@@ -38,14 +27,9 @@ static void grow(struct map *map)
     bigger.entries = xrealloc(NULL, bigger.capacity, sizeof *bigger.entries);
     memset(bigger.entries, 0, bigger.capacity * sizeof *bigger.entries);
     MAP_EACH (entry, *map)
-        *probe(&bigger, entry->key) = *entry;
+        *map_probe(&bigger, entry->key) = *entry;
     free(map->entries);
     *map = bigger;
-}
-
-uint64_t map_get(const struct map *map, uint64_t key)
-{
-    return map->count ? probe(map, key)->value : 0;
 }
 
 uint64_t map_put(struct map *map, uint64_t key, uint64_t value)
@@ -63,7 +47,7 @@ uint64_t map_put_densely(struct map *map, uint64_t key, uint64_t value)
     if (map->count * 16 >= map->capacity * 13)
         grow(map);
 
-    struct map_entry *entry = probe(map, key);
+    struct map_entry *entry = map_probe(map, key);
     const uint64_t old = entry->value;
 
     map->count += !old;
@@ -77,7 +61,7 @@ uint64_t map_remove(struct map *map, uint64_t key)
         return 0;
 
     const size_t mask = map->capacity - 1;
-    size_t hole = (size_t)(probe(map, key) - map->entries);
+    size_t hole = (size_t)(map_probe(map, key) - map->entries);
     const uint64_t old = map->entries[hole].value;
 
     if (!old)

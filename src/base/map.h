@@ -34,8 +34,23 @@ static inline uint64_t pair_key(uint32_t high, uint32_t low)
     return (uint64_t)high << 32 | low;
 }
 
-/* 0 if the key is absent. */
-uint64_t map_get(const struct map *map, uint64_t key);
+/* The key's entry, or the empty one where it would go. The map must have room. */
+static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
+{
+    const size_t mask = map->capacity - 1;
+    size_t at = hash_mix(key) & mask;
+
+    while (map->entries[at].value && map->entries[at].key != key)
+        at = (at + 1) & mask;
+    return &map->entries[at];
+}
+
+/* 0 if the key is absent. Inline, so that each caller's branches are predicted apart. */
+static inline uint64_t map_get(const struct map *map, uint64_t key)
+{
+    return map->count ? map_probe(map, key)->value : 0;
+}
+
 /* Both return the value that the key had, or 0. */
 uint64_t map_put(struct map *map, uint64_t key, uint64_t value);
 uint64_t map_remove(struct map *map, uint64_t key);

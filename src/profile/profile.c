@@ -250,26 +250,32 @@ bool profile_sums_fit(const struct profile *profile)
 const struct label *sample_label(const struct profile *profile, const struct sample *sample,
                                  const char *key)
 {
-    for (uint32_t i = 0; i < sample->label_count; i++)
-        if (strcmp(profile_text(profile, sample->labels[i].key), key) == 0)
+    for (uint32_t i = 0; i < sample->label_count; i++) {
+        const char *text = profile_text(profile, sample->labels[i].key);
+
+        if (*text == *key && strcmp(text, key) == 0)
             return &sample->labels[i];
+    }
     return NULL;
 }
 
 void sample_frames(const struct profile *profile, const struct sample *sample, frame_list *frames)
 {
-    frames->count = 0;
+    size_t count = 0;
+
     for (uint32_t i = 0; i < sample->depth; i++) {
         const struct location *location = &profile->locations.items[sample->stack[i]];
+        struct frame *items = ARRAY_RESERVE(*frames, count + location->line_count);
 
         for (uint32_t j = 0; j < location->line_count; j++) {
             const struct line *line = &location->lines[j];
             const struct function *function = &profile->functions.items[line->function];
 
-            ARRAY_PUSH(*frames, (struct frame){function->name, function->file, line->line,
-                                               sample->stack[i], j + 1 < location->line_count});
+            items[count++] = (struct frame){function->name, function->file, line->line,
+                                            sample->stack[i], j + 1 < location->line_count};
         }
     }
+    frames->count = count;
 }
 
 bool is_admission(const char *name)

@@ -1,6 +1,8 @@
 /* The recording's definitions, by id. */
 #include "profile/load/loader.h"
 
+#include "profile/code_kind.h"
+
 static void store(struct loader *loader, const struct record *record, const void *body, size_t size)
 {
     void *known = (void *)catalog_find(loader, record->type, record->id);
@@ -157,6 +159,7 @@ static void define_function(struct loader *loader, const struct record *record)
     function.file = run_copy_text(loader->run, function.file);
     function.home = run_copy_text(loader->run, function.home);
     store(loader, record, &function, sizeof function);
+    loader->may_have_python |= is_python_file(function.file, "");
     if (is_new)
         ARRAY_PUSH(loader->functions, (void *)catalog_find(loader, RECORD_FUNCTION, record->id));
 }

@@ -40,7 +40,8 @@ static struct stack_walk leave_to_caller(struct loader *loader, int64_t stack)
     struct stack_walk found = {stack}, before = found;
     enum standing callee = STANDING_NONE;
 
-    for (struct stack_walk walk = found; catalog_next_function(loader, &walk); before = walk) {
+    for (struct stack_walk walk = found;
+         loader->may_have_python && catalog_next_function(loader, &walk); before = walk) {
         const enum standing standing = standing_of(walk.function, walk.file, walk.module);
 
         if (answers_for(standing, callee))

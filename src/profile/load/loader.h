@@ -49,6 +49,7 @@ struct loader {
     ARRAY(struct function_record *) functions;
     struct arena arena;
     unsigned kinds_seen;
+    bool may_have_python;
 
     struct intern_table phase_names, benchmark_names;
     ARRAY(struct run_phase) known_phase_names; /* the name and the group of each */
