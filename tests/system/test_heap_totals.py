@@ -68,6 +68,18 @@ def test_calls_that_pass_the_preload_by_are_counted(flags):
     assert profile.total("released", kind="alloc_space") >= 2000
 
 
+@pytest.mark.parametrize("rate", ["", "--heap-rate 1"])
+@pytest.mark.parametrize("way", ["reset", "destroy"])
+def test_the_blocks_of_an_arena_go_with_it(way, rate):
+    result = record(build("arenas", "-ljemalloc"), way, options=f"-q --heap {rate}")
+    profile = result.profile("mem.pprof")
+    assert profile.total("fill_doomed") == 0
+    assert profile.total("fill_doomed", kind="alloc_space") > 16 * MIB
+    assert profile.total("fill_lasting") == 16 * MIB
+    assert profile.total() == near(16 * MIB, 0.02)
+    assert result.summary["heap"]["peak"]["bytes"] == near(48 * MIB, 0.02)
+
+
 def test_moving_part_of_a_mapping_keeps_the_rest():
     result = record(build("blocks"), "remap", options="-q --heap")
     (pool,) = result.summary["processes"][0]["resident"]["own_mappings"]

@@ -97,6 +97,18 @@ static size_t countxallocx(WORDS)
     return after;
 }
 
+static int countmallctl(WORDS)
+{
+    arenas_before_name((const char *)a);
+    return (int)(uintptr_t)NEXT(mallctl);
+}
+
+static int countmallctlbymib(WORDS)
+{
+    arenas_before_path((const size_t *)a, b);
+    return (int)(uintptr_t)NEXT(mallctlbymib);
+}
+
 static bool release_visited(const void *heap, const void *area, void *block)
 {
     (void)heap, (void)area;
@@ -188,6 +200,8 @@ void own_calls_find(void)
         return;
     is_libc = is_allocator_code(lookup_next("__libc_start_main"));
     visit_blocks = is_libc ? NULL : lookup_next("mi_heap_visit_blocks");
+    if (!is_libc)
+        arenas_prepare();
 
     const size_t count = is_libc ? GLIBC_LIMIT : dlsym_index;
     const char *names[CALL_LIMIT];

@@ -10,6 +10,11 @@ void own_calls_find(void);
 /* For each module, once the loader has relocated it. */
 void own_calls_redirect(const struct dl_phdr_info *module);
 
+/* arenas.c: these come before each call of jemalloc's mallctl and mallctlbymib. */
+void arenas_prepare(void);
+void arenas_before_name(const char *name);
+void arenas_before_path(const size_t *parts, size_t length);
+
 #pragma GCC visibility pop
 
 #endif

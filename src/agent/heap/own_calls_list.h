@@ -21,7 +21,7 @@
 
 #define JEMALLOC_CALLS(NEW, RESIZE, DELETE, SPECIAL) \
     NEW(mallocx, a) RESIZE(rallocx, a, b) SPECIAL(xallocx) DELETE(dallocx) DELETE(sdallocx) \
-    DELETE(free_sized) DELETE(free_aligned_sized)
+    DELETE(free_sized) DELETE(free_aligned_sized) SPECIAL(mallctl) SPECIAL(mallctlbymib)
 
 #define TCMALLOC_CALLS(NEW, RESIZE, DELETE, SPECIAL) \
     NEW(tc_malloc, a) NEW(tc_malloc_skip_new_handler, a) NEW(tc_calloc, a * b) NEW(tc_memalign, b) \

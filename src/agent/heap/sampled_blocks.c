@@ -94,3 +94,16 @@ sample_note sampled_blocks_remove(const void *block)
         change_filter(block, -1);
     return (sample_note)entry;
 }
+
+void sampled_blocks_visit(void (*visit)(void *block, size_t context), size_t context)
+{
+    line *lines;
+
+    for (unsigned tier = 0; tier < TIERS && (lines = atomic_load(&tiers[tier])); tier++)
+        for (size_t i = 0; i < (size_t)LINE << tier_bits(tier); i++) {
+            const uintptr_t entry = lines[i / LINE][i % LINE];
+
+            if (entry)
+                visit((void *)(~entry >> NOTE_BITS), context);
+        }
+}

@@ -76,6 +76,12 @@ static size_t room_in(void *block, size_t pooled_room)
     return pooled_room ? pooled_room : room_of(block);
 }
 
+/* Returns whether the block is to be a sample. An exact one always is. */
+static bool remember(const void *block, uint64_t rate, sample_note note)
+{
+    return (rate == 1 && !allocator.has_own_arenas) || sampled_blocks_add(block, note) || rate == 1;
+}
+
 /* Returns `block`, so that its callers can jump to it. A frame of theirs would hold the program's
  * registers, and make each stack differ from the last. */
 __attribute__((noinline)) static void *count(void *block, size_t size, size_t pooled_room)
@@ -91,8 +97,7 @@ __attribute__((noinline)) static void *count(void *block, size_t size, size_t po
     const size_t room = rate == 1 ? size : room_in(block, pooled_room);
     const bool is_due = size >= slot->countdown;
     const bool is_sample =
-        is_due &&
-        (rate == 1 || sampled_blocks_add(block, make_note(rate, room > size ? room - size : 0)));
+        is_due && remember(block, rate, make_note(rate, room > size ? room - size : 0));
 
     slot_count(slot, is_due ? 0 : size);
     if (is_sample)
@@ -138,7 +143,7 @@ static void send_release(const struct link *link, enum message_type type, void *
     message_finish(&outgoing);
 }
 
-/* In exact mode every block is a sample, and there is no set. */
+/* In exact mode every block is a sample, whether or not it is in the set. */
 static sample_note release(void *block, size_t pooled_room)
 {
     const struct link *link = agent_link();
@@ -148,7 +153,9 @@ static sample_note release(void *block, size_t pooled_room)
 
     KEEP_ERRNO();
     const bool is_exact = link && link->fixed_heap_rate == 1;
-    const sample_note note = is_exact ? make_note(1, 0) : sampled_blocks_remove(block);
+    const sample_note kept =
+        !is_exact || allocator.has_own_arenas ? sampled_blocks_remove(block) : NO_SAMPLE;
+    const sample_note note = is_exact ? make_note(1, 0) : kept;
     struct thread_slot *slot = is_exact ? NULL : enter(link);
 
     if (note && link) {
@@ -174,6 +181,7 @@ void heap_count_pooled(void *block, size_t size, size_t room)
         slot_count(slot, size);
         slot_gain(slot, room);
     } else if (heap_is_on()) {
+        allocator.has_pools = true;
         count(block, size, room);
     }
 }
@@ -195,8 +203,7 @@ void heap_undo_release(void *block, sample_note note)
     if (slot) {
         slot->departed--;
         slot_gain(slot, room_of(block));
-    } else if (block && note && link &&
-               (link->fixed_heap_rate == 1 || sampled_blocks_add(block, note))) {
+    } else if (block && note && link && remember(block, link->fixed_heap_rate, note)) {
         send_release(link, MESSAGE_UNDO_FREE, block, note, 0);
     }
     leave();
