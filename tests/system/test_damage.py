@@ -112,6 +112,21 @@ def test_a_recording_by_the_first_release_gives_the_figures_that_it_gave():
     assert result.summary["ending"]["status"] == 3 and "recording" not in result.warnings
 
 
+def test_a_recording_by_the_second_release_gives_the_figures_that_it_gave():
+    """A script ran the workloads causes and lost, and some Python, with --leaks."""
+    result = report(copy_of(ROOT / "tests/recordings/release-0.2.0"))
+    for name, total, function, part in [
+        ("cpu", 212722000, "add_up", 177458541),
+        ("wall", 3701595047, "victim", 799105103),
+        ("blame", 1823695405, "cause_long", 598701781),
+        ("lost", 1056508, "lose_mapped", 1048576),
+        ("mem", 4609537, "main", 3156106),
+    ]:
+        profile = result.profile(f"{name}.pprof")
+        assert (profile.total(), profile.total(function)) == (total, part), name
+    assert "recording" not in result.warnings
+
+
 @pytest.mark.parametrize("seed", ["1", "2", "3"])
 def test_a_program_that_scribbles_over_the_ring_harms_only_its_own_profile(seed):
     result = record(build("unruly"), "scribble", seed, under=host("no-perf"))
