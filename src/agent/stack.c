@@ -142,6 +142,14 @@ static bool may_be_deep_in_own_stack(uintptr_t from)
     return this_thread.stack_top - from <= FARTHEST_OWN_STACK && from >= this_thread.stack_floor;
 }
 
+size_t stack_own_size(void)
+{
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    const size_t size = may_be_deep_in_own_stack(here) ? this_thread.stack_top - here : 0;
+
+    return size < MESSAGE_MAX_STACK ? size : MESSAGE_MAX_STACK;
+}
+
 static struct span span_from(uintptr_t from, size_t room)
 {
     const bool is_own = is_on_own_stack(from);

@@ -11,6 +11,8 @@ struct stack_message *stack_message_begin(enum message_type type, const struct m
 void stack_message_finish(const struct stack_message *message, const struct outgoing *outgoing);
 /* `state` is from machine_state_here. False if the block must go with a whole stack instead. */
 bool stack_send_exact_block(const struct machine_state *state, const void *address, size_t size);
+/* What a message would take of the thread's own stack; 0 on any other. */
+size_t stack_own_size(void);
 /* False unless all of it is there. The first is also true if a sandbox forbids finding out. */
 bool memory_is_readable(const void *start, size_t size);
 bool memory_read(void *to, uintptr_t from, size_t size);

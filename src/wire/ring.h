@@ -43,11 +43,16 @@ static inline struct ring ring_at(struct ring_state *state, void *area, unsigned
     return (struct ring){state, area, (uint8_t *)area + (sizeof(uint64_t) << cell_bits), cell_bits};
 }
 
-static inline bool ring_is_nearly_full(const struct ring *ring)
+static inline bool ring_is_fuller_than(const struct ring *ring, int64_t quarters)
 {
     const uint64_t head = atomic_load(&ring->state->head), tail = atomic_load(&ring->state->tail);
 
-    return (int64_t)(head - tail) > INT64_C(3) << (ring->cell_bits - 2);
+    return (int64_t)(head - tail) > quarters << (ring->cell_bits - 2);
+}
+
+static inline bool ring_is_nearly_full(const struct ring *ring)
+{
+    return ring_is_fuller_than(ring, 3);
 }
 
 struct ring_claim {

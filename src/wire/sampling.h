@@ -31,6 +31,7 @@ static inline uint64_t sampling_gap(uint64_t mean, uint64_t random)
 }
 
 enum { HEAP_RATE_FINEST = 64, HEAP_RATE_COARSEST = 512 << 10, PACE_BATCH = 32 };
+enum { PACE_STACK_STEP = 16 << 10 };
 
 /* Each sample costs a millisecond of credit, and passing time pays it back. While there is credit,
  * bursts leave the rate alone. */
@@ -68,10 +69,12 @@ static inline uint64_t pace_rate(const struct pace *pace)
                                        : rate;
 }
 
-/* Steers towards 500 to 1,000 samples a second. */
-static inline void pace_count_sample(struct pace *pace, int64_t now)
+/* Steers towards 500 to 1,000 samples a second. `backlog` is the size of this one's stack if the
+ * ring is filling, and else 0. It then counts as several, or the program would come to wait. */
+static inline void pace_count_sample(struct pace *pace, uint64_t backlog, int64_t now)
 {
-    const uint64_t samples = atomic_fetch_add(&pace->samples, 1) + 1,
+    const uint64_t weight = 1 + backlog / PACE_STACK_STEP;
+    const uint64_t samples = atomic_fetch_add(&pace->samples, weight) + weight,
                    took = (uint64_t)now - pace->since;
 
     if ((samples < PACE_BATCH && took < PACE_LONGEST_BATCH) ||

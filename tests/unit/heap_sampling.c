@@ -104,7 +104,7 @@ static int64_t allocate_for_a_while(struct pace *pace, int64_t *now, double byte
 
     for (const int64_t end = *now + 10 * SECOND; *now < end; samples++) {
         *now += (int64_t)((double)sampling_gap(pace_rate(pace), draw()) / bytes_a_second * SECOND);
-        pace_count_sample(pace, *now);
+        pace_count_sample(pace, 0, *now);
     }
     return samples;
 }
@@ -122,6 +122,21 @@ static void the_rate_follows_the_program_both_ways(void **state)
     allocate_for_a_while(&pace, &now, 5e9);
     assert_int_equal(pace_rate(&pace), HEAP_RATE_COARSEST);
     assert_in_range(allocate_for_a_while(&pace, &now, 2e6), 4000, 12000);
+}
+
+static void large_stacks_that_pile_up_coarsen_the_rate(void **state)
+{
+    struct pace small = {0}, large = {0};
+
+    (void)state;
+    pace_begin(&small, 0);
+    pace_begin(&large, 0);
+    for (int64_t now = 0; now < 100 * MILLISECOND; now += 2 * MILLISECOND) {
+        pace_count_sample(&small, 4 << 10, now);
+        pace_count_sample(&large, 256 << 10, now);
+    }
+    assert_int_equal(pace_rate(&small), HEAP_RATE_FINEST);
+    assert_true(pace_rate(&large) > 8 * HEAP_RATE_FINEST);
 }
 
 /* The peak of a steady heap of 10 MiB that turns over many times, with its variance. */
@@ -218,6 +233,7 @@ int main(void)
         cmocka_unit_test(fixed_rates_are_unbiased),
         cmocka_unit_test(a_rate_that_reacts_to_the_samples_is_unbiased_too),
         cmocka_unit_test(the_rate_follows_the_program_both_ways),
+        cmocka_unit_test(large_stacks_that_pile_up_coarsen_the_rate),
         cmocka_unit_test(a_peak_that_cannot_be_measured_is_estimated_without_bias),
         cmocka_unit_test(the_error_of_a_conversion_does_not_choose_the_peak),
         cmocka_unit_test(rate_one_is_exact),

@@ -105,7 +105,8 @@ __attribute__((noinline)) static void *count(void *block, size_t size, size_t po
     else
         slot_gain(slot, room);
     if (is_due && !link->fixed_heap_rate)
-        pace_count_sample(&link->header->heap_pace, clock_now());
+        pace_count_sample(&link->header->heap_pace,
+                          ring_is_fuller_than(&link->ring, 1) ? stack_own_size() : 0, clock_now());
     if (is_due)
         draw_countdown(link, size);
     if (is_sample) {
