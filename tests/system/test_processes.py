@@ -147,6 +147,13 @@ def test_children_of_the_shell_that_became_vigil_are_not_the_programs():
     assert summary["cpu"]["total_ns"] < 100 * MS and summary["process_count"] == 1
 
 
+def test_an_exec_that_a_visit_catches_halfway_counts_once():
+    command = [build("starter"), "fork", 150, build("brief"), 1]
+    result = record(*command, options="--wall --wall-hz 1000")
+    pids = [each["pid"] for each in result.summary["processes"] if each["name"] == "brief"]
+    assert len(pids) == len(set(pids)) == 150
+
+
 def test_survivors_are_left_unharmed():
     result = record(build("hostile"), "daemon", options="--engine timer")
     assert result.out == "ok\n" and "--wait" in result.warnings

@@ -30,6 +30,7 @@ static void a_fresh_size_is_not_paired_with_stale_mappings(void **state)
     char *pool = mmap(NULL, POOL, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     (void)state;
+    thread_begin(capture, process, getpid(), at(0));
     process->record.heap_visible = true;
     resident_map(process, (uintptr_t)pool, POOL, 0, 0, stack("pool"));
 

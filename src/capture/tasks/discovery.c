@@ -183,7 +183,7 @@ bool discovery_review(struct capture *capture, struct thread *thread, const stru
 
     if (has_execed)
         process_exec(capture, process, stat->name, now);
-    else if (!execs_are_reported)
+    else if (!execs_are_reported && !stat->is_executing)
         thread_rename(capture, thread, stat->name);
     if (!execs_are_reported && stat->stack_start)
         process->stack_start = stat->stack_start;

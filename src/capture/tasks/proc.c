@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { PF_EXITING = 4, PF_IO_WORKER = 0x10, PF_FORKNOEXEC = 0x40, PATH_SIZE = 96 };
+enum { EMPTY_SPACE = 1 << 20 }; /* more than one has that holds only the arguments */
 
 /* Numbered as in proc(5). */
 enum {
@@ -23,6 +24,7 @@ enum {
     STAT_CHILDREN_SYSTEM,
     STAT_START_TIME = 22,
     STAT_VIRTUAL_SIZE,
+    STAT_CODE_START = 26,
     STAT_STACK_START = 28
 };
 
@@ -97,10 +99,16 @@ bool proc_parse_stat(char *text, struct task_stat *stat)
 
     for (size_t i = STAT_PARENT; i < COUNT(fields); i++)
         fields[i] = strtoull(at, &at, 10);
+
+    /* In an exec, the stack's start has a value for a while that is not its last. */
+    const bool is_executing = !fields[STAT_CODE_START] &&
+                              (fields[STAT_STACK_START] || fields[STAT_VIRTUAL_SIZE] < EMPTY_SPACE);
+
     *stat = (struct task_stat){
         .state = name_end[2],
         .is_ending = strchr("ZX", name_end[2]) || (fields[STAT_FLAGS] & PF_EXITING),
         .is_unexecuted_fork = fields[STAT_FLAGS] & PF_FORKNOEXEC,
+        .is_executing = is_executing,
         .is_kernel_worker = fields[STAT_FLAGS] & PF_IO_WORKER,
         .parent = (pid_t)fields[STAT_PARENT],
         .user = (int64_t)fields[STAT_USER] * tick,
@@ -110,7 +118,7 @@ bool proc_parse_stat(char *text, struct task_stat *stat)
         .born = (int64_t)fields[STAT_START_TIME] * tick + tick / 2 - clock_read(CLOCK_BOOTTIME) +
                 clock_now(),
         .virtual_size = fields[STAT_VIRTUAL_SIZE],
-        .stack_start = fields[STAT_STACK_START],
+        .stack_start = is_executing ? 0 : fields[STAT_STACK_START],
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name_end - name - 1), name + 1);
     return true;

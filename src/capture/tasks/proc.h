@@ -23,12 +23,13 @@ struct task_stat {
     char name[64];
     char state;
     bool is_ending, is_unexecuted_fork;
+    bool is_executing;     /* It has the new program's name, but not yet its code. */
     bool is_kernel_worker; /* as io_uring adds to a process */
     pid_t parent;
     int64_t user, system, children_user, children_system;
     int64_t born; /* monotonic, to a hundredth of a second */
     uint64_t virtual_size;
-    uint64_t stack_start; /* differs after an exec; 0 if hidden */
+    uint64_t stack_start; /* differs after an exec; 0 if hidden, and during one */
 };
 
 bool proc_parse_stat(char *text, struct task_stat *stat);
