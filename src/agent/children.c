@@ -1,4 +1,5 @@
-/* Only a process's parent learns how it ended, so the parent's agent reports a crash. */
+/* Only a process's parent learns how it ended, so the parent's agent reports a death by a signal.
+ */
 #include "agent/agent.h"
 #include "agent/loader/real.h"
 
@@ -7,7 +8,7 @@ void children_note_status(pid_t child, int status)
     struct outgoing outgoing;
     struct crash_message *message;
 
-    if (!WIFSIGNALED(status) || !is_crash_signal(WTERMSIG(status)) || !thread_has_storage())
+    if (!WIFSIGNALED(status) || !thread_has_storage())
         return;
 
     KEEP_ERRNO();

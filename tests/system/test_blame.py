@@ -193,6 +193,14 @@ def test_the_slow_stage_of_a_pipeline_is_blamed():
     assert longest["command"].endswith("slow")
 
 
+def test_a_child_that_its_parent_kills_is_blamed():
+    result = record("timeout", "0.4", build("job"), 60_000, status=124)
+    blamed = result.profile("blame.pprof").total(cause="child", process="job")
+    assert blamed > 0.75 * waited(result, process="timeout") > 200 * MS
+    longest = max(result.summary["critical_path"], key=lambda s: s["end_ns"] - s["start_ns"])
+    assert longest["brief"].startswith("job")
+
+
 def test_a_title_keeps_what_lasts():
     (process,) = record(build("holders"), "title").summary["processes"]
     assert process["command"].endswith("holders title") and process["title"] == "pool: ann"

@@ -312,6 +312,17 @@ static bool on_exit_message(struct capture *capture, struct thread *thread,
     return true;
 }
 
+/* It could not say so itself, and its parent may be gone before the next visit. */
+static void on_killed_child(struct capture *capture, const struct process *parent,
+                            const struct crash_message *message, int64_t time)
+{
+    struct process *child = tree_process(capture->tree, (pid_t)message->pid);
+
+    crashes_note(capture, parent, (pid_t)message->pid, (int)message->signal);
+    if (child && child != parent && child->parent_pid == parent->pid && !parent->is_foreign)
+        process_end(capture, child, time);
+}
+
 static bool on_thread(struct capture *capture, struct thread *thread,
                       const struct thread_message *message, int64_t time)
 {
@@ -447,7 +458,7 @@ bool agent_message_handle(struct capture *capture, const struct message *shared,
         on_confinement(capture, process, &message.confinement);
         return true;
     case MESSAGE_CRASH:
-        crashes_note(capture, process, (pid_t)message.crash.pid, (int)message.crash.signal);
+        on_killed_child(capture, process, &message.crash, time);
         return true;
     case MESSAGE_STOP:
         capture->stop_requested |= capture->mode == STARTED_BY_LIBRARY;
