@@ -106,6 +106,21 @@ static void time_that_no_counter_explains_is_runnable_unless_the_thread_slept(vo
     assert_int_equal(wall_time(ANY, stack("nap"), STATE_SLEEP), 10 * MS + PERIOD);
 }
 
+static void the_unread_end_of_a_thread_that_only_competed_is_runnable(void **state)
+{
+    struct thread *thread = begin_process();
+
+    (void)state;
+    run_in(thread, "work", 4 * MS);
+    thread->schedule.wait = 6 * MS;
+    see_active(thread, 10 * MS);
+    run_in(thread, "work", 4 * MS);
+    leave(thread, 20 * MS);
+    read_back();
+    assert_int_equal(wall_time(ANY, stack("work"), STATE_RUNNABLE), 12 * MS);
+    assert_int_equal(wall_time(ANY, stack(FRAME_UNSAMPLED), STATE_OTHER), 0);
+}
+
 struct life {
     int64_t thread, length, unseen_sleep, states[STATE_LIMIT];
 };
@@ -191,6 +206,7 @@ int main(void)
         SCRIPT(a_wait_for_a_cpu_that_looked_like_sleep_is_taken_back),
         SCRIPT(running_without_samples_is_shown_as_unsampled),
         SCRIPT(time_that_no_counter_explains_is_runnable_unless_the_thread_slept),
+        SCRIPT(the_unread_end_of_a_thread_that_only_competed_is_runnable),
         SCRIPT(each_moment_of_any_life_is_recorded_once),
     };
 

@@ -275,6 +275,13 @@ void wall_start_from_now(struct thread *thread, int64_t now)
     thread->wall->wait_given = thread->schedule.wait;
 }
 
+/* Its last waits for a CPU are lost with its counters, and are likelier than a first sleep. */
+static bool only_competes(const struct thread_wall *wall)
+{
+    return !wall->is_blocked && wall->waits[0].kind != SEEN_BLOCKED &&
+           wall->wait_given > wall->run_given / 2;
+}
+
 void wall_end(struct capture *capture, struct thread *thread, bool is_read, int64_t time)
 {
     struct thread_wall *wall = thread->wall;
@@ -292,7 +299,8 @@ void wall_end(struct capture *capture, struct thread *thread, bool is_read, int6
 
         if (wall->is_blocked)
             give(capture, thread, latest_wait(thread), shares.rest);
-        give_runnable(capture, thread, wall->running, shares.runnable);
+        give_runnable(capture, thread, wall->running,
+                      shares.runnable + (!is_read && only_competes(wall) ? shares.rest : 0));
         give_running(capture, thread, shares.running, 0);
         give(capture, thread, (struct wait){0, thread->labels, STATE_OTHER}, time - wall->cursor);
         wall_write_span(capture, thread);
