@@ -152,6 +152,11 @@ def test_a_crowd_is_summed_and_folded():
     assert profile.total(goroutine="1", state="sleep") == near(times(result)["parked"], 0.1)
 
 
+def test_a_goroutine_that_no_sample_hit_is_as_busy_as_its_namesakes():
+    samples = record(waits(GO), "dabblers").profile("wall.pprof").matching(thread="main.dabble")
+    assert samples and not any("idle" in sample.labels for sample in samples)
+
+
 def test_a_million_brief_goroutines_leave_few_records():
     result = record(waits(GO), "churn", "1000")
     profile = result.profile("wall.pprof")

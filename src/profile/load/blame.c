@@ -7,6 +7,8 @@
 /* A thread idled if it lived for half the run, and ran for under this part of its life. On a busy
  * machine even its start can wait long for a CPU. */
 enum { IDLE_PARTS = 200, IDLE_RUNNABLE_PARTS = 4, IDLE_BLAMED_PARTS = 20 };
+/* A task's running time rests on samples. One that would get fewer is judged with its namesakes. */
+enum { TELLING_SAMPLES = 3 };
 /* A wait under this part of the run does not bend the critical path. */
 enum { SHORTEST_WAKE_PARTS = 2000, MOST_WAKES = 1 << 20, MOST_DEADLOCKED = 256 };
 
@@ -100,21 +102,49 @@ void blame_survey(struct loader *loader, const struct record *record)
                is_amount(blame->amount) ? blame->amount : 0);
 }
 
+static int64_t life_of(const struct run_thread *thread)
+{
+    int64_t total = 0;
+
+    for (size_t state = 0; state < STATE_LIMIT; state++)
+        total += thread->wall[state];
+    return total;
+}
+
 static bool has_idled(const struct run *run, const struct run_thread *thread)
 {
     const struct run_process *process = &run->processes.items[thread->process];
-    const int64_t count = thread->task < -1 ? -1 - thread->task : 1;
-    int64_t total = 0;
+    const int64_t count = thread->task < -1 ? -1 - thread->task : 1, total = life_of(thread);
 
     if (process->pid == run->processes.items[0].pid &&
         (thread->tid == process->pid || thread->task == 1))
         return false;
-    for (size_t state = 0; state < STATE_LIMIT; state++)
-        total += thread->wall[state];
     return total && total / count >= (run->duration - run->start) / 2 &&
            thread->wall[STATE_RUNNING] < total / IDLE_PARTS &&
            thread->wall[STATE_RUNNABLE] < total / IDLE_RUNNABLE_PARTS &&
            thread->wall[STATE_CHILD] < total / 2 && thread->blamed < total / IDLE_BLAMED_PARTS;
+}
+
+static void find_idle_threads(struct run *run)
+{
+    struct intern_table names = {0};
+    ARRAY(int64_t) excess = {0}; /* of each name's running time, over what idling allows */
+
+    ARRAY_EACH (thread, run->threads) {
+        const uint32_t name = intern_text(&names, thread->name);
+
+        *ARRAY_AT(excess, name) +=
+            thread->task ? thread->wall[STATE_RUNNING] - life_of(thread) / IDLE_PARTS : 0;
+    }
+    ARRAY_EACH (thread, run->threads) {
+        const uint32_t name = intern_text(&names, thread->name);
+        const bool is_in_doubt =
+            thread->task && life_of(thread) / IDLE_PARTS / TELLING_SAMPLES < run->facts.cpu_period;
+
+        thread->is_idle = has_idled(run, thread) && !(is_in_doubt && *ARRAY_AT(excess, name) > 0);
+    }
+    ARRAY_FREE(excess);
+    intern_free(&names);
 }
 
 void blame_begin(struct loader *loader)
@@ -131,8 +161,7 @@ void blame_begin(struct loader *loader)
         if (blame->waiter)
             add_amount(&catalog_thread(loader, blame->waiter)->blamed, amount);
     }
-    ARRAY_EACH (thread, run->threads)
-        thread->is_idle = has_idled(run, thread);
+    find_idle_threads(run);
     if (run->facts.profiles & PROFILE_WALL)
         builder_begin(loader, &loader->blame, RUN_BLAME, run->facts.wall_period);
 }

@@ -25,7 +25,7 @@ var (
 	kept  []byte
 	modes = map[string]func(){
 		"kinds": kinds, "siblings": siblings, "crowd": crowd, "churn": churn, "moving": moving,
-		"racing":  racing,
+		"racing": racing, "dabblers": dabblers,
 		"signals": signals, "pprof": profiled, "phases": phases, "serve": serve,
 		"preempted": preempted, "finalizer": finalizer, "collections": collections,
 	}
@@ -174,6 +174,24 @@ func crowd() {
 		go parked(forever)
 	}
 	timed("parked", func() { time.Sleep(duration) })
+}
+
+func dabble(done *sync.WaitGroup) {
+	burn(2500 * time.Microsecond)
+	done.Done()
+	select {}
+}
+
+// Each works for less than a sampling period, and then waits.
+func dabblers() {
+	var done sync.WaitGroup
+
+	for i := 0; i < 40; i++ {
+		done.Add(1)
+		go dabble(&done)
+	}
+	done.Wait()
+	time.Sleep(60 * time.Millisecond)
 }
 
 func brief(done *sync.WaitGroup) {
