@@ -215,7 +215,7 @@ static void diagnose_names(struct run *run, const struct profile *cpu)
             run,
             "%s was deleted or replaced before it could be read, so its functions have no names.",
             worst[MODULE_UNREADABLE]->path);
-    if (worst[MODULE_STRIPPED])
+    if (worst[MODULE_STRIPPED] && run->quality.named_frames < run->quality.frames)
         run_warn(run,
                  "%s is stripped, so some functions are named by address. Install its debug "
                  "package, or set "

@@ -36,6 +36,9 @@ static inline bool answers_for(enum standing caller, enum standing callee)
 bool *own_function_names(const struct profile *profile);
 /* The frame that answers for a stack: the innermost of the user's own, or else the leaf. */
 size_t frames_owner(const frame_list *frames, const bool *is_own);
+/* For a stack with no code of the user's: the innermost caller in the library of Python or Go,
+ * which says more than the runtime below it. Otherwise 1. */
+size_t frames_most_telling(const struct profile *profile, const frame_list *frames);
 bool is_vigil_function(const char *function);
 /* As sample_frames, but without those of Vigil's own functions, unless there are no others. */
 void sample_program_frames(const struct profile *profile, const struct sample *sample,

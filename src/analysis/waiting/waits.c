@@ -218,7 +218,8 @@ struct top_wait wait_describe(const struct profile *profile, const struct sample
             text_ends_with(profile_text(profile, frames->items[0].name),
                            profile_text(profile, frames->items[caller].name))))
         caller++;
-    caller = caller < frames->count ? frames_answerer(profile, frames, caller) : 1;
+    caller = caller < frames->count ? frames_answerer(profile, frames, caller)
+                                    : frames_most_telling(profile, frames);
     for (size_t i = 0; i < WAIT_CHAIN && caller - 1 + i < frames->count; i++)
         wait.chain[i] = profile_text(profile, frames->items[caller - 1 + i].name);
     /* A server may wait for its own locks in the same call as for its clients. */

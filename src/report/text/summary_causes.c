@@ -111,12 +111,14 @@ static void add_blame(struct screen *screen)
 {
     const blame_rows *rows = &screen->findings->blame;
     struct table *table = screen_begin_table(screen, "rlnp");
-    int64_t locks = 0, total = 0;
+    struct buffer parts = {0};
+    int64_t locks = 0, unknown = 0, total = 0;
     size_t shown = 0;
 
     ARRAY_EACH (row, *rows) {
         total += row->time;
         locks += is_lock_cause(row->cause) ? row->time : 0;
+        unknown += !is_lock_cause(row->cause) && is_admission(row->function) ? row->time : 0;
     }
     /* Locks come first, though they leave a line for the longest of the rest. */
     for (int are_locks = 1; are_locks >= 0; are_locks--)
@@ -126,13 +128,24 @@ static void add_blame(struct screen *screen)
                 add_blame_row(screen, table, row);
                 shown++;
             }
-    if (shown && locks)
-        screen_open(screen, "Blame", "threads waited %s for each other, %s of it for locks",
-                    format_duration(total).text, format_duration(locks).text);
-    else if (shown)
-        screen_open(screen, "Blame", "threads waited %s for each other",
-                    format_duration(total).text);
+    if (locks)
+        buffer_printf(&parts, ", %s of it for locks", format_duration(locks).text);
+    if (unknown > total / 4)
+        buffer_printf(&parts, "; %s has no known cause", format_duration(unknown).text);
+    if (shown)
+        screen_open(screen, "Blame", "threads waited %s for each other%s",
+                    format_duration(total).text, buffer_text(&parts));
+    buffer_free(&parts);
     screen_end_table(screen);
+}
+
+/* In two parts, so that a narrow column cuts the arguments and not the program. */
+static void add_brief(struct table *table, const char *brief)
+{
+    const size_t length = strcspn(brief, " ");
+
+    table_add(table, "", "%.*s", (int)length, brief);
+    table_append(table, " ", brief[length] ? brief + length + 1 : "", "");
 }
 
 static void add_commands(struct screen *screen)
@@ -153,7 +166,7 @@ static void add_commands(struct screen *screen)
                   screen->run->profiles[RUN_CPU] ? format_duration(command->cpu).text : "-");
         table_add(table, "", "%s", format_duration(command->elapsed).text);
         table_add(table, "", "%s", format_count(command->count).text);
-        table_add(table, "", "%s", command->brief);
+        add_brief(table, command->brief);
     }
     screen_end_table(screen);
 }
@@ -175,7 +188,7 @@ static void add_path_row(const struct screen *screen, struct table *table,
     if (thread->tid && thread->tid != run->processes.items[thread->process].pid)
         table_add(table, "", "%s (tid %lld)", thread->name, (long long)thread->tid);
     else
-        table_add(table, "", "%s", thread->task ? thread->name : brief_of(screen, thread));
+        add_brief(table, thread->task ? thread->name : brief_of(screen, thread));
     table_append(table, ", in ", is_unnamed(place) ? "" : place, "");
 }
 

@@ -92,7 +92,8 @@ static void add_others(struct screen *screen, const struct waits *waits)
         else
             more += (int64_t)group->count;
     if (more && shown)
-        screen_continue(screen, "and %s more", format_count(more).text);
+        screen_continue(screen, "and %s more %s%s", format_count(more).text,
+                        member_word(&waits->main), more == 1 ? "" : "s");
 }
 
 static void add_idle(struct screen *screen, const struct thread_group *group)
@@ -127,9 +128,9 @@ void screen_add_wall(struct screen *screen)
                                        (double)(waits->gil + waits->running + waits->runnable))
                             .text);
     if (waits->cpus != CPUS_SUFFICED)
-        screen_continue(screen, "%s: threads ran for %s, and waited %s for a CPU",
+        screen_continue(screen, "%s: %ss ran for %s, and waited %s for a CPU",
                         waits->cpus == CPUS_TOO_FEW ? "the run itself kept the machine busy"
                                                     : "the machine was busy",
-                        format_duration(waits->running).text,
+                        member_word(&waits->main), format_duration(waits->running).text,
                         format_duration(waits->runnable).text);
 }
