@@ -32,8 +32,7 @@ extern const struct command run_command, attach_command, report_command, phase_c
 extern const struct command top_command, list_command, flame_command, graph_command, diff_command,
     compare_command, merge_command, convert_command;
 
-#define VIGIL_PURPOSE \
-    "Vigil shows where a native program spends its CPU time, wall time and memory."
+#define VIGIL_PURPOSE "Vigil shows where a program spends its CPU time, wall time and memory."
 
 /* What `vigil NAME --help` prints. */
 void print_help(const struct command *command);

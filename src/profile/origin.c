@@ -13,10 +13,11 @@
 enum { MOST_NOTES_OF_A_KIND = 4, MOST_RUNS = 1 << 30 };
 
 static const char *const prefixes[] = {
-    [ORIGIN_ENDING] = PREFIX "ending: ",     [ORIGIN_WINDOW] = PREFIX "window: ",
-    [ORIGIN_FAULT] = PREFIX "fault: ",       [ORIGIN_UNMEASURED] = PREFIX "unmeasured: ",
-    [ORIGIN_NO_SOURCE] = PREFIX "private: ", [ORIGIN_COUNTED_ALLOCATED] = PREFIX "allocated: ",
-    [ORIGIN_COUNTED_LIVE] = PREFIX "live: "};
+    [ORIGIN_ENDING] = PREFIX "ending: ",      [ORIGIN_WINDOW] = PREFIX "window: ",
+    [ORIGIN_FAULT] = PREFIX "fault: ",        [ORIGIN_UNMEASURED] = PREFIX "unmeasured: ",
+    [ORIGIN_NO_SOURCE] = PREFIX "private: ",  [ORIGIN_COUNTED_ALLOCATED] = PREFIX "allocated: ",
+    [ORIGIN_COUNTED_LIVE] = PREFIX "live: ",  [ORIGIN_PARTIAL] = PREFIX "partial: ",
+    [ORIGIN_COLLECTED] = PREFIX "collected: "};
 
 static string_id *find_comment(const struct profile *profile, const char *prefix, size_t skipped)
 {
@@ -46,6 +47,11 @@ const char *origin_note(const struct profile *profile, enum origin_note kind, si
     const string_id *comment = find_comment(profile, prefixes[kind], skipped);
 
     return comment ? profile_text(profile, *comment) + strlen(prefixes[kind]) : NULL;
+}
+
+const char *origin_gap(const struct profile *profile)
+{
+    return origin_note(profile, ORIGIN_UNMEASURED, 0) ?: origin_note(profile, ORIGIN_PARTIAL, 0);
 }
 
 bool origin_is_known(const struct profile *profile)

@@ -13,6 +13,8 @@ enum origin_note {
     ORIGIN_WINDOW,     /* It covers a stretch of time, whatever work was done in it. */
     ORIGIN_FAULT,      /* It crashed, was killed or was cut short. */
     ORIGIN_UNMEASURED, /* This kind of profile could not be taken. */
+    ORIGIN_PARTIAL,    /* It was taken, but lacks the larger part of what it is about. */
+    ORIGIN_COLLECTED,  /* What is live includes garbage, and so depends on a collector's timing. */
     ORIGIN_NO_SOURCE,  /* Its source text is to stay out of pages. */
     /* A heap's totals are known to HEAP_PRECISION, and only their parts rest on samples. */
     ORIGIN_COUNTED_ALLOCATED,
@@ -24,6 +26,8 @@ __attribute__((format(printf, 3, 4))) void
 origin_add_note(struct profile *profile, enum origin_note kind, const char *format, ...);
 /* The note of that kind after the first `skipped`, or NULL. */
 const char *origin_note(const struct profile *profile, enum origin_note kind, size_t skipped);
+/* Why its total cannot be compared with another run's though the run was whole, or NULL. */
+const char *origin_gap(const struct profile *profile);
 /* False for other tools' files, and those of Vigil 0.1. */
 bool origin_is_known(const struct profile *profile);
 void origin_copy_notes(struct profile *to, const struct profile *from);

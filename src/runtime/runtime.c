@@ -91,6 +91,14 @@ bool is_collector_function(const char *name)
     return false;
 }
 
+const char *language_with_hidden_heap(const char *path)
+{
+    EACH_RUNTIME_WITH (hides_heap)
+        if (runtimes[i]->hides_heap(path))
+            return runtimes[i]->hides_heap(path);
+    return NULL;
+}
+
 static void attach_new(struct capture *capture, struct process *process)
 {
     EACH_RUNTIME_WITH (attach) {

@@ -32,6 +32,8 @@ struct runtime {
     const char *task;  /* its word for what it runs on threads, and the key of their label */
     bool has_own_heap; /* It does not use malloc. */
     const char *const *collector; /* the functions under which it collects garbage, up to a NULL */
+    /* The language whose objects the file at this path keeps out of Vigil's sight, or NULL. */
+    const char *(*hides_heap)(const char *path);
 
     /* For each module. `code` is what `probe` or `adopt` returned. The naming thread calls `names`
      * while the recorder's calls the rest. Addresses are the module's own. */
@@ -118,6 +120,7 @@ const char *runtime_with_own_heap(uint64_t set);
 const char *runtime_task_word(uint64_t set);
 bool is_task_word(const char *word);
 bool is_collector_function(const char *name);
+const char *language_with_hidden_heap(const char *path);
 
 /* Each of these calls its namesake in the runtimes of the process, or of every process. */
 bool runtimes_interpret(struct capture *capture, struct process *process);

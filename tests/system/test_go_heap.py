@@ -66,6 +66,10 @@ def test_a_stripped_program_has_its_heap_collections_and_mutexes(go):
     assert collector["collections"] >= 8 and "collections" in result.err
     assert 0 < collector["longest_pause_ns"] < collector["pauses_ns"] < result.summary["elapsed_ns"]
     assert collector["cpu_ns"] <= result.profile().total() - result.profile().total("main.keep") / 2
+    # Garbage varies from run to run, so one run a side cannot clear a peak.
+    shutil.copytree(result.folder, copy := fresh())
+    gate = run(VIGIL, "diff", "--peak", "--fail-over", "30%", result.folder, copy)
+    assert "cannot tell" in gate.out and "includes garbage" in gate.out
     blame = result.profile("blame.pprof")
     waited = result.profile("wall.pprof").total("main.waitMutex")
     assert 170 * MS < blame.total("main.holdMutex", cause="mutex") < 1.15 * max(waited, 200 * MS)

@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from support import WORKLOADS, build, build_go, compiled, engine_option, fresh, record
+from support import VIGIL, WORKLOADS, build, build_go, compiled, engine_option, fresh, record, run
 
 ENTRIES = ("__libc_start_main", "start_thread", "_dl_start", "_dl_init")
 GO_COMPILERS = os.environ.get("VIGIL_TEST_GO", "").split() or sorted(
@@ -88,6 +88,17 @@ def test_javascript_is_named_and_leads_back_to_native_code():
 
 def test_node_without_its_map_is_told_the_flag():
     assert "--perf-basic-prof" in record("node", WORKLOADS / "jitted.js", options="--cpu").warnings
+
+
+def test_the_heap_of_node_is_not_taken_for_its_objects():
+    script = (
+        "kept = Array.from({length: 400}, () => Array(2e4).fill(0.5)); setTimeout(() => 0, 200)"
+    )
+    result = record("node", "-e", script, options="--heap")
+    assert "This is malloc's alone" in result.err
+    shutil.copytree(result.folder, copy := fresh())
+    gate = run(VIGIL, "diff", "--peak", "--fail-over", "10%", result.folder, copy, status=2)
+    assert "not the objects of JavaScript" in gate.err
 
 
 @pytest.mark.parametrize("mode", ["clock", "allocate", "signal", "deep"])

@@ -16,7 +16,7 @@ static bool is_whole(const struct diff_side *side, const char *name, struct erro
 {
     const struct profile *profile = side->profile;
     const char *fault = origin_note(profile, ORIGIN_FAULT, 0);
-    const char *unmeasured = origin_note(profile, ORIGIN_UNMEASURED, 0);
+    const char *unmeasured = origin_gap(profile);
     const char *type = profile_text(profile, profile->types[side->column].type);
     const bool is_heap = text_starts_with(type, "inuse_") || text_starts_with(type, "alloc_");
 

@@ -7,6 +7,8 @@
  *     n                   for a heap whose total is an estimate too;
  *     0                   for what is not sampled.
  *
+ * What is live in a collected heap also swings by a factor of two, with the collector's timing.
+ *
  * A change is noise if it is within three standard deviations of the difference. That covers the
  * sampling, and not how much the program itself varies from run to run; given several runs,
  * analysis/compare measures that and replaces the noise. */
@@ -23,6 +25,7 @@
 #include <math.h>
 
 enum { DEVIATIONS = 3, MOST_PERIODS_A_HIT = 4, RUST_HASH_DIGITS = 16 };
+#define GARBAGE_SPREAD (1.0 / 6) /* a deviation that puts a factor of two just within the noise */
 
 struct pairing {
     const struct profile *other;
@@ -107,9 +110,10 @@ static struct evidence evidence_for(const struct diff_side *side, int64_t factor
         const char *space = is_allocated ? "alloc_space" : "inuse_space";
         const enum origin_note note = is_allocated ? ORIGIN_COUNTED_ALLOCATED : ORIGIN_COUNTED_LIVE;
 
-        return (struct evidence){profile->period > 1 ? profile_find_column(profile, space) : -1,
-                                 (double)profile->period, whole,
-                                 .is_counted = origin_note(profile, note, 0)};
+        return (struct evidence){
+            profile->period > 1 ? profile_find_column(profile, space) : -1, (double)profile->period,
+            whole, .has_garbage = !is_allocated && origin_note(profile, ORIGIN_COLLECTED, 0),
+            .is_counted = origin_note(profile, note, 0)};
     }
     /* Time that the kernel accounted for, but that no sample saw, adds no noise. */
     const int64_t unit = unit_nanoseconds(profile_text(profile, profile->types[side->column].unit));
@@ -119,7 +123,7 @@ static struct evidence evidence_for(const struct diff_side *side, int64_t factor
     return (struct evidence){samples, 1, whole, largest, .is_clock = true};
 }
 
-static double variance(const struct evidence *evidence, int64_t value, double support)
+static double sampling_variance(const struct evidence *evidence, int64_t value, double support)
 {
     const double hits = fabs(support) / evidence->per_hit;
 
@@ -136,6 +140,12 @@ static double variance(const struct evidence *evidence, int64_t value, double su
     if (evidence->is_counted)
         return hit * hit * hits * (1 - share) + pow(HEAP_PRECISION * (double)value, 2);
     return hit * hit * (evidence->is_clock ? hits * (1 - share) + 1 : hits);
+}
+
+static double variance(const struct evidence *evidence, int64_t value, double support)
+{
+    return sampling_variance(evidence, value, support) +
+           (evidence->has_garbage ? pow(GARBAGE_SPREAD * (double)value, 2) : 0);
 }
 
 static void add_value(struct change *change, bool after, int64_t value, double its_variance)

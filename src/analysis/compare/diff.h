@@ -28,8 +28,9 @@ struct diff_row {
 struct evidence {
     int column; /* the one that tells how many hits a value rests on; -1 if nothing was sampled */
     double per_hit, whole;
-    double largest_hit;        /* 0 if unknown */
-    double per_value;          /* the column's total for each unit of the compared one's */
+    double largest_hit; /* 0 if unknown */
+    double per_value;   /* the column's total for each unit of the compared one's */
+    bool has_garbage;
     bool is_clock, is_counted; /* The second is for a heap whose total was measured. */
 };
 

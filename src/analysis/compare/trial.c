@@ -65,7 +65,7 @@ void trial_add_pair(struct trial *trial, struct run *const runs[SIDES])
         tally_add_pair(&measure->tally, total_of(runs[OLD_SIDE], i), total_of(runs[NEW_SIDE], i));
         for (enum side side = 0; side < SIDES; side++) {
             const struct diff_side kept = profile_of(runs[side], i);
-            const char *missing = origin_note(kept.profile, ORIGIN_UNMEASURED, 0);
+            const char *missing = origin_gap(kept.profile);
 
             ARRAY_PUSH(trial->profiles[i][side], kept);
             comparison->runs[side] = measure->tally.count[side];

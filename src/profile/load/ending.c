@@ -3,6 +3,7 @@
 
 #include "base/text/units.h"
 #include "profile/origin.h"
+#include "runtime/runtime.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -119,6 +120,23 @@ static void note_unseen_heap(struct run *run, struct profile *profile)
     run->heap.absence = run->heap.samples ? NULL : reason;
 }
 
+/* A virtual machine maps its heap by itself. */
+static void note_hidden_heap(struct run *run, struct profile *profile)
+{
+    int64_t beyond_malloc = 0;
+
+    ARRAY_EACH (process, run->processes)
+        beyond_malloc =
+            MAX(beyond_malloc,
+                process->own_heap ? 0 : process->resident.anonymous - process->resident.heap);
+    ARRAY_EACH (module, run->modules)
+        if (!run->heap.hidden && beyond_malloc > run->heap.peak.bytes)
+            run->heap.hidden = language_with_hidden_heap(module->path);
+    if (run->heap.hidden)
+        origin_add_note(profile, ORIGIN_PARTIAL, "saw only malloc, and not the objects of %s",
+                        run->heap.hidden);
+}
+
 static bool is_precise(struct estimate total)
 {
     return sqrt(total.variance) <= HEAP_PRECISION * (double)total.bytes;
@@ -148,8 +166,12 @@ void note_origins(struct run *run)
             note_ending(run, run->profiles[kind]);
         if (run->profiles[kind] && run->facts.no_source)
             origin_add_note(run->profiles[kind], ORIGIN_NO_SOURCE, "was made with --no-source");
-        if (run->profiles[kind] && (kind == RUN_HEAP || kind == RUN_PEAK))
+        if (run->profiles[kind] && (kind == RUN_HEAP || kind == RUN_PEAK)) {
             note_unseen_heap(run, run->profiles[kind]);
+            note_hidden_heap(run, run->profiles[kind]);
+            if (run->collections.count)
+                origin_add_note(run->profiles[kind], ORIGIN_COLLECTED, "collected garbage");
+        }
         if (kind == RUN_LOST && run->lost.unscanned.count &&
             (run->lost.has_failed || !run->lost.scanned))
             origin_add_note(run->profiles[kind], ORIGIN_UNMEASURED, "did not scan %s, because %s",

@@ -207,6 +207,7 @@ struct run {
         int64_t at_peak[FATE_UNKNOWN], at_end[FATE_UNKNOWN]; /* bytes, by enum block_fate */
         ARRAY(struct heap_finding) findings;
         const char *absence; /* why nothing was recorded; NULL if the figures are measurements */
+        const char *hidden;  /* a language whose own objects outweigh all of this, or NULL */
     } heap;
 
     struct {

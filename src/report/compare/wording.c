@@ -94,6 +94,10 @@ char *describe_remedy(const struct comparison *comparison)
 
     if (!comparison->has_limit || comparison->verdict != VERDICT_CANNOT_TELL)
         return NULL;
+    if (!knows_variation(comparison) &&
+        comparison->breakdowns.items[0].diff.evidence[NEW_SIDE].has_garbage)
+        return xstrdup("It includes garbage, which varies from run to run. `vigil compare` or --vs "
+                       "measures by how much.");
     if (!knows_variation(comparison))
         return xasprintf("A longer run or a %s would give more samples.",
                          comparison->breakdowns.items[0].diff.evidence[NEW_SIDE].is_clock

@@ -266,6 +266,10 @@ void screen_add_heap(struct screen *screen)
     } else {
         add_totals(screen);
         add_garbage(screen);
+        if (run->heap.hidden)
+            screen_continue(
+                screen, "This is malloc's alone. The objects of %s show only as resident memory.",
+                run->heap.hidden);
         add_findings(screen);
     }
     if (run->profiles[RUN_LOST])

@@ -317,6 +317,7 @@ static void release(void *code)
 
 const struct runtime jit_runtime = {
     .name = "JIT",
+    .hides_heap = spelling_language,
     .release = release,
     .rule = find_rule,
     .names = find_names,

@@ -135,3 +135,12 @@ struct advice spelling_advise(pid_t pid)
                            "/tmp/perf-PID.map or a jitdump file, as it would for perf",
                            .has_trampolines = text_starts_with(program, "python")};
 }
+
+const char *spelling_language(const char *path)
+{
+    const char *name = path_last_part(path);
+
+    if (strcmp(name, "node") == 0 || text_starts_with(name, "libnode.so"))
+        return "JavaScript";
+    return strcmp(name, "libjvm.so") == 0 ? "Java" : NULL;
+}

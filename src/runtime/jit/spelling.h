@@ -15,4 +15,7 @@ struct advice {
 
 struct advice spelling_advise(pid_t pid);
 
+/* The language that the virtual machine in this file runs, or NULL. */
+const char *spelling_language(const char *path);
+
 #endif
