@@ -152,6 +152,8 @@ def test_an_exec_that_a_visit_catches_halfway_counts_once():
     result = record(*command, options="--wall --wall-hz 1000")
     pids = [each["pid"] for each in result.summary["processes"] if each["name"] == "brief"]
     assert len(pids) == len(set(pids)) == 150
+    samples = result.profile("wall.pprof").matching(thread="brief")
+    assert {sample.labels["process"] for sample in samples} == {"brief"}
 
 
 def test_survivors_are_left_unharmed():
