@@ -72,6 +72,12 @@ def test_every_thread_that_stops_it_finds_the_files():
     assert selfie("stop_together").profile().total("work") == near(300 * MS, 0.1)
 
 
+def test_the_timers_of_one_recording_do_not_sample_for_the_next():
+    result = selfie("change_engine")
+    assert len(result.summary["processes"][0]["engines"]) == 1
+    assert result.profile().total("work") == near(200 * MS, 0.15)
+
+
 @BOTH_ENGINES
 def test_start_and_stop_can_repeat(where):
     folder = selfie("repeat", where=where).folder

@@ -118,6 +118,12 @@ def test_a_long_system_call_is_counted_once_under_its_caller():
         assert result.profile(name).total("work", **labels) == near(300 * MS, 0.1)
 
 
+def test_a_long_system_call_has_its_caller_when_it_comes_before_any_sample():
+    command = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=50M", "count=1"]
+    profile = record(*command, options="--cpu --engine timer").profile()
+    assert profile.total("[unsampled]") < profile.total() / 4
+
+
 @ENGINES
 def test_children_that_nobody_waits_for_are_counted(engine):
     result = record(build("unruly"), "unwaited_children", options=f"--cpu {engine_option(engine)}")

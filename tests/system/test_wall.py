@@ -109,9 +109,8 @@ def test_totals_hold_when_the_recorder_falls_behind(moves):
 def test_waits_that_end_a_long_calm_are_placed():
     result = record(build("waits"), "calm")
     wall = result.profile("wall.pprof")
-    slept = dict(map(str.split, result.out.splitlines()))
-    for function in ("main_sleep", "short_sleep"):
-        assert wall.total(function) == near(int(slept[function]), 0.25)
+    assert wall.total("main_sleep", state="sleep") == near(100 * MS, 0.25)
+    assert wall.total("short_sleep", state="sleep") == near(200 * MS, 0.25)
     assert result.profile().total("mode_calm") == near(2500 * MS, 0.03)
 
 

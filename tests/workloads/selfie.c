@@ -143,6 +143,24 @@ static void mode_repeat(void)
     }
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* The first recording has timers. The second begins after a thread, and so has perf. */
+static void mode_change_engine(void)
+{
+    CHECK(vigil_start(folder, options) == 0);
+
+    const pthread_t thread = start_thread(do_nothing, NULL, 0);
+
+    CHECK(pthread_join(thread, NULL) == 0 && vigil_stop() == 0);
+    CHECK(vigil_start(folder, options) == 0);
+    work(200 * MS);
+    CHECK(vigil_stop() == 0);
+}
+
 static void mode_twice(void)
 {
     CHECK(vigil_start(folder, options) == 0);
@@ -269,6 +287,7 @@ static const struct mode modes[] = {
     {"stop_together", mode_stop_together},
     {"repeat", mode_repeat},
     {"twice", mode_twice},
+    {"change_engine", mode_change_engine},
     {"failure", mode_failure},
     {"children", mode_children},
     {"daemon", mode_daemon},

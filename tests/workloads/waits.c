@@ -210,24 +210,15 @@ static NAMED void short_sleep(void)
     KEEP_FRAME();
 }
 
-/* After a long calm, a first sleep and then ten short ones. It prints how long each kind took. */
+/* After a long calm, a first sleep and then ten short ones. */
 static void mode_calm(void)
 {
-    int64_t short_sleeps = 0;
-
     burn(2200 * MS);
-
-    int64_t before = clock_ns(CLOCK_MONOTONIC);
-
     main_sleep(100);
-    printf("main_sleep %lld\n", (long long)(clock_ns(CLOCK_MONOTONIC) - before));
     for (int i = 0; i < 10; i++) {
         burn(30 * MS);
-        before = clock_ns(CLOCK_MONOTONIC);
         short_sleep();
-        short_sleeps += clock_ns(CLOCK_MONOTONIC) - before;
     }
-    printf("short_sleep %lld\n", (long long)short_sleeps);
 }
 
 static const struct mode modes[] = {

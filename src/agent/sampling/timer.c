@@ -1,6 +1,7 @@
 /* The kernel looks at CPU timers once a tick. A timer therefore first expires at once, and that hit
  * weighs one tick: a thread that lives for a tenth of a tick is hit one time in ten. Each later hit
- * weighs what the thread's CPU clock has advanced since the one before. */
+ * weighs what the thread's CPU clock has advanced since the one before, and so does a first one
+ * that comes late, as after a long system call. */
 #include "agent/sampling/timer.h"
 
 #include "agent/registry.h"
@@ -26,11 +27,11 @@ static _Atomic unsigned hits_under_way;
 static struct registry all_timers;
 
 static __thread struct {
-    bool exists;
+    bool exists, has_hit;
     int id;
     uint32_t image;   /* for which `last_hit` holds */
     uint64_t held_at; /* where a handler that holds hits back will return to */
-    int64_t last_hit; /* on the thread's CPU clock */
+    int64_t last_hit; /* or its arming, on the thread's CPU clock */
 } timer;
 
 /* The kernel's encoding of a thread's scheduler clock. */
@@ -87,8 +88,10 @@ void timer_arm(void)
     KEEP_ERRNO();
 
     directed_signal_forget();
-    timer.image = 0;
-    timer.exists = timer.exists || create_timer((pid_t)thread_id(agent_image(link)), &timer.id);
+    timer.image = agent_image(link);
+    timer.has_hit = false;
+    timer.last_hit = cpu_clock_read(true);
+    timer.exists = timer.exists || create_timer((pid_t)thread_id(timer.image), &timer.id);
     if (timer.exists)
         arm(link, timer.id);
 }
@@ -107,13 +110,15 @@ static int64_t weigh_hit(const struct link *link)
 {
     const int64_t now = cpu_clock_read(true), before = timer.last_hit;
     const uint32_t image = atomic_load(agent.image);
-    const bool is_first = timer.image != image || now < 0;
+    const bool is_known = timer.image == image && before >= 0 && now >= 0;
+    const int64_t step =
+        link->timer_period > link->kernel_tick ? link->timer_period : link->kernel_tick;
+    const int64_t weight = is_known && (timer.has_hit || now - before > step) ? now - before : step;
 
     timer.image = image;
+    timer.has_hit = true;
     timer.last_hit = now;
-    if (!is_first)
-        return now - before;
-    return link->timer_period > link->kernel_tick ? link->timer_period : link->kernel_tick;
+    return weight;
 }
 
 bool timer_is_source(const siginfo_t *info)
@@ -162,7 +167,8 @@ bool timer_sample(const siginfo_t *info, void *context)
         timer.exists = true;
         timer.id = info->si_timerid;
     }
-    if (link && are_on)
+    /* The timer may be left from an earlier recording. */
+    if (link && link->wants_timers && are_on)
         take_sample(link, context);
     else
         timer_disarm();

@@ -46,7 +46,7 @@ void accounts_add_sample(struct capture *capture, struct thread *thread,
     /* A timer's hit covers all the time since the last one, of which some may be accounted for. */
     const int64_t weight =
         sample->weight -
-        (sample->engine == ENGINE_TIMER && thread->accounted_at_sample
+        (sample->engine == ENGINE_TIMER
              ? MIN(sample->weight, thread->cpu_accounted - thread->accounted_at_sample)
              : 0);
 
@@ -191,6 +191,10 @@ static void fill_known(struct capture *capture, struct process *process, const c
         return;
 
     const bool is_scattered = strcmp(cause, FRAME_THREAD_EXIT) == 0;
+
+    if (is_scattered && process->cpu.last_thread_end)
+        time = MIN(time, process->cpu.last_thread_end);
+
     const struct cpu_record where = {
         thread ? thread->id : process->whole_thread,
         .duration = is_scattered ? time - capture->origin - process->record.began : amount};
@@ -289,6 +293,7 @@ void accounts_end_thread(struct capture *capture, struct thread *thread, int64_t
 
     if (process->has_timers)
         share_out_tail(capture, thread, time);
+    process->cpu.last_thread_end = MAX(process->cpu.last_thread_end, thread->left_at);
     if (process->cpu.threads_used >= 0)
         process->cpu.threads_used =
             thread->left_at ? process->cpu.threads_used + thread->schedule.run : -1;

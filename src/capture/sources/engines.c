@@ -155,8 +155,10 @@ static void follow_process(struct capture *capture, struct process *process)
 
 void engines_leave_to_timers(struct capture *capture, struct process *process)
 {
-    ARRAY_EACH (thread, process->threads)
+    ARRAY_EACH (thread, process->threads) {
         (*thread)->is_traced = (*thread)->is_left_to_perf = (*thread)->is_left_to_ptrace = false;
+        (*thread)->accounted_at_sample = (*thread)->cpu_accounted;
+    }
     if (process->has_perf && perf_leave_alone(capture->perf, process->pid))
         process->has_perf = false;
 }

@@ -8,6 +8,7 @@
 #include "capture/sources/engines.h"
 #include "capture/tasks/command_lines.h"
 #include "capture/tasks/discovery.h"
+#include "capture/tasks/markers.h"
 
 #include <errno.h>
 
@@ -26,7 +27,7 @@ enum {
     PASSES_BEFORE_REST = 3, /* in which blame settles the waits that have just ended */
     MOST_GLANCES = 4,
     UNCONTENDED_PARTS = 8,
-    CALM_PARTS = 50, /* A wait that slips between visits is at most one such part of the calm. */
+    CALM_PARTS = 50, /* A wait that slips between visits is about one such part of the calm. */
     MOST_CALM_STRETCH = 4,
     STEADY_PARTS = 100,
 };
@@ -189,15 +190,15 @@ static bool only_idles(const struct thread *thread)
            !is_in_transit(thread);
 }
 
-/* Since when each thread has only run or only idled. Timers sample those that run, so a visit then
- * learns nothing; but a runtime's tasks may come and go even so. */
+/* Since when the process has computed, with each thread only running or only idle. Timers sample
+ * it, so a visit learns nothing. One that only idles is not calm: the brief work that ends its wait
+ * is all that there is to see. Nor is a runtime, whose tasks come and go unseen. */
 static int64_t calm_since(const struct process *process, int64_t now)
 {
     int64_t since = 0;
+    bool is_running = false;
 
-    if (process->rest.seen_at)
-        return process->rest.since;
-    if (!process->has_timers || process->record.runtimes)
+    if (process->rest.seen_at || !process->has_timers || process->record.runtimes)
         return now;
     ARRAY_EACH (each, process->threads) {
         const struct thread *thread = *each;
@@ -205,14 +206,17 @@ static int64_t calm_since(const struct process *process, int64_t now)
 
         if (thread->is_traced || is_in_transit(thread) || (is_blocked && !awaits_nobody(thread)))
             return now;
+        is_running |= !is_blocked;
         since = MAX(since, (is_blocked ? thread->idle_since : thread->steady.since) ?: now);
     }
-    return since ?: now;
+    return is_running ? since : now;
 }
 
-static int64_t measure_calm(const struct tree *tree, int64_t now)
+/* A phase may be far shorter than the calm before it. */
+static int64_t measure_calm(const struct capture *capture, int64_t now)
 {
-    int64_t calm = tree->processes.count ? INT64_MAX : 0;
+    const struct tree *tree = capture->tree;
+    int64_t calm = tree->processes.count && !markers_have_come(capture->markers) ? INT64_MAX : 0;
 
     for (size_t i = 0; calm > 0 && i < tree->processes.count; i++)
         calm = MIN(calm, now - calm_since(tree->processes.items[i], now));
@@ -232,7 +236,6 @@ static bool is_at_rest(struct capture *capture, struct process *process, int64_t
             : 0;
     if (process->rest.clock != before) {
         process->rest.passes = 0;
-        process->rest.since = now;
     } else if (now < process->rest.until) {
         process->rest.seen_at = now;
         return true;
@@ -285,15 +288,13 @@ int64_t poller_visit(struct capture *capture, int64_t now)
             visit_process(capture, tree->processes.items[i], period, now);
         }
     runtimes_poll(capture, now);
-
-    const int64_t calm_period = stretch(period, measure_calm(tree, now));
-
-    if (all_rest)
+    if (all_rest) {
         period = MIN(2 * period + REST_PAUSE_A_THREAD * (int64_t)tree->threads.count,
                      MAX(LONGEST_REST, period));
-    else
+    } else {
         blame_poll(capture, now);
-    period = MAX(period, calm_period);
+        period = stretch(period, measure_calm(capture, now));
+    }
     command_lines_poll(capture, now);
 
     /* The jitter keeps the visits out of step with the program. */
@@ -334,7 +335,8 @@ void poller_start_from_now(struct capture *capture)
         struct thread *thread = *each;
 
         thread_read_schedule(thread);
-        thread->cpu_accounted = thread->run_at_sample = thread->schedule.run;
+        thread->cpu_accounted = thread->accounted_at_sample = thread->run_at_sample =
+            thread->schedule.run;
         wall_start_from_now(thread, clock_now());
     }
 }

@@ -151,6 +151,11 @@ int64_t markers_phase_key(const struct markers *markers)
     return markers->key;
 }
 
+bool markers_have_come(const struct markers *markers)
+{
+    return markers->first_ordinals.count;
+}
+
 const char *markers_phase_name(const struct markers *markers)
 {
     return markers->key ? markers->current.phase.name : "";

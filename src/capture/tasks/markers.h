@@ -25,6 +25,7 @@ void markers_leave(struct capture *capture, const struct process *process, int64
 void markers_restate(struct capture *capture);
 /* The same for every phase with the name of the current one; 0 outside any. */
 int64_t markers_phase_key(const struct markers *markers);
+bool markers_have_come(const struct markers *markers);
 const char *markers_phase_name(const struct markers *markers);
 
 /* The set of labels with one changed. An empty value removes it. */

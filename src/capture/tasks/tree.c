@@ -219,7 +219,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
             thread_end(capture, process->threads.items[i], time);
     tell(capture, THREAD_EXECUTES, process, survivor, time);
     thread_files_close(survivor);
-    survivor->accounted_at_sample = survivor->drawn_hit.among = 0;
+    survivor->drawn_hit.among = 0;
     survivor->is_left_to_perf = survivor->is_left_to_ptrace = false;
     survivor->labels = survivor->left_at = survivor->gone_at = survivor->local_tid = 0;
     tell(capture, CODE_ENDS, process, NULL, time);

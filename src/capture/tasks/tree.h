@@ -74,7 +74,6 @@ struct process {
 
     struct {
         int64_t clock;          /* of its CPU time, if the poller's latest pass read that */
-        int64_t since;          /* when that last changed */
         int64_t passes;         /* in a row that found every thread idle */
         int64_t seen_at, until; /* while its threads are left unvisited */
     } rest;
@@ -102,7 +101,8 @@ struct process {
         int64_t base, system_base; /* used before the recording began */
         int64_t used, system;      /* since then, as last read */
         int64_t accounted, shown_as_kernel, threads_begun;
-        int64_t threads_used;  /* by those that said so as they ended; -1 once one has not */
+        int64_t threads_used; /* by those that said so as they ended; -1 once one has not */
+        int64_t last_thread_end;
         int64_t spare_samples; /* their weight, less the run time that wall.c gave to stacks */
         bool is_final;
     } cpu;
