@@ -1,5 +1,5 @@
 /* arenas reset|destroy: 32 MiB go with an arena of jemalloc's, by a call by name or by number.
- * 16 MiB stay, in another arena and in one that jemalloc refuses to reset. */
+ * 16 MiB stay, in another arena and in one that jemalloc refuses to reset or to destroy. */
 #include "burn.h"
 
 #include <jemalloc/jemalloc.h>
@@ -28,7 +28,7 @@ static NAMED void fill_lasting(unsigned arena)
 
 int main(int argc, char **argv)
 {
-    const unsigned doomed = create_arena(), lasting = create_arena();
+    unsigned doomed = create_arena(), lasting = create_arena();
     size_t path[3], length = 3;
     char name[32];
 
@@ -37,6 +37,9 @@ int main(int argc, char **argv)
     fill_lasting(lasting);
     fill_doomed(doomed);
     CHECK(mallctl("arena.0.reset", NULL, NULL, NULL, 0) != 0);
+    CHECK(mallctl("thread.arena", NULL, NULL, &lasting, sizeof lasting) == 0);
+    snprintf(name, sizeof name, "arena.%u.destroy", lasting);
+    CHECK(mallctl(name, NULL, NULL, NULL, 0) != 0);
     snprintf(name, sizeof name, "arena.%u.%s", doomed, argv[1]);
     if (strcmp(argv[1], "reset") == 0) {
         CHECK(mallctl(name, NULL, NULL, NULL, 0) == 0);

@@ -7,20 +7,21 @@
 #include <limits.h>
 #include <string.h>
 
-enum { LONGEST_PATH = 4, ARENA_PLACE = 1 };
+enum { LONGEST_PATH = 4, ARENA_PLACE = 1, REMEMBERED_RESETS = 64 };
 
 /* A control's name, as jemalloc numbers its parts. */
 struct path {
     size_t parts[LONGEST_PATH], length;
 };
 
-static int (*control)(const char *name, void *old, size_t *size, void *new, size_t new_size);
+static int (*control)(const size_t *parts, size_t length, void *old, size_t *size, void *new,
+                      size_t new_size);
 static int (*translate)(const char *name, size_t *parts, size_t *length);
 static _Atomic unsigned first_own_arena = UINT_MAX; /* jemalloc refuses to reset those before */
 
 void arenas_prepare(void)
 {
-    control = lookup_next("mallctl");
+    control = lookup_next("mallctlbymib");
     translate = control ? lookup_next("mallctlnametomib") : NULL;
 }
 
@@ -29,6 +30,15 @@ static struct path path_of(const char *name)
     struct path path = {.length = LONGEST_PATH};
 
     return translate(name, path.parts, &path.length) == 0 ? path : (struct path){0};
+}
+
+/* UINT_MAX if there is no answer. `question` may be NULL. */
+static unsigned ask(const struct path *path, void *question, size_t size)
+{
+    unsigned answer = UINT_MAX;
+
+    control(path->parts, path->length, &answer, &(size_t){sizeof answer}, question, size);
+    return answer;
 }
 
 static bool is_call(const size_t *parts, size_t length, const char *name, bool of_any_arena)
@@ -42,20 +52,54 @@ static bool is_call(const size_t *parts, size_t length, const char *name, bool o
 
 static void note_first_own_arena(void)
 {
-    unsigned count, none = UINT_MAX;
+    const struct path count = path_of("arenas.narenas");
 
-    if (control("arenas.narenas", &count, &(size_t){sizeof count}, NULL, 0) == 0)
-        atomic_compare_exchange_strong(&first_own_arena, &none, count);
+    atomic_compare_exchange_strong(&first_own_arena, &(unsigned){UINT_MAX}, ask(&count, NULL, 0));
     allocator.has_own_arenas = true;
 }
 
-static void release_if_in(void *block, size_t arena)
+/* jemalloc refuses to destroy such an arena. Its statistics are as of the last epoch. */
+static bool has_threads(size_t arena)
 {
-    unsigned found;
+    const struct path epoch = path_of("epoch");
+    struct path threads = path_of("stats.arenas.0.nthreads");
 
-    if (control("arenas.lookup", &found, &(size_t){sizeof found}, &block, sizeof block) == 0 &&
-        found == arena)
+    control(epoch.parts, epoch.length, NULL, NULL, &(uint64_t){1}, sizeof(uint64_t));
+    threads.parts[ARENA_PLACE + 1] = arena;
+    return ask(&threads, NULL, 0);
+}
+
+/* Some programs reset an arena for each request, far more often than a sample is taken. */
+static bool may_have_samples(size_t arena)
+{
+    static _Atomic uint64_t at_reset[REMEMBERED_RESETS];
+    const uint64_t now = allocator.arena_samples << 16 | (uint16_t)arena;
+
+    return atomic_exchange(&at_reset[arena % REMEMBERED_RESETS], now) != now;
+}
+
+struct doomed {
+    struct path lookup;
+    size_t arena;
+};
+
+static void release_if_doomed(void *block, const void *context)
+{
+    const struct doomed *doomed = context;
+
+    if (ask(&doomed->lookup, (void *)&block, sizeof block) == doomed->arena)
         heap_release(block);
+}
+
+static void release_arena(size_t arena)
+{
+    heap_report(true);
+    /* jemalloc crashes when it is asked about an address that was never its own. */
+    if (!allocator.has_pools)
+        sampled_blocks_visit(release_if_doomed, &(struct doomed){path_of("arenas.lookup"), arena});
+    /* The blocks that are no samples go uncounted, so from now on the samples must do. */
+    allocator.uncounted = HEAP_UNMEASURED;
+    heap_report(true);
 }
 
 void arenas_before_path(const size_t *parts, size_t length)
@@ -64,19 +108,15 @@ void arenas_before_path(const size_t *parts, size_t length)
         return;
 
     KEEP_ERRNO();
+    const size_t arena = parts[ARENA_PLACE];
 
     if (!allocator.has_own_arenas && is_call(parts, length, "arenas.create", false))
         note_first_own_arena();
-    if (parts[ARENA_PLACE] < first_own_arena || !(is_call(parts, length, "arena.0.reset", true) ||
-                                                  is_call(parts, length, "arena.0.destroy", true)))
-        return;
-    heap_report(true);
-    /* jemalloc crashes when it is asked about an address that was never its own. */
-    if (!allocator.has_pools)
-        sampled_blocks_visit(release_if_in, parts[ARENA_PLACE]);
-    /* The blocks that are no samples go uncounted, so from now on the samples must do. */
-    allocator.uncounted = HEAP_UNMEASURED;
-    heap_report(true);
+    if (arena >= first_own_arena &&
+        (is_call(parts, length, "arena.0.reset", true) ||
+         (is_call(parts, length, "arena.0.destroy", true) && !has_threads(arena))) &&
+        may_have_samples(arena))
+        release_arena(arena);
 }
 
 void arenas_before_name(const char *name)

@@ -22,6 +22,7 @@ struct allocator {
     bool is_injected; /* Calls come only through the offset tables that the agent has rewritten. */
     bool has_own_arenas; /* which the program can reset, so that even exact blocks need the set */
     bool has_pools;      /* of a runtime, whose blocks are samples too but not the allocator's */
+    _Atomic uint64_t arena_samples; /* that have been taken since there are own arenas */
     uintptr_t exit_function;
     size_t (*room_of)(void *block); /* NULL if it cannot tell */
     /* Allocated where no slot saw it, up to HEAP_UNMEASURED. Its frees are counted even so. */
@@ -182,7 +183,7 @@ void heap_offer_scan(bool is_in_exit);
 bool sampled_blocks_add(const void *block, sample_note note);
 sample_note sampled_blocks_remove(const void *block);
 /* `visit` may remove the block. Those that other threads add or remove meanwhile may be missed. */
-void sampled_blocks_visit(void (*visit)(void *block, size_t context), size_t context);
+void sampled_blocks_visit(void (*visit)(void *block, const void *context), const void *context);
 
 #pragma GCC visibility pop
 

@@ -95,7 +95,7 @@ sample_note sampled_blocks_remove(const void *block)
     return (sample_note)entry;
 }
 
-void sampled_blocks_visit(void (*visit)(void *block, size_t context), size_t context)
+void sampled_blocks_visit(void (*visit)(void *block, const void *context), const void *context)
 {
     line *lines;
 

@@ -79,6 +79,8 @@ static size_t room_in(void *block, size_t pooled_room)
 /* Returns whether the block is to be a sample. An exact one always is. */
 static bool remember(const void *block, uint64_t rate, sample_note note)
 {
+    if (allocator.has_own_arenas)
+        allocator.arena_samples++;
     return (rate == 1 && !allocator.has_own_arenas) || sampled_blocks_add(block, note) || rate == 1;
 }
 
