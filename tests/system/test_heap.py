@@ -4,7 +4,23 @@ import re
 import statistics
 
 import pytest
-from support import HOSTS, MIB, VIGIL, WORKLOADS, build, host, near, perf_works, record, run
+from support import (
+    HOSTS,
+    MIB,
+    NO_GRAPHS,
+    VIGIL,
+    WORKLOADS,
+    Result,
+    build,
+    finish,
+    fresh,
+    host,
+    near,
+    perf_works,
+    record,
+    run,
+    start,
+)
 
 EXACT = "--heap --heap-rate 1"
 ALLOCATORS = ["libc.so.6", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
@@ -167,6 +183,28 @@ def test_page_faults_stand_in_for_an_allocator_out_of_sight(flags, where):
     result = record(build("blocks", *flags), "late_pool", options="--heap", under=host(where))
     assert result.profile("touched.pprof").total("make_pool") == near(48 * MIB, 0.1)
     assert re.search(r"Faults.*\n.*make_pool", result.err)
+
+
+def test_an_ordinary_user_s_attach_has_page_faults_and_no_peak_from_before():
+    if not perf_works(user := "unprivileged"):
+        pytest.skip("this host refuses perf events")
+    script = """import time
+len(b"x" * (200 << 20))
+print(flush=True)
+while True:
+    len(b"y" * (33 << 20))
+    time.sleep(0.05)"""
+    patient = start(*host(user), "/usr/bin/python3", "-c", script)
+    try:
+        patient.stdout.readline()
+        options = ["-d", "0.5", "-q", "-o", folder := fresh()]
+        run(*host(user), VIGIL, "attach", patient.pid, *options, env=NO_GRAPHS)
+    finally:
+        patient.kill()
+        finish(patient, status=-9)
+    result = Result(0, "", "", folder)
+    assert result.profile("touched.pprof").total() > 16 * MIB
+    assert result.summary["processes"][0]["resident"]["highest_bytes"] < 100 * MIB
 
 
 def test_growth_is_seen_beside_a_large_block_from_the_same_place():

@@ -28,6 +28,7 @@ struct region {
 struct process_resident {
     ARRAY(struct region) regions; /* in order, and apart */
     int64_t mapped, measured_at_size, next_measurement;
+    int64_t highest_before;  /* the recording began */
     int64_t clock_when_read; /* the process's, if it was asleep */
     bool has_new_regions;    /* since the last measurement */
     bool has_stand_in;
@@ -204,6 +205,12 @@ void resident_record(struct capture *capture, struct process *process, int64_t n
         .heap = heap_live_bytes_of(process),
         .highest = proc_field(status, "VmHWM") * 1024,
     };
+
+    if (!own->highest_before && capture->mode != STARTED_BY_RUN && !process->record.began)
+        own->highest_before = record.highest;
+    if (record.highest <= own->highest_before)
+        record.highest = record.anonymous + record.files + record.shared;
+
     const int64_t size = record.anonymous + record.shared;
     const bool is_stale =
         (own->regions.count || own->mapped) &&

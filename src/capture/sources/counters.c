@@ -190,6 +190,10 @@ void counters_stand_in_for_heap(struct capture *capture, const struct process *p
         add_counter(counters, counter);
     } else {
         counters->is_stand_in_refused = errno != ESRCH;
+        if (errno == ENOMEM)
+            capture_warn(capture, "stand-in",
+                         "Page faults cannot stand in for the heap, because too little memory may "
+                         "be locked. Raise ulimit -l, or record --heap alone.");
     }
     ARRAY_FREE(tids);
 }

@@ -225,9 +225,10 @@ static void add_resident(struct screen *screen, const struct run_process *proces
     buffer_printf(&text, "the rest %s", format_bytes(parts.rest).text);
     if (process->heap_visible && !process->own_heap && parts.rest > parts.total / 3 &&
         parts.rest > 16 << 20)
-        buffer_add_text(
+        buffer_printf(
             &text,
-            " (stacks, globals, the allocator's free space, allocations that bypass malloc)");
+            " (%sstacks, globals, the allocator's free space, allocations that bypass malloc)",
+            screen->run->facts.mode == STARTED_BY_RUN ? "" : "blocks from before the recording, ");
     else if (process->heap_visible && MIN(process->resident.shared, parts.rest) > parts.total / 10)
         buffer_printf(&text, " (%s of it shared, as Vigil's own buffer is)",
                       format_bytes(MIN(process->resident.shared, parts.rest)).text);

@@ -16,6 +16,7 @@
 enum {
     STACK_COPY = 65528,
     SMALLEST_RING = 512 << 10,
+    SMALLEST_COUNTER_RING = 128 << 10, /* It gets what the CPU engine has left. */
     LARGEST_RING = 4 << 20,
     ALL_RINGS = 64 << 20,
     MAX_CPUS = 8192,
@@ -139,9 +140,11 @@ static bool open_largest_rings(struct perf *perf, const struct perf_source *sour
                                struct error *error)
 {
     for (perf->ring_size = LARGEST_RING;; perf->ring_size /= 2) {
-        const bool is_smallest = perf->ring_size == SMALLEST_RING;
+        const bool is_smallest =
+            perf->ring_size == (source->follows_tasks ? SMALLEST_RING : SMALLEST_COUNTER_RING);
 
-        if (!is_smallest && perf->ring_size * perf->rings.count > ring_budget(source))
+        if (perf->ring_size > SMALLEST_RING &&
+            perf->ring_size * perf->rings.count > ring_budget(source))
             continue;
         perf->is_ample = source->most_per_round &&
                          perf->ring_size / LARGEST_EVENT / AMPLE_ROUNDS >= source->most_per_round;
