@@ -120,21 +120,52 @@ static void note_unseen_heap(struct run *run, struct profile *profile)
     run->heap.absence = run->heap.samples ? NULL : reason;
 }
 
-/* A virtual machine maps its heap by itself. */
-static void note_hidden_heap(struct run *run, struct profile *profile)
+/* The language of the virtual machine that this sample was taken in, or NULL. */
+static const char *language_of(const struct profile *heap, const struct sample *sample,
+                               const char *const *languages)
 {
-    int64_t beyond_malloc = 0;
+    for (uint32_t i = 0; i < sample->depth; i++) {
+        const uint32_t mapping = heap->locations.items[sample->stack[i]].mapping;
 
+        if (mapping != PROFILE_NO_MAPPING && languages[mapping])
+            return languages[mapping];
+    }
+    return NULL;
+}
+
+/* A virtual machine maps its heap by itself, but is known by the little that it allocates. */
+static const char *find_hidden_heap(const struct run *run, const struct profile *heap)
+{
+    const char **languages = xcalloc(heap->mappings.count, sizeof *languages), *found = NULL;
+    struct map suspects = {0}; /* by pid */
+    bool has_machine = false;
+
+    for (size_t i = 0; i < heap->mappings.count; i++) {
+        languages[i] = language_with_hidden_heap(profile_text(heap, heap->mappings.items[i].file));
+        has_machine |= languages[i] != NULL;
+    }
     ARRAY_EACH (process, run->processes)
-        beyond_malloc =
-            MAX(beyond_malloc,
-                process->own_heap ? 0 : process->resident.anonymous - process->resident.heap);
-    ARRAY_EACH (module, run->modules)
-        if (!run->heap.hidden && beyond_malloc > run->heap.peak.bytes)
-            run->heap.hidden = language_with_hidden_heap(module->path);
+        if (process->resident.anonymous - process->resident.heap > run->heap.peak.bytes)
+            map_put(&suspects, (uint64_t)process->pid, true);
+    for (size_t i = 0; has_machine && !found && i < heap->samples.count; i++) {
+        const struct label *pid = sample_label(heap, &heap->samples.items[i], "pid");
+
+        if (pid && map_get(&suspects, strtoull(profile_text(heap, pid->text), NULL, 10)))
+            found = language_of(heap, &heap->samples.items[i], languages);
+    }
+    map_free(&suspects);
+    free((void *)languages);
+    return found;
+}
+
+static void note_foreign_heaps(const struct run *run, struct profile *profile, const int64_t *fates)
+{
     if (run->heap.hidden)
         origin_add_note(profile, ORIGIN_PARTIAL, "saw only malloc, and not the objects of %s",
                         run->heap.hidden);
+    if (run->collections.count &&
+        fates[FATE_OF_MALLOC] < profile_total(profile, profile->type_count - 1) / 2)
+        origin_add_note(profile, ORIGIN_COLLECTED, "collected garbage");
 }
 
 static bool is_precise(struct estimate total)
@@ -161,6 +192,8 @@ static void note_counted_heaps(const struct run *run)
 
 void note_origins(struct run *run)
 {
+    if (run->profiles[RUN_HEAP])
+        run->heap.hidden = find_hidden_heap(run, run->profiles[RUN_HEAP]);
     for (enum run_profile kind = 0; kind < RUN_PROFILE_LIMIT; kind++) {
         if (run->profiles[kind])
             note_ending(run, run->profiles[kind]);
@@ -168,9 +201,8 @@ void note_origins(struct run *run)
             origin_add_note(run->profiles[kind], ORIGIN_NO_SOURCE, "was made with --no-source");
         if (run->profiles[kind] && (kind == RUN_HEAP || kind == RUN_PEAK)) {
             note_unseen_heap(run, run->profiles[kind]);
-            note_hidden_heap(run, run->profiles[kind]);
-            if (run->collections.count)
-                origin_add_note(run->profiles[kind], ORIGIN_COLLECTED, "collected garbage");
+            note_foreign_heaps(run, run->profiles[kind],
+                               kind == RUN_PEAK ? run->heap.at_peak : run->heap.at_end);
         }
         if (kind == RUN_LOST && run->lost.unscanned.count &&
             (run->lost.has_failed || !run->lost.scanned))
