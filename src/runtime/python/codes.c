@@ -98,9 +98,10 @@ void codes_add(struct codes *codes, struct namer *namer, pid_t pid, const struct
 
     char *home = xasprintf("%s:%u", buffer_text(&file), code->first_line);
     struct code *added = arena_alloc(&codes->arena, sizeof *added + table_size);
+    /* With a system name, pprof would strip <module> as if it were C++'s template arguments. */
     const struct function_record function = {.start_line = code->first_line,
                                              .name = name.size ? buffer_text(&name) : "<unnamed>",
-                                             .system_name = buffer_text(&name),
+                                             .system_name = "",
                                              .file = buffer_text(&file),
                                              .home = home};
     /* From 3.13 such a frame checks what each __init__ returns. */
