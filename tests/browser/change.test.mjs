@@ -112,21 +112,21 @@ test("a comparison", async (t) => {
   });
 
   await t.test("lines that moved are paired by their text, and never by guess", async () => {
-    const old = recorded("burn(40 * MS);");
-    const now = recorded("burn(100 * MS);\nburn(40 * MS);");
+    const old = recorded("burn(150 * MS);");
+    const now = recorded("burn(300 * MS);\nburn(150 * MS);");
     const lineOf = async (/** @type {Page} */ page, /** @type {string} */ text) => {
       await page.keyboard.press("4");
       await page.locator("#source-list .choice", { hasText: /[^_]main$/ }).click();
       return (await cellsOf(page.locator(".listing tr", { hasText: text }))).split("|");
     };
     await visit(browser, diff(".html", old.run, now.run), async (page) => {
-      assert.deepEqual((await lineOf(page, "burn(40")).slice(3, 5), ["4", "5"]);
-      const [before, after, change, was] = await lineOf(page, "burn(100");
+      assert.deepEqual((await lineOf(page, "burn(150")).slice(3, 5), ["4", "5"]);
+      const [before, after, change, was] = await lineOf(page, "burn(300");
       assert.deepEqual([before, change, was], ["", `+${after}`, ""]);
     });
     writeFileSync(old.source, "edited\n".repeat(9));
     await visit(browser, diff(".html", old.run, now.run), async (page) => {
-      assert.deepEqual((await lineOf(page, "burn(40")).slice(2, 5), ["", "", "5"]);
+      assert.deepEqual((await lineOf(page, "burn(150")).slice(2, 5), ["", "", "5"]);
       assert.match(await page.innerText("#source-detail"), /changed since the run/);
     });
   });

@@ -229,7 +229,7 @@ test("the page of a run in phases", async (t) => {
     assert.equal((await tip(page)).title, "solve");
     await keys("ArrowRight ArrowLeft Enter 3");
     assert.equal(await page.locator("#function-detail h2").textContent(), "solve");
-    await keys("/ s o l v e Enter 3 Enter");
+    await keys("/ ^ s o l v e Enter 3 Enter");
     assert.equal(await page.locator("#function-list .choice").count(), 1);
     await keys("Escape m");
     assert.match(await page.locator("#total").innerText(), /wall time/);
