@@ -66,14 +66,13 @@ test("the page's answers", async (t) => {
 
   await it("a note is beside its name if there is room, or else below it, whole", async (page) => {
     await page.goto(`${page.url()}#view=functions&metric=wall&idle=1`);
-    for (const [width, layout] of [
-      [1800, /^serve, mostly in pthread_barrier_wait$/],
-      [1000, /^serve\nmostly in .*barrier/],
-    ]) {
+    const nameAt = async (/** @type {number} */ width) => {
       await page.setViewportSize({ width, height: 720 });
       await page.reload();
-      assert.match(await textOf(page, "#function-list .name"), layout);
-    }
+      return textOf(page, "#function-list .name");
+    };
+    assert.equal(await nameAt(1800), "serve, mostly in pthread_barrier_wait");
+    assert.match(await nameAt(1000), /^serve\nmostly in .*barrier/);
   });
 
   await it("the first cards lead, and none covers another", async (page) => {

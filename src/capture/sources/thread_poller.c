@@ -299,7 +299,7 @@ int64_t poller_visit(struct capture *capture, int64_t now)
 
     /* The jitter keeps the visits out of step with the program. */
     const int64_t pause =
-        period * 3 / 4 + (int64_t)(hash_mix((uint64_t)now) % (uint64_t)(period / 2));
+        period * 3 / 4 + (int64_t)(hash_mix((uint64_t)now) % ((uint64_t)period / 2 + 1));
 
     return is_crowd ? MAX(now + pause, duty_due(now, began, VISIT_DUTY)) : now + pause;
 }
