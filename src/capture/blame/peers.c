@@ -261,13 +261,14 @@ static void find_holders(const struct capture *capture, const struct peers *peer
     LIST_EACH(link, peers->holders, inode)
     {
         const struct process *process = tree_process(capture->tree, link->pid);
+        const bool is_own = link->pid == waiter->process->pid;
 
         if (!(link->access & access) || link->pid == previous)
             continue;
         previous = link->pid;
-        holds_both |= process == waiter->process;
-        has_others |= process != waiter->process;
-        if (process && process != waiter->process && !process->has_ended)
+        holds_both |= is_own;
+        has_others |= !is_own;
+        if (process && !is_own && !process->has_ended)
             add_threads(process, NULL, found);
     }
     if (holds_both && !has_others)
