@@ -224,6 +224,12 @@ def test_spinning_at_a_barrier_is_waiting():
     assert wall["main_thread"]["barrier_ns"] > 0
 
 
+def test_a_sample_in_openmp_s_constructor_does_not_make_the_leader_a_worker():
+    result = record(build("barriers", "-fopenmp"), options="--wall --hz 8000")
+    (workers,) = result.summary["wall"]["other_threads"]
+    assert workers["group"] == "OpenMP" and "ran_ns" in workers
+
+
 def test_the_gil_is_charged_to_its_holder():
     (script := fresh(".py")).write_text(
         "import threading, time\n"

@@ -125,6 +125,11 @@ struct thread_facts *thread_facts_find(const struct run *run)
         ARRAY_EACH (frame, frames)
             facts->start = is_own[frame->name] ? profile_text(profile, frame->name) : facts->start;
     }
+    /* The loader runs the runtime's constructor on the first thread, under no code of the user's.
+     */
+    ARRAY_EACH (thread, run->threads)
+        if (thread->tid == run->processes.items[thread->process].pid)
+            all[thread - run->threads.items].is_openmp_worker = false;
     ARRAY_FREE(frames);
     map_free(&ran);
     free(is_own);
