@@ -113,20 +113,22 @@ void recorder_free(struct recorder *recorder)
         tree_close(capture, clock_now());
     if (capture->perf)
         perf_close(capture->perf);
-    if (capture->channel)
-        channel_close(capture->channel);
     counters_close(capture->counters);
     gpu_delete(capture->gpu);
     forwarding_close(&recorder->forwarding);
     stacks_free(capture->stacks);
     heap_delete(capture->heap);
-    phase_socket_close(capture->phases);
     markers_delete(capture->markers);
     free(capture->crashes);
     blame_free(capture->blame);
     free(capture->releases);
     module_set_free(capture->modules);
     writer_close(capture->writer);
+    /* These let a program that has stopped its recording go on, and it may want the folder again.
+     */
+    phase_socket_close(capture->phases);
+    if (capture->channel)
+        channel_close(capture->channel);
     intern_free(&capture->warned);
     map_free(&recorder->rounds.discovery.strangers);
     ARRAY_FREE(recorder->inheritance.descriptors);

@@ -3,8 +3,12 @@
 #include "burn.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <vigil.h>
@@ -130,6 +134,17 @@ static void mode_stop_together(void)
 }
 
 /* The last of three recordings has 300 ms and 3,000 blocks, the one before 200 and 2,000. */
+static bool is_recording_let_go(void)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/recording", folder);
+
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && close(fd) == 0;
+}
+
 static void mode_repeat(void)
 {
     for (int round = 1; round <= 3; round++) {
@@ -137,7 +152,7 @@ static void mode_repeat(void)
         vigil_phase("round");
         allocate((size_t)round * 1000);
         work(MS * 100 * round);
-        CHECK(vigil_stop() == 0);
+        CHECK(vigil_stop() == 0 && is_recording_let_go());
         allocate(500);
         unseen();
     }
