@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 
 import pytest
 from support import MIB, VIGIL, WORKLOADS, build, host, near, record, run
@@ -93,13 +94,17 @@ def test_it_agrees_with_valgrind(name):
     """Old pointers in reused memory can hide a block from a scan, but not from valgrind.
 
     Where one leads depends on the heap's random address: one in twenty hides a fifth of perl's.
+    So the address is fixed, and the environment, which perl copies into its heap, is empty.
     """
-    command = REAL_PROGRAMS[name]
-    report = run("valgrind", "--run-libc-freeres=no", *command).err.replace(",", "")
+    if run("setarch", "-R", "true", status=None).status:
+        pytest.skip("this host always randomises addresses")
+    command = [shutil.which(REAL_PROGRAMS[name][0]), *REAL_PROGRAMS[name][1:]]
+    valgrind = ["env", "-i", shutil.which("valgrind"), "--run-libc-freeres=no"]
+    report = run(*valgrind, *command).err.replace(",", "")
     theirs = sum(map(int, re.findall(r"(?:definitely|indirectly) lost: (\d+)", report)))
-    scans = [record(*command, options=f"-q {EXACT}").summary["lost"] for _ in range(4)]
-    assert all(scan["scanned_processes"] == 1 for scan in scans)
-    assert 0.9 * theirs <= max(scan["total"]["bytes"] for scan in scans) <= theirs
+    ours = record("setarch", "-R", "env", "-i", *command, options=f"-q {EXACT}").summary["lost"]
+    assert ours["scanned_processes"] == 1
+    assert 0.9 * theirs <= ours["total"]["bytes"] <= theirs
 
 
 def test_threads_that_ptrace_is_sampling_are_held_for_the_scan():
