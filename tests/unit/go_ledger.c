@@ -132,6 +132,46 @@ static void any_lives_are_parked_for_the_time_that_no_thread_took(void **state)
     assert_int_equal(wall_time(ANY, ANY, ANY), all);
 }
 
+static double parked_between(int64_t from, int64_t to)
+{
+    double sum = 0;
+
+    ARRAY_EACH (each, recorded) {
+        const int64_t length = each->wall.duration;
+        const int64_t inside = MIN(each->time, to) - MAX(each->time - length, from);
+
+        if (each->type == RECORD_WALL && inside > 0)
+            sum += (double)inside / (double)length *
+                   (double)(each->wall.total ? each->wall.total : length);
+    }
+    return sum;
+}
+
+static void sleepers_fill_every_stretch_evenly_whenever_they_are_looked_at(void **state)
+{
+    static struct goroutine goroutines[1000];
+    const struct goroutine unseen = open_ledger();
+    const int64_t length = 2 * SECOND + 7 * MS, asleep = stack("asleep");
+    int64_t due[COUNT(goroutines)] = {0};
+    uint64_t seed = 0;
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(goroutines); i++)
+        goroutines[i] = unseen;
+    for (int64_t time = MS; time < length; time += MS) {
+        for (size_t i = 0; i < COUNT(goroutines); i++) {
+            if (due[i] > time)
+                continue;
+            see_parked(&goroutines[i], "main.work", i + 1, 1, asleep, time);
+            due[i] = time + pick(&seed, MIN(time, 150 * MS));
+        }
+        ledger_tend(&ledger, at(time));
+    }
+    finish(goroutines, COUNT(goroutines), length);
+    for (int64_t end = length; end > 200 * MS; end -= 3 * MS)
+        assert_in_range(parked_between(end - 3 * MS, end), 2990 * MS, 3010 * MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +180,7 @@ int main(void)
         SCRIPT(a_wait_whose_stack_is_never_had_is_shown_as_unsampled),
         SCRIPT(the_runtimes_own_waits_are_left_out),
         SCRIPT(any_lives_are_parked_for_the_time_that_no_thread_took),
+        SCRIPT(sleepers_fill_every_stretch_evenly_whenever_they_are_looked_at),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -77,15 +77,22 @@ static int64_t admit(struct go_ledger *ledger, struct go_family *family, uint64_
     return define(ledger, 0, family, (int64_t)id);
 }
 
+static int64_t past_boundary(const struct go_ledger *ledger, int64_t time)
+{
+    return (time - ledger->capture->origin) % SUMMING_INTERVAL;
+}
+
 /* Long sleepers are seldom looked at, so their time is summed by the stretch that it comes from. */
 static void add_to_sum(struct go_ledger *ledger, const struct wait *wait, int64_t amount,
                        int64_t end)
 {
-    const bool is_long = amount >= SUM_GRAIN;
+    const int64_t even_ends =
+        !past_boundary(ledger, end - amount) + 2 * !past_boundary(ledger, end);
+    const bool is_long = amount >= SUM_GRAIN || even_ends;
     const struct {
         struct wait wait;
-        int64_t length, end;
-    } key = {*wait, amount / SUM_GRAIN, is_long ? end / SUM_GRAIN : 0};
+        int64_t length, end, even_ends;
+    } key = {*wait, amount / SUM_GRAIN, is_long ? end / SUM_GRAIN : 0, even_ends};
     const uint32_t index = intern(&ledger->waits, &key, sizeof key);
     struct go_sum *sum = ARRAY_AT(ledger->sums, index);
 
@@ -145,6 +152,18 @@ static void give(struct go_ledger *ledger, struct goroutine *goroutine, int64_t 
     goroutine->span.end = end;
 }
 
+/* Stretches that are summed must coincide, or they overlap those before them and leave gaps. */
+static void give_whole_intervals(struct go_ledger *ledger, struct goroutine *goroutine, int64_t now)
+{
+    const bool is_summed =
+        goroutine->record && goroutine->record == goroutine->family->shared_record;
+
+    goroutine->withheld = is_summed ? MIN(past_boundary(ledger, now), goroutine->balance) : 0;
+    goroutine->withheld = MAX(goroutine->withheld, 0);
+    give(ledger, goroutine, goroutine->stack, goroutine->balance - goroutine->withheld,
+         now - goroutine->withheld);
+}
+
 /* Finalizers and cleanups are the program's code, though the runtime's goroutines call them. */
 static bool is_idling(const struct goroutine *goroutine)
 {
@@ -167,10 +186,12 @@ bool ledger_observe(struct go_ledger *ledger, struct goroutine *goroutine,
     goroutine->last_look += elapsed;
     goroutine->balance = MAX(goroutine->balance, -LONGEST_UNEXPLAINED) + elapsed;
     if (is_unchanged && goroutine->stack) {
-        give(ledger, goroutine, goroutine->stack, goroutine->balance, now);
+        give_whole_intervals(ledger, goroutine, now);
         return false;
     }
-    give(ledger, goroutine, goroutine->stack, MIN(half, goroutine->balance), now - half);
+    give(ledger, goroutine, goroutine->stack, MIN(goroutine->withheld + half, goroutine->balance),
+         now - half);
+    goroutine->withheld = 0;
     if (view->id != goroutine->view.id || !goroutine->family) {
         write_span(ledger, goroutine);
         goroutine->family = family;
@@ -211,9 +232,11 @@ void ledger_end(struct go_ledger *ledger, struct goroutine *goroutine, int64_t t
 
 void ledger_catch_up(struct go_ledger *ledger, struct goroutine *goroutine, int64_t now)
 {
-    if (goroutine->stack && now > goroutine->last_look) {
+    if (goroutine->stack) {
+        now = MAX(now, goroutine->last_look);
         goroutine->balance += now - goroutine->last_look;
         goroutine->last_look = now;
+        goroutine->withheld = 0;
         give(ledger, goroutine, goroutine->stack, goroutine->balance, now);
     }
     write_span(ledger, goroutine);

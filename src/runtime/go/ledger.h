@@ -26,18 +26,19 @@ struct goroutine {
     int64_t stack;            /* of the wait in `view`; 0 if it was not had, or is not wanted */
     int64_t labels;           /* of that wait */
     int64_t balance;          /* the part of its life that has not been given out */
+    int64_t withheld;         /* of that, what is known to belong to the wait in `view` */
     struct {
         int64_t stack, labels, length, end;
         enum thread_state state;
     } span; /* given out but not yet written */
 };
 
-/* Zeroed but for the first two, it is empty. */
 /* Without an `end`, it belongs to the stretch since the last sums were written. */
 struct go_sum {
     int64_t total, length, end;
 };
 
+/* Zeroed but for the first two, it is empty. */
 struct go_ledger {
     struct capture *capture;
     struct process *process;
@@ -64,10 +65,10 @@ void ledger_end(struct go_ledger *ledger, struct goroutine *goroutine, int64_t t
 
 /* Writes the sums, if they are due. */
 void ledger_tend(struct go_ledger *ledger, int64_t now);
-/* Writes them, and frees the ledger's contents. */
 /* Gives out its time up to `now`, as if it were still parked. */
 void ledger_catch_up(struct go_ledger *ledger, struct goroutine *goroutine, int64_t now);
 void ledger_write_sums(struct go_ledger *ledger, int64_t now);
+/* Writes the sums, and frees the ledger's contents. */
 void ledger_close(struct go_ledger *ledger, int64_t now);
 
 #endif
