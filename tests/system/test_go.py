@@ -138,7 +138,7 @@ def test_labels_are_those_of_the_sample_s_own_moment(go, engine):
             served = profile.matching(function, "main.burn")
             assert share(served, lambda s, want=tenant: s.labels.get("tenant") == want) > 0.9
         assert share(profile.matching("main.between"), lambda s: "tenant" in s.labels) < 0.25
-        assert share(profile.matching("main.inherit"), lambda s: "job" in s.labels) > 0.6
+        assert share(profile.matching("main.inherit"), lambda s: "job" in s.labels) > 0.9
     assert wall.total("main.nap", job="background", mood="idle", j="x") > 150 * MS
 
 

@@ -155,4 +155,5 @@ void goroutines_detach(struct goroutines *set, int64_t time)
     ARRAY_FREE(set->all);
     map_free(&set->by_address);
     map_free(&set->families);
+    map_free(&set->labelled);
 }

@@ -12,6 +12,7 @@ struct goroutines {
     ARRAY(struct goroutine) all;
     struct map by_address; /* to an index plus one */
     struct map families;   /* by an address in the function */
+    struct map labelled;   /* by a g: the id and the labels at its last sample, as a pair_key */
     size_t next;           /* where the last sweep stopped */
     int64_t last_listing;  /* 0 until the runtime has started */
     int64_t due;           /* when the looks so far will have been paid for */

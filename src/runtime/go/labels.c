@@ -136,19 +136,34 @@ static const struct stack_frame *find_do(const struct go_process *go, const stru
 }
 
 /* What the sample's goroutine has now: that in its register, or else the thread's. */
-static uint64_t present_labels(struct goroutines *set, struct thread *thread,
-                               const struct unwound *unwound, const struct go_family *family)
+/* One that has ended since its sample has lost its labels, but not its id. */
+static int64_t labels_of_g(struct goroutines *set, int64_t labels, uint64_t g,
+                           const struct go_view *view)
+{
+    const uint64_t last = map_get(&set->labelled, g);
+
+    if (view->place == GO_NOWHERE)
+        return last >> 32 == (uint32_t)view->id ? (uint32_t)last : labels;
+    labels = goroutines_read_labels(set, labels, view->labels);
+    if (view->labels || last)
+        map_put(&set->labelled, g, pair_key((uint32_t)view->id, (uint32_t)labels));
+    return labels;
+}
+
+/* What the sample's goroutine has now: that in its register, or else the thread's. */
+static int64_t present_labels(struct goroutines *set, struct thread *thread,
+                              const struct unwound *unwound, const struct go_family *family)
 {
     const unsigned number = go_convention.goroutine_register;
     uint64_t g = unwound->leaf.known & REGISTER_BIT(number) ? unwound->leaf.value[number] : 0;
     struct go_view view;
 
     for (int i = 0; i < 2; i++, g = i == 1 ? go_current(&set->go, thread) : 0)
-        if (g && go_look(&set->go, &g, 1, &view) && view.id && view.place != GO_NOWHERE &&
+        if (g && go_look(&set->go, &g, 1, &view) && view.id &&
             goroutines_family_at(set, view.start) &&
             (!family || goroutines_family_at(set, view.start) == family))
-            return view.labels;
-    return 0;
+            return labels_of_g(set, thread->labels, g, &view);
+    return thread->labels;
 }
 
 int64_t goroutines_label(void *state, struct thread *thread, int64_t stack)
@@ -173,6 +188,6 @@ int64_t goroutines_label(void *state, struct thread *thread, int64_t stack)
     if (frame && stacks_latest_word(stacks, frame->sp + go->layout->context_slot, &context))
         address = labels_of_context(go, context);
     else if (frame || !is_whole || (family && !family->calls_do))
-        address = present_labels(set, thread, unwound, family);
+        return present_labels(set, thread, unwound, family);
     return goroutines_read_labels(set, thread->labels, address);
 }

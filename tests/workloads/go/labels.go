@@ -10,6 +10,7 @@ package main
 
 import (
 	"context"
+	"math/rand"
 	"runtime"
 	"runtime/pprof"
 	"syscall"
@@ -36,14 +37,19 @@ func burn(amount time.Duration) {
 	}
 }
 
-//go:noinline
-func serveA(context.Context) { burn(500 * time.Microsecond) }
+// Requests of one length could keep step with the sampling.
+func about(mean time.Duration) time.Duration {
+	return mean/2 + time.Duration(rand.Int63n(int64(mean)))
+}
 
 //go:noinline
-func serveB(context.Context) { burn(500 * time.Microsecond) }
+func serveA(context.Context) { burn(about(500 * time.Microsecond)) }
 
 //go:noinline
-func between() { burn(250 * time.Microsecond) }
+func serveB(context.Context) { burn(about(500 * time.Microsecond)) }
+
+//go:noinline
+func between() { burn(about(250 * time.Microsecond)) }
 
 //go:noinline
 func inherit(done chan bool) {
