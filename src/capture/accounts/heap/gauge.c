@@ -92,7 +92,9 @@ static struct ratio blend(const struct ratio_sums *live, const struct ratio_sums
 
     const struct ratio now = ratio_of(live, spread);
     const double gap = now.value - usual.value;
-    const double surprise = pow(gap * gap / (12 * now.variance + 1e-12), 2);
+    /* A few samples can happen to agree, and are no surer for it. */
+    const double noise = fmax(now.variance, spread * spread * live->xx / (live->x * live->x));
+    const double surprise = pow(gap * gap / (12 * noise + 1e-12), 2);
     const double trust = surprise / (surprise + 1);
 
     return (struct ratio){usual.value + trust * gap, now.variance};

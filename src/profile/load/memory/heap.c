@@ -5,6 +5,8 @@
 #include "profile/load/memory/growth.h"
 #include "profile/load/memory/shares.h"
 
+#include <math.h>
+
 struct site {
     const struct site_record *where;
     size_t process, finding;
@@ -204,6 +206,24 @@ static struct process_totals *find_totals(const struct loader *loader)
     return totals;
 }
 
+/* What a site still holds is known better from the live total than from its own samples, which
+ * leaves only the part that it freed in doubt. Returns the variance that this sets aside. */
+static double settle_live_part(struct heap_share *allocated, const struct site *site,
+                               const struct heap_share *live)
+{
+    const int64_t freed = site->allocated.bytes - site->live.bytes;
+
+    if (!allocated->group || !live->group || is_total(site) || freed < 0 ||
+        site->where->fate != FATE_OF_MALLOC)
+        return 0;
+    allocated->objects = MAX(site->objects - site->live_objects, 0) + live->objects;
+    allocated->amount =
+        (struct estimate){freed + live->amount.bytes,
+                          (freed ? fmax(site->allocated.variance - site->live.variance, 0) : 0) +
+                              live->total_variance};
+    return live->amount.variance;
+}
+
 /* A copy of the sites in which the measured totals are shared out. The processes of one program
  * share together, since a short one may have no sample. The caller frees it. */
 static struct site *share_out(const struct loader *loader, bool has_only_living)
@@ -212,6 +232,7 @@ static struct site *share_out(const struct loader *loader, bool has_only_living)
     struct process_totals *totals = find_totals(loader);
     struct site *sites = xcalloc(count, sizeof *sites);
     struct heap_share *live = xcalloc(2 * count, sizeof *live), *allocated = live + count;
+    double *set_aside = xcalloc(count, sizeof *set_aside);
 
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &loader->heap->sites.items[i];
@@ -229,10 +250,14 @@ static struct site *share_out(const struct loader *loader, bool has_only_living)
                                                site->objects, site->allocated};
     }
     heap_share_out(live, count);
+    /* Neither a phase's nor a range's part of the live heap has a total. */
+    for (size_t i = 0; !loader->run->phases.count && !loader->run->start && i < count; i++)
+        set_aside[i] = settle_live_part(&allocated[i], &loader->heap->sites.items[i], &live[i]);
     heap_share_out(allocated, count);
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &loader->heap->sites.items[i];
 
+        allocated[i].amount.variance += set_aside[i];
         sites[i] = (struct site){site->where,
                                  site->process,
                                  site->finding,
@@ -244,6 +269,7 @@ static struct site *share_out(const struct loader *loader, bool has_only_living)
                                  !is_total(site) && site->where->fate != FATE_SURVIVED &&
                                      (site->live.variance == 0 || !live[i].group)};
     }
+    free(set_aside);
     free(live);
     free(totals);
     return sites;

@@ -70,11 +70,11 @@ static void share_objects(struct member *members, size_t count, double total)
 
 static void share_group(struct member *members, size_t count)
 {
-    double total = 0, sum = 0, variance = 0, rounded_off = 0, objects = 0;
+    double total = 0, sum = 0, variance = 0, rounded_off = 0, objects = 0, total_variance = 0;
 
     for (struct member *member = members; member < members + count; member++) {
         *(member->share->is_total ? &total : &sum) += member->value;
-        variance += member->share->is_total ? 0 : member->variance;
+        *(member->share->is_total ? &total_variance : &variance) += member->variance;
         objects += member->share->is_total ? (double)member->share->objects : 0;
     }
 
@@ -98,6 +98,8 @@ static void share_group(struct member *members, size_t count)
         rounded_off += member->value - bytes;
         share->amount.bytes = as_amount(bytes);
         share->objects = as_amount((double)share->objects * factor);
+        share->total_variance =
+            member->variance * (is_unsampled ? 1 : fmin(total_variance / fmax(variance, 1), 1));
         if (share->is_total)
             share->amount.variance = 0;
         else if (!is_unsampled && pooled > 0)

@@ -9,6 +9,7 @@ struct heap_share {
     bool is_total;
     int64_t objects;
     struct estimate amount;
+    double total_variance; /* the result's part of the doubt about the total itself */
 };
 
 /* Afterwards a total holds only what the samples cannot stand for, which is mostly nothing. */
