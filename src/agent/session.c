@@ -125,7 +125,11 @@ static __thread struct shared_header *childs_memory;
 
 static void before_fork(void)
 {
+    const struct link *link = agent_link();
+
     childs_memory = separation_before_fork(0);
+    if (link)
+        atomic_fetch_add(&(childs_memory ? childs_memory : link->header)->forks_under_way, 1);
 }
 
 static void after_fork_in_parent(void)
@@ -144,10 +148,12 @@ static void after_fork_in_child(void)
 
     const struct link *link = agent_link();
 
-    if (link)
-        agent_image(link);
-    else
+    if (!link) {
         agent.pid = find_pid();
+        return;
+    }
+    agent_image(link);
+    atomic_fetch_sub(&link->header->forks_under_way, 1);
 }
 
 static void prepare_for_forks(void)

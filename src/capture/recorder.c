@@ -29,6 +29,8 @@
 #include <unistd.h>
 
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
+#define LONGEST_SETTLING (30 * MILLISECOND)
+#define LONGEST_FORK SECOND
 
 static void open_channel(struct capture *capture)
 {
@@ -233,20 +235,18 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
     set_root(recorder, root);
     recorder->end.ending = ENDING_LEFT_RUNNING;
     wake_channel(capture);
-    if (capture->options.injects) {
-        if (!inject_agent(recorder, pid, error))
-            return false;
-        capture->origin = clock_now();
-    }
+    if (capture->options.injects && !inject_agent(recorder, pid, error))
+        return false;
     if (!capture->options.is_on_demand)
         capture->phases = phase_socket_open(pid);
     if (capture->mode == STARTED_BY_ATTACH)
         discover_all(capture);
     if (!engines_start(capture, NULL, error))
         return false;
-    poller_start_from_now(capture);
     ARRAY_EACH (process, recorder->tree.processes)
         process_read_maps(*process);
+    capture->origin = clock_now();
+    poller_start_from_now(capture);
     return true;
 }
 
@@ -298,6 +298,21 @@ static void answer_exiting_owner(struct recorder *recorder)
     capture->stop_requested = true;
 }
 
+/* Only under `vigil run` do orphans come to the recorder. Elsewhere a daemon is unknown until it
+ * has had a CPU and said hello. */
+static bool awaits_orphan(struct recorder *recorder)
+{
+    struct capture *capture = &recorder->capture;
+
+    if (capture->mode == STARTED_BY_RUN || !capture->channel)
+        return false;
+    for (const int64_t deadline = clock_now() + LONGEST_FORK;
+         channel_has_forks_under_way(capture->channel) && clock_now() < deadline;)
+        supervisor_wait(recorder, clock_now() + MILLISECOND);
+    round_handle_events(capture, &recorder->rounds, clock_now());
+    return recorder->tree.processes.count > 0;
+}
+
 static bool is_over(struct recorder *recorder)
 {
     const struct capture *capture = &recorder->capture;
@@ -309,8 +324,30 @@ static bool is_over(struct recorder *recorder)
     if (capture->stop_requested || recorder->was_interrupted)
         return true;
     return recorder->end.ending != ENDING_LEFT_RUNNING &&
-           !(capture->options.wait &&
-             (recorder->tree.processes.count || has_descendants(recorder)));
+           !(capture->options.wait && (recorder->tree.processes.count ||
+                                       has_descendants(recorder) || awaits_orphan(recorder)));
+}
+
+static bool is_any_descendant_running(struct recorder *recorder)
+{
+    struct task_stat stat;
+
+    if (has_descendants(recorder))
+        discover_all(&recorder->capture);
+    ARRAY_EACH (process, recorder->tree.processes)
+        if (proc_stat((*process)->pid, 0, &stat) && stat.state == 'R')
+            return true;
+    return false;
+}
+
+/* What runs as the command ends may be about to exit too, or to fork a daemon. */
+static void let_descendants_settle(struct recorder *recorder)
+{
+    for (const int64_t deadline = clock_now() + LONGEST_SETTLING;
+         recorder->has_launched && !recorder->command && clock_now() < deadline &&
+         is_any_descendant_running(recorder);)
+        supervisor_wait(recorder, MIN(round_run(&recorder->capture, &recorder->rounds),
+                                      clock_now() + MILLISECOND));
 }
 
 void recorder_run(struct recorder *recorder)
@@ -324,6 +361,7 @@ void recorder_run(struct recorder *recorder)
         supervisor_wait(recorder, MIN(next, deadline));
         next = round_run(capture, &recorder->rounds);
     }
+    let_descendants_settle(recorder);
 }
 
 static bool is_any_being_stopped(const struct tree *tree)

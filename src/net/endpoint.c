@@ -94,13 +94,14 @@ static bool wait_until(struct live_reader *live_reader, const struct http_reques
     return true;
 }
 
-static struct profile *load_heap(struct live_reader *live_reader, struct error *error)
+static struct profile *load_heap(struct live_reader *live_reader, int64_t *time,
+                                 struct error *error)
 {
     struct hold hold;
 
     live_reader_hold(live_reader, &hold);
 
-    const int64_t now = live_reader_mark(live_reader, 0).time;
+    const int64_t now = *time = live_reader_mark(live_reader, 0).time;
     struct profile *heap =
         live_profile(live_reader, RUN_HEAP,
                      (struct range){now, now, .is_cumulative = true, .has_only_living = true},
@@ -114,10 +115,11 @@ static struct profile *load_heap_change(struct live_reader *live_reader,
                                         const struct http_request *request, int64_t seconds,
                                         struct error *error)
 {
-    const int64_t end = live_reader_now(live_reader) + seconds * SECOND;
-    struct profile *earlier = load_heap(live_reader, error);
-    struct profile *later =
-        earlier && wait_until(live_reader, request, end) ? load_heap(live_reader, error) : NULL;
+    int64_t start;
+    struct profile *earlier = load_heap(live_reader, &start, error);
+    struct profile *later = earlier && wait_until(live_reader, request, start + seconds * SECOND)
+                                ? load_heap(live_reader, &(int64_t){0}, error)
+                                : NULL;
 
     if (!later) {
         profile_free(earlier);
@@ -152,7 +154,7 @@ static struct profile *load_time(struct live_reader *live_reader,
             (struct range){MIN(start, reached), is_by_marks ? reached : MIN(end, reached)},
             NAME_PATIENCE, error);
     }
-    if (profile)
+    if (profile && !is_by_marks)
         profile->duration = MIN(profile->duration, seconds * SECOND);
     live_reader_release(live_reader, &hold);
     return profile;
@@ -201,7 +203,7 @@ static void serve_profile(const struct endpoint *endpoint, enum run_profile kind
         kind == RUN_BLAME && !seconds ? load_recent_blame(endpoint->live_reader, &error)
         : !is_heap ? load_time(endpoint->live_reader, request, kind, seconds, &error)
         : seconds  ? load_heap_change(endpoint->live_reader, request, seconds, &error)
-                   : load_heap(endpoint->live_reader, &error);
+                   : load_heap(endpoint->live_reader, &(int64_t){0}, &error);
 
     if (!profile)
         return refuse(response, 500, "No profile: %s", error.text);

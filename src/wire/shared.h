@@ -19,7 +19,7 @@
 #define AGENT_FILE_NAME "libvigil.so"
 
 /* Changes with any layout in src/wire: an agent of another build stays dormant. */
-#define SHARED_MAGIC UINT64_C(0x766967696c000008)
+#define SHARED_MAGIC UINT64_C(0x766967696c000009)
 
 enum {
     SLOT_COUNT = 16384,
@@ -53,6 +53,7 @@ struct shared_header {
 
     _Alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 asks the recorder to read the ring */
     _Atomic uint32_t last_image;
+    _Atomic uint32_t forks_under_way; /* whose children have not said hello; one that fails stays */
     _Atomic uint64_t lost_cpu, lost_messages;
     _Atomic uint32_t last_ticket, answered[ANSWER_PLACES];
 

@@ -68,8 +68,26 @@ struct grouping {
     struct intern_table patterns, keys;
     ARRAY(size_t) pattern_counts;
     ARRAY(size_t) processes; /* of each group, plus one; SIZE_MAX if it spans several */
+    /* For each process, where all its nameless threads began; "" if they differ. */
+    ARRAY(const char *) sole_starts;
     struct buffer text;
 };
+
+static bool is_nameless(const struct run *run, const struct run_thread *thread)
+{
+    const struct run_process *process = &run->processes.items[thread->process];
+
+    return !thread->task && thread->tid != process->pid && strcmp(thread->name, process->name) == 0;
+}
+
+static void note_start(struct grouping *grouping, const struct run_thread *thread)
+{
+    const char *start = grouping->waits->threads[thread - grouping->run->threads.items].start;
+    const char **sole = ARRAY_AT(grouping->sole_starts, thread->process);
+
+    if (*start && is_nameless(grouping->run, thread))
+        *sole = !*sole || strcmp(*sole, start) == 0 ? start : "";
+}
 
 static size_t *pattern_count(struct grouping *grouping, const struct run_thread *thread)
 {
@@ -88,7 +106,11 @@ static const char *find_kinship(struct grouping *grouping, const struct run_thre
     const struct thread_facts *facts =
         &grouping->waits->threads[thread - grouping->run->threads.items];
     const bool is_unique = *pattern_count(grouping, thread) == 1;
-    const bool has_no_name = strcmp(thread->name, process->name) == 0;
+    const bool has_no_name = is_nameless(grouping->run, thread);
+    const char *sole =
+        has_no_name && thread->tid ? grouping->sole_starts.items[thread->process] : NULL;
+    /* A brief thread on a crowded CPU can miss every tick, and so have no stack. */
+    const char *start = *facts->start || !sole ? facts->start : sole;
     struct buffer *key = &grouping->text;
 
     key->size = 0;
@@ -101,9 +123,9 @@ static const char *find_kinship(struct grouping *grouping, const struct run_thre
         return "OpenMP";
     }
     /* Threads that someone named apart may share no more than a library's first function. */
-    if (*facts->start && (has_no_name || is_unique)) {
-        buffer_printf(key, "s%s\n%s", facts->start, has_no_name ? "" : facts->place);
-        return is_unnamed(facts->start) ? thread->name : facts->start;
+    if (*start && (has_no_name || is_unique)) {
+        buffer_printf(key, "s%s\n%s", start, has_no_name ? "" : facts->place);
+        return is_unnamed(start) ? thread->name : start;
     }
     buffer_add_byte(key, 'n');
     return add_pattern(key, thread->name);
@@ -170,6 +192,7 @@ static void group_threads(const struct run *run, struct waits *waits, size_t *pl
     ARRAY_EACH (thread, run->threads) {
         has_main_task |= is_main_task(run, thread);
         ++*pattern_count(&grouping, thread);
+        note_start(&grouping, thread);
     }
     ARRAY_EACH (thread, run->threads) {
         struct thread_group alone = {0};
@@ -202,6 +225,7 @@ static void group_threads(const struct run *run, struct waits *waits, size_t *pl
     intern_free(&grouping.keys);
     ARRAY_FREE(grouping.pattern_counts);
     ARRAY_FREE(grouping.processes);
+    ARRAY_FREE(grouping.sole_starts);
     buffer_free(&grouping.text);
 }
 

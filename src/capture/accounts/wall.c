@@ -11,7 +11,7 @@
 /* A long wait is written in pieces, so that the disk is never far behind. */
 #define LONGEST_SPAN (400 * MILLISECOND)
 /* Time that no counter explains is held this long for a sighting of the wait that caused it. */
-#define CHECK_FOR_WAITS_AFTER (20 * MILLISECOND)
+#define CHECK_FOR_WAITS_AFTER (12 * MILLISECOND)
 #define LONGEST_UNEXPLAINED (80 * MILLISECOND)
 /* A sample is stale once the thread has had MOST_UNSAMPLED_TURNS on a CPU over this long. */
 #define STALE_AFTER (100 * MILLISECOND)

@@ -159,6 +159,8 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     if (map_get(&capture->tree->by_image, hello->head.image))
         return false;
 
+    const struct process *known = tree_process(capture->tree, (pid_t)hello->pid);
+    const uint64_t known_start = known ? known->stack_start : 0;
     struct process *process = find_sender(capture, hello, time);
 
     if (!process)
@@ -166,7 +168,10 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     if (!process->threads.count)
         thread_begin(capture, process, process->pid, time - hello->cpu_time);
     copy_text(name, sizeof name, hello->name, sizeof hello->name);
-    if (process->image || (!process->has_perf && process->stack_start != hello->stack_start))
+    if (!process->image && !process->has_perf && time < process->stack_start_read_at &&
+        known_start && known_start != hello->stack_start && !process->is_foreign)
+        process_rewind(capture, process, name);
+    else if (process->image || (!process->has_perf && process->stack_start != hello->stack_start))
         process_exec(capture, process, name, time);
     if (!process->has_perf && !hello->forked_from)
         process->space_is_known = true; /* Its modules follow. */

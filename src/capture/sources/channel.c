@@ -222,6 +222,14 @@ void channel_release_owner(struct channel *channel)
         (*memory)->header->outlives_owner = true;
 }
 
+bool channel_has_forks_under_way(const struct channel *channel)
+{
+    ARRAY_EACH (memory, channel->memories)
+        if ((*memory)->header->forks_under_way)
+            return true;
+    return false;
+}
+
 int channel_doorbell_fd(const struct channel *channel)
 {
     return channel->doorbell_fd;

@@ -27,6 +27,7 @@ void channel_offer_perf(struct channel *channel, bool is_offered);
 void channel_confirm_files(struct channel *channel);
 /* Lets the process that called vigil_start exit without waiting for the files. */
 void channel_release_owner(struct channel *channel);
+bool channel_has_forks_under_way(const struct channel *channel);
 
 /* Readable when an agent wants the ring read, and when one asks for a memory of its own. */
 int channel_doorbell_fd(const struct channel *channel);

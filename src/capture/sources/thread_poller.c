@@ -274,9 +274,20 @@ static void visit_process(struct capture *capture, struct process *process, int6
         process->rest.until = now + LONGEST_REST;
 }
 
+/* Until a silent engine has been replaced, its thread's time has no stacks. */
+static int64_t usual_period(const struct capture *capture)
+{
+    if (capture_wants(capture, PROFILE_WALL))
+        return capture->wall_period;
+    ARRAY_EACH (thread, capture->tree->threads)
+        if ((*thread)->user_when_suspected && !(*thread)->is_traced && !wall_is_blocked(*thread))
+            return QUIET_PERIOD / 4;
+    return QUIET_PERIOD;
+}
+
 int64_t poller_visit(struct capture *capture, int64_t now)
 {
-    int64_t period = capture_wants(capture, PROFILE_WALL) ? capture->wall_period : QUIET_PERIOD;
+    int64_t period = usual_period(capture);
     struct tree *tree = capture->tree;
     const bool is_crowd = tree->threads.count >= FEWEST_IN_CROWD;
     const int64_t began = is_crowd ? duty_begin() : 0;

@@ -58,6 +58,7 @@ struct process *discover_process(struct capture *capture, pid_t pid, const struc
         process_begin(capture, pid, parent, false, MIN(stat.born, clock_now()));
 
     process->stack_start = stat.stack_start;
+    process->stack_start_read_at = clock_now();
     if (parent && parent->stack_start == stat.stack_start)
         process_share_sight(capture, process, parent);
     process_rename(capture, process, stat.name);
@@ -181,10 +182,12 @@ bool discovery_review(struct capture *capture, struct thread *thread, const stru
     const bool has_execed = !execs_are_reported && process->stack_start && stat->stack_start &&
                             stat->stack_start != process->stack_start;
 
-    if (has_execed)
+    if (has_execed) {
         process_exec(capture, process, stat->name, now);
-    else if (!execs_are_reported && !stat->is_executing)
+        process->stack_start_read_at = clock_now();
+    } else if (!execs_are_reported && !stat->is_executing) {
         thread_rename(capture, thread, stat->name);
+    }
     if (!execs_are_reported && stat->stack_start)
         process->stack_start = stat->stack_start;
     return !has_execed;

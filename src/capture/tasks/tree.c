@@ -239,6 +239,12 @@ void process_exec(struct capture *capture, struct process *process, const char *
     process_rename(capture, process, name);
 }
 
+void process_rewind(struct capture *capture, struct process *process, const char *name)
+{
+    forget_command_line(process);
+    process_rename(capture, process, name);
+}
+
 void thread_end(struct capture *capture, struct thread *thread, int64_t time)
 {
     struct tree *tree = capture->tree;

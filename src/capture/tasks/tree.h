@@ -89,6 +89,7 @@ struct process {
     struct command_line line;
     bool has_timers, has_agent_left;
     uint64_t agent_start, agent_end, stack_start;
+    int64_t stack_start_read_at; /* if it is from /proc, which can be ahead of the agents' ring */
     struct address_space *space;
     bool space_is_known;
     int64_t next_maps_read;
@@ -156,6 +157,8 @@ struct thread *thread_begin(struct capture *capture, struct process *process, pi
 
 /* Begins a new image with no code, and one thread. */
 void process_exec(struct capture *capture, struct process *process, const char *name, int64_t time);
+/* The image turns out to be an earlier one than /proc showed. */
+void process_rewind(struct capture *capture, struct process *process, const char *name);
 void process_rename(struct capture *capture, struct process *process, const char *name);
 void thread_rename(struct capture *capture, struct thread *thread, const char *name);
 void process_bind_image(struct capture *capture, struct process *process, uint32_t image);
