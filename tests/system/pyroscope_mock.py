@@ -81,6 +81,8 @@ class Pyroscope(ThreadingHTTPServer):
     """Answers with each of `statuses` and then with `status`; None is never. As from the real
     server, 422 is a failure of its back end, or a refusal for good: that of `refused_type`."""
 
+    daemon_threads = False  # Closing waits until each push has been parsed.
+
     def __init__(self, statuses=(), status=200, certificate=None, refused_type=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.statuses, self.status = list(statuses), status

@@ -24,6 +24,8 @@ MS, MIB = 10**6, 1 << 20
 MACHINE = os.uname().machine  # on which the commands run
 IS_ROOT = os.getuid() == 0
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
+# On one CPU, whatever holds up the recorder holds up the program too.
+ONE_CPU = ["taskset", "-c", min(os.sched_getaffinity(0))]
 
 # The build is copied here, where an unprivileged user can reach it. conftest.py removes it.
 SCRATCH = Path(tempfile.mkdtemp(prefix="vigil-test-"))

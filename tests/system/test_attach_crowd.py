@@ -15,7 +15,6 @@ from support import (
     near,
     perf_works,
     start,
-    wait_until,
 )
 
 
@@ -29,7 +28,7 @@ def test_perf_samples_the_threads_that_run():
         vigil = start(
             *limited, VIGIL, "attach", pid, "--engine", "perf", "-o", folder, env=NO_GRAPHS
         )
-        wait_until(lambda: vigil.poll() is not None or any(folder.rglob("*.segment")))
+        assert any("recording process" in line for line in iter(vigil.stderr.readline, ""))
     finally:
         finish(target, feed="\n")
     result = Result(0, "", finish(vigil).err, folder, has_graphs=False)

@@ -50,7 +50,7 @@ def test_a_wait_is_charged_to_its_cause(mode):
     pid = str(result.summary["processes"][0]["pid"])
     assert result.profile("blame.pprof").total() == near(waited(result, "victim", tid=pid), 0.1)
     longest = max(result.summary["critical_path"], key=lambda s: s["end_ns"] - s["start_ns"])
-    assert longest["end_ns"] - longest["start_ns"] == near(600 * MS, 0.2)
+    assert longest["end_ns"] - longest["start_ns"] == near(waited(result, "cause_long"), 0.15)
     assert longest["tid"] != int(pid)
 
 
@@ -74,9 +74,10 @@ def test_a_sanitizer_still_sees_every_unlock(checker):
 
 
 def test_a_signal_that_nobody_saw_is_unknown():
-    blame = record(build("causes"), "condition", options="--no-agent").profile("blame.pprof")
+    result = record(build("causes"), "condition", options="--no-agent")
+    blame = result.profile("blame.pprof")
     assert blame.total("[unknown]", cause="condition") == near(blame.total(), 0.1)
-    assert blame.total() == near(800 * MS, 0.2)
+    assert 640 * MS < blame.total() == near(waited(result, "victim"), 0.1)
 
 
 def test_in_a_convoy_only_the_holders_are_blamed():
@@ -92,7 +93,8 @@ def test_in_a_convoy_only_the_holders_are_blamed():
 def test_an_idle_pool_drowns_nothing():
     result = record(build("holders"), "pool")
     blame = result.profile("blame.pprof")
-    assert blame.total("write_entry", lock="ledger") == near(300 * MS, 0.25)
+    held_up = waited(result, "write_entry", state="lock")
+    assert 225 * MS < blame.total("write_entry", lock="ledger") == near(held_up, 0.15)
     assert blame.total(cause="condition") < 50 * MS and blame.total() < 550 * MS
     assert result.summary["wall"]["idle_threads"]["threads"] >= 7
     assert result.summary["wall"]["other_threads"][0]["group"] == "write_entry"

@@ -107,19 +107,19 @@ def test_names_stay_text_in_markdown():
 def test_a_picture_names_the_program_and_pairs_programs_of_different_names():
     def side(name):
         program = shutil.copy(build("job"), fresh(name))
-        return record("sh", "-c", f"{program} 1; true", options="--cpu").folder
+        return record("sh", "-c", f"{program} 100; true", options="--cpu").folder
 
     old, new = side("old"), side("new")
     svg = run(VIGIL, "diff", old, new, "-o", "-").out
-    assert "new, before and after</title>" in svg and svg.count("<title>steady (") == 1
+    assert "new, before and after</title>" in svg and svg.count("<title>work (") == 1
 
 
 def test_the_page_has_source_text_unless_either_run_forbids_it():
     def has_text(*words):
         run(VIGIL, "diff", *words, "-o", page := fresh(".html"))
-        return "burn(20 * MS)" in page.read_text()
+        return "burn(ns)" in page.read_text()
 
-    plain, private = (record(build("job"), "1", options=o).folder for o in ("", "--no-source"))
+    plain, private = (record(build("job"), 100, options=o).folder for o in ("", "--no-source"))
     assert has_text(plain, plain)
     assert not has_text("--no-source", plain, plain) and not has_text(private, plain)
 

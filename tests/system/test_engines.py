@@ -67,9 +67,9 @@ def test_the_choice_of_engine(options, under, engine):
 
 
 def test_timers_that_could_interrupt_a_call_give_way_to_ptrace():
-    result = record(short_split(), options="--cpu", under=[*host("no-perf"), *OLD_KERNEL])
+    result = record(build("split"), options="--cpu", under=[*host("no-perf"), *OLD_KERNEL])
     assert result.summary["engine"] == "ptrace"
-    assert result.profile().total("main") == near(400 * MS, 0.1)
+    assert result.profile().total("main") == near(1600 * MS, 0.1)
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="only root sees the kernel")

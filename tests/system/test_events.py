@@ -42,7 +42,7 @@ def test_page_faults_lie_under_the_code_that_took_them(others):
 
 def test_an_event_has_the_usual_views_beside_the_other_profiles():
     result = record(build("faults"), options="--event page-faults", graphs=True)
-    assert result.profile().total("touch_many") >= 280 * MS
+    assert result.profile().total("touch_many") >= 700 * MS
     for name in ("page-faults.flame.svg", "page-faults.pprof.svg"):
         assert "touch_many" in (result.folder / name).read_text()
     assert "page-faults in" in result.err and (result.folder / "wall.pprof").exists()

@@ -129,8 +129,9 @@ def test_attach_has_the_earlier_heap_as_unsampled_and_puts_the_rates_back():
         for _ in range(2):  # The second finds the samples of the first.
             run(VIGIL, "attach", target.pid, "-d", "0.7", "-o", folder := fresh(), env=NO_GRAPHS)
             profile = Result(0, "", "", folder).profile("mem.pprof")
+            rounds = profile.duration / (10 * MS)
             assert 30 * MIB < profile.total("[unsampled]") <= profile.total() < 100 * MIB
-            assert 0 < allocated(profile, "main.goOn") < 80 * MIB
+            assert 0 < allocated(profile, "main.goOn") < 1.14 * rounds * MIB
             assert not tracers(target.pid)
         rates = iter(target.stdout.readline, "")
         assert any(line != "0 0\n" for line in rates) and "0 0\n" in rates

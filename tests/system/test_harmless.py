@@ -113,7 +113,7 @@ def test_a_race_detector_finds_nothing_in_the_agent(tool):
 )
 def test_a_ptrace_stop_changes_no_transfer(mode):
     result = record(build("stopped", "-static"), mode, options="--cpu", under=host("no-perf"))
-    assert result.out == "ok\n" and result.profile().total("main") > 200 * MS
+    assert result.out == "ok\n" and result.profile().total("main") > 400 * MS
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="it changes user")

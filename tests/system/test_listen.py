@@ -112,7 +112,7 @@ def test_allocations_stay_cumulative_while_segments_are_dropped(service):
 
 def test_a_heap_with_seconds_is_a_change(service):
     change = service.profile("heap?seconds=1")
-    assert change.duration >= 0.9 * SECOND
+    assert change.duration >= SECOND
     assert not change.matching("cache")
     assert 0 < change.total("leak") <= change.duration / (50 * MS) * MIB + MIB
 
@@ -287,6 +287,6 @@ def test_mutex_is_the_blame_since_the_last_request():
     with serve(build("holders"), "hang") as served:
         wait_until(lambda: served.profile("mutex").total("lock_crosswise", lock="ledger"))
         timed, rest = served.profile("mutex?seconds=2"), served.profile("mutex")
-    assert timed.types == ["samples", "blame"] and timed.duration == 2 * SECOND
-    assert timed.total(lock="ledger") == pytest.approx(2 * SECOND, rel=0.08)
+    assert timed.types == ["samples", "blame"] and 2 * SECOND <= timed.duration < 3 * SECOND
+    assert timed.total(lock="ledger") == pytest.approx(timed.duration, rel=0.08)
     assert rest.total(lock="ledger") == pytest.approx(rest.duration, rel=0.08)

@@ -60,7 +60,7 @@ def test_generated_code_is_named_and_unwound(isolated):
     assert profile.total("first_work", "jit second") == 0
     for turn in ("first", "second"):
         seen = profile.total(f"{turn}_work", f"jit {turn}", "generate_and_run", "main")
-        assert seen == pytest.approx(200 * MS, rel=0.2)
+        assert seen == pytest.approx(500 * MS, rel=0.15)
 
 
 @pytest.mark.parametrize("mode", ["late", "dump"])
@@ -68,7 +68,7 @@ def test_names_that_come_at_exit_are_used_but_not_for_earlier_code(mode):
     result = record(build("jit"), mode, options="--cpu")
     os.remove(result.out.strip())
     profile, first = result.profile(), "[anon]+0x0" if mode == "late" else "jit first"
-    assert profile.total("first_work", first) == pytest.approx(200 * MS, rel=0.2)
-    assert profile.total("second_work", "jit second") == pytest.approx(200 * MS, rel=0.2)
+    assert profile.total("first_work", first) == pytest.approx(500 * MS, rel=0.15)
+    assert profile.total("second_work", "jit second") == pytest.approx(500 * MS, rel=0.15)
     assert profile.total("first_work", "jit second") == 0
     assert "no names" not in result.warnings

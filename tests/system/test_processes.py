@@ -137,7 +137,7 @@ def test_libraries_that_take_turns_at_one_address_keep_their_names(engine):
         build("unruly"), "plugins", *libraries, options=f"--cpu {engine_option(engine)}"
     )
     for name in ("alpha", "omega"):
-        assert result.profile().total(name, "spin", "main") == near(200 * MS, 0.15)
+        assert result.profile().total(name, "spin", "main") == near(240 * MS, 0.15)
 
 
 def test_dlopen_keeps_its_search_path():

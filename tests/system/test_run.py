@@ -17,6 +17,7 @@ from solitude import alone
 from support import (
     HOSTS,
     MS,
+    ONE_CPU,
     NOBODY,
     SCRATCH,
     VIGIL,
@@ -105,9 +106,7 @@ def test_the_work_before_a_slow_exit_is_placed(where):
     "options", ["--engine timer --hz 5000", "--engine timer --hz 100", "--hz 10000"]
 )
 def test_weights_do_not_depend_on_the_rate(options):
-    # On one CPU, whatever holds up the recorder holds up the program too, so nothing is lost.
-    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    profile = record(short_split(), options=f"--cpu {options}", under=one_cpu).profile()
+    profile = record(short_split(), options=f"--cpu {options}", under=ONE_CPU).profile()
     assert profile.total("heavy") == near(300 * MS, 0.1)
 
 

@@ -34,7 +34,7 @@ def cpu_samples(*command):
     [
         ["sqlite3", ":memory:", (WORKLOADS / "query.sql").read_text().replace("ROWS", "100000")],
         ["sh", "-c", "seq 300000 | xz -T2 --block-size=1MiB > /dev/null"],
-        ["/usr/bin/python3", "-c", "import json\nfor _ in range(200): json.dumps([{}] * 9999)"],
+        ["/usr/bin/python3", "-c", "import json\nfor _ in range(800): json.dumps([{}] * 9999)"],
         [
             "sh",
             "-c",

@@ -6,6 +6,7 @@ from support import (
     HOSTS,
     MIB,
     MS,
+    ONE_CPU,
     build,
     host,
     near,
@@ -53,6 +54,8 @@ WITNESSES = [
 ]
 # These race with the samples, so they get more of them.
 RACES = ("eintr", "fork_storm", "dlopen_loop")
+# The loader's own blocks leave `hold_memory` an estimate, which takes more samples.
+HOSTILE_OPTIONS = {"daemon": "--wait", "dlopen_loop": "--heap-rate 32KiB"}
 
 
 def check_heap_and_files(result):
@@ -79,7 +82,7 @@ def test_every_ending_leaves_the_profiles(mode, where):
 @pytest.mark.parametrize("mode", HOSTILE)
 def test_hostile_programs_are_undisturbed_and_profiled(mode, where):
     work = 500 if mode in RACES else 250
-    program, options = build("hostile", f"-DWORK_MS={work}"), "--wait" * (mode == "daemon")
+    program, options = build("hostile", f"-DWORK_MS={work}"), HOSTILE_OPTIONS.get(mode, "")
     result = record(program, mode, options=options, under=host(where), status=None)
     if result.status == 77:
         pytest.skip(result.out)
@@ -122,7 +125,9 @@ def test_ptrace_restarts_what_it_interrupts():
 @pytest.mark.parametrize("mode", WITNESSES)
 def test_the_program_observes_what_it_would_alone(mode, engine):
     program = build("witness", "-lm")
-    result = record(program, mode, options=f"--engine {engine}")
+    # ptrace takes no sample while the recorder is late.
+    under = ONE_CPU if engine == "ptrace" else []
+    result = record(program, mode, options=f"--engine {engine}", under=under)
     assert result.out == output_alone(program, mode) != ""
     assert result.profile().total("work") == near(200 * MS, 0.15)
 

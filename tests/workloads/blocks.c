@@ -172,7 +172,11 @@ static NAMED char *make_pool(void)
     char *pool = mmap(NULL, 96 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     CHECK(pool != MAP_FAILED && munmap(pool + 64 * MIB, 32 * MIB) == 0);
-    memset(pool, 1, 48 * MIB);
+    /* Slowly, since perf's ring holds only some dozens of page faults' stacks. */
+    for (size_t done = 0; done < 48 * MIB; done += MIB) {
+        memset(pool + done, 1, MIB);
+        usleep(4000);
+    }
     KEEP_FRAME();
     return pool;
 }

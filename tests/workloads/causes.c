@@ -16,6 +16,7 @@ static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER,
                        index_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t cache_lock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t filled = PTHREAD_COND_INITIALIZER;
+static pthread_barrier_t each_has_one;
 static sem_t taken;
 static int channel[2], items;
 static void (*before)(void), (*after)(void);
@@ -111,14 +112,14 @@ static NAMED void victim(void (*wait_for_it)(void), int in_child)
 
 static NAMED void *left(void *unused)
 {
-    lock(), usleep(100000), pthread_mutex_lock(&index_lock);
+    lock(), pthread_barrier_wait(&each_has_one), pthread_mutex_lock(&index_lock);
     KEEP_FRAME();
     return unused;
 }
 
 static NAMED void right(void)
 {
-    pthread_mutex_lock(&index_lock), usleep(100000), lock();
+    pthread_mutex_lock(&index_lock), pthread_barrier_wait(&each_has_one), lock();
     KEEP_FRAME();
 }
 
@@ -148,6 +149,7 @@ static void by_child(void)
 }
 static void deadlock(void)
 {
+    pthread_barrier_init(&each_has_one, NULL, 2);
     alarm(2), start_thread(left, NULL, 0), right();
 }
 

@@ -18,7 +18,7 @@ __attribute__((always_inline)) static inline void touch(size_t pages)
         for (size_t i = 0; i < BATCH; i++)
             memory[i * PAGE] = 1;
         munmap((void *)memory, (size_t)BATCH * PAGE);
-        burn(MS / 5);
+        burn(MS / 2);
     }
 }
 
@@ -35,7 +35,7 @@ static NAMED void touch_few(void)
 static NAMED void doze(void)
 {
     for (int i = 0; i < 200; i++)
-        usleep(1000);
+        usleep(2500);
     KEEP_FRAME();
 }
 

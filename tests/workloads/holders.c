@@ -10,6 +10,7 @@
 
 static pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER, queue = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
+static pthread_barrier_t each_has_one;
 static atomic_bool is_over;
 static char **arguments;
 
@@ -46,7 +47,7 @@ static NAMED void work_outside(void)
 
 static void *join_convoy(void *unused)
 {
-    for (int i = 0; i < 60; i++)
+    for (int i = 0; i < 150; i++)
         hold_long(), work_outside(), hold_briefly();
     return unused;
 }
@@ -154,7 +155,7 @@ static void *lock_both(void *is_reversed)
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += 1;
     pthread_mutex_lock(is_reversed ? &queue : &ledger);
-    usleep(50000);
+    pthread_barrier_wait(&each_has_one);
     if (is_reversed) {
         CHECK(pthread_mutex_timedlock(&ledger, &limit) == ETIMEDOUT);
         pthread_mutex_unlock(&queue);
@@ -173,7 +174,7 @@ static void timed_cycle(void)
 static void *lock_crosswise(void *is_reversed)
 {
     pthread_mutex_lock(is_reversed ? &queue : &ledger);
-    usleep(50000);
+    pthread_barrier_wait(&each_has_one);
     pthread_mutex_lock(is_reversed ? &ledger : &queue);
     pthread_mutex_unlock(is_reversed ? &ledger : &queue);
     return NULL;
@@ -232,6 +233,7 @@ int main(int argc, char **argv)
     };
 
     arguments = argv;
+    pthread_barrier_init(&each_has_one, NULL, 2);
     pick_mode(argc, argv, modes, COUNT(modes))->run();
     return 0;
 }

@@ -1,4 +1,4 @@
-/* jit [late|dump]: burns 200 ms under each of two generated functions, which lie at the same
+/* jit [late|dump]: burns 500 ms under each of two generated functions, which lie at the same
  * address one after the other. Each is announced at once in /tmp/perf-PID.map. With `late` that is
  * written at exit, and has only the second. With `dump` both go in a jitdump file, which is flushed
  * at exit. It prints the file's path. */
@@ -13,12 +13,12 @@ static enum { AT_ONCE, LATE, DUMP } mode;
 
 static NAMED void first_work(void)
 {
-    burn(200 * MS);
+    burn(500 * MS);
 }
 
 static NAMED void second_work(void)
 {
-    burn(200 * MS);
+    burn(500 * MS);
 }
 
 static void announce(FILE *file, void *page, const char *name)

@@ -1,4 +1,4 @@
-/* A library whose `spin` burns 10 ms in a function called NAME. */
+/* A library whose `spin` burns 12 ms in a function called NAME: whole ticks, in any phase. */
 #include "burn.h"
 
 #ifndef NAME
@@ -7,7 +7,7 @@
 
 static NAMED void NAME(void)
 {
-    burn(10 * MS);
+    burn(12 * MS);
 }
 
 void spin(void);

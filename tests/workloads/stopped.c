@@ -22,7 +22,7 @@ static struct iovec pieces[] = {{bytes, 1000}, {bytes, 0}, {bytes + 1000, SIZE -
 
 static int has_time(void)
 {
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID) < 250 * MS;
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID) < 500 * MS;
 }
 
 static void wait_for_success(void)

@@ -29,15 +29,16 @@ static void use_one_cpu(void)
     CHECK(sched_setaffinity(0, sizeof set, &set) == 0);
 }
 
-static int64_t started;
+static int64_t births[4];
 
 static void run_threads(void *(*body)(void *), size_t threads)
 {
-    pthread_t all[4];
+    pthread_t all[COUNT(births)];
 
-    started = clock_ns(CLOCK_MONOTONIC);
-    for (size_t i = 0; i < threads; i++)
+    for (size_t i = 0; i < threads; i++) {
+        births[i] = clock_ns(CLOCK_MONOTONIC);
         all[i] = start_thread(body, (void *)i, 0);
+    }
     join_threads(all, threads);
 }
 
@@ -49,10 +50,10 @@ static NAMED void *volley(void *side)
     CHECK(side || write(out, &more, 1) == 1);
     while (more) {
         CHECK(read(in, &more, 1) == 1);
-        more = (char)(more && clock_ns(CLOCK_MONOTONIC) - started < 1500 * MS);
+        more = (char)(more && clock_ns(CLOCK_MONOTONIC) - births[0] < 1500 * MS);
         CHECK(write(out, &more, 1) == 1);
     }
-    report(started);
+    report(births[(size_t)side]);
     return NULL;
 }
 
@@ -63,11 +64,11 @@ static void mode_volley(void)
     run_threads(volley, 2);
 }
 
-static NAMED void *compete(void *unused)
+static NAMED void *compete(void *index)
 {
     burn(300 * MS);
-    report(started);
-    return unused;
+    report(births[(size_t)index]);
+    return NULL;
 }
 
 /* Four threads want one CPU, and never block. */
@@ -169,12 +170,11 @@ static void mode_kinds(void)
 
 static void mode_secretive(void)
 {
-    const int64_t born = clock_ns(CLOCK_MONOTONIC);
-
+    births[0] = clock_ns(CLOCK_MONOTONIC);
     CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
     main_sleep(300);
     compete(NULL);
-    report(born);
+    KEEP_FRAME();
 }
 
 static void leave_cpu(cpu_set_t *allowed)
