@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-enum { LONGEST_VARINT = 10 };
 
 void buffer_grow(struct buffer *buffer, size_t extra)
 {
@@ -23,15 +22,6 @@ void buffer_add_text(struct buffer *buffer, const char *text)
     buffer_add(buffer, text, strlen(text));
 }
 
-void buffer_add_varint(struct buffer *buffer, uint64_t value)
-{
-    char *at = buffer_reserve(buffer, LONGEST_VARINT);
-
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (char)(value | 0x80);
-    *at++ = (char)value;
-    buffer->size = (size_t)(at - buffer->bytes);
-}
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
 {

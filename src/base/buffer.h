@@ -30,9 +30,19 @@ static inline void buffer_add_byte(struct buffer *buffer, int byte)
     buffer->size++;
 }
 
+static inline void buffer_add_varint(struct buffer *buffer, uint64_t value)
+{
+    enum { LONGEST = 10 };
+    char *const start = buffer_reserve(buffer, LONGEST), *at = start;
+
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (char)(value | 0x80);
+    *at++ = (char)value;
+    buffer->size += (size_t)(at - start);
+}
+
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
-void buffer_add_varint(struct buffer *buffer, uint64_t value);
 __attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, const char *format,
                                                          ...);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args);

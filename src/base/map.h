@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct map_entry {
     uint64_t key, value;
@@ -28,6 +29,11 @@ static inline uint64_t hash_mix(uint64_t value)
 }
 
 uint64_t hash_bytes(const void *bytes, size_t size);
+
+static inline uint64_t hash_text(const char *text)
+{
+    return hash_bytes(text, strlen(text));
+}
 
 static inline uint64_t pair_key(uint32_t high, uint32_t low)
 {

@@ -5,10 +5,12 @@
 #include "base/file.h"
 #include "base/text/demangle.h"
 #include "base/text/escape.h"
+#include "base/map.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <regex.h>
+#include <stdatomic.h>
 
 /* Each list has a space after every word. */
 #define SYSTEM_MODULES                                                                     \
@@ -130,7 +132,7 @@ bool is_installed_library(const char *module)
            (strstr(module, "-packages/") || strstr(module, "/lib/") || strstr(module, "/lib64/"));
 }
 
-enum code_kind code_kind_of(const char *function, const char *file, const char *module)
+static enum code_kind classify(const char *function, const char *file, const char *module)
 {
     const char *name = function + (*function == '<'); /* as in Rust's <Type as Trait>::method */
     const bool is_part_of_python = strstr(module, "/lib-dynload/");
@@ -151,6 +153,22 @@ enum code_kind code_kind_of(const char *function, const char *file, const char *
         is_system_file(file) || is_go_library(name, file))
         return CODE_SYSTEM;
     return CODE_OWN;
+}
+
+/* Each report asks about the same functions again. An entry is a hash with the answer in it. */
+enum code_kind code_kind_of(const char *function, const char *file, const char *module)
+{
+    enum { KINDS = CODE_UNSEEN + 1, REMEMBERED = 1 << 13 };
+    static _Atomic uint64_t answers[REMEMBERED];
+    const uint64_t key = hash_mix(hash_text(function) + 3 * hash_text(file) + 5 * hash_text(module)) / KINDS;
+    _Atomic uint64_t *entry = &answers[key % REMEMBERED];
+    uint64_t answer = atomic_load_explicit(entry, memory_order_relaxed);
+
+    if (answer / KINDS != key) {
+        answer = key * KINDS + classify(function, file, module);
+        atomic_store_explicit(entry, answer, memory_order_relaxed);
+    }
+    return (enum code_kind)(answer % KINDS);
 }
 
 static const char *module_path(const struct profile *profile, uint32_t mapping)

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <zstd.h>
 
-enum { COMPRESSION_LEVEL = 3 };
+enum { COMPRESSION_LEVEL = 1 };
 
 static const char chunk_magic[4] = {'\xf0', 'V', 'C', 'K'};
 

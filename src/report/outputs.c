@@ -124,7 +124,7 @@ static void add_name_part(struct buffer *name, const char *text)
                 buffer_printf(name, "%%%02X", (uint8_t)*start++);
     }
     if (at < end)
-        buffer_printf(name, "~%08x", (uint32_t)hash_bytes(text, strlen(text)));
+        buffer_printf(name, "~%08x", (uint32_t)hash_text(text));
 }
 
 struct phase_choice {

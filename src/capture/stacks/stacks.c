@@ -85,10 +85,25 @@ void process_read_maps(struct process *process)
                                   : MAX(now + MAPS_READ_INTERVAL, duty_due(now, began, MAPS_DUTY));
 }
 
+/* The copy was written on another core, and each frame's place is known only from the one before.
+ * The last stack's frames mostly lay as far from the top, so those places are all asked for now. */
+static void prefetch_likely_frames(const struct stacks *stacks, const struct stack_copy *copy)
+{
+    const uint64_t last_top = stacks->copy.address + stacks->copy.size;
+
+    for (size_t i = 0; i < stacks->unwound.sampled_count; i++) {
+        const uint64_t from_top = last_top - stacks->unwound.frames[i].sp + sizeof(uint64_t);
+
+        if (from_top <= copy->size)
+            __builtin_prefetch(copy->bytes + copy->size - from_top);
+    }
+}
+
 const struct unwound *stacks_unwind(struct stacks *stacks, struct process *process,
                                     const struct registers *registers,
                                     const struct stack_copy *copy)
 {
+    prefetch_likely_frames(stacks, copy);
     stacks->latest = 0;
     stacks->copy = (struct stack_copy){copy->address, copy->bytes, copy->size};
     if (!process->space_is_known)
@@ -170,7 +185,7 @@ static int64_t add_line(struct stacks *stacks, int64_t caller, uint32_t function
 
 int64_t stacks_add_name(struct stacks *stacks, int64_t caller, const char *name)
 {
-    const uint64_t key = hash_bytes(name, strlen(name));
+    const uint64_t key = hash_text(name);
     uint32_t function = (uint32_t)map_get(&stacks->functions_by_name, key);
 
     if (!function) {

@@ -66,7 +66,7 @@ static void name_job(struct rank *rank)
     for (size_t i = 0; i < COUNT(marks); i++) {
         const char *mark = getenv(marks[i]);
 
-        hash = mark ? hash_mix(hash ^ hash_bytes(mark, strlen(mark))) : hash;
+        hash = mark ? hash_mix(hash ^ hash_text(mark)) : hash;
     }
     if (hash)
         snprintf(rank->job, sizeof rank->job, "%08x", (uint32_t)hash);

@@ -14,10 +14,6 @@ static void store(struct loader *loader, const struct record *record, const void
                    (uintptr_t)arena_copy(&loader->arena, body, size));
 }
 
-const void *catalog_find(const struct loader *loader, enum record_type type, int64_t id)
-{
-    return (void *)(uintptr_t)id_map_get(&loader->definitions[type], (uint64_t)id);
-}
 
 struct run_process *catalog_process(struct loader *loader, int64_t id)
 {

@@ -70,9 +70,13 @@ struct loader {
     struct builder sampled[SAMPLE_KIND_LIMIT];
 };
 
+static inline const void *catalog_find(const struct loader *loader, enum record_type type, int64_t id)
+{
+    return (void *)(uintptr_t)id_map_get(&loader->definitions[type], (uint64_t)id);
+}
+
 /* catalog.c */
 void catalog_define(struct loader *loader, const struct record *record);
-const void *catalog_find(const struct loader *loader, enum record_type type, int64_t id);
 /* These never fail: an id without a definition gets a stand-in. */
 struct run_process *catalog_process(struct loader *loader, int64_t id);
 struct run_thread *catalog_thread(struct loader *loader, int64_t id);

@@ -67,7 +67,7 @@ static struct kind kind_of(const struct flame *flame, uint32_t index)
     if (flame->options->by_state)
         return state_kind(&flame->tree.states.items[index], node->total);
     *stpcpy(kind.text, node->in_runtime ? "lib" : flame->own_kind) =
-        (char)('0' + hash_bytes(name, strlen(name)) % SHADES);
+        (char)('0' + hash_text(name) % SHADES);
     return kind;
 }
 

@@ -86,7 +86,7 @@ static bool find_after_switch(struct crossing *crossing)
     if (strcmp(name_at(crossing, last->position), "runtime.systemstack") == 0 && crossing->joint)
         snprintf(crossing->closure, sizeof crossing->closure, "%s",
                  name_at(crossing, below_joint(crossing, 1)->position));
-    crossing->key = hash_bytes(crossing->closure, strlen(crossing->closure));
+    crossing->key = hash_text(crossing->closure);
     if (is_known(&crossing->registers, REGISTER_FP) && sp > NEAR_FRAME &&
         (sp < low || sp > last->sp + NEAR_FRAME)) {
         crossing->key ^= sp;
