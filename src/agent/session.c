@@ -199,7 +199,7 @@ void agent_join(struct shared_header *header, const struct session_name *session
                             .heap_on = header->heap_on,
                             .wants_scan = header->wants_scan,
                             .wants_timers = header->timers_on ||
-                                            (header->timers_for_python && python_is_known()),
+                                            (header->timers_for_interpreters && python_is_known()),
                             .gpu = header->gpu,
                             .fixed_heap_rate = header->fixed_heap_rate,
                             .timer_period = header->timer_period,

@@ -3,6 +3,7 @@
 #ifndef VIGIL_BASE_ALLOC_H
 #define VIGIL_BASE_ALLOC_H
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -17,5 +18,17 @@ __attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const cha
 
 /* If set, it gets the chance to end the process in another way. */
 extern void (*when_out_of_memory)(void);
+
+char *xvasprintf(const char *format, va_list args);
+
+/* In a function whose last named parameter is `format`: the text, which the caller frees. */
+#define FORMATTED(format)                        \
+    ({                                           \
+        va_list args_;                           \
+        va_start(args_, format);                 \
+        char *text_ = xvasprintf(format, args_); \
+        va_end(args_);                           \
+        text_;                                   \
+    })
 
 #endif

@@ -57,6 +57,24 @@
         (array).count = kept_count;                    \
     } while (0)
 
+/* The first index below `count` at which the condition holds, or else `count`. The search is
+ * binary, so it must hold for all later ones too. */
+#define FIRST_INDEX(index, count, ...)                      \
+    ({                                                      \
+        size_t low_ = 0;                                    \
+        for (size_t high_ = (count); low_ < high_;) {       \
+            const size_t index = low_ + (high_ - low_) / 2; \
+            if (__VA_ARGS__)                                \
+                high_ = (index);                            \
+            else                                            \
+                low_ = (index) + 1;                         \
+        }                                                   \
+        low_;                                               \
+    })
+
+/* The index of the first item whose `end` lies after `place`. The items are in order, and apart. */
+#define FIRST_BEYOND(array, place) FIRST_INDEX(at_, (array).count, (array).items[at_].end > (place))
+
 #define ARRAY_FREE(array) (free((array).items), memset(&(array), 0, sizeof(array)))
 
 /* Negative, zero or positive, for comparison functions. */

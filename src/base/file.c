@@ -71,19 +71,19 @@ static bool is_stream(const char *path)
     return strcmp(path, "/dev/stdout") == 0 || (stat(path, &info) == 0 && !S_ISREG(info.st_mode));
 }
 
-struct owner sudo_caller(void)
+struct file_owner sudo_caller(void)
 {
     const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
 
     if (getuid() != 0 || !user || !group)
-        return (struct owner){(uid_t)-1, (gid_t)-1};
-    return (struct owner){(uid_t)strtoul(user, NULL, 10), (gid_t)strtoul(group, NULL, 10)};
+        return (struct file_owner){(uid_t)-1, (gid_t)-1};
+    return (struct file_owner){(uid_t)strtoul(user, NULL, 10), (gid_t)strtoul(group, NULL, 10)};
 }
 
 /* Where that fails, as on a file system without owners, the file is still of use. */
 static void give_to_caller(int fd, const char *path)
 {
-    const struct owner caller = sudo_caller();
+    const struct file_owner caller = sudo_caller();
 
     if (caller.user != (uid_t)-1 &&
         fchownat(fd, path, caller.user, caller.group, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0)

@@ -40,13 +40,13 @@ bool is_folder(const char *path);
 /* S_IFREG, S_IFLNK and so on, without following a link; 0 if nothing has that name. */
 mode_t file_type(const char *path);
 
-struct owner {
+struct file_owner {
     uid_t user;
     gid_t group;
 };
 
 /* Both are -1 unless this is root, through sudo. */
-struct owner sudo_caller(void);
+struct file_owner sudo_caller(void);
 
 /* What follows the last slash. */
 const char *path_last_part(const char *path);

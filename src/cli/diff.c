@@ -29,7 +29,7 @@ static void recover_origin(struct input *input)
     char *path =
         xasprintf("%.*srecording", (int)(path_last_part(input->path) - input->path), input->path);
     struct run *run =
-        !origin_is_known(input->profile) && is_folder(path) ? run_load(path, NULL, NULL) : NULL;
+        !origin_is_known(input->profile) && is_folder(path) ? run_load(path, NULL) : NULL;
 
     for (size_t kind = 0; run && kind < RUN_PROFILE_LIMIT; kind++) {
         const struct profile *twin = run->profiles[kind];
@@ -118,18 +118,7 @@ static char *describe_side(const struct request *request, enum side side)
 /* The types of other tools' files could be any text, and are not named. */
 static const char *name_of_type(const char *type)
 {
-    static const char *const names[][2] = {{"cpu", "CPU time"},
-                                           {"wall", "wall time"},
-                                           {"gpu", "GPU time"},
-                                           {"inuse_space", "memory in use"},
-                                           {"alloc_space", "allocated memory"},
-                                           {"inuse_objects", "objects in use"},
-                                           {"alloc_objects", "allocations"}};
-
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (strcmp(type, names[i][0]) == 0)
-            return names[i][1];
-    return "the total";
+    return sample_type_title(type) ?: "the total";
 }
 
 static void compare(struct request *request)

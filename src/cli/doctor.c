@@ -10,8 +10,8 @@
 #include "cli/messages.h"
 #include "cli/session/run_folder.h"
 #include "profile/load/run.h"
-#include "report/svg/tool.h"
 #include "report/text/terminal.h"
+#include "report/tool.h"
 #include "wire/preload.h"
 
 #include <signal.h>
@@ -73,7 +73,7 @@ static struct run *record_by(const struct doctor *doctor, char *const *arguments
     if (!tool_start(&tool, arguments, &nothing, 60 * SECOND))
         error_set(error, "cannot start %s", doctor->self);
     else if (tool_finish(&tool, &nothing, error))
-        run = run_load(recording, NULL, error);
+        run = run_load(recording, error);
     else if ((complaint = strstr(error->text, prefix)))
         error_set(error, "%.*s", (int)strcspn(complaint + strlen(prefix), ";"),
                   complaint + strlen(prefix));

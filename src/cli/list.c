@@ -80,18 +80,13 @@ static void check_age(struct listing *listing, const struct source *source, cons
                       const struct hotspot *last)
 {
     const struct profile *profile = listing->input.profile;
-    const int64_t modified = nanoseconds_of(source->modified);
-    const char *doubt = NULL;
-    struct stat built;
+    static const char *const doubts[] = {
+        [SOURCE_AFTER_PROFILE] = "has changed since the profile was taken",
+        [SOURCE_TOO_SHORT] = "is shorter than it was when the program was built",
+        [SOURCE_AFTER_BUILD] = "has changed since the program was built"};
+    const char *doubt = doubts[source_doubt(
+        source, profile->time > 0 ? profile->time : listing->input.written_at, last->line, binary)];
 
-    if (modified > (profile->time > 0 ? profile->time : listing->input.written_at))
-        doubt = "has changed since the profile was taken";
-    else if (last->line > source->lines.count)
-        doubt = "is shorter than it was when the program was built";
-    /* Installed files have the times of their packages, which say nothing of each other. */
-    else if (!text_starts_with(source->path, "/usr/") && stat(binary, &built) == 0 &&
-             modified > nanoseconds_of(built.st_mtim))
-        doubt = "has changed since the program was built";
     if (doubt && !*ARRAY_AT(listing->warned, last->file))
         print_warning("%s %s, so costs may be beside the wrong lines", source->path, doubt);
     *ARRAY_AT(listing->warned, last->file) |= doubt != NULL;

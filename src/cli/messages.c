@@ -14,18 +14,15 @@ void print_message(enum tone tone, const char *format, ...)
 {
     const struct terminal terminal = terminal_of(STDERR_FILENO);
     const char *const colours[] = {"", terminal.yellow, terminal.red};
-    struct buffer raw = {0}, line = {0};
-    va_list args;
+    char *raw = FORMATTED(format);
+    struct buffer line = {0};
 
-    va_start(args, format);
-    buffer_vprintf(&raw, format, args);
-    va_end(args);
     buffer_printf(&line, "%svigil:%s%s ", colours[tone], tone == TONE_WARNING ? " warning:" : "",
                   terminal.reset);
-    text_add_terminal(&line, buffer_text(&raw));
+    text_add_terminal(&line, raw);
     buffer_add_byte(&line, '\n');
     write_fully(STDERR_FILENO, line.bytes, line.size);
-    buffer_free(&raw);
+    free(raw);
     buffer_free(&line);
 }
 

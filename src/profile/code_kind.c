@@ -3,9 +3,10 @@
 #include "profile/code_kind.h"
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/text/demangle.h"
 #include "base/text/escape.h"
-#include "base/map.h"
+#include "recording/record.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -15,7 +16,7 @@
 /* Each list has a space after every word. */
 #define SYSTEM_MODULES                                                                     \
     "libc.so libc-2 libm.so libm-2 libmvec. libpthread libdl. librt. ld- [vdso] libgcc_s " \
-    "libstdc++ libc++ libgomp. libomp. libpython python3 libvigil [kernel "
+    "libstdc++ libc++ libgomp. libomp. libiomp libpython python3 libvigil [kernel "
 #define MPI_MODULES                                                                        \
     "libmpi libopen-pal libopen-rte mca_ libmca_ libpmix libhwloc libucp. libuct libucs. " \
     "libfabric. "
@@ -126,6 +127,13 @@ static bool is_launcher(const char *function, const char *file)
            strncmp(name - 5, "/bin/", 5) == 0 && !strchr(name, '.');
 }
 
+bool could_be_the_executable(const char *path)
+{
+    const char *name = path_last_part(path);
+
+    return *path && *path != '[' && !text_ends_with(name, ".so") && !strstr(name, ".so.");
+}
+
 bool is_installed_library(const char *module)
 {
     return strstr(module, ".so") &&
@@ -142,7 +150,7 @@ static enum code_kind classify(const char *function, const char *file, const cha
     if (is_python_file(file, module))
         return is_system_file(file) || is_launcher(function, file) ? CODE_SYSTEM : CODE_OWN;
     module = path_last_part(module);
-    if (text_ends_with(function, "_[k]") || is_vigil_function(function))
+    if (text_ends_with(function, KERNEL_SUFFIX) || is_vigil_function(function))
         return CODE_SYSTEM;
     if (text_starts_with(name, "operator new") || after_any(name, ALLOCATOR_SCOPES) ||
         after_any(module, ALLOCATOR_MODULES) || is_named_like_malloc(name))
@@ -160,7 +168,8 @@ enum code_kind code_kind_of(const char *function, const char *file, const char *
 {
     enum { KINDS = CODE_UNSEEN + 1, REMEMBERED = 1 << 13 };
     static _Atomic uint64_t answers[REMEMBERED];
-    const uint64_t key = hash_mix(hash_text(function) + 3 * hash_text(file) + 5 * hash_text(module)) / KINDS;
+    const uint64_t key =
+        hash_mix(hash_text(function) + 3 * hash_text(file) + 5 * hash_text(module)) / KINDS;
     _Atomic uint64_t *entry = &answers[key % REMEMBERED];
     uint64_t answer = atomic_load_explicit(entry, memory_order_relaxed);
 

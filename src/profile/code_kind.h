@@ -24,6 +24,7 @@ enum standing standing_of(const char *function, const char *file, const char *mo
 size_t frames_answerer(const struct profile *profile, const frame_list *frames, size_t index);
 bool is_python_file(const char *file, const char *module);
 bool is_python_frame(const struct profile *profile, const struct frame *frame);
+bool could_be_the_executable(const char *path);
 bool is_installed_library(const char *module);
 
 static inline bool answers_for(enum standing caller, enum standing callee)

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "profile/code_kind.h"
 #include "profile/regroup.h"
 
 #include <math.h>
@@ -101,11 +102,8 @@ uint32_t origin_program(const struct profile *profile, size_t column)
     double *weights = xcalloc(count, sizeof *weights);
     uint32_t best = count ? 0 : PROFILE_NO_MAPPING;
 
-    for (uint32_t i = 0; i < count; i++) {
-        const char *name = module_name(profile, i);
-
-        is_program[i] = !i || (*name && *name != '[' && !strstr(name, ".so"));
-    }
+    for (uint32_t i = 0; i < count; i++)
+        is_program[i] = !i || could_be_the_executable(module_name(profile, i));
     ARRAY_EACH (sample, profile->samples)
         for (uint32_t depth = sample->depth; depth--;) {
             const uint32_t mapping = profile->locations.items[sample->stack[depth]].mapping;

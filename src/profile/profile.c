@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/text/escape.h"
+#include "recording/record.h"
 
 struct profile_index {
     struct intern_table strings, mappings, functions, locations, samples;
@@ -281,9 +282,9 @@ void sample_frames(const struct profile *profile, const struct sample *sample, f
 bool is_admission(const char *name)
 {
     static const char *const admissions[] = {
-        "[kernel]",      "[unsampled]",     "[lost]",
-        "[truncated]",   "[process start]", "[process exit]",
-        "[thread exit]", "[unknown]",       "[unknown Python frames]"};
+        FRAME_KERNEL,      FRAME_UNSAMPLED,     FRAME_LOST,
+        FRAME_TRUNCATED,   FRAME_PROCESS_START, FRAME_PROCESS_EXIT,
+        FRAME_THREAD_EXIT, FRAME_UNKNOWN,       FRAME_UNKNOWN_PYTHON};
 
     for (size_t i = 0; *name == '[' && i < COUNT(admissions); i++)
         if (strcmp(name, admissions[i]) == 0)

@@ -1,5 +1,7 @@
 #include "recording/kinds.h"
 
+#include <string.h>
+
 #define NO_SAMPLE "The program ended before anything could be sampled."
 #define NO_BLOCK \
     "No sampled block was live. The alloc_space column of mem.pprof shows what was allocated."
@@ -45,6 +47,20 @@ const struct profile_kind profile_kinds[] = {
     EVENT(EVENT_CONTEXT_SWITCHES, "context-switches", "context switches", "context_switches"),
 };
 // clang-format on
+
+const char *sample_type_title(const char *type)
+{
+    static const char *const of_heap[HEAP_COLUMNS] = {"allocations", "allocated memory",
+                                                      "objects in use", "memory in use"};
+
+    for (size_t column = 0; column < HEAP_COLUMNS; column++)
+        if (strcmp(type, profile_kinds[RUN_HEAP].columns[column][0]) == 0)
+            return of_heap[column];
+    EACH_KIND (kind)
+        if (strcmp(type, profile_kinds[kind].columns[TIME_COLUMN][0]) == 0)
+            return kind == RUN_BLAME ? "waiting time" : profile_kinds[kind].title;
+    return NULL;
+}
 
 unsigned kind_column(enum run_profile kind)
 {

@@ -49,6 +49,13 @@ static inline bool is_event_kind(enum run_profile kind)
     return kind >= RUN_FIRST_SAMPLED && kind - RUN_FIRST_SAMPLED < EVENT_LIMIT;
 }
 
+static inline const char *event_name(enum event_kind event)
+{
+    return profile_kinds[RUN_FIRST_SAMPLED + event].name;
+}
+
+/* A sample type in words, such as "CPU time"; NULL for one of another tool's. */
+const char *sample_type_title(const char *type);
 /* The column that is shown. */
 unsigned kind_column(enum run_profile kind);
 

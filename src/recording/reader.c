@@ -124,18 +124,9 @@ static int64_t segment_start(const char *folder, const char *name)
 /* How many segments are known to begin by `time`. A damaged one makes the answer too low. */
 static int count_begun(const char *folder, struct dirent **entries, int count, int64_t time)
 {
-    int low = 0, high = count;
-
-    while (low < high) {
-        const int middle = low + (high - low) / 2;
-        const int64_t start = segment_start(folder, entries[middle]->d_name);
-
-        if (start >= 0 && start <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (int)FIRST_INDEX(i, (size_t)count,
+                            (uint64_t)segment_start(folder, entries[i]->d_name) >
+                                (uint64_t)MAX(time, 0));
 }
 
 struct reader *reader_open_range(const char *folder, const struct buffer *unwritten,
@@ -172,9 +163,9 @@ struct reader *reader_open_range(const char *folder, const struct buffer *unwrit
     return reader;
 }
 
-struct reader *reader_open(const char *folder, const struct buffer *unwritten, struct error *error)
+struct reader *reader_open(const char *folder, struct error *error)
 {
-    return reader_open_range(folder, unwritten, &WHOLE_RANGE, error);
+    return reader_open_range(folder, NULL, &WHOLE_RANGE, error);
 }
 
 void reader_close(struct reader *reader)

@@ -9,10 +9,10 @@
 
 struct reader;
 
-/* `unwritten`, if not NULL, holds chunks that follow those on disk; it must outlive the reader. */
-struct reader *reader_open(const char *folder, const struct buffer *unwritten, struct error *error);
+struct reader *reader_open(const char *folder, struct error *error);
 /* Opens only the segments that the range needs, and gives records as if the recording held nothing
- * else: it opens with the state at the range's start, and no time lies outside. */
+ * else: it opens with the state at the range's start, and no time lies outside. `unwritten`, if not
+ * NULL, holds chunks that follow those on disk; it must outlive the reader. */
 struct reader *reader_open_range(const char *folder, const struct buffer *unwritten,
                                  const struct range *range, struct error *error);
 /* The same in steps, from the first `size` bytes of each segment. An `fd` of -1 fails by errno. */

@@ -160,15 +160,6 @@ const char *engine_name(enum engine_kind engine)
     return names[engine];
 }
 
-const char *event_name(enum event_kind event)
-{
-    static const char *const names[EVENT_LIMIT] = {"cycles",       "instructions",
-                                                   "cache-misses", "branch-misses",
-                                                   "page-faults",  "context-switches"};
-
-    return names[event];
-}
-
 const char *gpu_api_name(enum gpu_api api)
 {
     return api == GPU_API_CUDA ? "CUDA" : "OpenCL";

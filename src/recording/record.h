@@ -50,7 +50,7 @@ enum record_type {
 
 enum { PROFILE_CPU = 1, PROFILE_WALL = 2, PROFILE_HEAP = 4, PROFILE_GPU = 8, PROFILE_LOST = 16 };
 /* The first, shifted left by a sample record's `kind`, is that kind's. */
-enum { PROFILE_FIRST_SAMPLED = 0x100, PROFILE_EVENTS = 0x3f00 };
+enum { PROFILE_FIRST_SAMPLED = 0x100 };
 enum start_mode { STARTED_BY_RUN, STARTED_BY_ATTACH, STARTED_BY_LIBRARY };
 enum engine_kind { ENGINE_NONE, ENGINE_PERF, ENGINE_TIMER, ENGINE_PTRACE, ENGINE_LIMIT };
 
@@ -69,6 +69,7 @@ enum event_kind {
 
 /* The kinds of sample record: each enum event_kind, then these. */
 enum { SAMPLE_TOUCHED = EVENT_LIMIT, SAMPLE_KIND_LIMIT };
+enum { PROFILE_EVENTS = (PROFILE_FIRST_SAMPLED << EVENT_LIMIT) - PROFILE_FIRST_SAMPLED };
 
 enum thread_state {
     STATE_RUNNING,
@@ -439,7 +440,6 @@ size_t record_references(const struct record *record,
                          struct reference references[RECORD_MAX_REFERENCES]);
 
 const char *engine_name(enum engine_kind engine);
-const char *event_name(enum event_kind event);
 const char *gpu_api_name(enum gpu_api api);
 const char *gpu_kind_name(enum gpu_kind kind);
 const char *thread_state_name(enum thread_state state);

@@ -1,4 +1,4 @@
-/* The GPU's and the events' parts of a run's reports. */
+/* The GPU's part of a run's reports. */
 #ifndef VIGIL_REPORT_GPU_REPORT_H
 #define VIGIL_REPORT_GPU_REPORT_H
 
@@ -13,9 +13,5 @@ bool gpu_csv_write(const struct run *run, int fd);
 /* summary_gpu.c */
 void screen_add_gpu(struct screen *screen);
 void json_add_gpu(struct json *json, const struct run *run);
-
-/* summary_events.c. These do nothing for a run without events. */
-void screen_add_events(struct screen *screen);
-void json_add_events(struct json *json, const struct run *run);
 
 #endif

@@ -1,5 +1,6 @@
 #include "report/source.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text/escape.h"
 
@@ -53,6 +54,23 @@ void source_add_line(const struct source *source, size_t number, struct buffer *
             buffer_add_byte(&spaced, *at);
     text_add_terminal(out, buffer_text(&spaced));
     buffer_free(&spaced);
+}
+
+enum source_doubt source_doubt(const struct source *source, int64_t taken, size_t last_line,
+                               const char *binary)
+{
+    const int64_t modified = nanoseconds_of(source->modified);
+    struct stat built;
+
+    if (modified > taken)
+        return SOURCE_AFTER_PROFILE;
+    if (last_line > source->lines.count)
+        return SOURCE_TOO_SHORT;
+    /* Installed files have the times of their packages, which say nothing of each other. */
+    return !text_starts_with(source->path, "/usr/") && stat(binary, &built) == 0 &&
+                   modified > nanoseconds_of(built.st_mtim)
+               ? SOURCE_AFTER_BUILD
+               : SOURCE_FITS;
 }
 
 void source_close(struct source *source)

@@ -99,6 +99,14 @@ const char *language_with_hidden_heap(const char *path)
     return NULL;
 }
 
+const char *runtime_advice_on(const char *function)
+{
+    EACH_RUNTIME_WITH (telltale)
+        if (strcmp(function, runtimes[i]->telltale) == 0)
+            return runtimes[i]->if_unprobed;
+    return NULL;
+}
+
 static void attach_new(struct capture *capture, struct process *process)
 {
     EACH_RUNTIME_WITH (attach) {

@@ -34,6 +34,9 @@ struct runtime {
     const char *const *collector; /* the functions under which it collects garbage, up to a NULL */
     /* The language whose objects the file at this path keeps out of Vigil's sight, or NULL. */
     const char *(*hides_heap)(const char *path);
+    /* A function that gives it away in a file where `probe` failed, and what to say of that file.
+     */
+    const char *telltale, *if_unprobed;
 
     /* For each module. `code` is what `probe` or `adopt` returned. The naming thread calls `names`
      * while the recorder's calls the rest. Addresses are the module's own. */
@@ -109,6 +112,8 @@ extern const struct runtime *const runtimes[RUNTIME_LIMIT];
 /* The runtime in a file, or NULL. The image must be guarded. */
 const struct runtime *runtime_probe(const struct image *image, void **code);
 const struct runtime *runtime_of_generated_code(void);
+/* For a function in a file that has no runtime: `if_unprobed`, or NULL. */
+const char *runtime_advice_on(const char *function);
 bool file_has_own_heap(const char *path);
 
 /* When the stacks that come next were taken, since an address can change its meaning. 0 is now. */

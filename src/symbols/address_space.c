@@ -8,26 +8,10 @@
 /* Real JITs must not pay much for the search for copies. */
 enum { MOST_FAILED_SEARCHES = 2, MOST_SEARCHED = 8 << 20 };
 
-/* The index of the first region that ends after `address`. */
-static size_t first_after(const struct address_space *space, uint64_t address)
-{
-    size_t low = 0, high = space->regions.count;
-
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-
-        if (space->regions.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct region *region_at(const struct unwind_source *source, uint64_t address)
 {
     const struct address_space *space = space_of(source);
-    const size_t index = first_after(space, address);
+    const size_t index = FIRST_BEYOND(space->regions, address);
 
     return index < space->regions.count && space->regions.items[index].start <= address
                ? &space->regions.items[index]
@@ -99,7 +83,7 @@ void address_space_free(struct address_space *space)
 /* Puts `added` in place of what it overlaps, keeping the parts that stick out. */
 static void insert_region(struct address_space *space, struct region added)
 {
-    const size_t first = first_after(space, added.start), count = space->regions.count;
+    const size_t first = FIRST_BEYOND(space->regions, added.start), count = space->regions.count;
     struct region pieces[3], *regions = ARRAY_RESERVE(space->regions, count + 2);
     size_t last = first, piece_count = 0;
 
@@ -132,7 +116,7 @@ static struct region find_original(const struct address_space *space, uint64_t a
             continue;
         budget -= own->end - own->start;
 
-        const struct range copy = copy_of_function(region->module, space->pid, address);
+        const struct address_range copy = copy_of_function(region->module, space->pid, address);
 
         if (copy.end)
             return (struct region){copy.start, copy.end, copy.value, region->module};
@@ -162,7 +146,7 @@ void recognise_copy(struct address_space *space, struct region region, uint64_t 
 static void note_former(struct address_space *space, struct region *added,
                         const struct code_mapping *before)
 {
-    const size_t first = first_after(space, added->start);
+    const size_t first = FIRST_BEYOND(space->regions, added->start);
     const struct region *old = first < space->regions.count ? &space->regions.items[first] : NULL;
 
     if (old && old->start < added->end && (old->module || old->former)) {
@@ -267,7 +251,7 @@ struct module *address_space_find(struct address_space *space, uint64_t address,
 struct module *address_space_find_variable(struct address_space *space, uint64_t address,
                                            uint64_t *elf_address)
 {
-    const size_t after = first_after(space, address);
+    const size_t after = FIRST_BEYOND(space->regions, address);
     const struct region *region = after ? &space->regions.items[after - 1] : NULL;
 
     if (!region || !region->module || !region->module->image ||

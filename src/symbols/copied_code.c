@@ -41,14 +41,15 @@ bool copy_is_in_place(struct module *module, uint64_t bias, pid_t pid, uint64_t 
     return module_leave(module, guard) && is_copy;
 }
 
-static struct range search(struct module *module, pid_t pid, uint64_t address, uint64_t from)
+static struct address_range search(struct module *module, pid_t pid, uint64_t address,
+                                   uint64_t from)
 {
     const struct code all = rules_segment(module, module->identity.start);
     const uint8_t *end = all.bytes + all.size, *at = all.bytes;
     uint8_t sought[SOUGHT];
 
     if (!all.size || !process_read(pid, from, sought, sizeof sought))
-        return (struct range){0};
+        return (struct address_range){0};
     for (int i = 0;
          i < MOST_MATCHES && (at = memmem(at, (size_t)(end - at), sought, sizeof sought));
          i++, at++) {
@@ -58,21 +59,21 @@ static struct range search(struct module *module, pid_t pid, uint64_t address, u
 
         if (function.size >= SMALLEST_FUNCTION &&
             process_has(pid, start, function.bytes, function.size))
-            return (struct range){start, start + function.size, bias};
+            return (struct address_range){start, start + function.size, bias};
     }
-    return (struct range){0};
+    return (struct address_range){0};
 }
 
-struct range copy_of_function(struct module *module, pid_t pid, uint64_t address)
+struct address_range copy_of_function(struct module *module, pid_t pid, uint64_t address)
 {
     unsigned guard;
 
     if (!rules_enter(module, &guard))
-        return (struct range){0};
+        return (struct address_range){0};
 
-    struct range found = search(module, pid, address, address);
+    struct address_range found = search(module, pid, address, address);
 
     if (!found.end) /* The address may be near the function's end. */
         found = search(module, pid, address, address + 1 - SOUGHT);
-    return module_leave(module, guard) ? found : (struct range){0};
+    return module_leave(module, guard) ? found : (struct address_range){0};
 }

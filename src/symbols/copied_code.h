@@ -11,6 +11,6 @@ bool copy_is_in_place(struct module *module, uint64_t bias, pid_t pid, uint64_t 
 
 /* Searches the module for a function of which `address` is in a whole copy. The range is the
  * copy's, and its value the bias. It is empty if there is none. */
-struct range copy_of_function(struct module *module, pid_t pid, uint64_t address);
+struct address_range copy_of_function(struct module *module, pid_t pid, uint64_t address);
 
 #endif

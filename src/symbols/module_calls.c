@@ -47,11 +47,12 @@ bool module_follows_call(struct module *module, uint64_t address, uint64_t *targ
     return call.exists;
 }
 
-static enum verdict leads_to(struct query *query, struct module *from, uint64_t entry, int jumps);
+static enum call_verdict leads_to(struct query *query, struct module *from, uint64_t entry,
+                                  int jumps);
 
 /* Another library may stand in for the name, or pass the call on, so this never says no. */
-static enum verdict slot_leads_to(struct query *query, struct module *from, uint64_t slot,
-                                  int jumps)
+static enum call_verdict slot_leads_to(struct query *query, struct module *from, uint64_t slot,
+                                       int jumps)
 {
     uint64_t resolver;
     const char *name = slot ? image_import(from->image, slot, &resolver) : NULL;
@@ -60,7 +61,7 @@ static enum verdict slot_leads_to(struct query *query, struct module *from, uint
         return VERDICT_MAYBE;
 
     const uint64_t entry = image_export(query->module->image, name);
-    const enum verdict verdict =
+    const enum call_verdict verdict =
         entry ? leads_to(query, query->module, entry, jumps + 1) : VERDICT_NO;
 
     return MAX(verdict, VERDICT_UNLIKELY);
@@ -75,7 +76,8 @@ static bool may_be_tail_call(struct module *module, uint64_t address)
            (rule.cfa_register == REGISTER_SP && rule.cfa_offset == CALL_PUSHES);
 }
 
-static enum verdict leads_to(struct query *query, struct module *from, uint64_t entry, int jumps)
+static enum call_verdict leads_to(struct query *query, struct module *from, uint64_t entry,
+                                  int jumps)
 {
     if (from == query->module && entry - query->function.address < query->function.size)
         return VERDICT_YES;
@@ -90,7 +92,7 @@ static enum verdict leads_to(struct query *query, struct module *from, uint64_t 
         return slot_leads_to(query, from, slot, jumps);
 
     const struct code function = rules_function(from, entry);
-    enum verdict verdict = VERDICT_NO, way;
+    enum call_verdict verdict = VERDICT_NO, way;
     struct instruction step;
 
     if (!function.size || function.size > MAX_FUNCTION_SIZE)
@@ -113,17 +115,17 @@ static enum verdict leads_to(struct query *query, struct module *from, uint64_t 
     return verdict;
 }
 
-static enum verdict judge(struct module *from, struct call call, struct module *module,
-                          uint64_t callee)
+static enum call_verdict judge(struct module *from, struct call call, struct module *module,
+                               uint64_t callee)
 {
     const uint64_t question[] = {call.target, call.slot, module->identity.index, callee};
     const uint64_t key = hash_bytes(question, sizeof question);
     const uint64_t known = from->rules ? map_get(&from->rules->verdicts, key) : 0;
-    enum verdict verdict = VERDICT_MAYBE;
+    enum call_verdict verdict = VERDICT_MAYBE;
     unsigned guard, callee_guard;
 
     if (known)
-        return (enum verdict)(known - 1);
+        return (enum call_verdict)(known - 1);
     if (!rules_enter(from, &guard))
         return verdict;
     if (rules_enter(module, &callee_guard)) {
@@ -140,16 +142,16 @@ static enum verdict judge(struct module *from, struct call call, struct module *
     return verdict;
 }
 
-enum verdict module_calls(struct module *caller, uint64_t address, struct module *module,
-                          uint64_t callee)
+enum call_verdict module_calls(struct module *caller, uint64_t address, struct module *module,
+                               uint64_t callee)
 {
     const struct call call = call_before(caller, address);
 
     return call.exists ? judge(caller, call, module, callee) : VERDICT_NO;
 }
 
-enum verdict module_leads_to(struct module *from, uint64_t entry, struct module *module,
-                             uint64_t callee)
+enum call_verdict module_leads_to(struct module *from, uint64_t entry, struct module *module,
+                                  uint64_t callee)
 {
     return judge(from, (struct call){true, entry}, module, callee);
 }

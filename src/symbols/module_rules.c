@@ -81,7 +81,7 @@ static const range_list *extents_of(struct module *module)
 }
 
 /* A .cold part is no function: it is entered with its parent's frame. */
-static const struct range *symbol_extent(struct module *module, uint64_t address)
+static const struct address_range *symbol_extent(struct module *module, uint64_t address)
 {
     struct module_rules *state = module->rules;
 
@@ -93,7 +93,7 @@ static const struct range *symbol_extent(struct module *module, uint64_t address
     }
     state->has_symbols = true;
 
-    const struct range *range = ranges_find(&state->symbols.ranges, address);
+    const struct address_range *range = ranges_find(&state->symbols.ranges, address);
 
     return range && !strstr(state->symbols.symbols.items[range->value].name, ".cold") ? range
                                                                                       : NULL;
@@ -101,7 +101,7 @@ static const struct range *symbol_extent(struct module *module, uint64_t address
 
 struct code rules_function(struct module *module, uint64_t address)
 {
-    const struct range *range = ranges_find(extents_of(module), address);
+    const struct address_range *range = ranges_find(extents_of(module), address);
 
     if (!range && !(range = symbol_extent(module, address)))
         return (struct code){0};

@@ -11,10 +11,10 @@ struct rule module_rule(struct module *module, uint64_t address);
 bool module_saved_slots(struct module *module, uint64_t address, saved_slot slots[REGISTER_COUNT]);
 struct rule module_infer(struct module *module, uint64_t pc);
 bool module_follows_call(struct module *module, uint64_t address, uint64_t *target);
-enum verdict module_calls(struct module *caller, uint64_t address, struct module *module,
-                          uint64_t callee);
-enum verdict module_leads_to(struct module *from, uint64_t entry, struct module *module,
-                             uint64_t callee);
+enum call_verdict module_calls(struct module *caller, uint64_t address, struct module *module,
+                               uint64_t callee);
+enum call_verdict module_leads_to(struct module *from, uint64_t entry, struct module *module,
+                                  uint64_t callee);
 /* For a PLT stub, `*slot` is where the exit's target is. */
 bool module_next_exit(struct module *module, uint64_t entry, struct function_exit *exit,
                       uint64_t *slot);

@@ -176,7 +176,7 @@ static void name_by_address(struct module *module, uint64_t start, struct names 
 static uint64_t function_start(struct module *module, uint64_t address)
 {
     const range_list *extents = extents_of(module), *symbols = &module->names->symbols.ranges;
-    const struct range *extent = ranges_find(extents, address);
+    const struct address_range *extent = ranges_find(extents, address);
     const size_t extent_count = ranges_up_to(extents, address);
     const size_t symbol_count = ranges_up_to(symbols, address);
     uint64_t start = MIN(module->identity.start, address);
@@ -252,16 +252,6 @@ static bool name_stub(struct module *module, uint64_t address, struct source_fra
     return false;
 }
 
-/* Its runtime knows one that exports its symbols. */
-static void advise_on_python(struct module *module, const char *function)
-{
-    if (!module->runtime && strcmp(function, "_PyEval_EvalFrameDefault") == 0)
-        note_problem(module->names,
-                     xasprintf("%s has Python in it but does not export its symbols, so Python's "
-                               "frames are not shown: link it with -rdynamic",
-                               module->identity.path));
-}
-
 static void name_by_dwarf(struct module *module, uint64_t address, struct names *names)
 {
     struct module_names *state = module->names;
@@ -322,7 +312,11 @@ static void name_from_image(struct module *module, uint64_t address, struct name
     else
         outer->function = name_with_twins(&state->symbols, address, outer->function,
                                           image_dynamic(module->image, DT_SONAME), &state->strings);
-    advise_on_python(module, outer->function);
+
+    const char *advice = module->runtime ? NULL : runtime_advice_on(outer->function);
+
+    if (advice)
+        note_problem(module->names, xasprintf("%s %s", module->identity.path, advice));
 }
 
 bool module_names_are_pending(struct module *module, uint64_t elf_address)

@@ -13,11 +13,11 @@ void ranges_sort(range_list *ranges)
     ARRAY_EACH (range, *ranges)
         varying |= range->start ^ ranges->items[0].start;
 
-    struct range *spare = xrealloc(NULL, ranges->count, sizeof *spare);
+    struct address_range *spare = xrealloc(NULL, ranges->count, sizeof *spare);
 
     for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
         size_t places[DIGITS + 1] = {0};
-        struct range *sorted = spare;
+        struct address_range *sorted = spare;
 
         ARRAY_EACH (range, *ranges)
             places[(range->start >> shift) % DIGITS + 1]++;
@@ -34,20 +34,10 @@ void ranges_sort(range_list *ranges)
 
 size_t ranges_up_to(const range_list *ranges, uint64_t address)
 {
-    size_t low = 0, high = ranges->count;
-
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_INDEX(i, ranges->count, ranges->items[i].start > address);
 }
 
-const struct range *ranges_find(const range_list *ranges, uint64_t address)
+const struct address_range *ranges_find(const range_list *ranges, uint64_t address)
 {
     const size_t count = ranges_up_to(ranges, address);
 

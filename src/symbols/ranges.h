@@ -6,18 +6,18 @@
 
 #include <stdint.h>
 
-struct range {
+struct address_range {
     uint64_t start, end, value;
 };
 
 /* A zeroed list is empty. */
-typedef ARRAY(struct range) range_list;
+typedef ARRAY(struct address_range) range_list;
 
 /* Stable: ranges with one start keep their order. */
 void ranges_sort(range_list *ranges);
 /* The number of ranges that start at or before `address`. */
 size_t ranges_up_to(const range_list *ranges, uint64_t address);
 /* The last range that holds `address`, or NULL. */
-const struct range *ranges_find(const range_list *ranges, uint64_t address);
+const struct address_range *ranges_find(const range_list *ranges, uint64_t address);
 
 #endif

@@ -59,7 +59,8 @@ static bool ask_follows_call(const struct unwind_source *source, uint64_t addres
     return follows;
 }
 
-static enum verdict ask_calls(const struct unwind_source *source, uint64_t address, uint64_t callee)
+static enum call_verdict ask_calls(const struct unwind_source *source, uint64_t address,
+                                   uint64_t callee)
 {
     const struct region *from = region_at(source, address - 1), *to = region_at(source, callee);
 
@@ -70,8 +71,8 @@ static enum verdict ask_calls(const struct unwind_source *source, uint64_t addre
     return module_calls(from->module, address - from->bias, to->module, callee - to->bias);
 }
 
-static enum verdict ask_leads_to(const struct unwind_source *source, uint64_t entry,
-                                 uint64_t callee)
+static enum call_verdict ask_leads_to(const struct unwind_source *source, uint64_t entry,
+                                      uint64_t callee)
 {
     const struct region *from = region_at(source, entry), *to = region_at(source, callee);
 

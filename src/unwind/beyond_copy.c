@@ -97,7 +97,7 @@ static bool calls_agree(const struct walk *walk, size_t frame)
     const struct unwound *result = walk->result;
 
     for (size_t i = frame + 1; i < result->count; i++) {
-        const enum verdict call = judge_link(walk, i);
+        const enum call_verdict call = judge_link(walk, i);
         const bool needs_proof =
             i == frame + 1 && may_be_over(walk, frame) && i + STARTUP_FRAMES < result->count;
 

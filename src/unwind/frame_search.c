@@ -32,7 +32,7 @@ static bool is_signal_frame(const struct walk *walk, uint64_t address)
     return rule->kind == RULE_GENERAL && rule->general->signal_frame;
 }
 
-enum verdict judge_link(const struct walk *walk, size_t caller)
+enum call_verdict judge_link(const struct walk *walk, size_t caller)
 {
     const uint64_t from = walk->result->frames[caller].position,
                    to = walk->result->frames[caller - 1].position;
@@ -44,15 +44,16 @@ enum verdict judge_link(const struct walk *walk, size_t caller)
 }
 
 /* Judges the callers that a trial found for `frame`. NO means stale; MAYBE, that it is unknown. */
-static enum verdict judge_callers(const struct walk *walk, size_t frame, enum verdict first_call)
+static enum call_verdict judge_callers(const struct walk *walk, size_t frame,
+                                       enum call_verdict first_call)
 {
     const struct unwind_source *source = walk->source;
     const struct stack_frame *frames = walk->result->frames;
     const size_t count = walk->result->count;
-    enum verdict verdict = VERDICT_YES;
+    enum call_verdict verdict = VERDICT_YES;
 
     for (size_t i = frame + 2; i < count; i++) {
-        const enum verdict call = judge_link(walk, i);
+        const enum call_verdict call = judge_link(walk, i);
 
         if (call == VERDICT_NO)
             return VERDICT_NO;
@@ -85,7 +86,7 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
     const struct distance size =
         source->ask->frame_size(source, walk->registers.value[REGISTER_PC], callee);
     enum unwind_end end = UNWIND_STUCK;
-    enum verdict needed = VERDICT_MAYBE;
+    enum call_verdict needed = VERDICT_MAYBE;
     uint64_t caller;
 
     for (uint64_t offset = size.least; offset <= size.most && walk->trials; offset += 8) {
@@ -97,14 +98,14 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
         if (size.least == size.most)
             return try_frame(walk, frame, sp + offset, true);
 
-        const enum verdict call = source->ask->calls(source, caller, callee);
+        const enum call_verdict call = source->ask->calls(source, caller, callee);
 
         if (call < needed)
             continue;
         walk->trials--;
 
         const enum unwind_end trial = try_frame(walk, frame, sp + offset, false);
-        const enum verdict callers = judge_callers(walk, frame, call);
+        const enum call_verdict callers = judge_callers(walk, frame, call);
         const bool is_whole = trial == UNWIND_COMPLETE || trial == UNWIND_TOO_DEEP;
 
         if (callers == VERDICT_YES && is_whole)
@@ -124,13 +125,13 @@ enum unwind_end walk_without_frame_pointer(struct walk *walk)
 
 /* A stale chain of return addresses joins the live one at a call that went somewhere else. Only a
  * call through a pointer can hide that, so the first few must be direct. */
-static enum verdict judge_native_callers(const struct walk *walk, size_t frame)
+static enum call_verdict judge_native_callers(const struct walk *walk, size_t frame)
 {
     enum { DIRECT_CALLS = 2 };
-    enum verdict verdict = VERDICT_YES;
+    enum call_verdict verdict = VERDICT_YES;
 
     for (size_t i = frame + 2; i < walk->result->count; i++) {
-        const enum verdict call = judge_link(walk, i);
+        const enum call_verdict call = judge_link(walk, i);
 
         if (call == VERDICT_NO)
             return VERDICT_NO;
@@ -146,7 +147,7 @@ bool walk_from_generated_code(struct walk *walk, bool needs_dispatcher)
     enum { LARGEST_FRAME = 4096 };
     const size_t frame = walk->result->count - 1;
     const uint64_t sp = walk->registers.value[REGISTER_SP];
-    enum verdict verdict = VERDICT_NO;
+    enum call_verdict verdict = VERDICT_NO;
     uint64_t word, target;
 
     for (uint64_t at = sp; verdict == VERDICT_NO && at - sp < LARGEST_FRAME && walk->trials &&

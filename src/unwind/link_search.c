@@ -47,7 +47,7 @@ static uint64_t find_site(struct search *search, uint64_t entry, int jumps)
     uint64_t likeliest = 0;
 
     while (search->budget && search->budget-- && source->ask->next_exit(source, entry, &exit)) {
-        const enum verdict verdict =
+        const enum call_verdict verdict =
             exit.is_call ? source->ask->calls(source, exit.next, callee) : VERDICT_NO;
 
         if (!exit.is_call && exit.target && !likeliest && jumps < MOST_JUMPS)

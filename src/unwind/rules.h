@@ -109,7 +109,7 @@ struct unwind_source {
     const struct source_queries *ask;
 };
 
-enum verdict { VERDICT_NO, VERDICT_UNLIKELY, VERDICT_MAYBE, VERDICT_YES };
+enum call_verdict { VERDICT_NO, VERDICT_UNLIKELY, VERDICT_MAYBE, VERDICT_YES };
 
 struct function_exit {
     uint64_t next;   /* the address after it */
@@ -130,9 +130,9 @@ struct source_queries {
     bool (*follows_call)(const struct unwind_source *, uint64_t address, uint64_t *target);
     /* Whether the call that returns to `address` leads, perhaps by tail calls, to the function
      * that holds `callee`. */
-    enum verdict (*calls)(const struct unwind_source *, uint64_t address, uint64_t callee);
+    enum call_verdict (*calls)(const struct unwind_source *, uint64_t address, uint64_t callee);
     /* The same for a call to `entry`. */
-    enum verdict (*leads_to)(const struct unwind_source *, uint64_t entry, uint64_t callee);
+    enum call_verdict (*leads_to)(const struct unwind_source *, uint64_t entry, uint64_t callee);
     /* How far the frame pointer lies above the stack pointer at `pc`, in the function that
      * holds `address`. */
     struct distance (*frame_size)(const struct unwind_source *, uint64_t pc, uint64_t address);

@@ -113,7 +113,7 @@ bool walk_from_generated_code(struct walk *walk, bool needs_dispatcher);
 enum unwind_end walk_beyond_copy(const struct walk *walk);
 
 /* Whether the call in frame `caller` of the result leads to the frame before it. */
-enum verdict judge_link(const struct walk *walk, size_t caller);
+enum call_verdict judge_link(const struct walk *walk, size_t caller);
 
 /* The first frames of a thread call its function once, and so leave nothing stale behind. */
 enum { STARTUP_FRAMES = 3 };

@@ -42,7 +42,7 @@ struct shared_header {
     uint64_t fixed_heap_rate; /* 0 if it adapts */
     uint64_t pid_namespace;   /* the recorder's, by inode */
     int64_t timer_period, kernel_tick;
-    _Atomic uint32_t timers_on, timers_for_python;
+    _Atomic uint32_t timers_on, timers_for_interpreters;
     _Atomic uint32_t offers_perf; /* to the programs that timers cannot sample */
     /* The tid of a recorder's thread. The kernel clears it when that dies: it is a robust futex. */
     _Atomic uint32_t recorder_alive;

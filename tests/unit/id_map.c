@@ -29,7 +29,9 @@ static void it_agrees_with_a_map_and_gives_its_pages_back(void **state)
     assert_true(plain.count > 0);
     MAP_EACH (entry, plain)
         assert_int_equal(id_map_put(&paged, entry->key, 0), entry->value);
-    assert_int_equal(paged.pages.count, 0);
+    assert_int_equal(paged.others.count, 0);
+    ARRAY_EACH (page, paged.listed)
+        assert_null(*page);
     id_map_free(&paged, NULL);
     map_free(&plain);
 }

@@ -115,7 +115,7 @@ static void every_range_has_its_own_totals_and_late_names(void **state)
 {
     (void)state;
     writer_close(write_recording(folder));
-    check(run_load(folder, NULL, NULL), 0, STEP_COUNT, true);
+    check(run_load(folder, NULL), 0, STEP_COUNT, true);
     for (int i = 0; i < 300; i++) {
         const int64_t from = (int64_t)draw(STEP_COUNT);
         const int64_t to = from + 1 + (int64_t)draw((uint64_t)(STEP_COUNT - from));
@@ -134,7 +134,7 @@ static void a_range_reads_no_earlier_segment(void **state)
     assert_int_equal(truncate(path, 60), 0);
     free(path);
 
-    struct run *whole = run_load(folder, NULL, NULL);
+    struct run *whole = run_load(folder, NULL);
     struct run *part =
         run_load_range(folder, NULL, &(struct range){95 * STEP, 99 * STEP}, NULL, NULL);
 
@@ -154,12 +154,12 @@ static void dropping_spares_what_is_held_and_keeps_the_totals(void **state)
     live_reader_hold(live_reader, &hold);
     live_reader_move_hold(live_reader, &hold, 45 * STEP);
     live_reader_drop_segments(live_reader, keep, STEP_COUNT * STEP, 0);
-    check(run_load(folder, NULL, NULL), 40, STEP_COUNT, true);
+    check(run_load(folder, NULL), 40, STEP_COUNT, true);
     live_reader_release(live_reader, &hold);
     live_reader_drop_segments(live_reader, keep, STEP_COUNT * STEP, 0);
-    check(run_load(folder, NULL, NULL), 80, STEP_COUNT, true);
+    check(run_load(folder, NULL), 80, STEP_COUNT, true);
     live_reader_drop_segments(live_reader, (struct keep){.size = 1}, STEP_COUNT * STEP, 0);
-    check(run_load(folder, NULL, NULL), 100, STEP_COUNT, true);
+    check(run_load(folder, NULL), 100, STEP_COUNT, true);
     writer_close(writer);
 }
 

@@ -148,7 +148,7 @@ static void write_chunks(struct buffer *content, size_t ends[CHUNKS])
 
 static int64_t load_samples(size_t *damage)
 {
-    struct run *run = run_load(folder, NULL, NULL);
+    struct run *run = run_load(folder, NULL);
     const int64_t samples =
         run && run->profiles[RUN_CPU] ? profile_total(run->profiles[RUN_CPU], SAMPLES_COLUMN) : 0;
 
@@ -205,7 +205,7 @@ static void a_segment_can_be_read_without_the_one_before(void **state)
     writer_close(writer);
     unlink(segments[0]);
 
-    struct run *run = run_load(folder, NULL, NULL);
+    struct run *run = run_load(folder, NULL);
 
     assert_non_null(run);
 
@@ -233,7 +233,7 @@ static void records_that_make_no_sense_still_give_a_summary(void **state)
         }
         writer_close(writer);
 
-        struct run *run = run_load(folder, NULL, NULL);
+        struct run *run = run_load(folder, NULL);
 
         assert_non_null(run);
         diagnose(run);
@@ -260,7 +260,7 @@ static void a_period_of_years_is_not_believed(void **state)
     (void)state;
     writer_close(writer_open(folder, &facts, NULL));
 
-    struct run *run = run_load(folder, NULL, NULL);
+    struct run *run = run_load(folder, NULL);
 
     diagnose(run);
     assert_in_range(run->profiles[RUN_CPU]->period, 1, 1000000000);

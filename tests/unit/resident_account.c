@@ -15,7 +15,7 @@ static struct resident_record reading(struct process *process, int64_t time)
     resident_record(capture, process, at(time));
     writer_flush(capture->writer);
 
-    struct reader *reader = reader_open(folder, NULL, NULL);
+    struct reader *reader = reader_open(folder, NULL);
 
     for (struct record record; reader_next(reader, &record);)
         if (record.type == RECORD_RESIDENT)

@@ -76,7 +76,7 @@ static inline void read_back(void)
 {
     writer_flush(capture->writer);
 
-    struct reader *reader = reader_open(folder, NULL, NULL);
+    struct reader *reader = reader_open(folder, NULL);
 
     recorded.count = 0;
     for (struct record record; reader_next(reader, &record);)

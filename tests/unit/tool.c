@@ -1,5 +1,5 @@
 /* Running another program as a filter. */
-#include "report/svg/tool.h"
+#include "report/tool.h"
 
 #include "base/clock.h"
 

@@ -56,8 +56,8 @@ static char *name_of(const struct top_wait *wait)
 
     if (strcmp(wait->state, thread_state_name(STATE_RUNNABLE)) == 0)
         return xstrdup("[waiting for a CPU]");
-    call = call && !strstr(call, "+0x") ? call : "";
-    caller = caller && !strstr(caller, "+0x") ? caller : "";
+    call = call && !is_unnamed(call) ? call : "";
+    caller = caller && !is_unnamed(caller) ? caller : "";
     return xasprintf("[%s%s%s]%s%s%s%s", wait->state, *wait->descriptor ? " " : "",
                      wait->descriptor, *call ? " " : "", call, *caller ? " < " : "", caller);
 }

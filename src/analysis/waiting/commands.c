@@ -169,15 +169,19 @@ void commands_find(const struct run *run, struct commands *commands)
 
         const uint32_t index = intern_text(&commands->texts, process_text(process));
         struct command_cost *command = ARRAY_AT(commands->all, index);
+        const struct run_process *parent =
+            process->parent ? &run->processes.items[process->parent - 1] : NULL;
+        /* A fork that runs no other program is part of its parent's run. */
+        const bool is_subshell = parent && parent != process && parent->pid != process->pid &&
+                                 strcmp(process_text(parent), process_text(process)) == 0;
+        const int64_t began = is_subshell ? MAX(process->began, parent->ended) : process->began;
 
         command->text = process_text(process);
         command->brief = *process->title ? process->title : command->brief;
-        command->count++;
+        command->count += !is_subshell;
         command->cpu += process->cpu;
-        command->elapsed +=
-            MIN(MAX(process->ended - process->began, 0), INT64_MAX - command->elapsed);
-        commands->process_count +=
-            !process->parent || run->processes.items[process->parent - 1].pid != process->pid;
+        command->elapsed += MIN(MAX(process->ended - began, 0), INT64_MAX - command->elapsed);
+        commands->process_count += !parent || parent->pid != process->pid;
     }
     find_briefs(commands);
     ARRAY_EACH (command, commands->all)

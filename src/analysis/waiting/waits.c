@@ -251,7 +251,7 @@ struct top_wait wait_describe(const struct profile *profile, const struct sample
         if (is_named_for_locking(profile_text(profile, frames->items[i].name)))
             wait.under = profile_text(profile, frames->items[i].name);
     /* The system call says more than an address in a stripped libc. */
-    if (wait.chain[0] && strstr(wait.chain[0], "+0x"))
+    if (wait.chain[0] && is_unnamed(wait.chain[0]))
         wait.chain[0] = profile_text(profile, frames->items[0].name);
     if (caller < frames->count) {
         wait.file = profile_text(profile, frames->items[caller].file);

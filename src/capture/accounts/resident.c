@@ -42,27 +42,11 @@ static struct process_resident *resident_of(struct process *process)
     return process->resident;
 }
 
-/* The index of the first region that ends after `address`. */
-static size_t first_beyond(const struct process_resident *own, uint64_t address)
-{
-    size_t low = 0, high = own->regions.count;
-
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-
-        if (own->regions.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Makes the range belong to `stack`, or to nobody if that is 0. */
 static void assign(struct process_resident *own, uint64_t start, uint64_t size, int64_t stack)
 {
     const uint64_t end = (start + size + PAGE - 1) & ~(uint64_t)(PAGE - 1);
-    const size_t first = first_beyond(own, start);
+    const size_t first = FIRST_BEYOND(own->regions, start);
     size_t last = first, count = 0;
     struct region pieces[3];
 
@@ -92,7 +76,7 @@ void resident_map(struct process *process, uint64_t address, uint64_t size, uint
     struct process_resident *own = resident_of(process);
 
     if (moved_from) {
-        const size_t index = first_beyond(own, moved_from);
+        const size_t index = FIRST_BEYOND(own->regions, moved_from);
         const bool is_known =
             index < own->regions.count && own->regions.items[index].start <= moved_from;
 

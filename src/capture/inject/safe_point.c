@@ -24,11 +24,9 @@ static enum code_role role_of(struct module *module)
 void mapped_ranges_read(mapped_ranges *ranges, struct process *process, pid_t tid)
 {
     struct buffer maps = {0};
-    char path[32];
 
     ranges->count = 0;
-    snprintf(path, sizeof path, "/proc/%d/maps", tid);
-    if (file_read(path, 256 << 20, &maps, NULL))
+    if (proc_read_all(&maps, "/proc/%d/maps", tid))
         address_space_map_text(process->space, process->pid, buffer_text(&maps));
     for (char *rest = (char *)buffer_text(&maps), *line; (line = strsep(&rest, "\n")) && *line;) {
         struct mapped_range range = {strtoull(line, &line, 16)};

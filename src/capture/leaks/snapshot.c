@@ -27,21 +27,6 @@ struct mapping {
     bool is_device;
 };
 
-size_t first_span_beyond(const void *items, size_t count, size_t size, uint64_t address)
-{
-    size_t low = 0, high = count;
-
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-
-        if (((const struct span *)((const char *)items + middle * size))->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct region *snapshot_region(const struct snapshot *snapshot, uint64_t address)
 {
     const size_t index = FIRST_BEYOND(snapshot->regions, address);
@@ -127,11 +112,7 @@ static bool list_regions(struct snapshot *snapshot, pid_t tid)
 {
     struct mapping mapping = {0}, below = {0};
     struct buffer text = {0};
-    char path[32];
-
-    snprintf(path, sizeof path, "/proc/%d/smaps", tid);
-
-    const bool is_read = file_read(path, 1 << 30, &text, NULL);
+    const bool is_read = proc_read_all(&text, "/proc/%d/smaps", tid);
 
     for (char *rest = (char *)buffer_text(&text), *line; is_read && (line = strsep(&rest, "\n"));) {
         struct mapping next = {0};
@@ -187,11 +168,11 @@ static void add_epoll_data(struct snapshot *snapshot, pid_t tid)
     struct buffer text = {0};
 
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        char target[32] = "", path[320];
+        char target[32] = "";
 
-        snprintf(path, sizeof path, "/proc/%d/fdinfo/%s", tid, entry->d_name);
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0 ||
-            !strstr(target, "[eventpoll]") || !file_read(path, 1 << 30, &text, NULL))
+            !strstr(target, "[eventpoll]") ||
+            !proc_read_all(&text, "/proc/%d/fdinfo/%s", tid, entry->d_name))
             continue;
         for (const char *at = buffer_text(&text); (at = strstr(at, "data:"));)
             ARRAY_PUSH(snapshot->kernel_words, strtoull(at += strlen("data:"), NULL, 16));

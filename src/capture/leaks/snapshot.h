@@ -49,10 +49,4 @@ static inline uint64_t region_word(const struct region *region, uint64_t address
     return word;
 }
 
-/* The index of the first item that ends after `address`. The items begin with a span. */
-size_t first_span_beyond(const void *items, size_t count, size_t size, uint64_t address);
-
-#define FIRST_BEYOND(array, address) \
-    first_span_beyond((array).items, (array).count, sizeof *(array).items, address)
-
 #endif

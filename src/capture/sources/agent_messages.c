@@ -170,7 +170,7 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     copy_text(name, sizeof name, hello->name, sizeof hello->name);
     if (!process->image && !process->has_perf && time < process->stack_start_read_at &&
         known_start && known_start != hello->stack_start && !process->is_foreign)
-        process_rewind(capture, process, name);
+        process_rename(capture, process, name); /* /proc showed a later image. */
     else if (process->image || (!process->has_perf && process->stack_start != hello->stack_start))
         process_exec(capture, process, name, time);
     if (!process->has_perf && !hello->forked_from)

@@ -30,7 +30,7 @@ struct channel {
     struct session_name session;
     char session_text[SESSION_TEXT_SIZE];
     struct request_key request_key;
-    bool has_timers, has_timers_for_python, offers_perf, outlives_owner;
+    bool has_timers, has_timers_for_interpreters, offers_perf, outlives_owner;
     int doorbell_fd, door_fd;
     int listening_fds[CHANNEL_SOCKETS];
     int64_t next_sweep;
@@ -67,7 +67,7 @@ static struct shared_memory *add_memory(const struct capture *capture, struct ch
     header->timer_period = capture->cpu_period;
     header->kernel_tick = capture->kernel_tick;
     header->timers_on = channel->has_timers;
-    header->timers_for_python = channel->has_timers_for_python;
+    header->timers_for_interpreters = channel->has_timers_for_interpreters;
     header->offers_perf = channel->offers_perf;
     header->outlives_owner = channel->outlives_owner;
     /* No other memory, of this recording or the next, is likely to give out the same numbers. */
@@ -195,11 +195,11 @@ void channel_start_timers(struct channel *channel)
         (*memory)->header->timers_on = true;
 }
 
-void channel_start_timers_for_python(struct channel *channel)
+void channel_start_timers_for_interpreters(struct channel *channel)
 {
-    channel->has_timers_for_python = true;
+    channel->has_timers_for_interpreters = true;
     ARRAY_EACH (memory, channel->memories)
-        (*memory)->header->timers_for_python = true;
+        (*memory)->header->timers_for_interpreters = true;
 }
 
 void channel_offer_perf(struct channel *channel, bool is_offered)

@@ -21,7 +21,7 @@ bool channel_hand_over(const struct channel *channel, int socket);
 /* Processes that start from now on use the timer engine. */
 void channel_start_timers(struct channel *channel);
 /* Whatever the others get, since perf cannot take its frames. */
-void channel_start_timers_for_python(struct channel *channel);
+void channel_start_timers_for_interpreters(struct channel *channel);
 /* Agents ask for perf where their timers end. */
 void channel_offer_perf(struct channel *channel, bool is_offered);
 void channel_confirm_files(struct channel *channel);

@@ -4,6 +4,7 @@
 #include "capture/sources/perf/perf.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
+#include "recording/kinds.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

@@ -115,7 +115,7 @@ bool engines_start(struct capture *capture, const char *program, struct error *e
             error,
             "the timer engine needs the agent, which cannot be loaded here; leave out --engine");
     if (may_use_timers(capture))
-        channel_start_timers_for_python(capture->channel);
+        channel_start_timers_for_interpreters(capture->channel);
     if (are_timers_first || (!capture->perf && may_use_timers(capture))) {
         channel_start_timers(capture->channel);
         channel_offer_perf(capture->channel,

@@ -1,13 +1,11 @@
 #include "capture/stacks/stacks.h"
 
 #include "base/duty.h"
-#include "base/file.h"
 #include "capture/stacks/known_callers.h"
 #include "capture/stacks/namer.h"
 #include "unwind/walk.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 enum { FIRST_READ = 16 << 10, LARGEST_READ = 16 << 20, MEMO_SIZE = 1 << 14 };
 enum { MAPS_DUTY = 50, EAGER_MAPS_DUTY = 10 };
@@ -57,14 +55,6 @@ struct namer *stacks_namer(struct stacks *stacks)
     return stacks->namer;
 }
 
-static bool has_replaced_image(const struct process *process, pid_t tid)
-{
-    struct task_stat stat;
-
-    return process->stack_start && proc_stat(process->pid, tid, &stat) && stat.stack_start &&
-           stat.stack_start != process->stack_start;
-}
-
 void process_read_maps(struct process *process)
 {
     /* The first thread's file is empty once that thread has ended. */
@@ -72,10 +62,9 @@ void process_read_maps(struct process *process)
     const int64_t now = clock_now(), began = duty_begin();
     const uint64_t version = address_space_version(process->space);
     struct buffer maps = {0};
-    char path[64];
 
-    snprintf(path, sizeof path, "/proc/%d/task/%d/maps", process->pid, tid);
-    if (file_read(path, 256 << 20, &maps, NULL) && !has_replaced_image(process, tid))
+    if (proc_read_all(&maps, "/proc/%d/task/%d/maps", process->pid, tid) &&
+        !process_has_moved_on(process, tid))
         address_space_map_text(process->space, process->pid, buffer_text(&maps));
     buffer_free(&maps);
     process->space_is_known = true;
@@ -203,7 +192,7 @@ static int64_t add_address(struct stacks *stacks, struct process *process, int64
     struct module *module = address_space_find(process->space, address, &elf_address);
 
     if (!module)
-        return address == UNKNOWN_CALLER ? stacks_add_name(stacks, caller, "[unknown]") : caller;
+        return address == UNKNOWN_CALLER ? stacks_add_name(stacks, caller, FRAME_UNKNOWN) : caller;
 
     const uint64_t key = hash_mix(module_identity(module)->index) ^ elf_address;
     int64_t frame = (int64_t)map_get(&stacks->frames, key);

@@ -144,13 +144,14 @@ static void read_line(struct capture *capture, struct process *process)
     /* A title is one argument, with padding after it. */
     line->is_seen_apart = first_end + 1 < arguments.size && arguments.bytes[first_end + 1];
     buffer_free(&arguments);
-    if (*text && !line->command) {
-        line->command = text;
-        process_redefine(capture, process);
-    } else if (*text && strcmp(text, line->command) != 0) {
+    if (!*text || (line->command && strcmp(text, line->command) == 0) ||
+        process_has_moved_on(process, process->threads.items[0]->tid)) {
+        free(text);
+    } else if (line->command) {
         line->pending = text;
     } else {
-        free(text);
+        line->command = text;
+        process_redefine(capture, process);
     }
 }
 

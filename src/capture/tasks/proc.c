@@ -11,7 +11,13 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { PF_EXITING = 4, PF_IO_WORKER = 0x10, PF_FORKNOEXEC = 0x40, PATH_SIZE = 96 };
+enum {
+    PF_EXITING = 4,
+    PF_IO_WORKER = 0x10,
+    PF_FORKNOEXEC = 0x40,
+    PATH_SIZE = 96,
+    LARGEST_FILE = 1 << 30
+};
 enum { EMPTY_SPACE = 1 << 20 }; /* more than one has that holds only the arguments */
 
 /* Numbered as in proc(5). */
@@ -69,6 +75,15 @@ bool proc_read(char *text, size_t size, const char *format, ...)
     if (fd >= 0)
         close(fd);
     return read;
+}
+
+bool proc_read_all(struct buffer *text, const char *format, ...)
+{
+    char *path = FORMATTED(format);
+    const bool is_read = file_read(path, LARGEST_FILE, text, NULL);
+
+    free(path);
+    return is_read;
 }
 
 int64_t proc_field(const char *text, const char *name)
@@ -157,10 +172,8 @@ void proc_add_threads(pid_t pid, pid_list *tids)
 void proc_add_children(pid_t pid, pid_t tid, pid_list *pids)
 {
     static struct buffer text;
-    char path[PATH_SIZE];
 
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
-    if (!file_read(path, 64 << 20, &text, NULL))
+    if (!proc_read_all(&text, "/proc/%d/task/%d/children", pid, tid))
         return;
 
     char *at = buffer_text(&text);
@@ -211,9 +224,8 @@ ssize_t process_read_memory(pid_t tid, uint64_t address, void *bytes, size_t siz
 int64_t proc_out_of_memory_kills(void)
 {
     struct buffer text = {0};
-    const int64_t kills = file_read("/proc/vmstat", 1 << 20, &text, NULL)
-                              ? proc_field(buffer_text(&text), "oom_kill")
-                              : 0;
+    const int64_t kills =
+        proc_read_all(&text, "/proc/vmstat") ? proc_field(buffer_text(&text), "oom_kill") : 0;
 
     buffer_free(&text);
     return kills;

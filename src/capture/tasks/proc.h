@@ -12,7 +12,10 @@ typedef ARRAY(pid_t) pid_list;
 /* Reads a small file into `text` and ends it with a NUL. */
 __attribute__((format(printf, 3, 4))) bool proc_read(char *text, size_t size, const char *format,
                                                      ...);
-/* The same from the start of an open file. */
+/* For a file that grows with the process, such as its maps. */
+__attribute__((format(printf, 2, 3))) bool proc_read_all(struct buffer *text, const char *format,
+                                                         ...);
+/* As proc_read, from the start of an open file. */
 bool proc_reread(int fd, char *text, size_t size);
 __attribute__((format(printf, 1, 2))) int proc_open(const char *format, ...);
 

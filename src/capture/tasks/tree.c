@@ -82,8 +82,10 @@ void process_share_sight(struct capture *capture, struct process *process,
     process_redefine(capture, process);
 }
 
-static void inherit_space(struct process *process, const struct process *parent)
+static void inherit_image(struct process *process, const struct process *parent)
 {
+    forget_command_line(process);
+    process->line.command = parent->line.command ? xstrdup(parent->line.command) : NULL;
     if (process->space)
         address_space_free(process->space);
     process->space = address_space_copy(parent->space, process->pid);
@@ -102,7 +104,7 @@ struct process *process_begin(struct capture *capture, pid_t pid, const struct p
          * when its own maps are first needed, or have been dying when they were read. */
         if (parent && is_fork &&
             (!process->space_is_known || !(process->has_perf || process->image)))
-            inherit_space(process, parent);
+            inherit_image(process, parent);
         return process;
     }
     process = NEW(struct process);
@@ -114,8 +116,7 @@ struct process *process_begin(struct capture *capture, pid_t pid, const struct p
     map_put_pointer(&tree->by_pid, (uint64_t)pid, process);
     if (parent && is_fork) {
         memcpy(process->name, parent->name, sizeof process->name);
-        process->line.command = parent->line.command ? xstrdup(parent->line.command) : NULL;
-        inherit_space(process, parent);
+        inherit_image(process, parent);
     } else {
         process->space = address_space_new(capture->modules);
     }
@@ -239,10 +240,12 @@ void process_exec(struct capture *capture, struct process *process, const char *
     process_rename(capture, process, name);
 }
 
-void process_rewind(struct capture *capture, struct process *process, const char *name)
+bool process_has_moved_on(const struct process *process, pid_t tid)
 {
-    forget_command_line(process);
-    process_rename(capture, process, name);
+    struct task_stat stat;
+
+    return process->stack_start && proc_stat(process->pid, tid, &stat) &&
+           (stat.is_executing || (stat.stack_start && stat.stack_start != process->stack_start));
 }
 
 void thread_end(struct capture *capture, struct thread *thread, int64_t time)

@@ -157,8 +157,8 @@ struct thread *thread_begin(struct capture *capture, struct process *process, pi
 
 /* Begins a new image with no code, and one thread. */
 void process_exec(struct capture *capture, struct process *process, const char *name, int64_t time);
-/* The image turns out to be an earlier one than /proc showed. */
-void process_rewind(struct capture *capture, struct process *process, const char *name);
+/* Whether /proc already shows a later image, so that what was just read there is not this one's. */
+bool process_has_moved_on(const struct process *process, pid_t tid);
 void process_rename(struct capture *capture, struct process *process, const char *name);
 void thread_rename(struct capture *capture, struct thread *thread, const char *name);
 void process_bind_image(struct capture *capture, struct process *process, uint32_t image);

@@ -211,7 +211,7 @@ struct run *runner_record(const char *command, const struct run_options *options
         _exit(record(command, options, recording));
     if (!wait_for(child, error))
         error_set(error, "could not be recorded: the recorder %s", error->text);
-    else if (!(run = run_load(recording, NULL, error)))
+    else if (!(run = run_load(recording, error)))
         error_set(error, "could not be recorded: %s", error->text);
     if (run && (!save_profiles(run, folder, error) || !has_succeeded(run, error))) {
         run_free(run);

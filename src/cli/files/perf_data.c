@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "report/svg/tool.h"
+#include "report/tool.h"
 
 #include <errno.h>
 #include <string.h>

@@ -12,13 +12,7 @@
 
 void notes_warn(struct file_notes *notes, const char *format, ...)
 {
-    struct buffer text = {0};
-    va_list args;
-
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
-    ARRAY_PUSH(notes->warnings, buffer_text(&text));
+    ARRAY_PUSH(notes->warnings, FORMATTED(format));
 }
 
 void notes_free(struct file_notes *notes)

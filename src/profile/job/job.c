@@ -17,7 +17,7 @@ char *job_of_rank(const char *folder, int rank, int64_t *started)
 {
     char *path = recording_of(folder, rank), *job = NULL;
     struct error ignored;
-    struct reader *reader = reader_open(path, NULL, &ignored);
+    struct reader *reader = reader_open(path, &ignored);
 
     for (struct record record; reader && !job && reader_next(reader, &record);)
         if (record.type == RECORD_RUN) {
@@ -63,7 +63,7 @@ static bool add_rank(struct job *job, struct merge *merges, const char *folder, 
 {
     char *path = recording_of(folder, rank);
     struct error ignored;
-    struct run *run = run_load(path, NULL, &ignored), *merged = job->merged;
+    struct run *run = run_load(path, &ignored), *merged = job->merged;
 
     free(path);
     if (!run)

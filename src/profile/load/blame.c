@@ -177,28 +177,18 @@ static const char *lock_name(const struct loader *loader, int64_t lock)
 static void add_blame(struct loader *loader, const struct record *record)
 {
     const struct blame_record *blame = &record->blame;
-    struct builder *builder = &loader->blame;
     const enum wait_cause cause = cause_of(loader, blame);
 
-    if (!builder->profile || cause == CAUSE_LIMIT || !is_amount(blame->amount) ||
-        !is_amount(blame->count) || !is_amount(builder->total + blame->amount + blame->count))
-        return;
-
-    const struct run_phase *phase = phase_at(loader->run, record->time, &(int64_t){0});
-    const uint32_t sample = builder_sample(
-        loader, builder,
-        &(struct sample_key){
-            blame->thread, blame->stack, blame->labels, phase ? phase->name : NULL, "cause",
-            wait_cause_name(cause), .lock = lock_name(loader, blame->lock),
-            .waiter = waiter_at(loader, blame->waiter_stack).function,
-            .waiter_thread = blame->waiter ? catalog_thread(loader, blame->waiter)->name : NULL});
-
-    builder->total += blame->amount + blame->count;
-    builder->profile->samples.items[sample].values[SAMPLES_COLUMN] += blame->count;
-    builder->profile->samples.items[sample].values[TIME_COLUMN] += blame->amount;
-    builder_add_to_timeline(
-        loader, builder, RUN_BLAME,
-        (struct timeline_entry){sample, timeline_bucket(loader->run, record->time), blame->amount});
+    if (cause != CAUSE_LIMIT)
+        builder_add_counted(
+            loader, &loader->blame, RUN_BLAME,
+            (struct sample_key){
+                blame->thread, blame->stack, blame->labels, .extra_key = "cause",
+                .extra_value = wait_cause_name(cause), .lock = lock_name(loader, blame->lock),
+                .waiter = waiter_at(loader, blame->waiter_stack).function,
+                .waiter_thread =
+                    blame->waiter ? catalog_thread(loader, blame->waiter)->name : NULL},
+            (struct counted){record->time, blame->count, blame->amount});
 }
 
 static size_t thread_index(struct loader *loader, int64_t id)

@@ -57,7 +57,7 @@ static const struct module_record *find_program(const struct loader *loader)
 
         const char *name = path_last_part(module->path);
         const int score = 2 * text_starts_with(name, loader->run->facts.program) +
-                          (*name != '[' && !strstr(name, ".so"));
+                          could_be_the_executable(module->path);
 
         if (!best || score > best_score || (score == best_score && module->id < best->id)) {
             best = module;
@@ -343,6 +343,27 @@ uint32_t timeline_bucket(const struct run *run, int64_t time)
 {
     return (uint32_t)MIN(MAX(time - run->start, 0) / run->timeline.bucket_length,
                          TIMELINE_BUCKETS - 1);
+}
+
+void builder_add_counted(struct loader *loader, struct builder *builder, enum run_profile kind,
+                         struct sample_key key, struct counted added)
+{
+    if (!builder->profile || !is_amount(added.amount) || !is_amount(added.count) ||
+        !is_amount(builder->total + added.amount + added.count))
+        return;
+
+    const struct run_phase *phase = phase_at(loader->run, added.time, &(int64_t){0});
+
+    key.phase = phase ? phase->name : NULL;
+
+    const uint32_t sample = builder_sample(loader, builder, &key);
+
+    builder->total += added.amount + added.count;
+    builder->profile->samples.items[sample].values[SAMPLES_COLUMN] += added.count;
+    builder->profile->samples.items[sample].values[TIME_COLUMN] += added.amount;
+    builder_add_to_timeline(
+        loader, builder, kind,
+        (struct timeline_entry){sample, timeline_bucket(loader->run, added.time), added.amount});
 }
 
 void timeline_set_level(const struct run *run, int64_t *series, struct timeline_level *level,

@@ -70,7 +70,8 @@ struct loader {
     struct builder sampled[SAMPLE_KIND_LIMIT];
 };
 
-static inline const void *catalog_find(const struct loader *loader, enum record_type type, int64_t id)
+static inline const void *catalog_find(const struct loader *loader, enum record_type type,
+                                       int64_t id)
 {
     return (void *)(uintptr_t)id_map_get(&loader->definitions[type], (uint64_t)id);
 }
@@ -109,6 +110,14 @@ uint32_t builder_sample(struct loader *loader, struct builder *builder,
                         const struct sample_key *key);
 void builder_add_to_timeline(struct loader *loader, struct builder *builder, enum run_profile kind,
                              struct timeline_entry entry);
+
+/* What counts wholly at one time, and for that time's phase. */
+struct counted {
+    int64_t time, count, amount;
+};
+
+void builder_add_counted(struct loader *loader, struct builder *builder, enum run_profile kind,
+                         struct sample_key key, struct counted added);
 /* Returns the profile. */
 struct profile *builder_end(struct builder *builder);
 uint32_t timeline_bucket(const struct run *run, int64_t time);
@@ -180,7 +189,8 @@ void resident_end(struct loader *loader, struct resident_loader *resident);
 /* culprit.c */
 struct culprit culprit_of(struct loader *loader, int64_t stack);
 
-/* Tells each profile how the run ended; see profile/origin.h. */
+/* Tells each profile how the run ended; see profile/origin.h. The first calls the second. */
 void note_origins(struct run *run);
+void note_heap_origins(struct run *run);
 
 #endif

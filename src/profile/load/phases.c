@@ -133,18 +133,8 @@ void phases_complete(struct loader *loader)
 
 struct run_phase *phase_at(const struct run *run, int64_t time, int64_t *until)
 {
-    size_t low = 0, high = run->phases.count;
-
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-
-        if (run->phases.items[middle].end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-
-    struct run_phase *next = low < run->phases.count ? &run->phases.items[low] : NULL;
+    const size_t index = FIRST_BEYOND(run->phases, time);
+    struct run_phase *next = index < run->phases.count ? &run->phases.items[index] : NULL;
     const bool is_within = next && next->start <= time;
 
     *until = !next ? INT64_MAX : is_within ? next->end : next->start;

@@ -15,15 +15,11 @@ const char *run_copy_text(struct run *run, const char *text)
 
 void run_warn(struct run *run, const char *format, ...)
 {
-    struct buffer text = {0};
-    va_list args;
+    char *text = FORMATTED(format);
 
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
     if (run->warnings.count < MAX_WARNINGS)
-        ARRAY_PUSH(run->warnings, run_copy_text(run, buffer_text(&text)));
-    buffer_free(&text);
+        ARRAY_PUSH(run->warnings, run_copy_text(run, text));
+    free(text);
 }
 
 static void take_facts(struct run *run, const struct record *record)
@@ -204,11 +200,6 @@ static void free_loader(struct loader *loader)
     ARRAY_FREE(loader->known_phase_names);
 }
 
-struct run *run_load(const char *folder, const struct buffer *unwritten, struct error *error)
-{
-    return run_load_observed(folder, unwritten, NULL, error);
-}
-
 struct run *run_read(struct reader *reader, struct run_observer *observer)
 {
     struct record record;
@@ -254,10 +245,9 @@ struct run *run_load_range(const char *folder, const struct buffer *unwritten,
     return run;
 }
 
-struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
-                              struct run_observer *observer, struct error *error)
+struct run *run_load(const char *folder, struct error *error)
 {
-    return run_load_range(folder, unwritten, &WHOLE_RANGE, observer, error);
+    return run_load_range(folder, NULL, &WHOLE_RANGE, NULL, error);
 }
 
 void run_free(struct run *run)

@@ -229,11 +229,9 @@ struct run {
     struct arena arena;
 };
 
-/* `folder` is the recording itself; `unwritten` is as for reader_open, and must last
- * as long as GPU operations are read from the run. */
-struct run *run_load(const char *folder, const struct buffer *unwritten, struct error *error);
-struct run *run_load_observed(const char *folder, const struct buffer *unwritten,
-                              struct run_observer *observer, struct error *error);
+/* `folder` is the recording itself. */
+struct run *run_load(const char *folder, struct error *error);
+/* `unwritten` is as for reader_open_range, and must last as long as GPU operations are read. */
 struct run *run_load_range(const char *folder, const struct buffer *unwritten,
                            const struct range *range, struct run_observer *observer,
                            struct error *error);

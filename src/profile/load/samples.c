@@ -12,27 +12,11 @@ void samples_add(struct loader *loader, const struct record *record)
 {
     const struct sample_record *added = &record->sample;
 
-    if ((uint64_t)added->kind >= SAMPLE_KIND_LIMIT)
-        return;
-
-    struct builder *builder = &loader->sampled[added->kind];
-
-    if (!builder->profile || !is_amount(added->amount) || !is_amount(added->count) ||
-        !is_amount(builder->total + added->amount + added->count))
-        return;
-
-    const struct run_phase *phase = phase_at(loader->run, record->time, &(int64_t){0});
-    const uint32_t sample =
-        builder_sample(loader, builder,
-                       &(struct sample_key){added->thread, added->stack, added->labels,
-                                            phase ? phase->name : NULL});
-
-    builder->total += added->amount + added->count;
-    builder->profile->samples.items[sample].values[SAMPLES_COLUMN] += added->count;
-    builder->profile->samples.items[sample].values[TIME_COLUMN] += added->amount;
-    builder_add_to_timeline(
-        loader, builder, (enum run_profile)(RUN_FIRST_SAMPLED + added->kind),
-        (struct timeline_entry){sample, timeline_bucket(loader->run, record->time), added->amount});
+    if ((uint64_t)added->kind < SAMPLE_KIND_LIMIT)
+        builder_add_counted(loader, &loader->sampled[added->kind],
+                            (enum run_profile)(RUN_FIRST_SAMPLED + added->kind),
+                            (struct sample_key){added->thread, added->stack, added->labels},
+                            (struct counted){record->time, added->count, added->amount});
 }
 
 void samples_end(struct loader *loader)

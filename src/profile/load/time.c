@@ -1,6 +1,7 @@
 /* The CPU and wall profiles of a run. */
 #include "profile/load/loader.h"
 
+#include "profile/code_kind.h"
 #include "profile/hot_functions.h"
 #include "profile/load/coverage.h"
 
@@ -202,7 +203,7 @@ static void judge_quality(struct run *run, const struct profile *profile)
     bool *is_named = xcalloc(profile->locations.count, sizeof *is_named);
 
     for (uint32_t i = 0; i < profile->locations.count; i++)
-        is_named[i] = !strstr(outermost_name(profile, i), "+0x");
+        is_named[i] = !is_unnamed(outermost_name(profile, i));
     ARRAY_EACH (sample, profile->samples) {
         const char *root = outermost_name(profile, sample->stack[sample->depth - 1]);
         const int64_t weight = sample->values[TIME_COLUMN];

@@ -17,16 +17,12 @@ struct printer {
 __attribute__((format(printf, 3, 4))) static void say(struct printer *printer, const char *style,
                                                       const char *format, ...)
 {
-    struct buffer line = {0};
-    va_list args;
+    char *line = FORMATTED(format);
 
-    va_start(args, format);
-    buffer_vprintf(&line, format, args);
-    va_end(args);
     buffer_add_text(printer->out, style);
-    text_add_terminal(printer->out, buffer_text(&line));
+    text_add_terminal(printer->out, line);
     buffer_printf(printer->out, "%s\n", *style ? printer->terminal->reset : "");
-    buffer_free(&line);
+    free(line);
 }
 
 static void finish_table(struct printer *printer, struct table *table)

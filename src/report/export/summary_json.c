@@ -90,6 +90,51 @@ static void add_cpu(struct json *json, const struct findings *findings)
     ARRAY_FREE(frames);
 }
 
+static void add_event(struct json *json, enum run_profile kind, const struct profile *profile)
+{
+    struct hot_functions hot = {0};
+
+    hot_functions_find(profile, TIME_COLUMN, &hot);
+    json_open_object(json, profile_kinds[kind].name);
+    json_integer(json, "total", hot.total);
+    json_integer(json, "samples", profile_total(profile, SAMPLES_COLUMN));
+    json_open_array(json, "functions");
+    for (size_t i = 0; i < MIN(MOST_ROWS, hot.rows.count); i++) {
+        json_open_object(json, NULL);
+        json_string(json, "name", profile_text(profile, hot.rows.items[i].name));
+        json_integer(json, "self", hot.rows.items[i].self);
+        json_integer(json, "total", hot.rows.items[i].total);
+        json_close(json);
+    }
+    json_close(json);
+    json_close(json);
+    ARRAY_FREE(hot.rows);
+}
+
+static void add_events(struct json *json, const struct run *run)
+{
+    EACH_KIND (kind)
+        if (profile_kinds[kind].section && !is_event_kind(kind) && run->profiles[kind])
+            add_event(json, kind, run->profiles[kind]);
+    if (!(run->facts.profiles & PROFILE_EVENTS))
+        return;
+    json_open_object(json, "events");
+    EACH_KIND (kind)
+        if (is_event_kind(kind) && run->profiles[kind])
+            add_event(json, kind, run->profiles[kind]);
+    json_close(json);
+}
+
+/* A row without a pid stands for many that have ended. */
+static int64_t count_images(const struct run *run)
+{
+    int64_t count = 0;
+
+    ARRAY_EACH (process, run->processes)
+        count += process->pid > 0;
+    return count;
+}
+
 static void add_estimate(struct json *json, const char *key, struct estimate estimate)
 {
     json_open_object(json, key);
@@ -296,12 +341,12 @@ void summary_json(const struct findings *findings, const file_names *files, stru
         add_collector(&json, run);
     if (run->profiles[RUN_GPU])
         json_add_gpu(&json, run);
-    json_add_events(&json, run);
+    add_events(&json, run);
     json_open_array(&json, "phases");
     for (size_t i = 0; i < MIN(MOST_LISTED, run->phase_groups.count); i++)
         add_phase(&json, findings, i);
     json_close(&json);
-    json_integer(&json, "process_count", (int64_t)run->processes.count);
+    json_integer(&json, "process_count", count_images(run));
     json_open_array(&json, "processes");
     for (size_t i = 0; i < MIN(MOST_LISTED, run->processes.count); i++)
         add_process(&json, run, &run->processes.items[i]);

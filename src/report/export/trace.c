@@ -272,7 +272,7 @@ bool trace_write(const char *recording, struct trace_budget *budget, struct buff
                  struct error *error)
 {
     struct tracer tracer = {{add_span, add_level, add_collection}, {budget}};
-    struct run *run = run_load_observed(recording, NULL, &tracer.observer, error);
+    struct run *run = run_load_range(recording, NULL, &WHOLE_RANGE, &tracer.observer, error);
     const bool is_read = run;
 
     if (run) {

@@ -50,15 +50,6 @@ static void find_files(const struct page_stacks *stacks, file_list *files)
     map_free(&indexes);
 }
 
-/* Installed files have the times of their packages, which say nothing of each other. */
-static bool is_newer_than_binary(const struct source *source, const char *binary)
-{
-    struct stat built;
-
-    return !text_starts_with(source->path, "/usr/") && stat(binary, &built) == 0 &&
-           nanoseconds_of(source->modified) > nanoseconds_of(built.st_mtim);
-}
-
 static void add_lines(const struct page_stacks *stacks, const struct sampled_file *file,
                       const struct source *source, struct json *json)
 {
@@ -104,12 +95,13 @@ static void add_file(const struct run *run, const struct page_stacks *stacks,
     json_integer(json, "file", file->name);
     if (has_room && !source_open(&source, name, NULL, 0)) {
         status = "missing";
-    } else if (has_room && (nanoseconds_of(source.modified) > run->facts.started ||
-                            file->last_line > source.lines.count)) {
-        status = "changed";
     } else if (has_room) {
-        status = is_newer_than_binary(&source, file->binary) ? "newer" : "whole";
-        add_lines(stacks, file, &source, json);
+        const enum source_doubt doubt =
+            source_doubt(&source, run->facts.started, file->last_line, file->binary);
+
+        status = doubt == SOURCE_FITS ? "whole" : doubt == SOURCE_AFTER_BUILD ? "newer" : "changed";
+        if (doubt == SOURCE_FITS || doubt == SOURCE_AFTER_BUILD)
+            add_lines(stacks, file, &source, json);
     }
     json_string(json, "status", status);
     json_close(json);

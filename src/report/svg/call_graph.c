@@ -7,7 +7,7 @@
 #include "base/text/units.h"
 #include "report/svg/graph.h"
 #include "report/svg/picture.h"
-#include "report/svg/tool.h"
+#include "report/tool.h"
 
 #include <errno.h>
 #include <math.h>

@@ -2,6 +2,7 @@
 
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "recording/kinds.h"
 
 enum { EMPTY_WIDTH = 800, EMPTY_COLUMNS = 104, LINE_HEIGHT = 20, MOST_LINES = 12 };
 
@@ -75,19 +76,11 @@ void picture_empty(struct buffer *svg, const char *title, const char *reason)
 
 char *describe_value(const struct profile *profile, size_t column, int64_t value)
 {
-    static const char *const phrases[][2] = {
-        {"cpu", "of CPU time"},           {"wall", "of wall time"},
-        {"gpu", "of GPU time"},           {"inuse_space", "in use"},
-        {"alloc_space", "allocated"},     {"inuse_objects", "objects in use"},
-        {"alloc_objects", "allocations"},
-    };
     const char *type = profile_text(profile, profile->types[column].type);
     const char *unit = profile_text(profile, profile->types[column].unit);
     const struct amount amount = format_value(value, unit);
 
-    for (size_t i = 0; i < COUNT(phrases); i++)
-        if (strcmp(type, phrases[i][0]) == 0)
-            return xasprintf("%s %s", amount.text, phrases[i][1]);
     return xasprintf("%s %s%s", amount.text,
-                     unit_nanoseconds(unit) || unit_bytes(unit) ? "of " : "", type);
+                     unit_nanoseconds(unit) || unit_bytes(unit) ? "of " : "",
+                     sample_type_title(type) ?: type);
 }

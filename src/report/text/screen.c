@@ -9,15 +9,12 @@ void screen_say(struct screen *screen, const char *style, const char *heading, c
                 ...)
 {
     const size_t width = MIN(screen->terminal->width, WIDEST_PARAGRAPH);
-    struct buffer raw = {0}, safe = {0};
+    char *raw = FORMATTED(format);
+    struct buffer safe = {0};
     size_t column = MARGIN;
-    va_list args;
     char *rest;
 
-    va_start(args, format);
-    buffer_vprintf(&raw, format, args);
-    va_end(args);
-    text_add_terminal(&safe, buffer_text(&raw));
+    text_add_terminal(&safe, raw);
     buffer_printf(screen->out, "%s%-*s%s", style, MARGIN - 1, heading,
                   *style ? screen->terminal->reset : "");
     for (char *word = strtok_r(buffer_text(&safe), " ", &rest); word;
@@ -32,7 +29,7 @@ void screen_say(struct screen *screen, const char *style, const char *heading, c
         column += text_width(word) + 1;
     }
     buffer_add_byte(screen->out, '\n');
-    buffer_free(&raw);
+    free(raw);
     buffer_free(&safe);
 }
 

@@ -50,6 +50,7 @@ void screen_add_hotspot(struct table *table, const struct profile *profile,
 void screen_add_wall(struct screen *screen);
 void screen_add_heap(struct screen *screen);
 void screen_add_collections(struct screen *screen);
+void screen_add_events(struct screen *screen);
 /* summary_causes.c */
 void screen_add_deadlocks(struct screen *screen);
 void screen_add_causes(struct screen *screen);

@@ -1,10 +1,9 @@
 /* What the summary says of each kind that has a plain `section`, such as an --event. */
-#include "report/gpu_report.h"
+#include "report/text/screen.h"
 
 #include "base/text/units.h"
-#include "profile/hot_functions.h"
 
-enum { SCREEN_ROWS = 5, JSON_ROWS = 20 };
+enum { SCREEN_ROWS = 5 };
 
 static void add_event(struct screen *screen, enum run_profile kind, const struct profile *profile)
 {
@@ -32,39 +31,4 @@ void screen_add_events(struct screen *screen)
     EACH_KIND (kind)
         if (profile_kinds[kind].section && screen->run->profiles[kind])
             add_event(screen, kind, screen->run->profiles[kind]);
-}
-
-static void json_add_event(struct json *json, enum run_profile kind, const struct profile *profile)
-{
-    struct hot_functions hot = {0};
-
-    hot_functions_find(profile, TIME_COLUMN, &hot);
-    json_open_object(json, profile_kinds[kind].name);
-    json_integer(json, "total", hot.total);
-    json_integer(json, "samples", profile_total(profile, SAMPLES_COLUMN));
-    json_open_array(json, "functions");
-    for (size_t i = 0; i < MIN(JSON_ROWS, hot.rows.count); i++) {
-        json_open_object(json, NULL);
-        json_string(json, "name", profile_text(profile, hot.rows.items[i].name));
-        json_integer(json, "self", hot.rows.items[i].self);
-        json_integer(json, "total", hot.rows.items[i].total);
-        json_close(json);
-    }
-    json_close(json);
-    json_close(json);
-    ARRAY_FREE(hot.rows);
-}
-
-void json_add_events(struct json *json, const struct run *run)
-{
-    EACH_KIND (kind)
-        if (profile_kinds[kind].section && !is_event_kind(kind) && run->profiles[kind])
-            json_add_event(json, kind, run->profiles[kind]);
-    if (!(run->facts.profiles & PROFILE_EVENTS))
-        return;
-    json_open_object(json, "events");
-    EACH_KIND (kind)
-        if (is_event_kind(kind) && run->profiles[kind])
-            json_add_event(json, kind, run->profiles[kind]);
-    json_close(json);
 }

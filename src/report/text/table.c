@@ -9,16 +9,13 @@ enum { SHORTEST_FOLLOWER = 10, WIDEST_FOLLOWER = 36, MOST_TWINS = 16 };
 
 void table_add(struct table *table, const char *style, const char *format, ...)
 {
-    struct buffer raw = {0}, safe = {0};
-    va_list args;
+    char *raw = FORMATTED(format);
+    struct buffer safe = {0};
 
-    va_start(args, format);
-    buffer_vprintf(&raw, format, args);
-    va_end(args);
-    text_add_terminal(&safe, buffer_text(&raw));
+    text_add_terminal(&safe, raw);
     ARRAY_PUSH(table->cells,
                (struct cell){arena_copy(&table->arena, safe.bytes, safe.size), style});
-    buffer_free(&raw);
+    free(raw);
     buffer_free(&safe);
 }
 

@@ -85,17 +85,7 @@ void announcements_at(const struct announcements *all, uint64_t address, holder_
 
 size_t announcements_changes_by(const struct announcements *all, int64_t time)
 {
-    size_t low = 0, high = all->changes.count;
-
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-
-        if (all->changes.items[middle] <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_INDEX(i, all->changes.count, all->changes.items[i] > time);
 }
 
 ptrdiff_t holder_during(const holder_list *holders, int64_t from, int64_t to)

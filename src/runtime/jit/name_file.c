@@ -47,6 +47,7 @@ void name_file_begin(struct name_file *file, pid_t pid)
 {
     char text[STATUS_SIZE];
     const char *at;
+    struct task_stat stat;
 
     *file =
         (struct name_file){pid, pid, geteuid(), clock_read(CLOCK_REALTIME) - 10 * SECOND, .fd = -1};
@@ -56,13 +57,8 @@ void name_file_begin(struct name_file *file, pid_t pid)
         if (proc_field(text, "NSpid") > 0)
             file->inner_pid = (pid_t)proc_field(text, "NSpid");
     }
-    if (proc_read(text, sizeof text, "/proc/%d/stat", pid) && (at = strrchr(text, ')'))) {
-        for (int field = 2; at && field < 22; field++)
-            at = strchr(at + 1, ' ');
-        if (at)
-            file->started = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
-                            strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
-    }
+    if (proc_stat(pid, 0, &stat))
+        file->started = clock_read(CLOCK_REALTIME) - (clock_now() - stat.born);
     snprintf(text, sizeof text, "/proc/%d/root/tmp", pid);
     file->folder = open(text, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (file->folder < 0 && pid > 0 && file->inner_pid == pid)
@@ -100,12 +96,11 @@ static bool try_file(struct name_file *file, const char *path)
 static void search_for_dump(struct name_file *file)
 {
     const int64_t began = duty_begin();
-    char *maps_path = xasprintf("/proc/%d/maps", file->pid);
     struct buffer maps = {0};
     struct code_mapping mapping;
     bool is_code;
 
-    file_read(maps_path, 64 << 20, &maps, NULL);
+    proc_read_all(&maps, "/proc/%d/maps", file->pid);
     for (char *text = buffer_text(&maps); file->fd < 0 && maps_next(&text, &mapping, &is_code);)
         if (text_starts_with(path_last_part(mapping.path), "jit-") &&
             text_ends_with(mapping.path, ".dump")) {
@@ -115,7 +110,6 @@ static void search_for_dump(struct name_file *file)
             free(path);
         }
     buffer_free(&maps);
-    free(maps_path);
     file->next_search = duty_due(clock_now(), began, SEARCH_DUTY);
 }
 

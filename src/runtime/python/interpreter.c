@@ -34,7 +34,7 @@ static void find_landmarks(struct interpreter *interpreter, const struct image *
         if ((is_pythons || symbol->is_public) && range->end > range->start &&
             !text_starts_with(symbol->name, "PyInit_"))
             ARRAY_PUSH(interpreter->landmarks->ranges,
-                       (struct range){range->start, range->end, role});
+                       (struct address_range){range->start, range->end, role});
     }
     ranges_sort(&interpreter->landmarks->ranges);
     symbol_table_free(&table);
@@ -72,8 +72,8 @@ enum native_role interpreter_role(const struct interpreter *interpreter, uint64_
 {
     const range_list *landmarks = &interpreter->landmarks->ranges;
     const size_t count = ranges_up_to(landmarks, address);
-    const struct range *before = count ? &landmarks->items[count - 1] : NULL;
-    const struct range *after = count < landmarks->count ? &landmarks->items[count] : NULL;
+    const struct address_range *before = count ? &landmarks->items[count - 1] : NULL;
+    const struct address_range *after = count < landmarks->count ? &landmarks->items[count] : NULL;
 
     if (before && address < before->end && (before->value != NATIVE_OTHER || !is_alone))
         return (enum native_role)before->value;

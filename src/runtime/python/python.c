@@ -156,6 +156,9 @@ static void detach(void *state, int64_t time)
 
 const struct runtime python_runtime = {
     .name = "Python",
+    .telltale = "_PyEval_EvalFrameDefault",
+    .if_unprobed = "has Python in it but does not export its symbols, so Python's frames are not "
+                   "shown: link it with -rdynamic",
     .probe = probe,
     .release = release,
     .attach = attach,

@@ -241,7 +241,7 @@ void cfi_add_extents(const struct image *image, struct bytes table, uint64_t add
         if (encoding & DW_EH_PE_pcrel)
             start += address + (uint64_t)(entry.fde.start - table.data);
         if (!fields.failed && size && start >= image->first_code)
-            ARRAY_PUSH(*extents, (struct range){start, start + size});
+            ARRAY_PUSH(*extents, (struct address_range){start, start + size});
     }
     map_free(&encodings);
 }

@@ -16,13 +16,14 @@ typedef ARRAY(Dwarf_Die) die_list;
 struct listing {
     die_list dies;
     range_list ranges; /* values index `dies` */
-    struct range packed;
+    struct address_range packed;
 };
 
 struct dwarf_index {
     Dwarf *dwarf;
     struct dwarf_package *package;
-    struct range packed; /* the code of the unit being read, if it is in one piece and from there */
+    struct address_range
+        packed; /* the code of the unit being read, if it is in one piece and from there */
     uint64_t first_code;
     range_list units;              /* values are the offsets of their entries */
     bool scanned;                  /* Units that .debug_aranges leaves out have been added. */
@@ -35,7 +36,7 @@ static bool add_ranges(const struct dwarf_index *index, Dwarf_Die *die, uint64_t
                        range_list *ranges)
 {
     const size_t count = ranges->count;
-    const struct range *packed = &index->packed;
+    const struct address_range *packed = &index->packed;
     const bool lacks_base = packed->start && dwarf_hasattr(die, DW_AT_ranges);
     Dwarf_Addr base = 0, start, end;
 
@@ -44,7 +45,7 @@ static bool add_ranges(const struct dwarf_index *index, Dwarf_Die *die, uint64_t
             lacks_base && !base && end <= packed->end - packed->start ? packed->start : 0;
 
         if (start + shift >= index->first_code && start < end)
-            ARRAY_PUSH(*ranges, (struct range){start + shift, end + shift, value});
+            ARRAY_PUSH(*ranges, (struct address_range){start + shift, end + shift, value});
     }
     return ranges->count > count;
 }
@@ -68,7 +69,7 @@ struct dwarf_index *dwarf_index_new(Dwarf *dwarf, struct dwarf_package *package,
 
         if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &unit) == 0 && size &&
             start >= first_code)
-            ARRAY_PUSH(index->units, (struct range){start, start + size, unit});
+            ARRAY_PUSH(index->units, (struct address_range){start, start + size, unit});
     }
     ranges_sort(&index->units);
     return index;
@@ -181,7 +182,7 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 
 /* With split DWARF the entries are in a package or a .dwo file. libdw opens the latter and checks
  * its id, but would wait for ever on a FIFO. */
-static Dwarf_Die full_unit(struct dwarf_index *index, Dwarf_Die *unit, struct range *packed)
+static Dwarf_Die full_unit(struct dwarf_index *index, Dwarf_Die *unit, struct address_range *packed)
 {
     const char *name = text_of(unit, DW_AT_dwo_name), *folder = text_of(unit, DW_AT_comp_dir);
     Dwarf_Die split = {0};
@@ -207,10 +208,10 @@ static Dwarf_Die full_unit(struct dwarf_index *index, Dwarf_Die *unit, struct ra
 
 bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_place *place)
 {
-    const struct range *range = ranges_find(&index->units, address);
+    const struct address_range *range = ranges_find(&index->units, address);
     bool is_new;
 
-    index->packed = (struct range){0};
+    index->packed = (struct address_range){0};
     if (!range && !index->scanned) {
         scan_units(index);
         range = ranges_find(&index->units, address);
@@ -251,7 +252,7 @@ static bool child_towards(struct dwarf_index *index, Dwarf_Die *parent, const Dw
 
     for (int end = is_new ? dwarf_child(parent, child) : 1; !end;
          end = dwarf_siblingof(child, child))
-        ARRAY_PUSH(children->ranges, (struct range){(uintptr_t)child->addr});
+        ARRAY_PUSH(children->ranges, (struct address_range){(uintptr_t)child->addr});
 
     const size_t count = ranges_up_to(&children->ranges, (uintptr_t)die->addr);
 

@@ -69,7 +69,6 @@ static void read_sections(struct image *image, Elf *elf)
             header.sh_addr,
             header.sh_size,
             header.sh_flags,
-            header.sh_entsize,
             header.sh_type,
             header.sh_link,
         };

@@ -22,7 +22,7 @@ struct bytes {
 struct section {
     const char *name;
     struct bytes bytes; /* empty if it takes no room in the file */
-    uint64_t address, size, flags, entry_size;
+    uint64_t address, size, flags;
     uint32_t type, link;
 };
 

@@ -11,7 +11,7 @@ static void add_section(struct image *image, const char *name, uint32_t type, ui
 
     bytes.size = address ? MIN(bytes.size, size) : 0;
     ARRAY_PUSH(image->sections,
-               (struct section){name, bytes, address, bytes.size, SHF_ALLOC, 0, type, 0});
+               (struct section){name, bytes, address, bytes.size, SHF_ALLOC, type, 0});
 }
 
 /* glibc's loader relocates these entries in place. */

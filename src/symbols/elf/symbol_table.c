@@ -59,8 +59,9 @@ static void add_section(struct symbol_table *table, const struct image *image,
         if (!name || symbol.st_shndx == SHN_UNDEF || !symbol.st_value ||
             !(is_function || (type == STT_NOTYPE && in_code && *name != '$')))
             continue;
-        ARRAY_PUSH(table->ranges, (struct range){symbol.st_value, symbol.st_value + symbol.st_size,
-                                                 table->symbols.count});
+        ARRAY_PUSH(table->ranges,
+                   (struct address_range){symbol.st_value, symbol.st_value + symbol.st_size,
+                                          table->symbols.count});
         ARRAY_PUSH(
             table->symbols,
             (struct symbol){name, in_code ? home->address + home->size : 0,
@@ -97,13 +98,13 @@ static uint64_t rank(const struct symbol *symbol, const char *preferred)
            MIN(strspn(symbol->name, "_"), 3) << 32 | (is_preferred ? 0 : MIN(length, UINT32_MAX));
 }
 
-static const struct range *find_unsized(const struct symbol_table *table, const range_list *extents,
-                                        uint64_t address)
+static const struct address_range *find_unsized(const struct symbol_table *table,
+                                                const range_list *extents, uint64_t address)
 {
     const size_t count = ranges_up_to(&table->ranges, address);
     const size_t extent_count = ranges_up_to(extents, address);
-    const struct range *last = count ? &table->ranges.items[count - 1] : NULL;
-    const struct range *extent = extent_count ? &extents->items[extent_count - 1] : NULL;
+    const struct address_range *last = count ? &table->ranges.items[count - 1] : NULL;
+    const struct address_range *extent = extent_count ? &extents->items[extent_count - 1] : NULL;
 
     if (!last || address >= table->symbols.items[last->value].limit)
         return NULL;
@@ -120,14 +121,14 @@ static const struct range *find_unsized(const struct symbol_table *table, const 
 const struct symbol *symbol_table_find(const struct symbol_table *table, const range_list *extents,
                                        uint64_t address, const char *preferred)
 {
-    const struct range *found = ranges_find(&table->ranges, address);
+    const struct address_range *found = ranges_find(&table->ranges, address);
     const struct symbol *best = NULL;
 
     if (!found && !(found = find_unsized(table, extents, address)))
         return NULL;
     for (size_t i = ranges_up_to(&table->ranges, found->start);
          i-- > 0 && table->ranges.items[i].start == found->start;) {
-        const struct range *alias = &table->ranges.items[i];
+        const struct address_range *alias = &table->ranges.items[i];
         const struct symbol *symbol = &table->symbols.items[alias->value];
 
         if ((address < alias->end || alias->end == found->end) &&
@@ -140,10 +141,10 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, const r
 const struct symbol *symbol_table_next_alias(const struct symbol_table *table, uint64_t address,
                                              size_t *place)
 {
-    const struct range *found = ranges_find(&table->ranges, address);
+    const struct address_range *found = ranges_find(&table->ranges, address);
 
     for (size_t last = found ? ranges_up_to(&table->ranges, found->start) : 0; *place < last;) {
-        const struct range *alias = &table->ranges.items[last - ++*place];
+        const struct address_range *alias = &table->ranges.items[last - ++*place];
 
         if (alias->start != found->start)
             break;

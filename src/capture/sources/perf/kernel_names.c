@@ -68,17 +68,10 @@ void kernel_names_free(struct kernel_names *names)
 
 const char *kernel_name_at(const struct kernel_names *names, uint64_t address)
 {
-    size_t low = 0;
+    const size_t above = FIRST_INDEX(i, names->is_ready ? names->symbols.count : 0,
+                                     names->symbols.items[i].address > address);
 
-    for (size_t high = names->is_ready ? names->symbols.count : 0; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-
-        if (names->symbols.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low || address - names->symbols.items[low - 1].address > LARGEST_FUNCTION)
+    if (!above || address - names->symbols.items[above - 1].address > LARGEST_FUNCTION)
         return NULL;
-    return (const char *)names->text.bytes + names->symbols.items[low - 1].name;
+    return (const char *)names->text.bytes + names->symbols.items[above - 1].name;
 }

@@ -32,7 +32,6 @@ struct legacy_map {
 void legacy_map_read(struct legacy_map *map, char *text, struct file_notes *notes);
 uint32_t legacy_map_locate(struct legacy_map *map, uint64_t address);
 void legacy_map_free(struct legacy_map *map);
-bool could_be_the_executable(const char *path);
 
 /* For the readers of text: its lines, and the stack of the sample that is being read. */
 struct legacy_text {

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text/escape.h"
+#include "profile/code_kind.h"
 #include "profile/formats/limits.h"
 #include "profile/formats/plain_text.h"
 
@@ -48,13 +49,6 @@ static bool read_entry(struct profile *profile, const char *line, const char *de
     }
     mapping->file = expand(profile, at + strspn(at, " \t"), definition);
     return mapping->start < mapping->limit;
-}
-
-bool could_be_the_executable(const char *path)
-{
-    const char *name = path_last_part(path);
-
-    return *path && *path != '[' && !text_ends_with(name, ".so") && !strstr(name, ".so.");
 }
 
 static int by_start(const void *left, const void *right, void *context)

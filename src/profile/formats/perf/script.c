@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
-#include "profile/formats/legacy/legacy.h"
+#include "profile/code_kind.h"
 #include "profile/formats/limits.h"
 #include "profile/formats/perf/line.h"
 

@@ -21,7 +21,7 @@ let rowLimit = 150;
 const sizeOf = ({ before, after }) => Math.abs(after - before);
 
 /** @param {Change} change */
-export function styleOf({ before, after, isReal }) {
+function styleOf({ before, after, isReal }) {
   if (!isReal || before === after) return "faint";
   return after > before ? "grew" : "shrank";
 }
@@ -30,7 +30,7 @@ export function styleOf({ before, after, isReal }) {
  * @param {Change} change
  * @param {Breakdown} breakdown
  */
-export function growthCell(change, { format }) {
+function growthCell(change, { format }) {
   const { before, after, isReal } = change;
   const text = before === after ? "" : formatGrowth(after - before, format) + (isReal ? "" : " ~");
   return make(`td.number.${styleOf(change)}`, { title: formatChange(before, after) }, text);

@@ -1,6 +1,6 @@
 /* Complaints, and input that is known at the start, go through files in memory. So only the output
  * needs watching, and starting never waits for the tool. */
-#include "report/svg/tool.h"
+#include "report/tool.h"
 
 #include "base/array.h"
 #include "base/clock.h"

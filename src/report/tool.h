@@ -1,7 +1,7 @@
 /* Runs another program as a filter, clear of whatever is profiling Vigil itself: it inherits no
  * preload and no profiler's variables, and SIGPROF cannot reach it. */
-#ifndef VIGIL_REPORT_SVG_TOOL_H
-#define VIGIL_REPORT_SVG_TOOL_H
+#ifndef VIGIL_REPORT_TOOL_H
+#define VIGIL_REPORT_TOOL_H
 
 #include "base/buffer.h"
 #include "base/error.h"
