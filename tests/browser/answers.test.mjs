@@ -195,9 +195,9 @@ test("the page's answers", async (t) => {
       await page.click("#idle");
       await page.locator("[data-label=goroutine] tr", { hasText: "main.light" }).click();
       await press(page, "CPU");
-      near(await total(page), 200 * MS, 0.3);
+      near(await total(page), 400 * MS, 0.2);
       await page.click("#tab-findings");
-      near(amount(await textOf(page, "[data-card=CPU] h2")), 200 * MS, 0.3);
+      near(amount(await textOf(page, "[data-card=CPU] h2")), 400 * MS, 0.2);
     },
     record("--cpu", "--wall", families),
   );

@@ -28,7 +28,7 @@ test("the page on waiting", async (t) => {
     await press(page, "Wall");
     const busy = await total(page);
     await page.click("#idle");
-    near((await total(page)) - busy, 800 * MS, 0.3);
+    near((await total(page)) - busy, 800 * MS, 0.2);
 
     await page.mouse.move(...(await onTimeline(page, 0.4, "#overview", 28)));
     const { title, value } = await tip(page);

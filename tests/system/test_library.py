@@ -243,7 +243,7 @@ def test_labels_tag_one_threads_samples(where):
     cpu = result.profile()
     for tenant in ("a<b", "c"):
         assert cpu.total("work", tenant=tenant, **{"user.pid": "not mine"}) == near(200 * MS, 0.1)
-        assert cpu.total("unseen", tenant=tenant) == 0
+        assert cpu.total("unseen", tenant=tenant) == 0 < cpu.total("unseen")
     assert result.profile("mem.pprof").total("hold_memory", job="hold") == 64 * MIB
     assert result.profile("wall.pprof").total(job="hold", state="sleep") > 150 * MS
 
@@ -264,7 +264,7 @@ def test_phase_names_follow_go_and_stay_in_the_folder():
         200 * MS, 0.1
     )
     assert result.profile().total("allocate_in_thread", phase="threaded") == near(100 * MS, 0.15)
-    assert all("phase" not in sample.labels for sample in result.profile().matching("unseen"))
+    assert {"phase" in sample.labels for sample in result.profile().matching("unseen")} == {False}
 
 
 def test_many_phases_do_not_flood_the_folder():

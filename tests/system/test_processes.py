@@ -162,6 +162,14 @@ def test_an_exec_that_a_visit_catches_halfway_counts_once():
     assert {sample.labels["process"] for sample in samples} == {"brief"}
 
 
+def test_each_command_of_a_shell_runs_once_however_the_shell_forks():
+    script = "for i in $(seq 20); do x=$(seq 3000 | sort -r); (sleep 0.001; :); done"
+    summary = record("sh", "-c", script, options="--wall --wall-hz 1000").summary
+    runs = {each["command"]: each["runs"] for each in summary["commands"]}
+    assert [runs[name] for name in ("seq 3000", "sort -r", "sleep 0.001")] == [20] * 3
+    assert runs[f"sh -c {script}"] == 1
+
+
 def test_survivors_are_left_unharmed():
     result = record(build("hostile"), "daemon", options="--engine timer")
     assert result.out == "ok\n" and "--wait" in result.warnings

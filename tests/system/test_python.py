@@ -109,9 +109,11 @@ def test_waits_have_lines_and_the_gil_is_told_from_a_lock(known, has_gil):
 
 
 def test_the_heap_has_small_objects_by_arena(known, has_gil):
+    if not has_gil:
+        pytest.skip("a free-threaded build keeps its objects in an allocator of its own")
     peak = known.profile("peak.pprof")
-    assert at_line(peak, "BUFFER") == near(8 * MIB, 0.15) or not has_gil
-    assert at_line(peak, "OBJECTS") == near(16 * MIB, 0.13) or not has_gil
+    assert at_line(peak, "BUFFER") == near(8 * MIB, 0.15)
+    assert at_line(peak, "OBJECTS") == near(16 * MIB, 0.13)
 
 
 def test_the_module_marks_phases_and_labels(cpu, python):
@@ -156,7 +158,7 @@ os._exit(0)
 @pytest.mark.parametrize("options", ["--interpreter", "--hz 999", "--engine ptrace"])
 def test_other_options_keep_the_frames(python, options):
     profile = record(python, "-Sc", SPIN + "spin()", options=f"--cpu {options}").profile()
-    assert profile.total("spin") == near(200 * MS, 0.25)
+    assert profile.total("spin") == near(200 * MS, 0.15)
     assert bool(profile.matching("spin", "Py_BytesMain")) == (options == "--interpreter")
 
 
@@ -168,8 +170,8 @@ def test_namesakes_keep_their_rows_and_a_package_counts_for_its_caller(python):
     )
     result = record(python, "-S", script, options="--cpu", env={"PYTHONPATH": str(package)})
     profile = result.profile()
-    assert profile.total("spin", "work (library.py)", "work") == near(200 * MS, 0.25)
-    assert profile.total("spin", "<module library>") == near(200 * MS, 0.25)
+    assert profile.total("spin", "work (library.py)", "work") == near(200 * MS, 0.15)
+    assert profile.total("spin", "<module library>") == near(200 * MS, 0.15)
     rows = result.err.split("function\n")[1].splitlines()[:2]
     assert sorted(row.split()[-1] for row in rows) == ["app.py:1", "app.py:2"]
 
@@ -183,7 +185,7 @@ def test_the_trampolines_for_perf_are_plumbing(python):
     script = SPIN + "import os, sys\nspin()\nprint(os.getpid())"
     result = record(python, "-X", "perf", "-Sc", script, options="--cpu")
     Path(f"/tmp/perf-{result.out.strip()}.map").unlink(missing_ok=True)
-    assert result.profile().total("spin") == near(200 * MS, 0.25)
+    assert result.profile().total("spin") == near(200 * MS, 0.15)
     assert not any("py::" in name for s in result.profile().matching("spin") for name in s.stack)
 
 

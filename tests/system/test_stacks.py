@@ -71,7 +71,7 @@ def test_go_has_names_lines_and_inlined_frames(go, flags):
 def test_go_stacks_cross_cgo(go):
     samples = cpu_samples(go_program(go, cgo=True), "cgo")
     in_c = [s for s in samples if s.stack[:2] == ["c_spin", "c_work"]]
-    assert share(in_c, lambda s: {"main.foreign", "main.main"} <= set(s.stack)) > 0.5
+    assert share(in_c, lambda s: {"main.foreign", "main.main"} <= set(s.stack)) > 0.95
     assert all("main.foreign" in s.stack or not is_whole(s) for s in in_c)
 
 
@@ -118,7 +118,7 @@ def test_a_frame_larger_than_the_copy_keeps_its_callers():
         "int main(void) { volatile char b[1 << 20]; b[0] = 0; work(); return b[0]; }\n"
     )
     in_work = [s for s in cpu_samples(build(source)) if "work" in s.stack]
-    assert share(in_work, lambda s: "__libc_start_main" in s.stack) > 0.5
+    assert share(in_work, lambda s: "__libc_start_main" in s.stack) > 0.95
 
 
 @pytest.mark.parametrize("engine", ["perf", "timer"])

@@ -1,4 +1,4 @@
-// Parks 1,000 goroutines in worker and 300 in watcher, while one goroutine burns 200 ms of CPU
+// Parks 1,000 goroutines in worker and 300 in watcher, while one goroutine burns 400 ms of CPU
 // time in light and the main one 400 ms.
 package main
 
@@ -35,7 +35,7 @@ func watcher() { select {} }
 var done = make(chan bool)
 
 func light() {
-	burn(200 * time.Millisecond)
+	burn(400 * time.Millisecond)
 	done <- true
 }
 
