@@ -121,15 +121,16 @@ bool agent_has_one_thread(void)
     return &__libc_single_threaded && __libc_single_threaded;
 }
 
-static __thread struct shared_header *childs_memory;
+static __thread struct shared_header *childs_memory, *fork_counted_in;
 
 static void before_fork(void)
 {
     const struct link *link = agent_link();
 
     childs_memory = separation_before_fork(0);
-    if (link)
-        atomic_fetch_add(&(childs_memory ? childs_memory : link->header)->forks_under_way, 1);
+    fork_counted_in = childs_memory ? childs_memory : link ? link->header : NULL;
+    if (fork_counted_in)
+        atomic_fetch_add(&fork_counted_in->forks_under_way, 1);
 }
 
 static void after_fork_in_parent(void)
@@ -153,7 +154,8 @@ static void after_fork_in_child(void)
         return;
     }
     agent_image(link);
-    atomic_fetch_sub(&link->header->forks_under_way, 1);
+    if (link->header == fork_counted_in)
+        atomic_fetch_sub(&link->header->forks_under_way, 1);
 }
 
 static void prepare_for_forks(void)

@@ -30,7 +30,7 @@
 
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
 #define LONGEST_SETTLING (30 * MILLISECOND)
-#define LONGEST_FORK SECOND
+#define LONGEST_FORK (500 * MILLISECOND)
 
 static void open_channel(struct capture *capture)
 {
@@ -281,6 +281,20 @@ static bool is_survivor(const struct capture *capture, const struct process *pro
            !stat->is_ending;
 }
 
+/* Only under `vigil run` do orphans come to the recorder. Elsewhere a daemon is unknown until it
+ * has had a CPU and said hello. */
+static void let_forks_finish(struct recorder *recorder)
+{
+    struct capture *capture = &recorder->capture;
+
+    if (capture->mode == STARTED_BY_RUN || !capture->channel)
+        return;
+    for (const int64_t deadline = clock_now() + LONGEST_FORK;
+         channel_has_forks_under_way(capture->channel) && clock_now() < deadline;)
+        supervisor_wait(recorder, round_run(capture, &recorder->rounds));
+    round_handle_events(capture, &recorder->rounds, clock_now());
+}
+
 /* The process that called vigil_start waits in its exit for one of two answers. */
 static void answer_exiting_owner(struct recorder *recorder)
 {
@@ -289,6 +303,7 @@ static void answer_exiting_owner(struct recorder *recorder)
 
     capture->owner_is_exiting = false;
     recorder->end.ending = ENDING_UNKNOWN;
+    let_forks_finish(recorder);
     discover_all(capture);
     ARRAY_EACH (process, recorder->tree.processes)
         if (capture->options.wait && is_survivor(capture, *process, &stat)) {
@@ -298,18 +313,9 @@ static void answer_exiting_owner(struct recorder *recorder)
     capture->stop_requested = true;
 }
 
-/* Only under `vigil run` do orphans come to the recorder. Elsewhere a daemon is unknown until it
- * has had a CPU and said hello. */
-static bool awaits_orphan(struct recorder *recorder)
+static bool has_late_orphan(struct recorder *recorder)
 {
-    struct capture *capture = &recorder->capture;
-
-    if (capture->mode == STARTED_BY_RUN || !capture->channel)
-        return false;
-    for (const int64_t deadline = clock_now() + LONGEST_FORK;
-         channel_has_forks_under_way(capture->channel) && clock_now() < deadline;)
-        supervisor_wait(recorder, clock_now() + MILLISECOND);
-    round_handle_events(capture, &recorder->rounds, clock_now());
+    let_forks_finish(recorder);
     return recorder->tree.processes.count > 0;
 }
 
@@ -319,13 +325,16 @@ static bool is_over(struct recorder *recorder)
 
     if (capture->owner_is_exiting)
         answer_exiting_owner(recorder);
-    if (capture->mode != STARTED_BY_RUN && !tree_process(capture->tree, (pid_t)capture->tree->root))
+    if (capture->mode != STARTED_BY_RUN && recorder->end.ending == ENDING_LEFT_RUNNING &&
+        !tree_process(capture->tree, (pid_t)capture->tree->root)) {
         recorder->end.ending = ENDING_UNKNOWN;
+        let_forks_finish(recorder);
+    }
     if (capture->stop_requested || recorder->was_interrupted)
         return true;
     return recorder->end.ending != ENDING_LEFT_RUNNING &&
            !(capture->options.wait && (recorder->tree.processes.count ||
-                                       has_descendants(recorder) || awaits_orphan(recorder)));
+                                       has_descendants(recorder) || has_late_orphan(recorder)));
 }
 
 static bool is_any_descendant_running(struct recorder *recorder)

@@ -202,8 +202,15 @@ static void mode_children(void)
         continue;
 }
 
+/* The child is slow to reach the agent's own handler, as on a busy machine. */
+static void dawdle(void)
+{
+    usleep(60000);
+}
+
 static void mode_daemon(void)
 {
+    CHECK(pthread_atfork(NULL, NULL, dawdle) == 0);
     CHECK(vigil_start(folder, options) == 0);
     vigil_phase("only");
     hold_memory();

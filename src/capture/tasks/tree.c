@@ -245,7 +245,7 @@ bool process_has_moved_on(const struct process *process, pid_t tid)
     struct task_stat stat;
 
     return process->stack_start && proc_stat(process->pid, tid, &stat) &&
-           (stat.is_executing || (stat.stack_start && stat.stack_start != process->stack_start));
+           ((stat.is_executing && !stat.is_ending) || (stat.stack_start && stat.stack_start != process->stack_start));
 }
 
 void thread_end(struct capture *capture, struct thread *thread, int64_t time)

@@ -135,7 +135,6 @@ static const struct stack_frame *find_do(const struct go_process *go, const stru
     return NULL;
 }
 
-/* What the sample's goroutine has now: that in its register, or else the thread's. */
 /* One that has ended since its sample has lost its labels, but not its id. */
 static int64_t labels_of_g(struct goroutines *set, int64_t labels, uint64_t g,
                            const struct go_view *view)

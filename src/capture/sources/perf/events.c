@@ -134,7 +134,7 @@ static void on_sample(struct capture *capture, const struct sample_event *event,
     const bool in_kernel =
         (event->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 
-    if (!thread || !is_chosen(capture->perf, thread, branch))
+    if (!thread || time < capture->origin || !is_chosen(capture->perf, thread, branch))
         return;
 
     const int64_t weight = thinning_weigh(capture, thread, capture->cpu_period, time);

@@ -213,7 +213,7 @@ static double settle_live_part(struct heap_share *allocated, const struct site *
 {
     const int64_t freed = site->allocated.bytes - site->live.bytes;
 
-    if (!allocated->group || !live->group || is_total(site) || freed < 0 ||
+    if (!allocated->group || !live->is_shared || is_total(site) || freed < 0 ||
         site->where->fate != FATE_OF_MALLOC)
         return 0;
     allocated->objects = MAX(site->objects - site->live_objects, 0) + live->objects;

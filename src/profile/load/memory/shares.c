@@ -99,7 +99,8 @@ static void share_group(struct member *members, size_t count)
         share->amount.bytes = as_amount(bytes);
         share->objects = as_amount((double)share->objects * factor);
         share->total_variance =
-            member->variance * (is_unsampled ? 1 : fmin(total_variance / fmax(variance, 1), 1));
+            member->variance * fmin(total_variance / fmax(variance, 1), 1);
+        share->is_shared = !is_unsampled;
         if (share->is_total)
             share->amount.variance = 0;
         else if (!is_unsampled && pooled > 0)

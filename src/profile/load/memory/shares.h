@@ -9,7 +9,9 @@ struct heap_share {
     bool is_total;
     int64_t objects;
     struct estimate amount;
-    double total_variance; /* the result's part of the doubt about the total itself */
+    /* Results: whether it took part in a total, and its part of the doubt about that total. */
+    bool is_shared;
+    double total_variance;
 };
 
 /* Afterwards a total holds only what the samples cannot stand for, which is mostly nothing. */
