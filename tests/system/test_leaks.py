@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+from support import ONE_CPU
 from support import MIB, VIGIL, WORKLOADS, build, host, near, record, run
 from test_listen import serve
 
@@ -91,25 +92,19 @@ REAL_PROGRAMS = {
 
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_it_agrees_with_valgrind(name):
-    """Old pointers in reused memory can hide a block from a scan, but not from valgrind.
-
-    Where one leads depends on the heap's random address: one in twenty hides a fifth of perl's.
-    So the address is fixed, and the environment, which perl copies into its heap, is empty.
-    """
-    if run("setarch", "-R", "true", status=None).status:
-        pytest.skip("this host always randomises addresses")
+    """Old pointers in reused memory can hide a block from a scan, but not from valgrind. The
+    environment is empty, because perl copies it into its heap."""
     command = [shutil.which(REAL_PROGRAMS[name][0]), *REAL_PROGRAMS[name][1:]]
     valgrind = ["env", "-i", shutil.which("valgrind"), "--run-libc-freeres=no"]
     report = run(*valgrind, *command).err.replace(",", "")
     theirs = sum(map(int, re.findall(r"(?:definitely|indirectly) lost: (\d+)", report)))
-    ours = record("setarch", "-R", "env", "-i", *command, options=f"-q {EXACT}").summary["lost"]
+    ours = record("env", "-i", *command, options=f"-q {EXACT}").summary["lost"]
     assert ours["scanned_processes"] == 1
     assert 0.9 * theirs <= ours["total"]["bytes"] <= theirs
 
 
 def test_threads_that_ptrace_is_sampling_are_held_for_the_scan():
     """On one CPU, most have been asked to stop and have yet to do so."""
-    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
     options = "--leaks --heap-rate 1 --engine ptrace"
-    result = record(build("lost"), "busy", options=options, under=one_cpu)
+    result = record(build("lost"), "busy", options=options, under=ONE_CPU)
     assert result.profile("lost.pprof").total("lose_ring") == 5600

@@ -84,6 +84,17 @@ static bool remember(const void *block, uint64_t rate, sample_note note)
     return (rate == 1 && !allocator.has_own_arenas) || sampled_blocks_add(block, note) || rate == 1;
 }
 
+/* Data that ends within an old pointer would make a new one of it, and hide a lost block. */
+static void clear_spare_room(void *block, size_t size)
+{
+    enum { LONGEST_PADDING = 64 };
+    const size_t whole_words = (size + LONGEST_PADDING) & -sizeof(void *);
+    const size_t usable = allocator.is_glibc && allocator.room_of ? allocator.room_of(block) : 0;
+
+    for (size_t at = size; at < usable && at < whole_words; at++)
+        ((volatile char *)block)[at] = 0;
+}
+
 /* Returns `block`, so that its callers can jump to it. A frame of theirs would hold the program's
  * registers, and make each stack differ from the last. */
 __attribute__((noinline)) static void *count(void *block, size_t size, size_t pooled_room)
@@ -95,6 +106,8 @@ __attribute__((noinline)) static void *count(void *block, size_t size, size_t po
 
     if (!slot)
         return block;
+    if (link->wants_scan && !pooled_room)
+        clear_spare_room(block, size);
 
     const size_t room = rate == 1 ? size : room_in(block, pooled_room);
     const bool is_due = size >= slot->countdown;

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <sys/eventfd.h>
 
-#define PAUSE_BEFORE_RETRY (2 * MILLISECOND)
+#define FIRST_PAUSE_BEFORE_RETRY (2 * MILLISECOND) /* It doubles, for a thread without a CPU. */
 
 /* A thread may have been stopped halfway through a change to the heap. */
 enum { MOST_TRIES = 8 };
@@ -313,7 +313,7 @@ static bool tend(struct capture *capture, struct scan *scan)
         end_worker(scan);
         scan->is_damaged = false;
         *scan->failure.text = '\0';
-        scan->due = clock_now() + PAUSE_BEFORE_RETRY;
+        scan->due = clock_now() + (FIRST_PAUSE_BEFORE_RETRY << (scan->tries - 1));
         scan->stage = ASKED;
     } else if (stage == SEARCHED) {
         record_verdict(capture, scan);
