@@ -61,9 +61,11 @@ static void fill_hole(const struct walk *walk)
     const uint64_t start = walk->stack->address + walk->stack->size, end = frame_end(walk);
     uint8_t byte;
 
-    if (start % SMALLEST_PAGE || end - walk->stack->address > LARGEST_COPY)
+    /* A leaf may use only the red zone, and so never touch the page that its SP is in. */
+    if ((start % SMALLEST_PAGE && walk->stack->size) || end - walk->stack->address > LARGEST_COPY)
         return;
-    for (uint64_t page = start; page < end && read_live(walk, page, &byte, 1);)
+    for (uint64_t page = start & -(uint64_t)SMALLEST_PAGE;
+         page < end && read_live(walk, page, &byte, 1);)
         page += SMALLEST_PAGE;
 }
 

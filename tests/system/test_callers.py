@@ -56,10 +56,10 @@ def test_generated_code_without_a_frame_pointer_keeps_its_callers():
 
 
 @functools.cache
-def frameless():
+def frameless(*flags):
     if MACHINE != "x86_64":
         pytest.skip("its code is for x86-64")
-    program = build("frameless", "-fno-omit-frame-pointer", "-fno-stack-clash-protection")
+    program = build("frameless", "-fno-omit-frame-pointer", "-fno-stack-clash-protection", *flags)
     return record(program, options=f"--cpu {engine_option('perf')}").profile()
 
 
@@ -70,8 +70,9 @@ def test_no_caller_of_generated_code_is_passed_over(caller, depth):
     assert sum(s.values[-1] for s in right) == near(100 * MS, 0.15)
 
 
-def test_perfs_copy_gets_past_a_page_that_was_never_touched():
-    assert frameless().total("with_buffer", "untouched", "main") == near(300 * MS, 0.15)
+@pytest.mark.parametrize("flags", [[], ["-DAT_PAGE_START"]])
+def test_perfs_copy_gets_past_a_page_that_was_never_touched(flags):
+    assert frameless(*flags).total("with_buffer", "untouched", "main") == near(300 * MS, 0.15)
 
 
 @pytest.mark.parametrize("engine", ["timer", "perf"])

@@ -2,6 +2,7 @@
  * that a copy of the stack does not get past (300 ms). For x86-64. */
 #include "burn.h"
 
+#include <alloca.h>
 #include <sys/mman.h>
 
 typedef void code(void);
@@ -63,6 +64,11 @@ static NAMED void untouched(void)
     volatile char gap[16 << 10]; /* The loader has used the pages above. */
     code *volatile call = with_buffer;
 
+#ifdef AT_PAGE_START /* The callee's SP is then in another page than the byte that it uses. */
+    char *volatile shift = alloca(((uintptr_t)alloca(16) + 48) % 4096);
+
+    (void)shift;
+#endif
     for (gap[0] = 0; goes_on(5);)
         call();
 }
