@@ -3,8 +3,10 @@
 #include "burn.h"
 
 #include <arpa/inet.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -213,6 +215,24 @@ static void uneven(void)
     run_threads(share, 3);
 }
 
+static NAMED void *stand_ready(void *bell)
+{
+    CHECK(poll(&(struct pollfd){*(int *)bell, POLLIN}, 1, -1) == 1);
+    usleep(100000);
+    return NULL;
+}
+
+/* The main thread does the work, and then dismisses and joins a helper that has only waited. */
+static void dismissal(void)
+{
+    int bell = eventfd(0, 0);
+    const pthread_t helper = start_thread(stand_ready, &bell, 0);
+
+    spend(600 * MS);
+    CHECK(eventfd_write(bell, 1) == 0);
+    join_threads(&helper, 1);
+}
+
 static void title(void)
 {
     const size_t room = strlen(arguments[0]) + strlen(arguments[1]) + 1;
@@ -226,10 +246,10 @@ static void title(void)
 int main(int argc, char **argv)
 {
     static const struct mode modes[] = {
-        {"convoy", convoy},   {"pool", pool},         {"semaphore", semaphore},
-        {"sockets", sockets}, {"timed", timed_cycle}, {"broken", broken_cycle},
-        {"relock", relock},   {"hang", hang},         {"uneven", uneven},
-        {"title", title},
+        {"convoy", convoy},   {"pool", pool},           {"semaphore", semaphore},
+        {"sockets", sockets}, {"timed", timed_cycle},   {"broken", broken_cycle},
+        {"relock", relock},   {"hang", hang},           {"uneven", uneven},
+        {"title", title},     {"dismissal", dismissal},
     };
 
     arguments = argv;

@@ -117,21 +117,26 @@ static void find_own_time(struct walk *walk, struct critical_path *path)
 }
 
 /* Wall time is placed to within a visit, so a moment well before the child's end is asked too. */
+static bool has_own_time(const struct walk *walk, size_t thread, int64_t time)
+{
+    const int64_t length = walk->run->timeline.bucket_length;
+    const int64_t bucket = MIN(MAX(time - walk->run->start, 0) / length, TIMELINE_BUCKETS - 1);
+
+    return (int64_t)map_get(&walk->own_time, pair_key((uint32_t)thread, (uint32_t)bucket)) >
+           length / 2;
+}
+
+/* Wall time is placed only this well. */
+static int64_t blur(const struct run *run)
+{
+    return run->timeline.bucket_length + 2 * run->facts.wall_period;
+}
+
 static bool was_waiting(const struct walk *walk, size_t thread, const struct edge *exit)
 {
-    const struct run *run = walk->run;
-    const int64_t length = run->timeline.bucket_length;
-    const int64_t times[] = {exit->time, MAX(exit->time - length - 2 * run->facts.wall_period,
-                                             exit->from / 2 + exit->time / 2)};
-
-    for (size_t i = 0; i < COUNT(times); i++) {
-        const int64_t bucket = MIN(MAX(times[i] - run->start, 0) / length, TIMELINE_BUCKETS - 1);
-
-        if ((int64_t)map_get(&walk->own_time, pair_key((uint32_t)thread, (uint32_t)bucket)) <=
-            length / 2)
-            return true;
-    }
-    return false;
+    return !has_own_time(walk, thread, exit->time) ||
+           !has_own_time(walk, thread,
+                         MAX(exit->time - blur(walk->run), exit->from / 2 + exit->time / 2));
 }
 
 /* Takes the latest edge that leads away from the thread between `born` and `time`, or NULL. Time
@@ -168,6 +173,25 @@ static int64_t when_dismissed(const struct walk *walk, const struct edge *edge)
     return edge->is_exit && earlier && (thread->is_idle || thread->wall[STATE_POLL] > life / 2) &&
                    edge->time - earlier->time < life / 4
                ? earlier->time
+               : 0;
+}
+
+/* A helper whose wait has no known cause, but ends just as its waiter stops working, was told to go
+ * on by that waiter. Returns when, or 0. */
+static int64_t when_called_on(const struct walk *walk, size_t waiter, const struct edge *edge)
+{
+    const size_t helper = edge->target - 1;
+    const int64_t before = edge->from - blur(walk->run), after = edge->from + blur(walk->run);
+    size_t wake = walk->wakes[helper];
+
+    while (wake && walk->edges.items[wake - 1].from >= edge->time)
+        wake = walk->edges.items[wake - 1].next;
+    if (edge->is_exit || walk->run->threads.items[helper].began > before ||
+        (wake && walk->edges.items[wake - 1].time > before))
+        return 0;
+    return has_own_time(walk, waiter, before) && !has_own_time(walk, helper, before) &&
+                   (edge->time <= after || has_own_time(walk, helper, after))
+               ? edge->from
                : 0;
 }
 
@@ -221,7 +245,8 @@ static void walk_back(struct walk *walk, struct critical_path *path)
         add_step(path, thread, start, time);
         time = start;
 
-        const int64_t dismissed = edge ? when_dismissed(walk, edge) : 0;
+        const int64_t dismissed =
+            edge ? when_dismissed(walk, edge) ?: when_called_on(walk, at - 1, edge) : 0;
 
         if (dismissed > run->start) {
             add_step(path, &run->threads.items[edge->target - 1], dismissed, time);
