@@ -41,7 +41,7 @@ install(FILES ${PACKAGING}/vigil-config.cmake
               ${CMAKE_BINARY_DIR}/packaging/vigil-config-version.cmake
         DESTINATION lib/cmake/vigil)
 install(FILES python/vigil.py DESTINATION share/vigil/python)
-install(FILES LICENSE README.md DESTINATION share/doc/vigil OPTIONAL)
+install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/vigil OPTIONAL)
 install(DIRECTORY go DESTINATION share/vigil)
 install(DIRECTORY docs examples DESTINATION share/doc/vigil)
 

@@ -94,7 +94,8 @@ static const char *way_to_timers(const struct run *run)
     if (run->facts.mode == STARTED_BY_ATTACH)
         return " Under `vigil run`, timers place it in a program that is linked dynamically.";
     ARRAY_EACH (process, run->processes)
-        if (process->heap_visible && process->engines == 1U << ENGINE_PERF)
+        if (process->heap_visible &&
+            (process->engines ? process->engines : run_engines(run)) == 1U << ENGINE_PERF)
             return " --engine timer places it.";
     return " Timers would place it, but they need the agent, which did not run there.";
 }

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-
 void buffer_grow(struct buffer *buffer, size_t extra)
 {
     buffer->bytes = array_grow(buffer->bytes, &buffer->capacity, buffer->size + extra + 1, 1);
@@ -21,7 +20,6 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 {
     buffer_add(buffer, text, strlen(text));
 }
-
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
 {

@@ -79,8 +79,7 @@ const char *own_command(void)
 static char *link_to_agent(const char *prefix, struct error *error)
 {
     char *folder = xasprintf("/tmp/vigil-%u", geteuid()), *target = xasprintf("%s/lib", prefix);
-    char *link = xasprintf("%s/%016" PRIx64, folder, hash_text(target)),
-         *path = NULL;
+    char *link = xasprintf("%s/%016" PRIx64, folder, hash_text(target)), *path = NULL;
     struct stat status;
 
     if (mkdir(folder, 0700) == 0)

@@ -26,10 +26,12 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
 #define LONGEST_SETTLING (30 * MILLISECOND)
+#define TIME_TO_LEAVE MILLISECOND /* on a CPU */
 #define LONGEST_FORK (500 * MILLISECOND)
 
 static void open_channel(struct capture *capture)
@@ -337,26 +339,49 @@ static bool is_over(struct recorder *recorder)
                                        has_descendants(recorder) || has_late_orphan(recorder)));
 }
 
-static bool is_any_descendant_running(struct recorder *recorder)
+/* `clocks` has the CPU time of each when it was first seen running, plus one. */
+static bool is_any_descendant_unsettled(struct recorder *recorder, struct map *clocks)
 {
     struct task_stat stat;
+    bool is_any = false;
 
     if (has_descendants(recorder))
         discover_all(&recorder->capture);
-    ARRAY_EACH (process, recorder->tree.processes)
-        if (proc_stat((*process)->pid, 0, &stat) && stat.state == 'R')
-            return true;
-    return false;
+    ARRAY_EACH (each, recorder->tree.processes) {
+        const pid_t pid = (*each)->pid;
+        const int64_t used = process_cpu_time(pid) + 1;
+
+        if (!proc_stat(pid, 0, &stat) || stat.state != 'R')
+            continue;
+        if (!map_get(clocks, (uint64_t)pid))
+            map_put(clocks, (uint64_t)pid, (uint64_t)used);
+        is_any |= used - (int64_t)map_get(clocks, (uint64_t)pid) < TIME_TO_LEAVE;
+    }
+    return is_any;
 }
 
 /* What runs as the command ends may be about to exit too, or to fork a daemon. */
 static void let_descendants_settle(struct recorder *recorder)
 {
+    struct map clocks = {0};
+
     for (const int64_t deadline = clock_now() + LONGEST_SETTLING;
          recorder->has_launched && !recorder->command && clock_now() < deadline &&
-         is_any_descendant_running(recorder);)
-        supervisor_wait(recorder, MIN(round_run(&recorder->capture, &recorder->rounds),
-                                      clock_now() + MILLISECOND));
+         is_any_descendant_unsettled(recorder, &clocks);) {
+        supervisor_wait(recorder, clock_now() + TIME_TO_LEAVE / 2);
+        round_handle_events(&recorder->capture, &recorder->rounds, clock_now());
+    }
+    map_free(&clocks);
+}
+
+/* Whoever started a daemon reads that to its end, and would wait for as long as the daemon lives.
+ */
+static void let_go_of_callers_pipe(void)
+{
+    struct stat info;
+
+    if (fstat(STDERR_FILENO, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode)))
+        dup2(STDOUT_FILENO, STDERR_FILENO); /* That is /dev/null. */
 }
 
 void recorder_run(struct recorder *recorder)
@@ -369,6 +394,8 @@ void recorder_run(struct recorder *recorder)
     for (int64_t next = clock_now() + MILLISECOND; clock_now() < deadline && !is_over(recorder);) {
         supervisor_wait(recorder, MIN(next, deadline));
         next = round_run(capture, &recorder->rounds);
+        if (capture->mode == STARTED_BY_LIBRARY && recorder->end.ending != ENDING_LEFT_RUNNING)
+            let_go_of_callers_pipe();
     }
     let_descendants_settle(recorder);
 }

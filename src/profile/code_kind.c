@@ -328,12 +328,16 @@ bool is_vigil_function(const char *function)
 void sample_program_frames(const struct profile *profile, const struct sample *sample,
                            frame_list *frames)
 {
-    size_t kept = 0;
-
     sample_frames(profile, sample, frames);
-    ARRAY_EACH (frame, *frames)
-        if (!is_vigil_function(profile_text(profile, frame->name)))
-            frames->items[kept++] = *frame;
+
+    /* The agent wraps no sleep, so whoever makes that call does so for itself. */
+    const bool is_asleep = frames->count > 1 && strcmp(profile_text(profile, frames->items[0].name),
+                                                       "sys_nanosleep") == 0;
+    size_t kept = is_asleep ? 2 : 0;
+
+    for (size_t i = kept; i < frames->count; i++)
+        if (!is_vigil_function(profile_text(profile, frames->items[i].name)))
+            frames->items[kept++] = frames->items[i];
     frames->count = kept ? kept : frames->count;
 }
 

@@ -219,6 +219,7 @@ struct process_record {
     int64_t engines;      /* a bit for each enum engine_kind that served it */
     int64_t heap_visible; /* whether the agent saw its allocator */
     int64_t runtimes;     /* a bit for each that it ran, by its place in runtime/runtime.c */
+    int64_t is_fork;      /* It still runs its parent's program. */
     const char *name;
     const char *command, *title; /* with secrets masked; the title is one that it gave itself */
 };

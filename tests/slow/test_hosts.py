@@ -86,7 +86,7 @@ def assert_finds_the_straggler(folder):
     summary = Result(0, "", "", folder).summary
     solve = next(row for row in summary["functions"] if row["name"] == "solve")["cpu_total_ns"]
     assert len(summary["ranks"]) == 4 and summary["missing_ranks"] == summary["stale_ranks"] == []
-    assert solve["most_rank"] == 2 and solve["most"] == near(400 * MS, 0.1)
+    assert solve["most_rank"] == 2 and solve["most"] == near(800 * MS, 0.1)
     return summary
 
 

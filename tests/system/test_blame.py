@@ -208,6 +208,18 @@ def test_a_title_keeps_what_lasts():
     assert process["command"].endswith("holders title") and process["title"] == "pool: ann"
 
 
+def test_a_helper_that_is_joined_at_the_end_does_not_take_over_the_path():
+    summary = record(build("holders"), "dismissal").summary
+    longest = max(summary["critical_path"], key=lambda s: s["end_ns"] - s["start_ns"])
+    assert longest["tid"] == summary["processes"][0]["pid"]
+    assert longest["end_ns"] - longest["start_ns"] > 550 * MS
+
+
+def test_a_row_for_several_commands_names_only_their_program():
+    result = record("sh", "-c", "sleep 0.3; sleep 0.2; :", options="--wall")
+    assert "waited for sleep, " in result.err.split("\nBlame")[1]
+
+
 def test_threads_of_one_function_have_their_balance():
     result = record(build("holders"), "uneven")
     (group,) = result.summary["wall"]["other_threads"]

@@ -91,5 +91,8 @@ def test_vigils_own_frames_are_marked_and_are_no_finding():
         own = [row for row in json.loads(rows)["rows"] if "/src/agent/" in (row.get("file") or "")]
         assert own and all(row["name"].startswith("[vigil] ") for row in own)
     assert result.profile("wall.pprof").total("[vigil] waitpid", state="child") > 200 * MS
-    assert "[vigil]" not in (result.folder / "summary.txt").read_text()
-    assert "[vigil]" not in json.dumps([result.summary["cpu"]["hotspots"], result.summary["wall"]])
+    # Where the program waits for the recorder, that must not look like a sleep of its own.
+    findings = json.dumps([result.summary["cpu"]["hotspots"], result.summary["wall"]])
+    for text in (findings, (result.folder / "summary.txt").read_text()):
+        assert "[vigil]" not in text.replace("[vigil] pause_for", "")
+    assert '"sys_nanosleep", "main"' not in findings

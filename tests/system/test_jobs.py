@@ -101,8 +101,8 @@ def test_the_report_finds_the_planted_imbalance_in_functions_and_phases():
     functions, phases = named(job.summary["functions"]), named(job.summary["phases"])
     for spread in functions["solve"]["cpu_total_ns"], phases["solve"]["cpu_ns"]:
         assert (spread["least_rank"], spread["most_rank"]) == (1, 2)
-        for key, planted_ms in ("least", 40), ("mean", 160), ("most", 400):
-            assert spread[key] == pytest.approx(planted_ms * MS, abs=25 * MS)
+        for key, planted_ms in ("least", 80), ("mean", 320), ("most", 800):
+            assert spread[key] == pytest.approx(planted_ms * MS, abs=50 * MS)
     assert phases["setup"]["cpu_ns"]["most"] < 1.3 * phases["setup"]["cpu_ns"]["least"]
     only_one = functions["write_output"]["cpu_total_ns"]
     assert (only_one["least"], only_one["least_rank"], only_one["most_rank"]) == (0, 0, 3)

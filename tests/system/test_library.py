@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from pprof_file import Profile
@@ -16,11 +17,14 @@ from support import (
     SCRATCH,
     VIGIL,
     build,
+    finish,
     fresh,
     host,
     near,
     record,
     run,
+    start,
+    wait_until,
 )  # fmt: skip
 
 BOTH_ENGINES = pytest.mark.parametrize("where", ["plain", "no-perf"])
@@ -118,7 +122,24 @@ def test_a_daemon_is_told_about_wait_and_the_last_phase_keeps_its_heap(mode, whe
     result = selfie(mode, "--heap-rate 1", where=where)
     assert "1 process lives on" in result.err and "--wait" in result.err
     assert benchmarks(result.folder)[0][1]["live-B"] == 64 * MIB
-    assert selfie(mode, "--wait", where=where).profile().total("work") == near(300 * MS, 0.1)
+    waited = selfie(mode, "--wait", where=where)
+    wait_until((waited.folder / "summary.txt").exists)
+    assert waited.profile().total("work") == near(300 * MS, 0.1)
+
+
+def test_whoever_starts_a_daemon_does_not_wait_for_its_recorder():
+    (gate := fresh()).touch()
+    script = f"(while [ -e {gate} ]; do sleep 0.02; done) >/dev/null 2>&1 &"
+    env = {"LD_PRELOAD": f"{SCRATCH}/lib/libvigil.so", **NO_GRAPHS}
+    try:
+        finish(
+            start("bash", "-c", script, env={**env, "VIGIL_OPTIONS": f"--wait -o {gate}.out"}),
+            patience=20,
+        )
+        assert not Path(f"{gate}.out/summary.txt").exists()
+    finally:
+        gate.unlink()
+    wait_until(Path(f"{gate}.out/summary.txt").exists)
 
 
 @pytest.mark.parametrize("options", ["", "--wait"])

@@ -137,7 +137,7 @@ def test_libraries_that_take_turns_at_one_address_keep_their_names(engine):
         build("unruly"), "plugins", *libraries, options=f"--cpu {engine_option(engine)}"
     )
     for name in ("alpha", "omega"):
-        assert result.profile().total(name, "spin", "main") == near(240 * MS, 0.15)
+        assert result.profile().total(name, "spin", "main") == near(720 * MS, 0.15)
 
 
 def test_dlopen_keeps_its_search_path():
@@ -168,6 +168,15 @@ def test_each_command_of_a_shell_runs_once_however_the_shell_forks():
     runs = {each["command"]: each["runs"] for each in summary["commands"]}
     assert [runs[name] for name in ("seq 3000", "sort -r", "sleep 0.001")] == [20] * 3
     assert runs[f"sh -c {script}"] == 1
+
+
+def test_a_script_that_runs_itself_has_as_many_runs():
+    (script := fresh()).write_text(
+        '[ "$D" = xxx ] || D=x$D sh "$0"; ( (sleep 0.01; :) & ); sleep 0.1'
+    )
+    summary = record("sh", script).summary
+    assert {each["command"]: each["runs"] for each in summary["commands"]}[f"sh {script}"] == 4
+    assert summary["process_count"] == 4 * 5
 
 
 def test_survivors_are_left_unharmed():

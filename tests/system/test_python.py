@@ -10,6 +10,7 @@ from support import (
     MIB,
     MS,
     NOBODY,
+    ONE_CPU,
     ROOT,
     SCRATCH,
     VIGIL,
@@ -157,7 +158,9 @@ os._exit(0)
 
 @pytest.mark.parametrize("options", ["--interpreter", "--hz 999", "--engine ptrace"])
 def test_other_options_keep_the_frames(python, options):
-    profile = record(python, "-Sc", SPIN + "spin()", options=f"--cpu {options}").profile()
+    under = ONE_CPU if "ptrace" in options else []
+    result = record(python, "-Sc", SPIN + "spin()", options=f"--cpu {options}", under=under)
+    profile = result.profile()
     assert profile.total("spin") == near(200 * MS, 0.15)
     assert bool(profile.matching("spin", "Py_BytesMain")) == (options == "--interpreter")
 

@@ -76,7 +76,7 @@ def test_go_stacks_cross_cgo(go):
 
 
 def test_javascript_is_named_and_leads_back_to_native_code():
-    flags = ["--perf-basic-prof", "--no-logfile-per-isolate", "--logfile=/dev/null"]
+    flags = ["--perf-basic-prof", "--no-logfile-per-isolate", "--logfile=+"]
     result = record("node", *flags, WORKLOADS / "jitted.js", options="--cpu")
     samples = with_stacks(result.profile())
     os.remove(f"/tmp/perf-{samples[0].labels['pid']}.map")

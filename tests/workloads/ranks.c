@@ -1,5 +1,5 @@
-/* An MPI program with a planted imbalance. In the phase "setup" every rank burns 100 ms in
- * prepare(). In "solve", rank 2 burns 400 ms in solve(), rank 1 burns 40 ms and the others 100 ms;
+/* An MPI program with a planted imbalance. In the phase "setup" every rank burns 200 ms in
+ * prepare(). In "solve", rank 2 burns 800 ms in solve(), rank 1 burns 80 ms and the others 200 ms;
  * then all meet at a barrier. Rank 3 alone holds 32 MiB and burns 60 ms in write_output().
  *
  *     ranks [DIR [OPTIONS]]   with DIR, it starts its own recording */
@@ -10,12 +10,12 @@
 
 NAMED static void prepare(void)
 {
-    burn(100 * MS);
+    burn(200 * MS);
 }
 
 NAMED static void solve(int rank)
 {
-    burn((rank == 2 ? 400 : rank == 1 ? 40 : 100) * MS);
+    burn((rank == 2 ? 800 : rank == 1 ? 80 : 200) * MS);
 }
 
 NAMED static void write_output(void)

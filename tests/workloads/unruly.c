@@ -194,7 +194,7 @@ static void mode_rhythm(void)
  * `spin`. */
 static void mode_plugins(void)
 {
-    for (int round = 0; round < 20; round++)
+    for (int round = 0; round < 60; round++)
         for (char **name = arguments + 2; *name; name++) {
             void *library = dlopen(*name, RTLD_NOW);
 

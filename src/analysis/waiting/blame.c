@@ -137,6 +137,7 @@ static void add_to_row(struct tallies *tallies, uint32_t index, struct blame_row
         row->waiter = part->waiter;
         row->waiter_thread = part->waiter_thread;
     }
+    row->has_other_commands |= row->command && row->command != part->command;
     if (tally(tallies, (struct key){index, COMMAND, {part->command}}, time)) {
         row->command = part->command;
         row->process = part->process;
@@ -168,6 +169,10 @@ void blame_find(const struct profile *profile, blame_rows *rows)
 
         add_to_row(&tallies, index, ARRAY_AT(*rows, index), &part, sample->values[TIME_COLUMN]);
     }
+    /* The time is that of every run of the program, whatever its arguments. */
+    ARRAY_EACH (row, *rows)
+        if (row->cause == CAUSE_CHILD && row->has_other_commands)
+            row->command = row->process;
     ARRAY_SORT(*rows, longest_first);
     ARRAY_FREE(frames);
     ARRAY_FREE(tallies.sums);

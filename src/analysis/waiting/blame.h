@@ -17,7 +17,7 @@ struct blame_row {
     const char *command; /* as from process_text */
     const char *process;
     int64_t time, place_time; /* The second is the part that `function` accounts for. */
-    bool has_other_waiters;
+    bool has_other_waiters, has_other_commands;
 };
 
 typedef ARRAY(struct blame_row) blame_rows;

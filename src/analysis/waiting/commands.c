@@ -7,7 +7,13 @@
 
 #define GAP "…"
 
-enum { WHOLE_BRIEF = 40, MOST_WORDS = 512, TELLING_WORDS = 2, WHOLE_PATH = 28 };
+enum {
+    WHOLE_BRIEF = 40,
+    MOST_WORDS = 512,
+    TELLING_WORDS = 2,
+    WHOLE_PATH = 28,
+    FARTHEST_KIN = 1000
+};
 
 const char *process_text(const struct run_process *process)
 {
@@ -160,29 +166,53 @@ static void find_briefs(struct commands *commands)
 ORDER(costliest_first, const struct command_cost *,
       COMPARE((*b)->cpu, (*a)->cpu) ?: COMPARE((*b)->elapsed, (*a)->elapsed))
 
+/* A fork that runs no other program is part of an earlier process's run, unless it takes a title.
+ * Returns that process, or `index`. An orphan's parent may be unknown, but had the same command. */
+static size_t forked_from(const struct run *run, size_t index)
+{
+    const struct run_process *all = run->processes.items, *process = &all[index];
+
+    if (process->is_fork && process->parent && process->parent <= index)
+        return strcmp(process->title, all[process->parent - 1].title) == 0 ? process->parent - 1
+                                                                           : index;
+    for (size_t i = index; process->is_fork && i-- > 0 && index - i < FARTHEST_KIN;)
+        if (strcmp(process_text(&all[i]), process_text(process)) == 0)
+            return i;
+    return index;
+}
+
 void commands_find(const struct run *run, struct commands *commands)
 {
+    struct {
+        size_t first;  /* the process that began its run */
+        int64_t until; /* of the first: how far the run has been counted */
+    } *runs = xcalloc(run->processes.count, sizeof *runs);
+
     *commands = (struct commands){0};
-    ARRAY_EACH (process, run->processes) {
+    for (size_t i = 0; i < run->processes.count; i++) {
+        const struct run_process *process = &run->processes.items[i];
+
+        runs[i].first = i;
+        runs[i].first = runs[forked_from(run, i)].first;
+        runs[i].until = process->began;
         if (!process->pid) /* It stands for many. */
             continue;
 
-        const uint32_t index = intern_text(&commands->texts, process_text(process));
+        const struct run_process *first = &run->processes.items[runs[i].first];
+        const uint32_t index = intern_text(&commands->texts, process_text(first));
         struct command_cost *command = ARRAY_AT(commands->all, index);
-        const struct run_process *parent =
-            process->parent ? &run->processes.items[process->parent - 1] : NULL;
-        /* A fork that runs no other program is part of its parent's run. */
-        const bool is_subshell = parent && parent != process && parent->pid != process->pid &&
-                                 strcmp(process_text(parent), process_text(process)) == 0;
-        const int64_t began = is_subshell ? MAX(process->began, parent->ended) : process->began;
+        int64_t *until = &runs[runs[i].first].until;
 
-        command->text = process_text(process);
-        command->brief = *process->title ? process->title : command->brief;
-        command->count += !is_subshell;
+        command->text = process_text(first);
+        command->brief = *first->title ? first->title : command->brief;
+        command->count += first == process;
         command->cpu += process->cpu;
-        command->elapsed += MIN(MAX(process->ended - began, 0), INT64_MAX - command->elapsed);
-        commands->process_count += !parent || parent->pid != process->pid;
+        command->elapsed += MIN(MAX(process->ended - *until, 0), INT64_MAX - command->elapsed);
+        *until = MAX(*until, process->ended);
+        commands->process_count +=
+            !process->parent || run->processes.items[process->parent - 1].pid != process->pid;
     }
+    free(runs);
     find_briefs(commands);
     ARRAY_EACH (command, commands->all)
         ARRAY_PUSH(commands->costliest, command);

@@ -168,11 +168,18 @@ static bool on_hello(struct capture *capture, const struct hello_message *hello,
     if (!process->threads.count)
         thread_begin(capture, process, process->pid, time - hello->cpu_time);
     copy_text(name, sizeof name, hello->name, sizeof hello->name);
+
+    const int64_t earliest = process->record.began;
+    const int64_t loading = hello->cpu_time - process->cpu.base - process->cpu.accounted;
+
     if (!process->image && !process->has_perf && time < process->stack_start_read_at &&
         known_start && known_start != hello->stack_start && !process->is_foreign)
         process_rename(capture, process, name); /* /proc showed a later image. */
     else if (process->image || (!process->has_perf && process->stack_start != hello->stack_start))
         process_exec(capture, process, name, time);
+    /* The loader's CPU time counts for the new program, so its life must hold it. */
+    process->record.began = MAX(process->record.began - MAX(loading, 0), earliest);
+    process->record.is_fork = hello->forked_from != 0;
     if (!process->has_perf && !hello->forked_from)
         process->space_is_known = true; /* Its modules follow. */
     process_bind_image(capture, process, hello->head.image);

@@ -110,6 +110,15 @@ static bool may_glance(const struct thread *thread, struct schedule lately)
            wall_latest_sample(thread)->owner.record == OWNER_THREAD;
 }
 
+/* Under `vigil run` the recorder reaps them. Another's init may take its time. */
+static bool is_unreaped_orphan(const struct capture *capture, const struct thread *thread)
+{
+    struct task_stat stat;
+
+    return capture->mode != STARTED_BY_RUN && thread->tid == thread->process->pid &&
+           proc_stat(thread->tid, thread->tid, &stat) && stat.state == 'Z';
+}
+
 /* `period` is the time between visits to a thread that is active. */
 static void visit(struct capture *capture, struct thread *thread, int64_t period)
 {
@@ -128,8 +137,10 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
         thread->gone_at = now;
         return;
     }
-    if (thread->left_at && now - thread->left_at < LONGEST_ABSENCE)
+    if (thread->left_at && now - thread->left_at < LONGEST_ABSENCE) {
+        thread->gone_at = is_unreaped_orphan(capture, thread) ? now : 0;
         return;
+    }
     if (memcmp(&thread->visited, &thread->schedule, sizeof thread->visited) != 0 ||
         thread->left_at || !wall_is_blocked(thread)) {
         thread->visited = thread->schedule;

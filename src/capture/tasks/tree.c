@@ -79,6 +79,7 @@ void process_share_sight(struct capture *capture, struct process *process,
                          const struct process *parent)
 {
     process->record.heap_visible = parent->record.heap_visible;
+    process->record.is_fork = true;
     process_redefine(capture, process);
 }
 
@@ -236,6 +237,7 @@ void process_exec(struct capture *capture, struct process *process, const char *
     process->space_is_known = process->has_timers = process->tracing.has_queue = false;
     process->agent_start = process->agent_end = process->stack_start = 0;
     process->next_maps_read = process->record.heap_visible = process->record.runtimes = 0;
+    process->record.is_fork = false;
     forget_command_line(process);
     process_rename(capture, process, name);
 }
@@ -245,7 +247,8 @@ bool process_has_moved_on(const struct process *process, pid_t tid)
     struct task_stat stat;
 
     return process->stack_start && proc_stat(process->pid, tid, &stat) &&
-           ((stat.is_executing && !stat.is_ending) || (stat.stack_start && stat.stack_start != process->stack_start));
+           ((stat.is_executing && !stat.is_ending) ||
+            (stat.stack_start && stat.stack_start != process->stack_start));
 }
 
 void thread_end(struct capture *capture, struct thread *thread, int64_t time)

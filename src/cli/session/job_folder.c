@@ -53,8 +53,7 @@ static void agree_on_name(struct rank *rank, const char *given, const char *pick
 {
     char *place = given ? parent_for(given, rank) : xstrdup(DEFAULT_PARENT);
     char *link = xasprintf("%s/.job", place), *draft = xasprintf("%s-%d", link, rank->number);
-    const uint16_t shape =
-        (uint16_t)hash_mix(hash_text(picked) + (uint64_t)rank->count);
+    const uint16_t shape = (uint16_t)hash_mix(hash_text(picked) + (uint64_t)rank->count);
     char latest[sizeof rank->job] = "";
     struct stat status;
     const bool is_recent = readlink(link, latest, sizeof latest - 1) > 0 &&

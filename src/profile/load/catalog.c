@@ -14,7 +14,6 @@ static void store(struct loader *loader, const struct record *record, const void
                    (uintptr_t)arena_copy(&loader->arena, body, size));
 }
 
-
 struct run_process *catalog_process(struct loader *loader, int64_t id)
 {
     struct run *run = loader->run;
@@ -118,6 +117,7 @@ static void define_process(struct loader *loader, const struct process_record *r
     process->began = is_amount(record->began) ? record->began : 0;
     process->engines = (unsigned)record->engines & ((1U << ENGINE_LIMIT) - 2);
     process->heap_visible = record->heap_visible;
+    process->is_fork = record->is_fork;
     process->own_heap = runtime_with_own_heap((uint64_t)record->runtimes);
     process->task_word = runtime_task_word((uint64_t)record->runtimes);
 }

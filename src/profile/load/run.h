@@ -37,7 +37,7 @@ struct run_process {
     size_t parent; /* the index plus one of its parent, or of the image that executed it; or 0 */
     int64_t pid, began, ended;
     unsigned engines;
-    bool heap_visible, has_ended;
+    bool heap_visible, has_ended, is_fork;
     bool own_heap_visible;
     const char *own_heap; /* the name of a runtime in it that does not use malloc, or NULL */
     const char *task_word;

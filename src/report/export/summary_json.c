@@ -125,16 +125,6 @@ static void add_events(struct json *json, const struct run *run)
     json_close(json);
 }
 
-/* A row without a pid stands for many that have ended. */
-static int64_t count_images(const struct run *run)
-{
-    int64_t count = 0;
-
-    ARRAY_EACH (process, run->processes)
-        count += process->pid > 0;
-    return count;
-}
-
 static void add_estimate(struct json *json, const char *key, struct estimate estimate)
 {
     json_open_object(json, key);
@@ -346,7 +336,7 @@ void summary_json(const struct findings *findings, const file_names *files, stru
     for (size_t i = 0; i < MIN(MOST_LISTED, run->phase_groups.count); i++)
         add_phase(&json, findings, i);
     json_close(&json);
-    json_integer(&json, "process_count", count_images(run));
+    json_integer(&json, "process_count", findings->commands.process_count);
     json_open_array(&json, "processes");
     for (size_t i = 0; i < MIN(MOST_LISTED, run->processes.count); i++)
         add_process(&json, run, &run->processes.items[i]);

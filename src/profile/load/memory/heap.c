@@ -238,8 +238,7 @@ static struct site *share_out(const struct loader *loader, bool has_only_living)
         const struct site *site = &loader->heap->sites.items[i];
         const struct run_process *process = &loader->run->processes.items[site->process];
         const struct process_totals own = totals[heap_index(site)];
-        const uint64_t program =
-            hash_mix(hash_text(process->name) + heap_index(site) % 2) | 1;
+        const uint64_t program = hash_mix(hash_text(process->name) + heap_index(site) % 2) | 1;
         const uint64_t phase = hash_mix(program + (uint64_t)site->where->phase) | 1;
 
         if (!has_only_living || !process->has_ended)

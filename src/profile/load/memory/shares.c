@@ -98,8 +98,7 @@ static void share_group(struct member *members, size_t count)
         rounded_off += member->value - bytes;
         share->amount.bytes = as_amount(bytes);
         share->objects = as_amount((double)share->objects * factor);
-        share->total_variance =
-            member->variance * fmin(total_variance / fmax(variance, 1), 1);
+        share->total_variance = member->variance * fmin(total_variance / fmax(variance, 1), 1);
         share->is_shared = !is_unsampled;
         if (share->is_total)
             share->amount.variance = 0;
