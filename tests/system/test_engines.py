@@ -1,7 +1,7 @@
 """Each process gets the best engine that works for it, from its first moment, and only one."""
 
 import pytest
-from support import IS_ROOT, MS, build, host, near, perf_works, record, short_split
+from support import IS_ROOT, MS, build, host, near, perf_works, record
 
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=6000", "status=none"]
 OLD_KERNEL = ["setarch", "--uname-2.6"]

@@ -1,12 +1,10 @@
 """--leaks tells lost memory from kept memory."""
 
-import os
 import re
 import shutil
 
 import pytest
-from support import ONE_CPU
-from support import MIB, VIGIL, WORKLOADS, build, host, near, record, run
+from support import MIB, ONE_CPU, VIGIL, WORKLOADS, build, host, near, record, run
 from test_listen import serve
 
 EXACT = "--heap --leaks --heap-rate 1"

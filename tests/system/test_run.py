@@ -17,8 +17,8 @@ from solitude import alone
 from support import (
     HOSTS,
     MS,
-    ONE_CPU,
     NOBODY,
+    ONE_CPU,
     SCRATCH,
     VIGIL,
     WORKLOADS,
