@@ -10,7 +10,8 @@ const LONGEST_MARK = 20;
 const MOST_TWINS = 16;
 
 /** @param {string} name */
-export const isUnnamed = (name) => name.includes("+0x") || name.startsWith("0x") || name.endsWith(" (unnamed code)");
+export const isUnnamed = (name) =>
+  name.includes("+0x") || name.startsWith("0x") || name.endsWith(" (unnamed code)");
 
 /**
  * An ellipsis for what lies more than `kept` brackets deep. Those that open a scope count one less.
