@@ -45,6 +45,10 @@ static inline int64_t accounts_sample_step(const struct capture *capture)
 /* How late a sample may come. A timer's waits for the end of a system call. */
 static inline int64_t accounts_sample_delay(const struct process *process)
 {
+    /* ptrace can miss several short bursts of work in a row, and its next sample stands for them.
+     */
+    if (process->record.engines & 1 << ENGINE_PTRACE && !process->has_timers)
+        return 50 * MILLISECOND;
     return process->has_timers ? 2 * SECOND : 0;
 }
 
