@@ -245,8 +245,12 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct error *error)
         discover_all(capture);
     if (!engines_start(capture, NULL, error))
         return false;
-    ARRAY_EACH (process, recorder->tree.processes)
+    ARRAY_EACH (process, recorder->tree.processes) {
         process_read_maps(*process);
+        (*process)->record.began = 0;
+        process_redefine(capture, *process);
+    }
+    /* Setting up is no part of the recording. */
     capture->origin = clock_now();
     poller_start_from_now(capture);
     return true;
@@ -394,7 +398,9 @@ void recorder_run(struct recorder *recorder)
     for (int64_t next = clock_now() + MILLISECOND; clock_now() < deadline && !is_over(recorder);) {
         supervisor_wait(recorder, MIN(next, deadline));
         next = round_run(capture, &recorder->rounds);
-        if (capture->mode == STARTED_BY_LIBRARY && recorder->end.ending != ENDING_LEFT_RUNNING)
+        /* A server of requests lets go of it by itself, once it has written the caller's files. */
+        if (capture->mode == STARTED_BY_LIBRARY && !capture->options.is_on_demand &&
+            recorder->end.ending != ENDING_LEFT_RUNNING)
             let_go_of_callers_pipe();
     }
     let_descendants_settle(recorder);

@@ -72,7 +72,7 @@ def test_preloaded_over_gperftools_it_writes_under_the_same_names(folder, theirs
 def test_a_preloaded_library_sees_malloc(folder):
     run("python3", "-c", "import os; b = bytes(40 << 20); os._exit(0)",
         env={**PRELOAD, "HEAPPROFILE": f"{folder}/h", "PATH": "/usr/bin"})  # fmt: skip
-    assert in_use(folder / "h.0001.heap") == pytest.approx(41, abs=2)
+    assert in_use(folder / "h.0001.heap", "<module>") == 40
 
 
 def check_cpu_calls(folder, result):

@@ -99,7 +99,7 @@ def test_the_work_of_a_crowd_of_threads_is_placed(where):
 
 @pytest.mark.parametrize("where", HOSTS)
 def test_the_work_before_a_slow_exit_is_placed(where):
-    assert timed_job("slow_exits", where).profile().total("work") == near(300 * MS, 0.15)
+    assert timed_job("slow_exits", where).profile().total("work") == near(900 * MS, 0.15)
 
 
 @pytest.mark.parametrize(

@@ -361,7 +361,7 @@ static void *leave_last(void *unused)
 
     CHECK(memory != MAP_FAILED && madvise(memory, size, MADV_NOHUGEPAGE) == 0);
     memset(memory, 1, size);
-    work(50 * MS);
+    work(150 * MS);
     return unused;
 }
 
