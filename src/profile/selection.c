@@ -3,6 +3,7 @@
 #include "base/text/escape.h"
 #include "profile/filter.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <regex.h>
 #include <stdio.h>
@@ -125,19 +126,25 @@ const char *label_value(const struct profile *profile, const struct label *label
 }
 
 static bool has_label(const struct profile *profile, const struct sample *sample, const char *key,
-                      const char *value)
+                      const struct label_test *test)
 {
     const struct label *label = key ? sample_label(profile, sample, key) : NULL;
     struct amount scratch;
 
-    return label ? strcmp(label_value(profile, label, &scratch), value) == 0 : key && !*value;
+    if (!label)
+        return key && !*test->value;
+
+    const char *value = label_value(profile, label, &scratch);
+
+    return strcmp(value, test->value) == 0 ||
+           (test->is_pattern && key == test->key && fnmatch(test->value, value, FNM_NOESCAPE) == 0);
 }
 
 static bool passes(const struct profile *profile, const struct sample *sample,
                    const struct label_test *test)
 {
-    return has_label(profile, sample, test->key, test->value) ||
-           has_label(profile, sample, test->other_key, test->value);
+    return has_label(profile, sample, test->key, test) ||
+           has_label(profile, sample, test->other_key, test);
 }
 
 static bool labels_pass(const struct selection *selection, const struct profile *profile,

@@ -9,6 +9,7 @@ struct label_test {
     const char *key, *value;
     const char *other_key; /* may match in place of `key`, as pid for process; may be NULL */
     bool excludes;
+    bool is_pattern; /* as the shell's */
 };
 
 /* A zeroed selection keeps everything. The strings are the caller's. */

@@ -80,6 +80,8 @@ def test_top_by_line(folder):
         ("--process 20", 30),
         ("--thread main --process server", 50),
         ("--thread 11 --thread 20", 50),
+        ("--thread m*n --process server", 50),
+        ("--thread 1*", 0),
         ("--label tenant!=a", 80),
         ("--focus walk --focus visit", 50),
         ("--focus ^(walk|visit)$", 95),

@@ -71,7 +71,8 @@ static bool take_common(int code, struct input_options *options)
     else if (code == PROCESS)
         ARRAY_PUSH(selection->labels, (struct label_test){"process", optarg, "pid"});
     else if (code == THREAD)
-        ARRAY_PUSH(selection->labels, (struct label_test){"thread", optarg, "tid"});
+        ARRAY_PUSH(selection->labels,
+                   (struct label_test){"thread", optarg, "tid", .is_pattern = strchr(optarg, '*')});
     else if (code == PHASE)
         ARRAY_PUSH(selection->labels, (struct label_test){"phase", optarg});
     else if (code == LABEL)
