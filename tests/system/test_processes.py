@@ -184,6 +184,13 @@ def test_survivors_are_left_unharmed():
     assert result.out == "ok\n" and "--wait" in result.warnings
 
 
+def test_the_command_s_time_is_told_from_that_of_its_survivors():
+    result = record(
+        "sh", "-c", "(while kill -0 $$; do sleep 0.1; done; sleep 1) 2>&- &", options="--wait"
+    )
+    assert re.search(r"sh exited with status 0 after [\d.]+ .?s; recorded for [\d.]+ s", result.err)
+
+
 def test_a_static_program_after_an_exec_is_given_to_ptrace():
     result = record(
         build("no_perf", "-no-pie"), build("unruly", "-static"), "work", under=host("no-perf")

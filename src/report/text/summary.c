@@ -1,6 +1,7 @@
 /* The summary's frame, and its CPU and phase sections. */
 #include "report/text/summary.h"
 
+#include "base/clock.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "report/gpu_report.h"
@@ -17,6 +18,23 @@ enum {
     WIDTH_FOR_BLOCKS = 96
 };
 
+#define NOTICEABLE_SURVIVAL (100 * MILLISECOND)
+
+/* With --wait the recording goes on for the command's descendants. */
+static int64_t command_duration(const struct run *run)
+{
+    int64_t command = 0, others = 0;
+
+    ARRAY_EACH (process, run->processes) {
+        int64_t *end = process->pid == run->processes.items[0].pid ? &command : &others;
+
+        *end = MAX(*end, process->ended);
+    }
+    return !run->start && run->is_finished && others - command > NOTICEABLE_SURVIVAL
+               ? command
+               : run->duration;
+}
+
 static void add_ending(struct screen *screen)
 {
     const struct run *run = screen->run;
@@ -25,14 +43,19 @@ static void add_ending(struct screen *screen)
                       ? xasprintf(" (%s user, %s system)", format_duration(run->end.user).text,
                                   format_duration(run->end.system).text)
                       : xstrdup("");
+    const char *style = is_bad ? screen->terminal->red : screen->terminal->bold;
+    const int64_t lasted = command_duration(run);
 
     if (run->range.to != RANGE_OPEN_END)
         screen_open(screen, "Vigil", "%s from %s to %s of its run", run->facts.program,
                     format_duration(run->start).text, format_duration(run->duration).text);
-    else
-        screen_say(screen, is_bad ? screen->terminal->red : screen->terminal->bold, "Vigil",
-                   "%s %s after %s%s", run->facts.program, describe_ending(run),
+    else if (lasted < run->duration)
+        screen_say(screen, style, "Vigil", "%s %s after %s; recorded for %s%s", run->facts.program,
+                   describe_ending(run), format_duration(lasted).text,
                    format_duration(run->duration).text, times);
+    else
+        screen_say(screen, style, "Vigil", "%s %s after %s%s", run->facts.program,
+                   describe_ending(run), format_duration(run->duration).text, times);
     free(times);
 }
 
