@@ -10,6 +10,7 @@
 
 #define PREFIX "#vigil "
 #define RUNS_PREFIX PREFIX "runs: "
+#define PRECISION_WORDS "measured the total to "
 
 enum { MOST_NOTES_OF_A_KIND = 4, MOST_RUNS = 1 << 30 };
 
@@ -59,6 +60,26 @@ bool origin_is_known(const struct profile *profile)
 {
     return origin_note(profile, ORIGIN_ENDING, 0) || origin_note(profile, ORIGIN_WINDOW, 0) ||
            origin_note(profile, ORIGIN_FAULT, 0);
+}
+
+/* In whole percents, so that a merged profile has room for every note. */
+void origin_set_precision(struct profile *profile, enum origin_note kind, double error)
+{
+    const double percent = fmax(ceil(100 * error), 1);
+
+    if (percent <= MOST_NOTES_OF_A_KIND)
+        origin_add_note(profile, kind, PRECISION_WORDS "%.0f%%", percent);
+}
+
+double origin_precision(const struct profile *profile, enum origin_note kind)
+{
+    double percent = 0;
+    const char *note;
+
+    for (size_t i = 0; i < MOST_NOTES_OF_A_KIND && (note = origin_note(profile, kind, i)); i++)
+        if (text_starts_with(note, PRECISION_WORDS))
+            percent = fmax(percent, strtod(note + strlen(PRECISION_WORDS), NULL));
+    return fmin(percent, MOST_NOTES_OF_A_KIND) / 100;
 }
 
 void origin_copy_notes(struct profile *to, const struct profile *from)

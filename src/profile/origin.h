@@ -5,8 +5,6 @@
 
 #include "profile/profile.h"
 
-#define HEAP_PRECISION 0.01 /* a standard error, as a fraction */
-
 /* Each note's text goes on from "the run ...". A merged profile has those of all its parts. */
 enum origin_note {
     ORIGIN_ENDING,     /* It ran its course: "exited with status 0". */
@@ -16,7 +14,7 @@ enum origin_note {
     ORIGIN_PARTIAL,    /* It was taken, but lacks the larger part of what it is about. */
     ORIGIN_COLLECTED,  /* What is live includes garbage, and so depends on a collector's timing. */
     ORIGIN_NO_SOURCE,  /* Its source text is to stay out of pages. */
-    /* A heap's totals are known to HEAP_PRECISION, and only their parts rest on samples. */
+    /* A heap's totals are known to a few percent, and only their parts rest on samples. */
     ORIGIN_COUNTED_ALLOCATED,
     ORIGIN_COUNTED_LIVE,
     ORIGIN_NOTE_LIMIT
@@ -31,6 +29,11 @@ const char *origin_gap(const struct profile *profile);
 /* False for other tools' files, and those of Vigil 0.1. */
 bool origin_is_known(const struct profile *profile);
 void origin_copy_notes(struct profile *to, const struct profile *from);
+
+/* For the ORIGIN_COUNTED notes: a standard error as a fraction. A large one is not noted, and 0 is
+ * read back. */
+void origin_set_precision(struct profile *profile, enum origin_note kind, double error);
+double origin_precision(const struct profile *profile, enum origin_note kind);
 
 /* How many runs or ranks were added up in it. */
 int64_t origin_runs(const struct profile *profile);

@@ -5,6 +5,7 @@
 #include "capture/accounts/heap/estimate.h"
 #include "capture/accounts/heap/gauge.h"
 #include "capture/accounts/heap/peak.h"
+#include "profile/load/memory/shares.h"
 #include "wire/sampling.h"
 #include "wire/slot.h"
 
@@ -218,6 +219,59 @@ static void the_error_of_a_conversion_does_not_choose_the_peak(void **state)
     assert_true(fabs(sum / TRIALS - LEVEL) < 4 * LEVEL / 50.0 / sqrt(TRIALS));
 }
 
+/* Blocks of 40 bytes fill their room and stay. Ten times as many, of 10 bytes in 24, come and go.
+ */
+static void brief_blocks_with_other_padding_widen_the_error(void **state)
+{
+    enum { KEPT = 4000, RATE = 32 << 10 };
+    int covered = 0;
+
+    (void)state;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct heap_gauge gauge = {.coarsest_rate = RATE};
+        int64_t bytes = 0;
+
+        for (int i = 0; i < 11 * KEPT; i++) {
+            const bool stays = i % 11 == 0;
+            const struct gauge_sample block = {stays ? 40 : 10, stays ? 40 : 24, RATE, draw()};
+
+            if (ldexp((double)draw(), -64) * RATE < (double)block.size) {
+                gauge_change(&gauge, &block, 1);
+                if (stays)
+                    bytes += heap_estimate(block.size, RATE).bytes;
+                else
+                    gauge_change(&gauge, &block, -1);
+            } else if (stays) {
+                gauge.objects++;
+                gauge.room += (int64_t)block.room;
+            }
+        }
+
+        const struct gauge_reading reading = gauge_read(&gauge);
+
+        covered +=
+            fabs((double)(bytes + reading.bytes - 40L * KEPT)) <= 1.96 * sqrt(reading.variance);
+    }
+    assert_in_range(100 * covered / TRIALS, 90, 100);
+}
+
+static int64_t left_unsampled(int64_t total, int64_t sampled, double error)
+{
+    struct heap_share shares[] = {{1, true, 1, {total}}, {1, false, 1, {sampled, error * error}}};
+
+    heap_share_out(shares, COUNT(shares));
+    assert_int_equal(shares[0].amount.bytes + shares[1].amount.bytes, total);
+    return shares[0].amount.bytes;
+}
+
+/* One burst of 64 MiB in 30,000 has as few samples as the first. */
+static void only_what_chance_cannot_explain_is_unsampled(void **state)
+{
+    (void)state;
+    assert_int_equal(left_unsampled(64 << 20, 60000000, 1200000), 0);
+    assert_int_equal(left_unsampled(5000000, 100000, 10000), 4900000);
+}
+
 static void rate_one_is_exact(void **state)
 {
     const struct heap_estimate estimate = heap_estimate(3, 1);
@@ -236,6 +290,8 @@ int main(void)
         cmocka_unit_test(large_stacks_that_pile_up_coarsen_the_rate),
         cmocka_unit_test(a_peak_that_cannot_be_measured_is_estimated_without_bias),
         cmocka_unit_test(the_error_of_a_conversion_does_not_choose_the_peak),
+        cmocka_unit_test(brief_blocks_with_other_padding_widen_the_error),
+        cmocka_unit_test(only_what_chance_cannot_explain_is_unsampled),
         cmocka_unit_test(rate_one_is_exact),
     };
 

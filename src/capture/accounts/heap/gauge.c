@@ -13,6 +13,7 @@ enum { USUAL_PADDING = 12, MOST_PADDING = 48 };
 
 struct ratio {
     double value, variance;
+    double squared_bias; /* that a blend may have, from leaning on the usual value */
 };
 
 static double chance(const struct gauge_sample *sample, double rate)
@@ -78,9 +79,10 @@ static struct ratio ratio_of(const struct ratio_sums *sums, double spread)
 }
 
 /* Few samples are live, and many have been. Those serve, as far as the live ones agree with them.
- * `coverage` is the part of the measured blocks that the live ones stand for. */
+ * `coverage` is the part of the measured blocks that the live ones stand for, and `unlikeness`,
+ * from 0 to 1, how far those differ from the blocks that have been. */
 static struct ratio blend(const struct ratio_sums *live, const struct ratio_sums *ever,
-                          double spread, double coverage)
+                          double spread, double coverage, double unlikeness)
 {
     if (ever->x <= 0)
         return (struct ratio){0, spread * spread};
@@ -97,7 +99,16 @@ static struct ratio blend(const struct ratio_sums *live, const struct ratio_sums
     const double surprise = pow(gap * gap / (12 * noise + 1e-12), 2);
     const double trust = surprise / (surprise + 1);
 
-    return (struct ratio){usual.value + trust * gap, now.variance};
+    return (struct ratio){usual.value + trust * gap, now.variance,
+                          pow((1 - trust) * gap, 2) + unlikeness * (noise - now.variance)};
+}
+
+/* Tiny blocks that come and go have more padding than the larger ones that stay. */
+static double unlikeness_of_size(const struct unseen *ever, double objects, double room)
+{
+    const double live = room * ever->padding.x, usual = ever->rounding.x * objects;
+
+    return fabs(live - usual) / fmax(fmax(live, usual), 1);
 }
 
 /* A library can allocate or free behind the agent's back. The bounds are far beyond chance. */
@@ -133,10 +144,10 @@ struct gauge_reading gauge_read(const struct heap_gauge *gauge)
         return estimate(gauge);
 
     const double coverage = live->rounding.x / (room + 1);
-    const struct ratio padding =
-        blend(&live->padding, &gauge->ever.padding, PADDING_SPREAD, coverage);
+    const struct ratio padding = blend(&live->padding, &gauge->ever.padding, PADDING_SPREAD,
+                                       coverage, unlikeness_of_size(&gauge->ever, objects, room));
     const struct ratio rounding =
-        blend(&live->rounding, &gauge->ever.rounding, ROUNDING_SPREAD, coverage);
+        blend(&live->rounding, &gauge->ever.rounding, ROUNDING_SPREAD, coverage, 0);
     const double bytes = fmin(fmax(room * (1 - rounding.value) - objects * padding.value, 0), room);
     const int64_t shift = llround(bytes - live->bytes);
     const double variance = objects * objects * padding.variance + room * room * rounding.variance;
@@ -147,7 +158,8 @@ struct gauge_reading gauge_read(const struct heap_gauge *gauge)
         .bytes = shift,
         .rank = shift,
         .height = shift,
-        .variance = doubt + variance,
+        .variance = doubt + variance + objects * objects * padding.squared_bias +
+                    room * room * rounding.squared_bias,
         .rough = llround(fmax(room - objects * USUAL_PADDING, room / 2) - live->bytes),
         .conversion_variance = variance};
 }

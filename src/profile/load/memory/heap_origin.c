@@ -95,9 +95,10 @@ static void note_foreign_heaps(const struct run *run, struct profile *profile, c
         origin_add_note(profile, ORIGIN_COLLECTED, "collected garbage");
 }
 
-static bool is_precise(struct estimate total)
+static void note_precision(struct profile *profile, enum origin_note kind, struct estimate total)
 {
-    return sqrt(total.variance) <= HEAP_PRECISION * (double)total.bytes;
+    if (profile)
+        origin_set_precision(profile, kind, sqrt(total.variance) / fmax((double)total.bytes, 1));
 }
 
 static void note_counted_heaps(const struct run *run)
@@ -109,12 +110,9 @@ static void note_counted_heaps(const struct run *run)
         add_amount(&live.bytes, process->heap_at_end.bytes);
         live.variance += process->heap_at_end.variance;
     }
-    if (heap && is_precise(run->heap.allocated))
-        origin_add_note(heap, ORIGIN_COUNTED_ALLOCATED, "counted what was allocated");
-    if (heap && is_precise(live))
-        origin_add_note(heap, ORIGIN_COUNTED_LIVE, "measured what was live");
-    if (peak && is_precise(run->heap.peak))
-        origin_add_note(peak, ORIGIN_COUNTED_LIVE, "measured what was live");
+    note_precision(heap, ORIGIN_COUNTED_ALLOCATED, run->heap.allocated);
+    note_precision(heap, ORIGIN_COUNTED_LIVE, live);
+    note_precision(peak, ORIGIN_COUNTED_LIVE, run->heap.peak);
 }
 
 void note_heap_origins(struct run *run)

@@ -6,7 +6,9 @@
 
 #include <math.h>
 
-enum { WIDEST_GAP = 5 /* standard errors */, MOST_ROUNDS = 16 };
+/* In standard errors. A sum that has too few samples by chance also has too small an error. */
+enum { WIDEST_GAP = 8 };
+enum { MOST_ROUNDS = 16 };
 
 struct member {
     struct heap_share *share;
