@@ -245,6 +245,9 @@ struct site_record {
     const char *phase_name; /* for when that marker has been dropped */
 };
 
+/* The key of a label, with the size, on a block that a runtime divides among unseen objects. */
+#define ARENA_LABEL "arena_bytes"
+
 /* The size class of a site that holds its process's totals, which the others share out. Its live
  * figures are 0 where they were not measured. */
 enum { SIZE_CLASS_OF_TOTALS = -1 };

@@ -43,6 +43,7 @@ enum message_type {
     MESSAGE_WAKE,      /* wire/watches.h says when */
     MESSAGE_ARGUMENTS, /* They follow, each with its NUL. */
     MESSAGE_RUNTIME,   /* The tail is for the process's runtime, as in wire/python/chain.h. */
+    MESSAGE_ARENA,     /* As MESSAGE_ALLOCATE, of a block that stands for the objects in it. */
 };
 
 struct message {

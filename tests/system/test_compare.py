@@ -7,8 +7,8 @@ import signal
 import stat
 
 import pytest
-from made_up import file_with, pprof, refusal, ticks
-from support import MS, VIGIL, build, finish, fresh, host, near, record, run, start, wait_until
+from made_up import HEAP, file_with, pprof, refusal, ticks
+from support import MIB, MS, VIGIL, build, finish, fresh, host, near, record, run, start, wait_until
 
 
 def runs(*hot, cold=1000, name="hot"):
@@ -122,6 +122,20 @@ def test_the_page_has_source_text_unless_either_run_forbids_it():
     plain, private = (record(build("job"), 100, options=o).folder for o in ("", "--no-source"))
     assert has_text(plain, plain)
     assert not has_text("--no-source", plain, plain) and not has_text(private, plain)
+
+
+def test_an_arena_that_changes_hands_is_no_change():
+    def heaps(arenas, buffer):
+        label = {"arena_bytes": str(MIB)}
+        samples = [(f"main;{name}", (n, n * MIB, n, n * MIB), label) for name, n in arenas.items()]
+        return [
+            pprof([*samples, ("main;read", (1, buffer, 1, buffer))], types=HEAP) for _ in range(4)
+        ]
+
+    old = heaps({"load": 30, "parse": 1, "read": 3, "index": 2}, MIB)
+    new = heaps({"load": 30, "greet": 1, "read": 3, "index": 22}, 2 * MIB)
+    rows = json.loads(diff(old, new, "--json"))["rows"]
+    assert {row["name"] for row in rows if row["own"]["real"]} == {"index", "read"}
 
 
 def compare(*words, status=0, under=(), folder=None):

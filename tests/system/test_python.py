@@ -115,6 +115,9 @@ def test_the_heap_has_small_objects_by_arena(known, has_gil):
     peak = known.profile("peak.pprof")
     assert at_line(peak, "BUFFER") == near(8 * MIB, 0.15)
     assert at_line(peak, "OBJECTS") == near(16 * MIB, 0.13)
+    arenas = [s for s in peak.samples if "arena_bytes" in s.labels]
+    assert sum(s.values[-1] for s in arenas) > 14 * MIB
+    assert {int(s.labels["arena_bytes"]) for s in arenas} in ({MIB}, {MIB // 4})
 
 
 def test_the_module_marks_phases_and_labels(cpu, python):

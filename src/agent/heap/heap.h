@@ -115,7 +115,7 @@ sample_note heap_release_slowly(void *block);
 /* For a block that is live after all. */
 void heap_undo_release(void *block, sample_note note);
 /* For a runtime's own pool, which knows the room that each of its blocks takes. */
-void heap_count_pooled(void *block, size_t size, size_t room);
+void heap_count_pooled(void *block, size_t size, size_t room, bool is_arena);
 void heap_release_pooled(void *block, size_t room);
 /* NULL if the process has allocated nothing, or there is no such slot left. */
 struct thread_slot *heap_shared_slot(const struct link *link);

@@ -97,7 +97,8 @@ static void clear_spare_room(void *block, size_t size)
 
 /* Returns `block`, so that its callers can jump to it. A frame of theirs would hold the program's
  * registers, and make each stack differ from the last. */
-__attribute__((noinline)) static void *count(void *block, size_t size, size_t pooled_room)
+__attribute__((noinline)) static void *count(void *block, size_t size, size_t pooled_room,
+                                             enum message_type type)
 {
     const struct link *link = agent_link();
     KEEP_ERRNO();
@@ -126,7 +127,7 @@ __attribute__((noinline)) static void *count(void *block, size_t size, size_t po
         draw_countdown(link, size);
     if (is_sample) {
         heap_report(false);
-        stack_send_block(MESSAGE_ALLOCATE, block, size, rate, room);
+        stack_send_block(type, block, size, rate, room);
     }
     leave();
     return block;
@@ -135,7 +136,7 @@ __attribute__((noinline)) static void *count(void *block, size_t size, size_t po
 void *heap_count_slowly(void *block, size_t size)
 {
     if (block && heap_is_on())
-        return count(block, size, 0);
+        return count(block, size, 0, MESSAGE_ALLOCATE);
     if (block && allocator.uncounted < HEAP_UNMEASURED)
         allocator.uncounted += size;
     return block;
@@ -189,7 +190,7 @@ sample_note heap_release_slowly(void *block)
     return release(block, 0);
 }
 
-void heap_count_pooled(void *block, size_t size, size_t room)
+void heap_count_pooled(void *block, size_t size, size_t room, bool is_arena)
 {
     struct thread_slot *slot = this_thread.slot;
 
@@ -198,7 +199,7 @@ void heap_count_pooled(void *block, size_t size, size_t room)
         slot_gain(slot, room);
     } else if (heap_is_on()) {
         allocator.has_pools = true;
-        count(block, size, room);
+        count(block, size, room, is_arena ? MESSAGE_ARENA : MESSAGE_ALLOCATE);
     }
 }
 

@@ -51,8 +51,9 @@ static void *allocate_arena(void *context, size_t size)
                                            (uintptr_t)arena))
             return arena;
     }
+    /* The smaller ones hold the interpreter's frames. */
     if (arena)
-        heap_count_pooled(arena, size, size);
+        heap_count_pooled(arena, size, size, size >= SMALL_ARENA);
     return arena;
 }
 
@@ -82,7 +83,7 @@ static void *count_object(void *block, size_t size)
 
     is_making_object = false;
     if (room)
-        heap_count_pooled(block, size < room ? size : room, room);
+        heap_count_pooled(block, size < room ? size : room, room, false);
     return block;
 }
 

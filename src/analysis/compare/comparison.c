@@ -109,7 +109,7 @@ static void take_noise(struct change *change, struct tally *tally, double resolu
     change->after = llround(tally->mean[NEW_SIDE]);
     /* Rounding alone can part the means by one. */
     change->noise = error > 0 ? tally_margin(tally, error) : 0;
-    change->noise += change->noise > 0;
+    change->noise = fmax(change->noise + (change->noise > 0), change->least_noise);
 }
 
 static void measure_noise(const struct comparison *comparison, const struct diff_side sums[SIDES],

@@ -14,6 +14,7 @@
  * analysis/compare measures that and replaces the noise. */
 #include "analysis/compare/diff.h"
 
+#include "analysis/compare/arenas.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "profile/hotspots.h"
@@ -113,7 +114,7 @@ static struct evidence evidence_for(const struct diff_side *side, int64_t factor
         return (struct evidence){
             profile->period > 1 ? profile_find_column(profile, space) : -1, (double)profile->period,
             whole, .has_garbage = !is_allocated && origin_note(profile, ORIGIN_COLLECTED, 0),
-            .is_counted = origin_note(profile, note, 0)};
+            .precision = origin_precision(profile, note)};
     }
     /* Time that the kernel accounted for, but that no sample saw, adds no noise. */
     const int64_t unit = unit_nanoseconds(profile_text(profile, profile->types[side->column].unit));
@@ -137,8 +138,8 @@ static double sampling_variance(const struct evidence *evidence, int64_t value, 
     const double hit = evidence->largest_hit ? MIN(mean, evidence->largest_hit) : mean;
     const double share = evidence->whole > 0 ? MIN(fabs((double)value) / evidence->whole, 1) : 0;
 
-    if (evidence->is_counted)
-        return hit * hit * hits * (1 - share) + pow(HEAP_PRECISION * (double)value, 2);
+    if (evidence->precision > 0)
+        return hit * hit * hits * (1 - share) + pow(evidence->precision * (double)value, 2);
     return hit * hit * (evidence->is_clock ? hits * (1 - share) + 1 : hits);
 }
 
@@ -250,6 +251,7 @@ bool diff_profiles(const struct diff_side *before, const struct diff_side *after
     }
     add_side(diff, before, old_factor, false);
     add_side(diff, after, new_factor, true);
+    diff_allow_for_arenas(diff, sides);
     ARRAY_KEEP(row, diff->rows, row->name);
     return true;
 }

@@ -15,7 +15,8 @@ struct diff_side {
 
 struct change {
     int64_t before, after;
-    double noise; /* A difference up to this is what chance alone would give. */
+    double noise;       /* A difference up to this is what chance alone would give. */
+    double least_noise; /* what no number of runs lessens */
 };
 
 struct diff_row {
@@ -30,8 +31,8 @@ struct evidence {
     double per_hit, whole;
     double largest_hit; /* 0 if unknown */
     double per_value;   /* the column's total for each unit of the compared one's */
-    bool has_garbage;
-    bool is_clock, is_counted; /* The second is for a heap whose total was measured. */
+    double precision;   /* of a heap's total, if that was measured; else 0 */
+    bool has_garbage, is_clock;
 };
 
 struct diff {

@@ -6,6 +6,9 @@
 #include "capture/tasks/markers.h"
 #include "wire/sampling.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #define BRIEF_LIFE MILLISECOND
 
 #define LARGEST_COUNT (UINT64_C(1) << 54)
@@ -182,6 +185,17 @@ static void tell_watches(struct capture *capture, const struct process *process,
         heap_flush(capture, time);
 }
 
+static int64_t labels_of(struct capture *capture, const struct thread *thread,
+                         const struct heap_sample *sample)
+{
+    char size[sizeof "18446744073709551615"];
+
+    if (!sample->is_arena)
+        return thread->labels;
+    snprintf(size, sizeof size, "%" PRIu64, sample->size);
+    return markers_with_label(capture, thread->labels, ARENA_LABEL, size);
+}
+
 void heap_allocate(struct capture *capture, struct thread *thread, const struct heap_sample *sample)
 {
     struct process *process = thread->process;
@@ -189,7 +203,7 @@ void heap_allocate(struct capture *capture, struct thread *thread, const struct 
     const struct site_record where = {0,
                                       thread->id,
                                       sample->stack,
-                                      thread->labels,
+                                      labels_of(capture, thread, sample),
                                       markers_phase_key(capture->markers),
                                       heap_size_class(sample->size),
                                       FATE_OF_MALLOC,

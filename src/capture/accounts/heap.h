@@ -16,6 +16,7 @@ struct heap_sample {
     uint64_t address, size, rate;
     int64_t stack, time;
     uint64_t room; /* that the allocator gave it, or 0 */
+    bool is_arena;
 };
 
 void heap_allocate(struct capture *capture, struct thread *thread,

@@ -48,6 +48,7 @@ static const size_t fixed_sizes[] = {
     [MESSAGE_THREAD_END] = sizeof(struct thread_message),
     [MESSAGE_CPU] = sizeof(struct stack_message),
     [MESSAGE_ALLOCATE] = sizeof(struct stack_message),
+    [MESSAGE_ARENA] = sizeof(struct stack_message),
     [MESSAGE_EXACT_BLOCK] = sizeof(struct exact_block_message),
     [MESSAGE_FREE] = sizeof(struct release_message),
     [MESSAGE_UNDO_FREE] = sizeof(struct release_message),
@@ -273,10 +274,11 @@ static bool on_stack(struct capture *capture, struct thread *thread,
 
     const int64_t stack = message_stack(capture, thread, message, tail);
 
-    if (message->head.type == MESSAGE_ALLOCATE)
+    if (message->head.type != MESSAGE_MAP)
         heap_allocate(capture, thread,
                       &(struct heap_sample){message->block.address, message->block.size,
-                                            message->block.rate, stack, time, message->block.room});
+                                            message->block.rate, stack, time, message->block.room,
+                                            message->head.type == MESSAGE_ARENA});
     else
         resident_map(thread->process, message->block.address, message->block.size,
                      message->block.moved_from, message->block.moved_size, stack);

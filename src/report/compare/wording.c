@@ -145,5 +145,5 @@ char *describe_basis(const struct comparison *comparison)
 
 const char *describe_noise(const struct comparison *comparison)
 {
-    return knows_variation(comparison) ? "the variation between runs" : "sampling noise";
+    return knows_variation(comparison) ? "what chance could give" : "sampling noise";
 }
