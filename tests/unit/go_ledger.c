@@ -50,6 +50,19 @@ static void what_no_thread_took_goes_to_the_waits(void **state)
     assert_int_equal(wall_time(ANY, stack("receive"), STATE_LOCK), 65 * MS);
 }
 
+static void a_run_between_two_looks_shortens_both_waits(void **state)
+{
+    struct goroutine goroutine = open_ledger();
+
+    (void)state;
+    see_parked(&goroutine, "main.work", 1, 1, stack("send"), 10 * MS);
+    goroutine.balance -= 6 * MS;
+    see_parked(&goroutine, "main.work", 1, 2, stack("receive"), 20 * MS);
+    finish(&goroutine, 1, 20 * MS);
+    assert_int_equal(wall_time(ANY, stack("send"), STATE_LOCK), 12 * MS);
+    assert_int_equal(wall_time(ANY, stack("receive"), STATE_LOCK), 2 * MS);
+}
+
 static void a_g_that_is_used_again_begins_a_new_record(void **state)
 {
     struct goroutine goroutine = open_ledger();
@@ -176,6 +189,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRIPT(what_no_thread_took_goes_to_the_waits),
+        SCRIPT(a_run_between_two_looks_shortens_both_waits),
         SCRIPT(a_g_that_is_used_again_begins_a_new_record),
         SCRIPT(a_wait_whose_stack_is_never_had_is_shown_as_unsampled),
         SCRIPT(the_runtimes_own_waits_are_left_out),

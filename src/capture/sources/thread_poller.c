@@ -15,6 +15,7 @@
 #define QUIET_PERIOD (20 * MILLISECOND) /* when there is no wall profile to make */
 #define LONGEST_ABSENCE (500 * MILLISECOND)
 #define LONGEST_REST (250 * MILLISECOND)
+#define LONG_SLEEP (40 * MILLISECOND)
 #define LONGEST_CALM_PERIOD (40 * MILLISECOND)
 /* The kernel adds up every thread's time for the process's clock. */
 #define REST_PAUSE_A_THREAD (20 * MICROSECOND)
@@ -234,6 +235,14 @@ static int64_t measure_calm(const struct capture *capture, int64_t now)
     return calm;
 }
 
+static bool all_have_slept(const struct process *process, int64_t since)
+{
+    ARRAY_EACH (thread, process->threads)
+        if (!wall_is_blocked(*thread) || (*thread)->idle_since > since)
+            return false;
+    return process->threads.count;
+}
+
 /* No thread of a process has run if its CPU clock stands still. That is one call for them all, and
  * for a lone sleeper it is cheaper than a file. */
 static bool is_at_rest(struct capture *capture, struct process *process, int64_t now)
@@ -242,9 +251,13 @@ static bool is_at_rest(struct capture *capture, struct process *process, int64_t
     const int64_t before = process->rest.clock;
 
     process->rest.clock =
-        count >= FEWEST_IN_CROWD || (count == 1 && wall_is_blocked(process->threads.items[0]))
+        count >= FEWEST_IN_CROWD || all_have_slept(process, count == 1 ? now : now - LONG_SLEEP)
             ? process_cpu_time(process->pid)
             : 0;
+    if (process->rest.clock != before || before <= 0)
+        process->rest.still_since = 0;
+    else if (!process->rest.still_since && all_have_slept(process, now - LONG_SLEEP))
+        process->rest.still_since = now;
     if (process->rest.clock != before) {
         process->rest.passes = 0;
     } else if (now < process->rest.until) {

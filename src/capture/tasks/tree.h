@@ -74,6 +74,7 @@ struct process {
 
     struct {
         int64_t clock;          /* of its CPU time, if the poller's latest pass read that */
+        int64_t still_since;    /* No thread has run since then; 0 if that is not known. */
         int64_t passes;         /* in a row that found every thread idle */
         int64_t seen_at, until; /* while its threads are left unvisited */
     } rest;
@@ -141,6 +142,12 @@ extern const size_t listener_count;
 static inline struct process *tree_process(const struct tree *tree, pid_t pid)
 {
     return map_get_pointer(&tree->by_pid, (uint64_t)pid);
+}
+
+/* Whether what was read from its memory at that time must still hold. */
+static inline bool process_is_as_it_was(const struct process *process, int64_t time)
+{
+    return process->rest.still_since && time >= process->rest.still_since;
 }
 
 static inline struct thread *tree_thread(const struct tree *tree, pid_t tid)

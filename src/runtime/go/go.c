@@ -6,11 +6,14 @@
 
 enum { MOST_TRIES = 20 }; /* to find the monitor, which may be just about to start */
 
+#define LONGEST_UNREAD (500 * MILLISECOND)
+
 struct go_state {
     struct goroutines set;
     struct go_heap heap;
     struct go_mutexes mutexes;
     struct go_collections collections;
+    int64_t polled_at;
     bool has_seen_monitor, has_given_monitor;
 };
 
@@ -112,9 +115,14 @@ static void poll(void *own, int64_t now)
 {
     struct go_state *state = own;
 
-    go_heap_read(&state->heap, GO_WHEN_DUE);
-    go_mutexes_read(&state->mutexes, false);
-    go_collections_read(&state->collections, state->heap.capture, &state->set.go);
+    /* A reading that was not due when the process last ran is made up for later. */
+    if (!process_is_as_it_was(state->set.go.process, state->polled_at) ||
+        now - state->polled_at > LONGEST_UNREAD) {
+        state->polled_at = now;
+        go_heap_read(&state->heap, GO_WHEN_DUE);
+        go_mutexes_read(&state->mutexes, false);
+        go_collections_read(&state->collections, state->heap.capture, &state->set.go);
+    }
     goroutines_poll(&state->set, now);
 }
 

@@ -41,6 +41,15 @@ struct go_family *goroutines_family_at(struct goroutines *set, uint64_t address)
     return family;
 }
 
+static void carry_forward(struct goroutines *set, struct goroutine *goroutine)
+{
+    const struct go_view view = goroutine->view;
+
+    if (goroutine->last_look < set->still_until &&
+        ledger_observe(&set->ledger, goroutine, &view, goroutine->family, set->still_until))
+        ledger_place(&set->ledger, goroutine, 0, set->still_until);
+}
+
 void goroutine_observe(struct goroutines *set, struct goroutine *goroutine,
                        const struct go_view *view, int64_t now)
 {
@@ -49,6 +58,7 @@ void goroutine_observe(struct goroutines *set, struct goroutine *goroutine,
                                    ? goroutine->family
                                    : goroutines_family_at(set, view->start);
 
+    carry_forward(set, goroutine);
     if (!ledger_observe(&set->ledger, goroutine, view, family, now))
         return;
 
@@ -64,9 +74,15 @@ void goroutines_credit(void *state, const struct owner *owner, int64_t amount)
 {
     struct goroutines *set = state;
 
-    if (owner->place > 0 && (size_t)owner->place <= set->all.count &&
-        set->all.items[owner->place - 1].record == owner->record)
-        set->all.items[owner->place - 1].balance -= amount;
+    if (owner->place <= 0 || (size_t)owner->place > set->all.count)
+        return;
+
+    struct goroutine *goroutine = &set->all.items[owner->place - 1];
+
+    /* The wait that the process slept through must not pay for what ran after it. */
+    carry_forward(set, goroutine);
+    if (goroutine->record == owner->record)
+        goroutine->balance -= amount;
 }
 
 void goroutines_list(struct goroutines *set, int64_t now)
@@ -103,6 +119,7 @@ static void look_at(struct goroutines *set, struct goroutine *const *batch, size
         return;
     for (size_t i = 0; i < count; i++) {
         goroutine_observe(set, batch[i], &views[i], now);
+        batch[i]->read_at = now;
         batch[i]->next_look = now + MIN(crowding, (now - batch[i]->idle_since) / IDLE_PARTS);
     }
 }
@@ -111,24 +128,44 @@ static void look_at(struct goroutines *set, struct goroutine *const *batch, size
 static void sweep(struct goroutines *set, int64_t now, int64_t began)
 {
     const int64_t from = MAX(set->due, now - DUTY * LONGEST_SWEEP);
+    size_t left = set->all.count;
+    int64_t oldest = now;
 
-    for (size_t left = set->all.count; left && duty_due(from, began, DUTY) < now;) {
+    while (left && duty_due(from, began, DUTY) < now) {
         struct goroutine *batch[GO_BATCH];
         size_t count = 0;
 
         for (; left && count < GO_BATCH; left--) {
             set->next = set->next + 1 < set->all.count ? set->next + 1 : 0;
+            oldest = MIN(oldest, set->all.items[set->next].read_at);
             if (set->next && set->all.items[set->next].next_look <= now)
                 batch[count++] = &set->all.items[set->next];
         }
         look_at(set, batch, count);
     }
+    set->all_read_at = left ? 0 : oldest;
+}
+
+/* Nothing is read, and the time is given out only so that the recording stays current. */
+static void stand_still(struct goroutines *set, int64_t now)
+{
+    set->last_listing = set->still_until = now;
+    if (now - set->carried_until < LONGEST_ABSENCE)
+        return;
+    set->carried_until = now;
+    ARRAY_EACH (goroutine, set->all)
+        carry_forward(set, goroutine);
+    ledger_tend(&set->ledger, now);
 }
 
 void goroutines_poll(struct goroutines *set, int64_t now)
 {
     if (!goroutines_are_followed(set))
         return;
+    if (process_is_as_it_was(set->go.process, set->all_read_at)) {
+        stand_still(set, now);
+        return;
+    }
 
     const int64_t began = duty_begin();
 

@@ -16,6 +16,9 @@ struct goroutines {
     size_t next;           /* where the last sweep stopped */
     int64_t last_listing;  /* 0 until the runtime has started */
     int64_t due;           /* when the looks so far will have been paid for */
+    int64_t all_read_at;   /* Every goroutine has been read since then. */
+    int64_t still_until;   /* Each was then still as in its view, since the process had not run. */
+    int64_t carried_until; /* when all were last brought up to that */
 };
 
 /* Members of the runtime, whose state begins with a struct goroutines. The first is in owner.c. */

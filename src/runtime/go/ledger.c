@@ -189,8 +189,14 @@ bool ledger_observe(struct go_ledger *ledger, struct goroutine *goroutine,
         give_whole_intervals(ledger, goroutine, now);
         return false;
     }
-    give(ledger, goroutine, goroutine->stack, MIN(goroutine->withheld + half, goroutine->balance),
-         now - half);
+
+    /* What it ran between two waits shortens both. */
+    const int64_t its_part = view->place == GO_PARKED
+                                 ? MIN(half, (goroutine->balance - goroutine->withheld) / 2)
+                                 : half;
+
+    give(ledger, goroutine, goroutine->stack,
+         MIN(goroutine->withheld + MAX(its_part, 0), goroutine->balance), now - half);
     goroutine->withheld = 0;
     if (view->id != goroutine->view.id || !goroutine->family) {
         write_span(ledger, goroutine);

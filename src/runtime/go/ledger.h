@@ -18,7 +18,7 @@ struct go_family {
 
 /* One g of the runtime's list, and the latest goroutine that used it. */
 struct goroutine {
-    int64_t next_look, last_look, idle_since;
+    int64_t next_look, last_look, idle_since, read_at;
     uint64_t address;
     struct go_view view;      /* at the last look */
     struct go_family *family; /* NULL until a goroutine is seen */
