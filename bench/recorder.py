@@ -40,12 +40,18 @@ def idle(threads: int, settling: int) -> None:
     )
 
 
+def idle_processes(count: int) -> None:
+    pool = ["sh", "-c", f"for i in $(seq {count}); do sleep 10 & done; wait"]
+    print(f"recorder: {recorder_share(pool, 5, 4):.2%} of a core for {count:,} idle processes")
+
+
 PARTS: dict[str, Callable[[], None]] = {
     "files": files,
     "live": live_blocks,
     "idle": lambda: idle(100, 3),
     "crowd": lambda: idle(1000, 5),
     "throng": lambda: idle(10_000, 5),
+    "pool": lambda: idle_processes(500),
 }
 
 if __name__ == "__main__":

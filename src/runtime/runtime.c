@@ -200,6 +200,8 @@ void runtimes_credit(struct process *process, const struct owner *owner, int64_t
 void runtimes_poll(struct capture *capture, int64_t now)
 {
     ARRAY_EACH (process, capture->tree->processes) {
+        if ((*process)->rest.is_passed_over)
+            continue;
         /* Without an agent or perf, nothing else may ever ask what it has mapped. A runtime with a
          * heap of its own has threads. */
         if (!(*process)->space_is_known && (*process)->threads.count > 1 &&

@@ -271,6 +271,17 @@ static bool is_at_rest(struct capture *capture, struct process *process, int64_t
     return false;
 }
 
+/* In a pool of sleeping processes, even the reading of each one's clock adds up. */
+static bool may_be_passed_over(const struct process *process, int64_t now)
+{
+    if (!process->rest.still_since || process->threads.count >= FEWEST_IN_CROWD)
+        return false;
+    ARRAY_EACH (thread, process->threads)
+        if ((*thread)->next_visit <= now || is_in_transit(*thread))
+            return false;
+    return process->threads.count;
+}
+
 static void visit_process(struct capture *capture, struct process *process, int64_t period,
                           int64_t now)
 {
@@ -317,11 +328,19 @@ int64_t poller_visit(struct capture *capture, int64_t now)
     const int64_t began = is_crowd ? duty_begin() : 0;
     bool all_rest = tree->processes.count;
 
-    for (size_t i = tree->processes.count; i-- > 0;)
-        if (i < tree->processes.count && !is_at_rest(capture, tree->processes.items[i], now)) {
+    for (size_t i = tree->processes.count; i-- > 0;) {
+        struct process *process = i < tree->processes.count ? tree->processes.items[i] : NULL;
+
+        if (!process)
+            continue;
+        process->rest.is_passed_over = may_be_passed_over(process, now);
+        if (process->rest.is_passed_over) {
             all_rest = false;
-            visit_process(capture, tree->processes.items[i], period, now);
+        } else if (!is_at_rest(capture, process, now)) {
+            all_rest = false;
+            visit_process(capture, process, period, now);
         }
+    }
     runtimes_poll(capture, now);
     if (all_rest) {
         period = MIN(2 * period + REST_PAUSE_A_THREAD * (int64_t)tree->threads.count,

@@ -77,6 +77,7 @@ struct process {
         int64_t still_since;    /* No thread has run since then; 0 if that is not known. */
         int64_t passes;         /* in a row that found every thread idle */
         int64_t seen_at, until; /* while its threads are left unvisited */
+        bool is_passed_over;    /* by the latest pass, so the rest is of an earlier one */
     } rest;
 
     /* The current image. */

@@ -191,9 +191,8 @@ bool ledger_observe(struct go_ledger *ledger, struct goroutine *goroutine,
     }
 
     /* What it ran between two waits shortens both. */
-    const int64_t its_part = view->place == GO_PARKED
-                                 ? MIN(half, (goroutine->balance - goroutine->withheld) / 2)
-                                 : half;
+    const int64_t its_part =
+        view->place == GO_PARKED ? MIN(half, (goroutine->balance - goroutine->withheld) / 2) : half;
 
     give(ledger, goroutine, goroutine->stack,
          MIN(goroutine->withheld + MAX(its_part, 0), goroutine->balance), now - half);
