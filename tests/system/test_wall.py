@@ -114,6 +114,12 @@ def test_waits_that_end_a_long_calm_are_placed():
     assert result.profile().total("mode_calm") == near(2500 * MS, 0.03)
 
 
+def test_sleepers_are_seen_to_move_beside_an_active_thread():
+    wall = record(build("waits"), "beside").profile("wall.pprof")
+    assert wall.total("main_sleep", state="sleep") == near(3900 * MS, 0.1)
+    assert wall.total("second_sleep", state="sleep") == near(3000 * MS, 0.1)
+
+
 def test_a_pool_of_sleepers_is_one_line():
     result = record(build("waits"), "pool", "200")
     assert "200 threads idled throughout" in result.err

@@ -221,10 +221,32 @@ static void mode_calm(void)
     }
 }
 
+static NAMED void second_sleep(void)
+{
+    usleep(300000);
+    KEEP_FRAME();
+}
+
+static NAMED void *sleep_twice(void *number)
+{
+    main_sleep(300 + 20 * (int)(size_t)number);
+    second_sleep();
+    return idle(NULL);
+}
+
+/* Ten sleepers each move once, while the main thread never rests for long. */
+static void mode_beside(void)
+{
+    for (size_t i = 0; i < 10; i++)
+        start_thread(sleep_twice, (void *)i, 0);
+    for (int i = 0; i < 400; i++)
+        usleep(3000);
+}
+
 static const struct mode modes[] = {
     {"volley", mode_volley}, {"compete", mode_compete},     {"pool", mode_pool},
     {"kinds", mode_kinds},   {"secretive", mode_secretive}, {"outrun", mode_outrun},
-    {"yield", mode_yield},   {"calm", mode_calm},
+    {"yield", mode_yield},   {"calm", mode_calm},           {"beside", mode_beside},
 };
 
 int main(int argc, char **argv)

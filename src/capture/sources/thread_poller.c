@@ -1,21 +1,18 @@
 #include "capture/sources/thread_poller.h"
 
 #include "base/duty.h"
-#include "capture/blame/awaited.h"
 #include "capture/blame/blame.h"
 #include "capture/sources/blocked.h"
 #include "capture/sources/clock_poller.h"
 #include "capture/sources/engines.h"
+#include "capture/sources/rest.h"
 #include "capture/tasks/command_lines.h"
 #include "capture/tasks/discovery.h"
-#include "capture/tasks/markers.h"
 
 #include <errno.h>
 
 #define QUIET_PERIOD (20 * MILLISECOND) /* when there is no wall profile to make */
 #define LONGEST_ABSENCE (500 * MILLISECOND)
-#define LONGEST_REST (250 * MILLISECOND)
-#define LONG_SLEEP (40 * MILLISECOND)
 #define LONGEST_CALM_PERIOD (40 * MILLISECOND)
 /* The kernel adds up every thread's time for the process's clock. */
 #define REST_PAUSE_A_THREAD (20 * MICROSECOND)
@@ -24,8 +21,6 @@ enum {
     THREADS_PER_TICK = 64, /* With more threads than this, long sleepers are visited less often. */
     IDLE_PARTS = 8,        /* but at least once in each such part of the time they have slept */
     VISIT_DUTY = 5,        /* Visits take at most one part in this many of the recorder's time. */
-    FEWEST_IN_CROWD = 8,
-    PASSES_BEFORE_REST = 3, /* in which blame settles the waits that have just ended */
     MOST_GLANCES = 4,
     UNCONTENDED_PARTS = 8,
     CALM_PARTS = 50, /* A wait that slips between visits is about one such part of the calm. */
@@ -67,15 +62,6 @@ bool thread_is_where_it_was(struct thread *thread)
     return is_unchanged;
 }
 
-/* No thread of a process has run if its CPU clock stands still. That is one call for them all. */
-static bool has_stayed_blocked(struct thread *thread)
-{
-    const int64_t before = thread->process_clock_at_visit;
-
-    thread->process_clock_at_visit = thread->process->rest.clock;
-    return before > 0 && before == thread->process_clock_at_visit && wall_is_blocked(thread);
-}
-
 /* A thread that has the CPU to itself gains nothing from a visit but its totals, which can wait. */
 static bool is_still_running(struct thread *thread, int64_t now)
 {
@@ -107,7 +93,8 @@ static int64_t stretch(int64_t period, int64_t calm)
 /* `lately` is what the thread's counters have gained since its last visit. */
 static bool may_glance(const struct thread *thread, struct schedule lately)
 {
-    return !wall_is_blocked(thread) && lately.wait < lately.run / UNCONTENDED_PARTS &&
+    return !wall_is_blocked(thread) && thread->process->rest.sleepers < FEWEST_IN_CROWD &&
+           lately.wait < lately.run / UNCONTENDED_PARTS &&
            wall_latest_sample(thread)->owner.record == OWNER_THREAD;
 }
 
@@ -134,7 +121,7 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
         blame_note_move(thread);
         return;
     }
-    if (!has_stayed_blocked(thread) && !thread_read_schedule(thread)) {
+    if (!rest_has_stayed_blocked(thread) && !thread_read_schedule(thread)) {
         thread->gone_at = now;
         return;
     }
@@ -181,112 +168,13 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
         now + MIN(MIN(crowding, LONGEST_ABSENCE), (now - thread->idle_since) / IDLE_PARTS);
 }
 
-/* Blame follows the others from visit to visit, to see what their causes are doing. */
-static bool awaits_nobody(const struct thread *thread)
-{
-    const struct wait *wait = wall_current_wait(thread);
-
-    return wait && (wait->awaited.kind == AWAITS_NOTHING ||
-                    (wait->awaited.kind == AWAITS_FUTEX && !futex_may_be_lock(&wait->awaited) &&
-                     !(wait->awaited.flags & AWAITED_SHARED)));
-}
-
-static bool is_in_transit(const struct thread *thread)
-{
-    return thread->gone_at || thread->left_at || thread->is_being_stopped;
-}
-
-static bool only_idles(const struct thread *thread)
-{
-    return awaits_nobody(thread) && thread->process_clock_at_visit == thread->process->rest.clock &&
-           !is_in_transit(thread);
-}
-
-/* Since when the process has computed, with each thread only running or only idle. Timers sample
- * it, so a visit learns nothing. One that only idles is not calm: the brief work that ends its wait
- * is all that there is to see. Nor is a runtime, whose tasks come and go unseen. */
-static int64_t calm_since(const struct process *process, int64_t now)
-{
-    int64_t since = 0;
-    bool is_running = false;
-
-    if (process->rest.seen_at || !process->has_timers || process->record.runtimes)
-        return now;
-    ARRAY_EACH (each, process->threads) {
-        const struct thread *thread = *each;
-        const bool is_blocked = wall_is_blocked(thread);
-
-        if (thread->is_traced || is_in_transit(thread) || (is_blocked && !awaits_nobody(thread)))
-            return now;
-        is_running |= !is_blocked;
-        since = MAX(since, (is_blocked ? thread->idle_since : thread->steady.since) ?: now);
-    }
-    return is_running ? since : now;
-}
-
-/* A phase may be far shorter than the calm before it. */
-static int64_t measure_calm(const struct capture *capture, int64_t now)
-{
-    const struct tree *tree = capture->tree;
-    int64_t calm = tree->processes.count && !markers_have_come(capture->markers) ? INT64_MAX : 0;
-
-    for (size_t i = 0; calm > 0 && i < tree->processes.count; i++)
-        calm = MIN(calm, now - calm_since(tree->processes.items[i], now));
-    return calm;
-}
-
-static bool all_have_slept(const struct process *process, int64_t since)
-{
-    ARRAY_EACH (thread, process->threads)
-        if (!wall_is_blocked(*thread) || (*thread)->idle_since > since)
-            return false;
-    return process->threads.count;
-}
-
-/* No thread of a process has run if its CPU clock stands still. That is one call for them all, and
- * for a lone sleeper it is cheaper than a file. */
-static bool is_at_rest(struct capture *capture, struct process *process, int64_t now)
-{
-    const size_t count = process->threads.count;
-    const int64_t before = process->rest.clock;
-
-    process->rest.clock =
-        count >= FEWEST_IN_CROWD || all_have_slept(process, count == 1 ? now : now - LONG_SLEEP)
-            ? process_cpu_time(process->pid)
-            : 0;
-    if (process->rest.clock != before || before <= 0)
-        process->rest.still_since = 0;
-    else if (!process->rest.still_since && all_have_slept(process, now - LONG_SLEEP))
-        process->rest.still_since = now;
-    if (process->rest.clock != before) {
-        process->rest.passes = 0;
-    } else if (now < process->rest.until) {
-        process->rest.seen_at = now;
-        return true;
-    }
-    if (process->rest.seen_at)
-        ARRAY_EACH (thread, process->threads)
-            wall_stand_still(capture, *thread, process->rest.seen_at);
-    process->rest.seen_at = process->rest.until = 0;
-    return false;
-}
-
-/* In a pool of sleeping processes, even the reading of each one's clock adds up. */
-static bool may_be_passed_over(const struct process *process, int64_t now)
-{
-    if (!process->rest.still_since || process->threads.count >= FEWEST_IN_CROWD)
-        return false;
-    ARRAY_EACH (thread, process->threads)
-        if ((*thread)->next_visit <= now || is_in_transit(*thread))
-            return false;
-    return process->threads.count;
-}
-
-static void visit_process(struct capture *capture, struct process *process, int64_t period,
-                          int64_t now)
+/* Visits the long sleepers that are due, or the others. Returns how many it left for that reason,
+ * or -1 if the process has ended. */
+static int visit_threads(struct capture *capture, struct process *process, int64_t period,
+                         int64_t now, bool of_sleepers)
 {
     const pid_t pid = process->pid;
-    bool is_idle = process->threads.count >= FEWEST_IN_CROWD && process->rest.clock > 0;
+    int left = 0;
 
     /* Backwards, because threads leave the array meanwhile, several at an exec. */
     for (size_t i = process->threads.count; i-- > 0;) {
@@ -297,16 +185,29 @@ static void visit_process(struct capture *capture, struct process *process, int6
         if (thread->gone_at && thread->gone_at < now) {
             discovery_end_thread(capture, thread, thread->gone_at);
             if (!tree_process(capture->tree, pid))
-                return;
+                return -1;
         } else if (!thread->gone_at && thread->next_visit <= now) {
-            visit(capture, thread, period);
+            if (rest_is_long_sleeper(thread, now) == of_sleepers)
+                visit(capture, thread, period);
+            else
+                left++;
         }
     }
-    for (size_t i = 0; is_idle && i < process->threads.count; i++)
-        is_idle = only_idles(process->threads.items[i]);
-    process->rest.passes = is_idle ? process->rest.passes + 1 : 0;
-    if (process->rest.passes >= PASSES_BEFORE_REST)
-        process->rest.until = now + LONGEST_REST;
+    return left;
+}
+
+static void visit_process(struct capture *capture, struct process *process, int64_t period,
+                          int64_t now)
+{
+    process->rest.unexplained = 0;
+
+    const int sleepers = visit_threads(capture, process, period, now, false);
+
+    if (sleepers > 0 && process->rest.clock > 0)
+        rest_explain_clock(process, now);
+    if (sleepers < 0 || (sleepers && visit_threads(capture, process, period, now, true) < 0))
+        return;
+    rest_note_visits(process, now);
 }
 
 /* Until a silent engine has been replaced, its thread's time has no stacks. */
@@ -333,10 +234,10 @@ int64_t poller_visit(struct capture *capture, int64_t now)
 
         if (!process)
             continue;
-        process->rest.is_passed_over = may_be_passed_over(process, now);
+        process->rest.is_passed_over = rest_allows_passing_over(process, now);
         if (process->rest.is_passed_over) {
             all_rest = false;
-        } else if (!is_at_rest(capture, process, now)) {
+        } else if (!rest_goes_on(capture, process, now)) {
             all_rest = false;
             visit_process(capture, process, period, now);
         }
@@ -347,7 +248,7 @@ int64_t poller_visit(struct capture *capture, int64_t now)
                      MAX(LONGEST_REST, period));
     } else {
         blame_poll(capture, now);
-        period = stretch(period, measure_calm(capture, now));
+        period = stretch(period, rest_measure_calm(capture, now));
     }
     command_lines_poll(capture, now);
 

@@ -26,7 +26,7 @@ struct thread {
     struct thread_files files;
     struct schedule schedule; /* as last read */
     struct schedule visited;  /* as of the last visit; the tracer reads it in between */
-    int64_t next_visit, idle_since, process_clock_at_visit;
+    int64_t next_visit, idle_since, process_clock_at_visit, unexplained_at_visit;
     int64_t glances_until, samples_at_glance; /* while it runs without a break */
     struct {
         int64_t since, blocked; /* `blocked` is its life less its counters, as of then */
@@ -75,6 +75,8 @@ struct process {
     struct {
         int64_t clock;          /* of its CPU time, if the poller's latest pass read that */
         int64_t still_since;    /* No thread has run since then; 0 if that is not known. */
+        int64_t unexplained;    /* that clock less its threads' counters, plus one; or 0 */
+        size_t sleepers;        /* among its threads */
         int64_t passes;         /* in a row that found every thread idle */
         int64_t seen_at, until; /* while its threads are left unvisited */
         bool is_passed_over;    /* by the latest pass, so the rest is of an earlier one */

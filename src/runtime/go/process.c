@@ -22,6 +22,7 @@ enum {
     G_LEAKED = 10,
     G_BEING_SCANNED = 0x1000,
 };
+enum { WIDEST_GAP = 512 }; /* between two objects that are read together */
 enum { LARGEST_STACK_READ = 256 << 10, MOST_STACK_READS = 4, MOST_MACHINES = 20000 };
 
 void go_process_free(struct go_process *go)
@@ -105,16 +106,37 @@ bool go_open_memory(struct go_process *go)
     return false;
 }
 
+/* Neighbours are read as one piece, since the kernel looks up the pages for each piece anew. */
+static bool read_in_runs(struct go_process *go, const uint64_t *addresses, size_t count,
+                         size_t size, uint8_t *bytes)
+{
+    struct iovec there[IOV_MAX];
+    size_t offsets[IOV_MAX], runs = 0, total = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t gap = i ? addresses[i] - addresses[i - 1] - size : UINT64_MAX;
+        const size_t added = gap <= WIDEST_GAP ? gap + size : size;
+
+        if (gap > WIDEST_GAP)
+            there[runs++] = (struct iovec){(void *)(uintptr_t)addresses[i]};
+        there[runs - 1].iov_len += added;
+        total += added;
+        offsets[i] = total - size;
+    }
+    if (process_vm_readv(go_live_thread(go), &(struct iovec){bytes, total}, 1, there, runs, 0) !=
+        (ssize_t)total)
+        return false;
+    for (size_t i = 1; i < count; i++)
+        memmove(bytes + i * size, bytes + offsets[i], size);
+    return true;
+}
+
 const uint8_t *go_read_many(struct go_process *go, const uint64_t *addresses, size_t count,
                             size_t size)
 {
-    uint8_t *bytes = (uint8_t *)buffer_reserve(&go->bytes, count * size);
-    struct iovec there[IOV_MAX];
+    uint8_t *bytes = (uint8_t *)buffer_reserve(&go->bytes, count * (size + WIDEST_GAP));
 
-    for (size_t i = 0; i < count; i++)
-        there[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size};
-    if (process_vm_readv(go_live_thread(go), &(struct iovec){bytes, count * size}, 1, there, count,
-                         0) == (ssize_t)(count * size))
+    if (read_in_runs(go, addresses, count, size, bytes))
         return bytes;
     /* That thread may be the first to have ended. */
     for (size_t i = 0; i < count; i++)
