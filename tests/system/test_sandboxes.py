@@ -21,8 +21,14 @@ HEAP = "--heap-rate 65536"
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="it changes user")
 
 
+def burnt(result):
+    """A virtual machine can take long over the first touch of each page."""
+    cpu = result.profile()
+    return cpu.total("work") - cpu.total("hold_memory")
+
+
 def check_work(result, milliseconds):
-    assert result.profile().total("work") == near(milliseconds * MS, 0.1)
+    assert burnt(result) == near(milliseconds * MS, 0.1)
     assert result.profile("mem.pprof").total("hold_memory") == near(64 * MIB, 0.15)
 
 
@@ -125,7 +131,7 @@ def test_perf_carries_on_where_the_timers_must_stop():
 def test_timers_stop_even_where_the_recorder_is_out_of_reach():
     result = record(build("sandboxed"), "no_descriptors")
     assert result.out == "ok\n" and "cannot reach the recorder" in result.warnings
-    assert not perf_works() or result.profile().total("work") == near(300 * MS, 0.1)
+    assert not perf_works() or burnt(result) == near(300 * MS, 0.1)
 
 
 def test_ptrace_carries_on_under_a_filter_that_is_known_to_allow_it():
@@ -144,7 +150,7 @@ def test_a_program_that_inherits_a_filter_is_left_alone(linking):
     command = [build("sandboxed", *linking), "pass_on", build("sandboxed"), "work"]
     assert record(*command, options="--engine timer").out == "ok\n"
     if perf_works():
-        assert record(*command).profile().total("work") == near(300 * MS, 0.1)
+        assert burnt(record(*command)) == near(300 * MS, 0.1)
 
 
 def test_a_descendants_crash_is_reported():
