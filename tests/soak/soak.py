@@ -180,8 +180,8 @@ def one_run(all_kinds, seed):
 
 
 def main(runs=2000, first=0):
-    # A shell ignores these in the background, and some programs end by them.
-    for number in (signal.SIGINT, signal.SIGQUIT):
+    # A shell in the background or nohup ignores these, and some programs end by them.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     for where in HOSTS:
