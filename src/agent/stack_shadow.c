@@ -8,7 +8,7 @@
 
 /* A whole stack now and then repairs the recorder's shadow, should a message have been lost. */
 enum { STEP = 128, WHOLE_EVERY = 4096 };
-enum { SEALED_SIZE = MESSAGE_MAX_STACK + sizeof(uint64_t) };
+enum { SEALED_SIZE = MESSAGE_MAX_STACK + SMALLEST_PAGE };
 
 static __thread struct {
     uint8_t *top;
@@ -24,7 +24,7 @@ static bool has_shadow(void)
 
         shadow.top = memory ? memory + MESSAGE_MAX_STACK : NULL;
         if (memory)
-            *(uint64_t *)shadow.top = stack_shadow_seal((uintptr_t)shadow.top);
+            seal_mapping(memory, SEALED_SIZE);
         thread_watch_end();
     }
     return shadow.top;

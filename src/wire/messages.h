@@ -197,10 +197,23 @@ struct leaving_message {
     uint64_t exit_function; /* 0 unless it has come through that */
 };
 
-/* The word above the agent's copy of a stack, which tells a scan that it is no root. */
-static inline uint64_t stack_shadow_seal(uint64_t address)
+/* Ends a mapping where the agent leaves old copies of the program's stack or registers, and tells a
+ * scan that the `size` bytes below it are no root. */
+struct seal {
+    uint64_t mark, size;
+};
+
+static inline uint64_t seal_mark(uint64_t address)
 {
     return address ^ SHARED_MAGIC;
+}
+
+/* `size` is a multiple of the smallest page. */
+static inline void seal_mapping(void *memory, size_t size)
+{
+    struct seal *seal = (struct seal *)((char *)memory + size) - 1;
+
+    *seal = (struct seal){seal_mark((uintptr_t)seal), size - sizeof *seal};
 }
 
 /* Comes before most samples and their frees. */

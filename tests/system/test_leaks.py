@@ -30,6 +30,11 @@ def test_exactly_the_unreachable_blocks_are_lost(mode, where):
     assert "obtain" in run(VIGIL, "top", "--lost", result.folder).out
 
 
+def test_the_registers_that_a_sample_saved_keep_nothing_but_a_running_handler_does():
+    profile = record(build("lost"), "sampled", options=f"--cpu {EXACT}").profile("lost.pprof")
+    assert profile.total("lose_after_work") == profile.total() == 500
+
+
 def test_sampled_blocks_stand_for_all_that_are_lost():
     result = record(build("lost"), "rings", options="-q --heap --leaks --heap-rate 4096")
     assert result.profile("lost.pprof").total("lose_ring") == near(3000 * 5600, 0.08)

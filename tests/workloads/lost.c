@@ -170,6 +170,42 @@ static void mode_rings(void)
         lose_ring();
 }
 
+/* Each CPU sample saves the pointer with the other registers. */
+static NAMED void lose_after_work(void)
+{
+    uintptr_t block = (uintptr_t)obtain(500);
+
+    for (const int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 30 * MS;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (int i = 0; i < 1000000; i++)
+            __asm__ volatile("" : "+r"(block));
+}
+
+static void keep_in_handler(int number)
+{
+    void *volatile block = obtain((size_t)number);
+
+    for (ready++; block;)
+        pause();
+}
+
+/* The handler asks for an alternate stack, and so runs on the agent's. */
+static void *wait_in_handler(void *unused)
+{
+    const struct sigaction action = {.sa_handler = keep_in_handler, .sa_flags = SA_ONSTACK};
+
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
+    return unused;
+}
+
+static void mode_sampled(void)
+{
+    start_thread(wait_in_handler, NULL, 0);
+    while (!ready)
+        usleep(1000);
+    lose_after_work();
+}
+
 static void mode_killed(void)
 {
     lose_small();
@@ -250,9 +286,10 @@ static void mode_many(void)
 }
 
 static const struct mode modes[] = {
-    {"exit", mode_exit},       {"_exit", mode__exit},         {"killed", mode_killed},
-    {"damaged", mode_damaged}, {"service", mode_service},     {"many", mode_many},
-    {"rings", mode_rings},     {"own_break", mode_own_break}, {"busy", mode_busy},
+    {"exit", mode_exit},       {"_exit", mode__exit},     {"killed", mode_killed},
+    {"sampled", mode_sampled}, {"damaged", mode_damaged}, {"service", mode_service},
+    {"many", mode_many},       {"rings", mode_rings},     {"own_break", mode_own_break},
+    {"busy", mode_busy},
 };
 
 int main(int argc, char **argv)

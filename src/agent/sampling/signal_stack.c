@@ -76,8 +76,12 @@ bool signal_stack_install(size_t thread_stack_size)
         signal_stack.memory = take_stack(signal_stack.size);
     }
 
-    const stack_t own = {.ss_sp = signal_stack.memory, .ss_size = signal_stack.size};
+    const struct link *link = agent_link();
+    const stack_t own = {.ss_sp = signal_stack.memory,
+                         .ss_size = signal_stack.size - sizeof(struct seal)};
 
+    if (own.ss_sp && link && link->wants_scan)
+        seal_mapping(own.ss_sp, signal_stack.size);
     signal_stack.believed = current;
     return own.ss_sp && SYSTEM_CALL(SIGNAL_STACK, &own) == 0;
 }

@@ -151,15 +151,28 @@ static uint64_t living_start(const struct region *region, const struct chunks *c
     return start;
 }
 
+/* A thread that is in a signal's handler still needs the top of the agent's stack. */
+static void erase_if_sealed(struct snapshot *snapshot, const struct roots *roots, uint64_t seal)
+{
+    if (snapshot_word(snapshot, seal) != seal_mark(seal))
+        return;
+
+    struct span dead = {seal - snapshot_word(snapshot, seal + offsetof(struct seal, size)), seal};
+
+    ARRAY_EACH (thread, roots->threads)
+        if (thread->sp >= dead.start)
+            dead.end = MIN(dead.end, thread->sp);
+    snapshot_erase(snapshot, dead);
+}
+
 static void erase_what_is_dead(struct snapshot *snapshot, const struct chunks *chunks,
                                const struct roots *roots)
 {
     ARRAY_EACH (region, snapshot->regions)
         snapshot_erase(snapshot, (struct span){region->start, living_start(region, chunks, roots)});
     ARRAY_EACH (span, snapshot->touched)
-        for (uint64_t page = span->start; page < span->end; page += (uint64_t)getpagesize())
-            if (snapshot_word(snapshot, page) == stack_shadow_seal(page))
-                snapshot_erase(snapshot, (struct span){page - MESSAGE_MAX_STACK, page});
+        for (uint64_t page = span->start; page < span->end; page += SMALLEST_PAGE)
+            erase_if_sealed(snapshot, roots, page + SMALLEST_PAGE - sizeof(struct seal));
 }
 
 static void drop_innocent(suspect_list *suspects, const struct chunks *chunks)
