@@ -1,4 +1,5 @@
-/* The samples of many busy CPUs, replayed on a scripted clock. */
+/* The samples of many busy CPUs, replayed on a scripted clock. What a sample costs is scripted too.
+ */
 #include "scripted.h"
 
 enum { CPUS = 256, MOST_A_SECOND = 20000 };
@@ -12,7 +13,6 @@ static void offer(struct thread *thread, const char *name, int64_t weight, int64
     kept_count++;
     accounts_add_sample(capture, thread,
                         &(struct cpu_sample){at(time), stack(name), weight, ENGINE_TIMER});
-    thinning_note_done(capture);
 }
 
 static void assert_near(int64_t value, int64_t wanted, double slack)
@@ -62,6 +62,19 @@ static void sixty_four_cpus_lose_no_sample(void **state)
     assert_int_equal(kept_count, COUNT(threads) * SECOND / PERIOD);
 }
 
+static void costly_samples_take_a_third_of_the_time(void **state)
+{
+    const int64_t cost = 50 * MICROSECOND;
+    struct thread *threads[64];
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = begin_process();
+    capture->accounts->thinning.cost = cost;
+    replay(threads, COUNT(threads), 0, 2 * SECOND);
+    assert_near((int64_t)kept_count * cost, 2 * SECOND / 3, 0.1);
+}
+
 static void threads_of_one_sample_and_long_calls_keep_their_time(void **state)
 {
     struct thread *thread = begin_process();
@@ -83,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRIPT(every_thread_keeps_its_total_and_every_function_its_share),
         SCRIPT(sixty_four_cpus_lose_no_sample),
+        SCRIPT(costly_samples_take_a_third_of_the_time),
         SCRIPT(threads_of_one_sample_and_long_calls_keep_their_time),
     };
 
