@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 
 import pytest
 from support import (
@@ -54,7 +55,9 @@ PartitionName=all Nodes=localhost Default=YES
 
 def in_gvisor(*command):
     sandbox = ["--root", fresh(), "--ignore-cgroups", "--network=none", "--platform=ptrace"]
-    return run("runsc", *sandbox, "do", "--force-overlay=false", *command, env=NO_GRAPHS)
+    # runsc gives its standard input to the user nobody, so that must not be the host's /dev/null.
+    words = ["runsc", *sandbox, "do", "--force-overlay=false", *command]
+    return run(*words, env=NO_GRAPHS, stdin=subprocess.PIPE)
 
 
 @pytest.mark.parametrize("how", ["default", "timer", "static"])
