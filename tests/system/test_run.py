@@ -88,8 +88,8 @@ def test_system_time_is_placed_under_its_caller(where):
 @pytest.mark.parametrize("where", HOSTS)
 def test_the_work_of_short_children_is_placed(where):
     result = timed_job("short_children", where)
-    assert result.profile().total("work") == near(750 * MS, 0.25)
-    assert result.summary["process_count"] > 1500
+    assert result.profile().total("work") == near(1500 * MS, 0.2)
+    assert result.summary["process_count"] > 3000
 
 
 @pytest.mark.parametrize("where", HOSTS)

@@ -136,14 +136,22 @@ static void mode_pid_namespace(void)
     _exit(0);
 }
 
-/* 1,500 children do 750 ms of work, whose estimate has a standard error of 5%. */
+/* 3,000 children do 1.5 s of work, whose estimate has a standard error of 4%. Their lengths vary,
+ * since equal ones fall in step with the kernel's tick. The second half makes up for the first. */
 static void mode_short_children(void)
 {
-    for (int i = 0; i < 1500; i++) {
+    enum { HALF = 1500 };
+
+    for (int i = 0; i < 2 * HALF; i++) {
+        if (i % HALF == 0)
+            srand48(1);
+
+        const int64_t offset = (int64_t)((drand48() - 0.5) * 0.9 * MS);
         const pid_t child = fork();
 
         if (child == 0) {
-            work(MS / 2);
+            clock_ns(CLOCK_THREAD_CPUTIME_ID); /* Its first call faults, outside what is burnt. */
+            work(MS / 2 + (i < HALF ? offset : -offset));
             _exit(0);
         }
         wait_for_success(child);
