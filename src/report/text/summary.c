@@ -44,18 +44,18 @@ static void add_ending(struct screen *screen)
                                   format_duration(run->end.system).text)
                       : xstrdup("");
     const char *style = is_bad ? screen->terminal->red : screen->terminal->bold;
-    const int64_t lasted = command_duration(run);
+    const int64_t lasted = MIN(command_duration(run), run->duration);
+    char *recorded = lasted < run->duration
+                         ? xasprintf("; recorded for %s", format_duration(run->duration).text)
+                         : xstrdup("");
 
     if (run->range.to != RANGE_OPEN_END)
         screen_open(screen, "Vigil", "%s from %s to %s of its run", run->facts.program,
                     format_duration(run->start).text, format_duration(run->duration).text);
-    else if (lasted < run->duration)
-        screen_say(screen, style, "Vigil", "%s %s after %s; recorded for %s%s", run->facts.program,
-                   describe_ending(run), format_duration(lasted).text,
-                   format_duration(run->duration).text, times);
     else
-        screen_say(screen, style, "Vigil", "%s %s after %s%s", run->facts.program,
-                   describe_ending(run), format_duration(run->duration).text, times);
+        screen_say(screen, style, "Vigil", "%s %s after %s%s%s", run->facts.program,
+                   describe_ending(run), format_duration(lasted).text, recorded, times);
+    free(recorded);
     free(times);
 }
 
