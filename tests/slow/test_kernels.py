@@ -152,7 +152,8 @@ def test_sixty_four_cpus():
             assert result.summary["engine"] == "perf" and result.profile().total("work_here"), (
                 result.err
             )
-        attach = f"mkfifo go; {build('sleepers')} 1000 <go >began & exec 3>go; "
+        # Under emulation, one pass over the threads takes longer than the usual 300 ms.
+        attach = f"mkfifo go; {build('sleepers', '-DBURN_MS=5000')} 1000 <go >began & exec 3>go; "
         attach += "until [ -s began ]; do sleep 1; done; (sleep 10; echo >&3) & "
         attach += "bin/vigil attach $(cat began) --cpu -o out"
         result = recorded(guest, attach, f"prlimit --nofile=1024:1024 {AS_USER}", time_limit=900)

@@ -1,26 +1,30 @@
 /* sleepers COUNT: prints its pid once COUNT threads are asleep, and waits for a line. Then the last
- * of them burns 300 ms in `woken`, a new one in `newborn`, and a child process in `in_child`. */
+ * of them burns BURN_MS in `woken`, a new one in `newborn`, and a child process in `in_child`. */
 #include "burn.h"
 
 #include <semaphore.h>
 #include <sys/wait.h>
 
+#ifndef BURN_MS
+#define BURN_MS 300
+#endif
+
 static sem_t never, turn;
 
 static NAMED void woken(void)
 {
-    burn(300 * MS);
+    burn(BURN_MS * MS);
 }
 
 static NAMED void *newborn(void *unused)
 {
-    burn(300 * MS);
+    burn(BURN_MS * MS);
     return unused;
 }
 
 static NAMED void in_child(void)
 {
-    burn(300 * MS);
+    burn(BURN_MS * MS);
 }
 
 static void *doze(void *semaphore)

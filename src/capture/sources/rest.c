@@ -1,12 +1,17 @@
 #include "capture/sources/rest.h"
 
+#include "base/duty.h"
 #include "capture/blame/awaited.h"
 #include "capture/sources/blocked.h"
 #include "capture/tasks/markers.h"
 
 #define LONG_SLEEP (40 * MILLISECOND)
+#define NOTICEABLE_RUN (10 * MILLISECOND)
 
-enum { PASSES_BEFORE_REST = 3 }; /* in which blame settles the waits that have just ended */
+enum {
+    PASSES_BEFORE_REST = 3, /* in which blame settles the waits that have just ended */
+    SEARCH_DUTY = 50,
+};
 
 static bool has_slept(const struct thread *thread, int64_t since)
 {
@@ -141,6 +146,23 @@ void rest_explain_clock(struct process *process, int64_t now)
         process->rest.unexplained -= (*thread)->schedule.run;
         process->rest.sleepers += (*thread)->idle_since <= now - LONG_SLEEP;
     }
+}
+
+bool rest_hides_a_riser(struct process *process, int64_t now)
+{
+    if (process->has_timers || process->has_perf || process->rest.clock <= 0 ||
+        now < process->rest.next_search)
+        return false;
+    rest_explain_clock(process, now);
+    process->rest.searched = MIN(process->rest.searched, process->rest.unexplained);
+    return process->rest.unexplained - process->rest.searched > NOTICEABLE_RUN;
+}
+
+void rest_note_search(struct process *process, int64_t now, int64_t began)
+{
+    rest_explain_clock(process, now);
+    process->rest.searched = process->rest.unexplained;
+    process->rest.next_search = duty_due(now, began, SEARCH_DUTY);
 }
 
 void rest_note_visits(struct process *process, int64_t now)

@@ -18,6 +18,10 @@ bool rest_is_long_sleeper(const struct thread *thread, int64_t now);
 void rest_explain_clock(struct process *process, int64_t now);
 /* Once for each visit: whether the thread is known not to have run since the last. */
 bool rest_has_stayed_blocked(struct thread *thread);
+/* Where an engine follows only the threads that were seen to run, a sleeper that has woken must be
+ * found before its turn. `began` is duty_begin()'s, from before the visits that looked for it. */
+bool rest_hides_a_riser(struct process *process, int64_t now);
+void rest_note_search(struct process *process, int64_t now, int64_t began);
 void rest_note_visits(struct process *process, int64_t now);
 
 /* For how long every process has only computed. */

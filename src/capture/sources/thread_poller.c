@@ -196,6 +196,17 @@ static int visit_threads(struct capture *capture, struct process *process, int64
     return left;
 }
 
+static void search_for_riser(struct capture *capture, struct process *process, int64_t period,
+                             int64_t now)
+{
+    const int64_t began = duty_begin();
+
+    ARRAY_EACH (thread, process->threads)
+        (*thread)->next_visit = MIN((*thread)->next_visit, now);
+    if (visit_threads(capture, process, period, now, true) >= 0)
+        rest_note_search(process, now, began);
+}
+
 static void visit_process(struct capture *capture, struct process *process, int64_t period,
                           int64_t now)
 {
@@ -208,6 +219,10 @@ static void visit_process(struct capture *capture, struct process *process, int6
     if (sleepers < 0 || (sleepers && visit_threads(capture, process, period, now, true) < 0))
         return;
     rest_note_visits(process, now);
+    if (capture->tree->threads.count < THREADS_PER_TICK)
+        process->rest.sleepers = sleepers ? process->rest.sleepers : 0;
+    else if (rest_hides_a_riser(process, now))
+        search_for_riser(capture, process, period, now);
 }
 
 /* Until a silent engine has been replaced, its thread's time has no stacks. */

@@ -76,6 +76,8 @@ struct process {
         int64_t clock;          /* of its CPU time, if the poller's latest pass read that */
         int64_t still_since;    /* No thread has run since then; 0 if that is not known. */
         int64_t unexplained;    /* that clock less its threads' counters, plus one; or 0 */
+        int64_t searched;       /* the least of that since the last search for a riser */
+        int64_t next_search;    /* not before */
         size_t sleepers;        /* among its threads */
         int64_t passes;         /* in a row that found every thread idle */
         int64_t seen_at, until; /* while its threads are left unvisited */
@@ -93,6 +95,7 @@ struct process {
     struct command_line line;
     bool has_timers, has_agent_left;
     uint64_t agent_start, agent_end, stack_start;
+    uint64_t postponed_start;    /* the stack_start that /proc showed while messages were unread */
     int64_t stack_start_read_at; /* if it is from /proc, which can be ahead of the agents' ring */
     struct address_space *space;
     bool space_is_known;
