@@ -92,4 +92,9 @@ void ring_consume(struct ring_reader *reader);
 /* Call it now and then: gives up on records whose writer has died or stalled. */
 void ring_expire(struct ring_reader *reader, int64_t now, bool (*is_alive)(uint32_t owner));
 
+static inline bool ring_is_read(const struct ring_reader *reader)
+{
+    return atomic_load(&reader->ring.state->head) == reader->position;
+}
+
 #endif

@@ -111,3 +111,9 @@ def test_threads_that_ptrace_is_sampling_are_held_for_the_scan():
     options = "--leaks --heap-rate 1 --engine ptrace"
     result = record(build("lost"), "busy", options=options, under=ONE_CPU)
     assert result.profile("lost.pprof").total("lose_ring") == 5600
+
+
+def test_the_wait_for_the_scan_is_shown_as_vigils():
+    copy = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=30M", "count=1", "status=none"]
+    result = record(*copy, options="--wall --wall-hz 1000 --heap --leaks")
+    assert "[vigil] pause_for" in result.summary["wall"]["waits"][0]["calls"]

@@ -162,6 +162,13 @@ def test_an_exec_that_a_visit_catches_halfway_counts_once():
     assert {sample.labels["process"] for sample in samples} == {"brief"}
 
 
+def test_a_recorder_that_is_held_up_keeps_apart_the_heaps_before_and_after_an_exec():
+    stutter = ["env", f"LD_PRELOAD={build('stutter', '-shared', '-fPIC')}"]
+    for _ in range(20):
+        result = record("sh", "-c", "exec sleep 0.03", options="--heap-rate 1", under=stutter)
+        assert {s.labels["process"] for s in result.profile("mem.pprof").samples} == {"sh", "sleep"}
+
+
 def test_each_command_of_a_shell_runs_once_however_the_shell_forks():
     script = "for i in $(seq 20); do x=$(seq 3000 | sort -r); (sleep 0.001; :); done"
     summary = record("sh", "-c", script, options="--wall --wall-hz 1000").summary

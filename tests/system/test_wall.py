@@ -149,6 +149,7 @@ def test_the_main_thread_is_named_after_an_exec():
     wrapped = record("sh", "-c", "exec sleep 1")
     assert "main thread of sleep, " in wrapped.err
     assert wrapped.summary["wall"]["main_program"] == "sleep"
+    assert "main thread of sleep, " in record("sh", "-c", "exec sleep 0.3", options="--wall").err
     direct = record("sleep", "0.1")
     assert "main thread, " in direct.err
     assert direct.summary["wall"]["main_program"] is None

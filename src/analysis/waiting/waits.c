@@ -44,9 +44,13 @@ static bool is_main_task(const struct run *run, const struct run_thread *thread)
 
 static const char *program_after_exec(const struct run *run, const struct run_thread *thread)
 {
+    enum { KERNEL_NAME_LENGTH = 15 };
     const char *name = run->processes.items[thread->process].name;
+    /* A wrapper that left no trace has no record. */
+    const char *first =
+        run->facts.mode == STARTED_BY_RUN ? run->facts.program : run->processes.items[0].name;
 
-    return strcmp(name, run->processes.items[0].name) == 0 ? NULL : name;
+    return strncmp(name, first, KERNEL_NAME_LENGTH) == 0 ? NULL : name;
 }
 
 /* "worker-*" for "worker-12". */
@@ -238,6 +242,7 @@ struct top_wait wait_describe(const struct profile *profile, const struct sample
 
     /* In a static program, only its name gives libc's wrapper away. */
     while (caller < frames->count &&
+           !is_vigil_function(profile_text(profile, frames->items[caller].name)) &&
            (frame_code_kind(profile, &frames->items[caller]) != CODE_OWN ||
             text_ends_with(profile_text(profile, frames->items[0].name),
                            profile_text(profile, frames->items[caller].name))))

@@ -5,6 +5,7 @@
 #include "arch/machine.h"
 #include "capture/blame/awaited.h"
 #include "capture/blame/releases.h"
+#include "capture/sources/channel.h"
 #include "capture/sources/thread_poller.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tasks/discovery.h"
@@ -174,6 +175,21 @@ static struct sighting describe_wait(struct capture *capture, struct thread *thr
     return sighting;
 }
 
+/* The last messages of the image before an exec may still be in the ring. They get one round. */
+static bool postpone_new_image(const struct capture *capture, struct thread *thread,
+                               const struct task_stat *stat)
+{
+    struct process *process = thread->process;
+
+    if (process->has_perf || !stat->stack_start || stat->stack_start == process->stack_start ||
+        stat->stack_start == process->postponed_start || !capture->channel ||
+        !channel_has_messages(capture->channel))
+        return false;
+    process->postponed_start = stat->stack_start;
+    thread->visited.switches--; /* so that the next visit looks again */
+    return true;
+}
+
 struct sighting blocked_look(struct capture *capture, struct thread *thread, int64_t now)
 {
     const bool wants_stack = capture_wants(capture, PROFILE_WALL);
@@ -183,7 +199,8 @@ struct sighting blocked_look(struct capture *capture, struct thread *thread, int
     if (!thread_file_read(thread, THREAD_STAT, text, sizeof text) ||
         !proc_parse_stat(text, &stat) || stat.is_ending)
         return (struct sighting){SEEN_ENDING};
-    if (!discovery_review(capture, thread, &stat, now))
+    if (postpone_new_image(capture, thread, &stat) ||
+        !discovery_review(capture, thread, &stat, now))
         return (struct sighting){SEEN_REPLACED};
     if (stat.state == 'R')
         return (struct sighting){SEEN_ACTIVE};

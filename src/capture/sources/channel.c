@@ -312,6 +312,14 @@ const struct message *channel_peek(struct channel *channel, size_t *size)
     return oldest;
 }
 
+bool channel_has_messages(const struct channel *channel)
+{
+    ARRAY_EACH (memory, channel->memories)
+        if (!ring_is_read(&(*memory)->reader))
+            return true;
+    return false;
+}
+
 void channel_consume(struct channel *channel)
 {
     ring_consume(&channel->peeked->reader);

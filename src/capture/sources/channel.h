@@ -37,6 +37,7 @@ void channel_answer_doorbell(struct channel *channel);
 int channel_take_request(struct capture *capture, size_t which);
 void channel_answer_request(struct capture *capture, int request);
 
+bool channel_has_messages(const struct channel *channel);
 /* The oldest message, which is in shared memory and may be anything; or NULL. */
 const struct message *channel_peek(struct channel *channel, size_t *size);
 void channel_consume(struct channel *channel);
