@@ -50,6 +50,10 @@ def test_the_agents_memory_does_not_count_against_what_may_be_locked():
     assert result.profile("mem.pprof").total("mode_lock_memory") == near(MIB, 0.1)
 
 
+def test_a_hit_at_the_entry_of_a_masked_handler_displaces_no_signal():
+    assert record(cramped(), "brief_masked_handlers", options=TIMERS).out == "ok\n"
+
+
 @pytest.mark.parametrize("stack", [[], [65536], [16384]])
 def test_a_signal_to_a_thread_in_a_masked_handler_waits_and_arrives(stack):
     result = record(cramped(), "masked_handler", *stack, options=TIMERS)

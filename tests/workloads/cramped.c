@@ -129,6 +129,25 @@ static void mode_masked_handler(void)
           !(old.sa_flags & SA_SIGINFO) && signal(SIGUSR2, SIG_DFL) == be_signalled_from_outside);
 }
 
+static void signal_self_unseen(int number)
+{
+    syscall(SYS_tgkill, getpid(), getpid(), number == SIGUSR1 ? SIGURG : 0);
+}
+
+/* So often that ticks fall between the kernel's entry into the handler and the agent's. */
+static void mode_brief_masked_handlers(void)
+{
+    static char stack[1 << 14];
+    struct sigaction action = {.sa_handler = signal_self_unseen, .sa_flags = SA_ONSTACK};
+    const int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 300 * MS;
+
+    sigfillset(&action.sa_mask);
+    CHECK(sigaltstack(&(stack_t){stack, 0, sizeof stack}, NULL) == 0);
+    CHECK(signal(SIGURG, count_urgent) == SIG_DFL && sigaction(SIGUSR1, &action, NULL) == 0);
+    for (int sent = 1; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end; sent++)
+        CHECK(raise(SIGUSR1) == 0 && urgent_count == sent);
+}
+
 static void work_briefly(int number)
 {
     work(number * MS / SIGUSR1);
@@ -175,6 +194,7 @@ static const struct mode modes[] = {
     {"many_threads", mode_many_threads},
     {"lock_memory", mode_lock_memory},
     {"masked_handler", mode_masked_handler},
+    {"brief_masked_handlers", mode_brief_masked_handlers},
     {"small_handler_stack", mode_small_handler_stack},
     {"raw_exec", mode_raw_exec},
     {"allocate", mode_allocate},

@@ -39,6 +39,8 @@ __attribute__((noinline)) static void run_without_timer(int number, siginfo_t *i
 {
     const bool had_timer = timer_disarm();
 
+    if (had_timer)
+        timer_signal_drop_last_hit();
     wrapped[number].handler(number, info, context);
     if (had_timer && !timer_signal_is_really_blocked())
         timer_arm();

@@ -87,20 +87,34 @@ static void send_again(siginfo_t *info)
         SYSTEM_CALL(KILL, process, TIMER_SIGNAL);
 }
 
-/* A deleted timer's last hit stays pending, and would displace the signal. */
-static void send_again_blocked(siginfo_t *info, ucontext_t *context)
+/* A deleted timer's last hit stays pending, and would displace a real signal. Returns whether it
+ * was such a signal that it took instead. */
+static bool take_last_hit(siginfo_t *pending)
 {
     const uint64_t only = TIMER_BIT;
     const struct timespec no_time = {0};
+
+    return SYSTEM_CALL(TAKE_SIGNAL, &only, pending, &no_time, sizeof only) > 0 &&
+           !timer_is_source(pending);
+}
+
+void timer_signal_drop_last_hit(void)
+{
+    siginfo_t pending;
+
+    if (take_last_hit(&pending))
+        send_again(&pending);
+}
+
+static void send_again_blocked(siginfo_t *info, ucontext_t *context)
+{
     siginfo_t pending;
 
     timer_disarm();
     mask.really_blocked = true;
     sigaddset(&context->uc_sigmask, TIMER_SIGNAL);
 
-    const bool took_real_one =
-        SYSTEM_CALL(TAKE_SIGNAL, &only, &pending, &no_time, sizeof only) > 0 &&
-        !timer_is_source(&pending);
+    const bool took_real_one = take_last_hit(&pending);
 
     send_again(info);
     if (took_real_one)

@@ -52,6 +52,8 @@ bool timer_signal_is_really_blocked(void);
 bool timer_signal_has_handler(void);
 bool timer_signal_seems_blocked(void);
 void timer_signal_believe(bool is_blocked);
+/* After timer_disarm, while the signal is blocked. */
+void timer_signal_drop_last_hit(void);
 /* Makes what the program believes true, for a new program to inherit; and undoes that. */
 void timer_signal_reveal(void);
 void timer_signal_conceal(void);
