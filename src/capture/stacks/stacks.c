@@ -255,6 +255,12 @@ const struct unwound *stacks_latest(const struct stacks *stacks, int64_t stack)
     return stack == stacks->latest ? &stacks->unwound : NULL;
 }
 
+void stacks_extend_latest(struct stacks *stacks, int64_t stack, int64_t longer)
+{
+    if (stack == stacks->latest)
+        stacks->latest = longer;
+}
+
 bool stacks_latest_word(const struct stacks *stacks, uint64_t address, uint64_t *word)
 {
     return stack_read(&stacks->copy, address, word);

@@ -22,6 +22,8 @@ int64_t stacks_add(struct stacks *stacks, struct process *process, const struct 
                    size_t skip);
 /* What `stack` was made from, if it is the latest to be unwound and added; else NULL. */
 const struct unwound *stacks_latest(const struct stacks *stacks, int64_t stack);
+/* `longer`, which has the kernel's frames on top, takes the place of `stack` as the latest. */
+void stacks_extend_latest(struct stacks *stacks, int64_t stack, int64_t longer);
 /* A word of the bytes that it was unwound from, for as long as its sample is being handled. */
 bool stacks_latest_word(const struct stacks *stacks, uint64_t address, uint64_t *word);
 /* `caller`, which may be 0, with one more frame that is only a name. */

@@ -143,10 +143,11 @@ static void on_sample(struct capture *capture, const struct sample_event *event,
         return;
 
     const int64_t stack = sample_stack(capture, thread->process, event, in_kernel);
+    const int64_t whole = add_kernel_frames(capture, event, stack);
 
+    stacks_extend_latest(capture->stacks, stack, whole);
     accounts_add_sample(capture, thread,
-                        &(struct cpu_sample){time, add_kernel_frames(capture, event, stack), weight,
-                                             ENGINE_PERF, in_kernel});
+                        &(struct cpu_sample){time, whole, weight, ENGINE_PERF, in_kernel});
     thinning_note_done(capture);
 }
 
