@@ -255,6 +255,42 @@ static void brief_blocks_with_other_padding_widen_the_error(void **state)
     assert_in_range(100 * covered / TRIALS, 90, 100);
 }
 
+/* Blocks of 1,100 bytes in a room of 1,280 turn over. */
+static void the_rough_size_of_a_level_heap_ignores_which_blocks_are_samples(void **state)
+{
+    enum { HELD = 1000, SIZE = 1100, ROOM = 1280, RATE = 64 << 10 };
+    const struct gauge_sample block = {SIZE, ROOM, RATE};
+    struct heap_gauge gauge = {HELD, (int64_t)HELD * ROOM, .coarsest_rate = RATE};
+    const int64_t rough = gauge_read(&gauge).rough;
+
+    (void)state;
+    for (int samples = 1; samples < 40; samples++) {
+        gauge.objects--;
+        gauge.room -= ROOM;
+        gauge_change(&gauge, &block, 1);
+        assert_int_equal(samples * heap_estimate(SIZE, RATE).bytes + gauge_read(&gauge).rough,
+                         rough);
+    }
+}
+
+/* Earlier blocks filled their room. Of 10,000 that do not, chance has left two samples. */
+static void two_samples_convert_a_heap_of_blocks_like_them(void **state)
+{
+    enum { HELD = 10000, SIZE = 1100, ROOM = 1280, RATE = 512 << 10 };
+    const struct gauge_sample earlier = {16384, 16384, RATE}, block = {SIZE, ROOM, RATE};
+    struct heap_gauge gauge = {HELD - 2, (HELD - 2L) * ROOM, .coarsest_rate = RATE};
+
+    (void)state;
+    for (int i = 0; i < 1000; i++) {
+        gauge_change(&gauge, &earlier, 1);
+        gauge_change(&gauge, &earlier, -1);
+    }
+    gauge_change(&gauge, &block, 1);
+    gauge_change(&gauge, &block, 1);
+    assert_in_range(2 * heap_estimate(SIZE, RATE).bytes + gauge_read(&gauge).bytes,
+                    0.98 * HELD * SIZE, 1.02 * HELD * SIZE);
+}
+
 static int64_t left_unsampled(int64_t total, int64_t sampled, double error)
 {
     struct heap_share shares[] = {{1, true, 1, {total}}, {1, false, 1, {sampled, error * error}}};
@@ -290,6 +326,8 @@ int main(void)
         cmocka_unit_test(large_stacks_that_pile_up_coarsen_the_rate),
         cmocka_unit_test(a_peak_that_cannot_be_measured_is_estimated_without_bias),
         cmocka_unit_test(the_error_of_a_conversion_does_not_choose_the_peak),
+        cmocka_unit_test(the_rough_size_of_a_level_heap_ignores_which_blocks_are_samples),
+        cmocka_unit_test(two_samples_convert_a_heap_of_blocks_like_them),
         cmocka_unit_test(brief_blocks_with_other_padding_widen_the_error),
         cmocka_unit_test(only_what_chance_cannot_explain_is_unsampled),
         cmocka_unit_test(rate_one_is_exact),

@@ -1,15 +1,17 @@
 #include "capture/accounts/heap/gauge.h"
 
-#include "recording/record.h"
+#include "capture/accounts/heap/estimate.h"
 #include "wire/slot.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum { USUAL_PADDING = 12, MOST_PADDING = 48 };
 
 /* How much blocks usually differ, for when too few samples say. */
 #define PADDING_SPREAD 5.0
 #define ROUNDING_SPREAD 0.02
+#define SAME_SIZE 0.02
 
 struct ratio {
     double value, variance;
@@ -39,6 +41,14 @@ static void add_unseen(struct unseen *sums, const struct gauge_sample *sample, i
     sums->variance += sign * size * size * others / p;
 }
 
+/* A block that was sampled by chance counts as it would have otherwise. Else a level heap would
+ * peak when it has the fewest samples, and is known worst. */
+static int64_t rough_size(const struct gauge_sample *sample, double p)
+{
+    return p < 0.5 ? (int64_t)MAX(sample->room, sample->size) - USUAL_PADDING
+                   : (int64_t)sample->size;
+}
+
 void gauge_change(struct heap_gauge *gauge, const struct gauge_sample *sample, int sign)
 {
     if (sample->rate <= 1 || !sample->size)
@@ -50,6 +60,8 @@ void gauge_change(struct heap_gauge *gauge, const struct gauge_sample *sample, i
     const double draw = ldexp((double)sample->random, -64) * p;
 
     add_unseen(&gauge->live, sample, sign);
+    gauge->rough_shift +=
+        sign * (rough_size(sample, p) - heap_estimate(sample->size, sample->rate).bytes);
     gauge->whole += sign * (double)sample->size / p;
     if (draw < q)
         gauge->halves[0] += sign * weight;
@@ -104,9 +116,9 @@ static struct ratio blend(const struct ratio_sums *live, const struct ratio_sums
 }
 
 /* Tiny blocks that come and go have more padding than the larger ones that stay. */
-static double unlikeness_of_size(const struct unseen *ever, double objects, double room)
+static double unlikeness_of_size(const struct unseen *sampled, double objects, double room)
 {
-    const double live = room * ever->padding.x, usual = ever->rounding.x * objects;
+    const double live = room * sampled->padding.x, usual = sampled->rounding.x * objects;
 
     return fabs(live - usual) / fmax(fmax(live, usual), 1);
 }
@@ -143,23 +155,25 @@ struct gauge_reading gauge_read(const struct heap_gauge *gauge)
         is_contradicted(gauge, measured, doubt))
         return estimate(gauge);
 
-    const double coverage = live->rounding.x / (room + 1);
+    /* However few the live samples are, they speak for blocks of their own size. */
+    const double coverage =
+        unlikeness_of_size(live, objects, room) < SAME_SIZE ? 1 : live->rounding.x / (room + 1);
     const struct ratio padding = blend(&live->padding, &gauge->ever.padding, PADDING_SPREAD,
                                        coverage, unlikeness_of_size(&gauge->ever, objects, room));
     const struct ratio rounding =
         blend(&live->rounding, &gauge->ever.rounding, ROUNDING_SPREAD, coverage, 0);
     const double bytes = fmin(fmax(room * (1 - rounding.value) - objects * padding.value, 0), room);
     const int64_t shift = llround(bytes - live->bytes);
-    const double variance = objects * objects * padding.variance + room * room * rounding.variance;
+    const double variance = objects * objects * (padding.variance + padding.squared_bias) +
+                            room * room * (rounding.variance + rounding.squared_bias);
 
-    return (struct gauge_reading){
-        .is_measured = true,
-        .objects = llround((objects - live->padding.x) * OBJECT_SCALE),
-        .bytes = shift,
-        .rank = shift,
-        .height = shift,
-        .variance = doubt + variance + objects * objects * padding.squared_bias +
-                    room * room * rounding.squared_bias,
-        .rough = llround(fmax(room - objects * USUAL_PADDING, room / 2) - live->bytes),
-        .conversion_variance = variance};
+    return (struct gauge_reading){.is_measured = true,
+                                  .objects = llround((objects - live->padding.x) * OBJECT_SCALE),
+                                  .bytes = shift,
+                                  .rank = shift,
+                                  .height = shift,
+                                  .variance = doubt + variance,
+                                  .rough = llround(fmax(room - objects * USUAL_PADDING, room / 2)) +
+                                           gauge->rough_shift,
+                                  .conversion_variance = variance};
 }

@@ -34,6 +34,7 @@ struct heap_gauge {
     struct unseen live, ever, inherited;
     double halves[2], half_variance; /* of the whole, by two independent halves of the samples */
     double whole, rate;
+    int64_t rough_shift; /* from the live samples' estimates to their rough sizes */
 };
 
 /* What to add to the sums of the samples' estimates. */
