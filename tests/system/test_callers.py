@@ -72,7 +72,8 @@ def test_no_caller_of_generated_code_is_passed_over(caller, depth):
 
 @pytest.mark.parametrize("flags", [[], ["-DAT_PAGE_START"]])
 def test_perfs_copy_gets_past_a_page_that_was_never_touched(flags):
-    assert frameless(*flags).total("with_buffer", "untouched", "main") == near(300 * MS, 0.15)
+    """Only the samples of the recorder's first round or two come before it has filled the gap."""
+    assert frameless(*flags).total("with_buffer", "untouched", "main") == near(600 * MS, 0.15)
 
 
 @pytest.mark.parametrize("engine", ["timer", "perf"])

@@ -139,6 +139,8 @@ def test_labels_are_those_of_the_sample_s_own_moment(go, engine):
             assert share(served, lambda s, want=tenant: s.labels.get("tenant") == want) > 0.9
         assert share(profile.matching("main.between"), lambda s: "tenant" in s.labels) < 0.25
         assert share(profile.matching("main.inherit"), lambda s: "job" in s.labels) > 0.9
+    in_kernel = cpu.matching("runtime/pprof.Do", "main.burn", mode="kernel")
+    assert not in_kernel or any("tenant" in sample.labels for sample in in_kernel)
     assert wall.total("main.nap", job="background", mood="idle", j="x") > 150 * MS
 
 

@@ -235,11 +235,11 @@ def test_the_users_preload_reaches_the_program_but_not_vigil():
 
 @pytest.mark.parametrize("through", ["nothing", "env", "static"])
 def test_a_sanitized_program_is_profiled_without_the_agent(through):
-    program = short_split("-fsanitize=address")
+    program = build("split", "-DROUNDS=2", "-fsanitize=address")
     before = {"nothing": [], "env": ["env"], "static": ["env", build("timed", "-static")]}[through]
     result = record(*before, program, options="-q", env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert (result.out.split()[0], result.err) == ("ok", "")
-    assert result.profile().total("heavy") == near(300 * MS, 0.1)
+    assert result.profile().total("heavy") == near(600 * MS, 0.1)
     assert "heap is not profiled" in result.warnings
 
 

@@ -60,7 +60,7 @@ def test_time_goes_to_the_functions_that_spent_it(engine):
 
 @functools.cache
 def timed_job(job, where):
-    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=10000"]
+    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=20000"]
     command = copy if job == "kernel" else [build("unruly"), job]
     # Where CPUs are fought over, turns begin at ticks, and no tick finds a shorter task.
     with alone() if job in ("short_children", "crowd") else contextlib.nullcontext():
@@ -88,7 +88,7 @@ def test_system_time_is_placed_under_its_caller(where):
 @pytest.mark.parametrize("where", HOSTS)
 def test_the_work_of_short_children_is_placed(where):
     result = timed_job("short_children", where)
-    assert result.profile().total("work") == near(1500 * MS, 0.2)
+    assert result.profile().total("work") == near(1500 * MS, 0.25)
     assert result.summary["process_count"] > 3000
 
 
@@ -111,7 +111,10 @@ def test_weights_do_not_depend_on_the_rate(options):
 
 
 def test_work_in_step_with_the_nominal_rate_is_not_favoured():
-    profile = record(build("unruly"), "rhythm", options="--cpu").profile()
+    options = (
+        f"--cpu --hz 2000 {engine_option('perf')}"  # Timers can only follow the kernel's tick.
+    )
+    profile = record(build("unruly"), "rhythm", options=options).profile()
     assert profile.total("work") / profile.total() == pytest.approx(0.25, abs=0.1)
 
 

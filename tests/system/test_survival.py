@@ -93,12 +93,12 @@ def test_hostile_programs_are_undisturbed_and_profiled(mode, where):
 
 @pytest.mark.parametrize("where", HOSTS)
 def test_thousands_of_brief_threads_are_undisturbed_and_profiled(where):
-    program = build("hostile")
+    program = build("hostile", "-DWORK_MS=1000")
     with alone():  # A busy machine starts threads just after a tick, so timers miss some of them.
         result = record(program, "many_threads", under=host(where))
     assert result.out == "ok\n"
     check_heap_and_files(result)
-    assert result.profile().total("work") == near(500 * MS, 0.25)
+    assert result.profile().total("work") == near(1000 * MS, 0.25)
 
 
 @pytest.mark.parametrize("where", ["plain", "no-perf"])

@@ -1,5 +1,5 @@
 /* Spends CPU time in places that a chain of frame pointers gets wrong (100 ms each), and in one
- * that a copy of the stack does not get past (300 ms). For x86-64. */
+ * that a copy of the stack does not get past (600 ms). For x86-64. */
 #include "burn.h"
 
 #include <alloca.h>
@@ -55,7 +55,7 @@ static NAMED void with_buffer(void)
     volatile char buffer[40 << 10];
 
     buffer[0] = 0;
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < 500000; i++)
         buffer[0]++;
 }
 
@@ -69,7 +69,7 @@ static NAMED void untouched(void)
 
     (void)shift;
 #endif
-    for (gap[0] = 0; goes_on(5);)
+    for (gap[0] = 0; goes_on(8);)
         call();
 }
 

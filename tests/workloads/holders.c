@@ -49,7 +49,7 @@ static NAMED void work_outside(void)
 
 static void *join_convoy(void *unused)
 {
-    for (int i = 0; i < 150; i++)
+    for (int i = 0; i < 300; i++)
         hold_long(), work_outside(), hold_briefly();
     return unused;
 }

@@ -187,10 +187,10 @@ static void mode_crowd(void)
     join_threads(threads, COUNT(threads));
 }
 
-/* For 1.5 s, the first quarter of every 1/499 s goes to work and the rest to other_work. */
+/* For 1.5 s, the first quarter of every 1/2,000 s goes to work and the rest to other_work. */
 static void mode_rhythm(void)
 {
-    const int64_t period = 1000 * MS / 257, start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t period = 1000 * MS / 2000, start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
     for (int64_t beat = start; beat < start + 1500 * MS; beat += period) {
         work(beat + period / 4 - clock_ns(CLOCK_THREAD_CPUTIME_ID));

@@ -68,6 +68,7 @@ func descend(depth int) {
 	for start := used(); used()-start < 400*time.Millisecond; {
 		clock()
 	}
+	time.Sleep(150 * time.Millisecond) // The last samples need these frames from the living process.
 }
 
 func used() time.Duration {
