@@ -40,6 +40,12 @@ def idle(threads: int, settling: int) -> None:
     )
 
 
+def serving(threads: int) -> None:
+    pool = [str(compiled("waits")), "serving_pool", str(threads), "10"]
+    share = recorder_share(pool, 5, 4)
+    print(f"recorder: {share:.2%} of a core for {threads:,} idle threads and an active one")
+
+
 def idle_processes(count: int) -> None:
     pool = ["sh", "-c", f"for i in $(seq {count}); do sleep 10 & done; wait"]
     print(f"recorder: {recorder_share(pool, 5, 4):.2%} of a core for {count:,} idle processes")
@@ -51,6 +57,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "idle": lambda: idle(100, 3),
     "crowd": lambda: idle(1000, 5),
     "throng": lambda: idle(10_000, 5),
+    "serving": lambda: serving(1000),
     "pool": lambda: idle_processes(500),
 }
 

@@ -123,6 +123,17 @@ static void mode_pool(void)
     main_sleep(seconds * 1000);
 }
 
+/* The same, while the main thread works for a tenth of its time. */
+static void mode_serving_pool(void)
+{
+    for (int i = 0; i < count; i++)
+        start_thread(idle, NULL, 1 << 16);
+    for (int i = 0; i < 100 * seconds; i++) {
+        burn(MS);
+        main_sleep(9);
+    }
+}
+
 static NAMED void read_late_byte(int in, int out)
 {
     char byte;
@@ -244,9 +255,11 @@ static void mode_beside(void)
 }
 
 static const struct mode modes[] = {
-    {"volley", mode_volley}, {"compete", mode_compete},     {"pool", mode_pool},
-    {"kinds", mode_kinds},   {"secretive", mode_secretive}, {"outrun", mode_outrun},
-    {"yield", mode_yield},   {"calm", mode_calm},           {"beside", mode_beside},
+    {"volley", mode_volley}, {"compete", mode_compete},
+    {"pool", mode_pool},     {"serving_pool", mode_serving_pool},
+    {"kinds", mode_kinds},   {"secretive", mode_secretive},
+    {"outrun", mode_outrun}, {"yield", mode_yield},
+    {"calm", mode_calm},     {"beside", mode_beside},
 };
 
 int main(int argc, char **argv)

@@ -236,7 +236,7 @@ int64_t wall_visit(struct capture *capture, struct thread *thread, const struct 
 
     give(capture, thread, before, first_part);
     if (sighting->kind != SEEN_UNCHANGED)
-        blame_note_move(thread);
+        blame_note_move(capture, thread);
     give_runnable(capture, thread,
                   has_run_lately ? wall->running
                   : was_blocked  ? before

@@ -2,6 +2,9 @@
 
 #include "capture/blame/waiter.h"
 
+#define DEADLOCK_PAUSE_A_THREAD (100 * MICROSECOND)
+#define LONGEST_DEADLOCK_PAUSE (100 * MILLISECOND)
+
 struct blame *blame_new(void)
 {
     struct blame *blame = NEW(struct blame);
@@ -14,6 +17,7 @@ void blame_free(struct blame *blame)
 {
     peers_free(blame->peers);
     ARRAY_FREE(blame->candidates);
+    ARRAY_FREE(blame->visited);
     map_free(&blame->lock_frames);
     map_free(&blame->crowds);
     free(blame);
@@ -77,6 +81,13 @@ static struct debt *open_debt(struct capture *capture, struct thread *thread,
     return oldest;
 }
 
+static void note_visit(struct blame *blame, struct thread *thread)
+{
+    if (!thread->waiter->was_visited)
+        ARRAY_PUSH(blame->visited, thread);
+    thread->waiter->was_visited = true;
+}
+
 void blame_credit(struct capture *capture, struct thread *thread, const struct wait *wait,
                   int64_t amount, int64_t end)
 {
@@ -96,14 +107,15 @@ void blame_credit(struct capture *capture, struct thread *thread, const struct w
     debt->credited_at = end;
     debt->needed += waiter->awaited_at && waiter->awaited_at >= waiter->polled_at ? amount : 0;
     waiter->unlocked_waiting += debt_is_for_lock(debt) ? 0 : amount;
-    waiter->was_visited = true;
+    note_visit(capture->blame, thread);
 }
 
-void blame_note_move(struct thread *thread)
+void blame_note_move(struct capture *capture, struct thread *thread)
 {
     if (!thread->waiter)
         return;
-    thread->waiter->was_visited = thread->waiter->has_moved = true;
+    note_visit(capture->blame, thread);
+    thread->waiter->has_moved = true;
     EACH_DEBT(debt, thread->waiter)
     {
         debt->ended += debt->owed;
@@ -140,31 +152,54 @@ static void judge(struct capture *capture, struct thread *thread, int64_t now)
     waiter->polled_at = now;
 }
 
+static void join_crowd(struct map *crowds, struct waiter *waiter, uint64_t crowd)
+{
+    const uint64_t left = waiter->crowd;
+
+    if (crowd == left)
+        return;
+    if (left && map_get(crowds, left) == 1)
+        map_remove(crowds, left);
+    else if (left)
+        map_put(crowds, left, map_get(crowds, left) - 1);
+    if (crowd)
+        map_put(crowds, crowd, map_get(crowds, crowd) + 1);
+    waiter->crowd = crowd;
+}
+
+static void find_current_debt(struct blame *blame, const struct thread *thread)
+{
+    const struct wait *wait = wall_current_wait(thread);
+    struct waiter *waiter = thread->waiter;
+
+    waiter->current = NULL;
+    EACH_DEBT(debt, waiter)
+    if (wait && wait->awaited.kind && is_for(debt, wait))
+        waiter->current = debt;
+    join_crowd(&blame->crowds, waiter,
+               waiter->current && wait->awaited.kind == AWAITS_FUTEX
+                   ? futex_crowd_key(thread, &wait->awaited)
+                   : 0);
+}
+
+ORDER(in_tree_order, struct thread *, COMPARE((*a)->index, (*b)->index))
+
 void blame_poll(struct capture *capture, int64_t now)
 {
     struct blame *blame = capture->blame;
 
-    map_free(&blame->crowds);
-    ARRAY_EACH (each, capture->tree->threads) {
-        struct waiter *waiter = (*each)->waiter;
-        const struct wait *wait = waiter ? wall_current_wait(*each) : NULL;
-
-        if (!waiter)
-            continue;
-        waiter->current = NULL;
-        EACH_DEBT(debt, waiter)
-        if (wait && wait->awaited.kind && is_for(debt, wait))
-            waiter->current = debt;
-        if (waiter->current && wait->awaited.kind == AWAITS_FUTEX) {
-            const uint64_t key = futex_crowd_key(*each, &wait->awaited);
-
-            map_put(&blame->crowds, key, map_get(&blame->crowds, key) + 1);
-        }
+    ARRAY_SORT(blame->visited, in_tree_order);
+    ARRAY_EACH (thread, blame->visited)
+        find_current_debt(blame, *thread);
+    ARRAY_EACH (thread, blame->visited)
+        judge(capture, *thread, now);
+    blame->visited.count = 0;
+    if (now >= blame->next_deadlock_poll) {
+        deadlocks_poll(capture, now);
+        blame->next_deadlock_poll =
+            now + MIN(DEADLOCK_PAUSE_A_THREAD * (int64_t)capture->tree->threads.count,
+                      LONGEST_DEADLOCK_PAUSE);
     }
-    ARRAY_EACH (thread, capture->tree->threads)
-        if ((*thread)->waiter && (*thread)->waiter->was_visited)
-            judge(capture, *thread, now);
-    deadlocks_poll(capture, now);
     blame->release_serial = releases_serial(capture->releases);
 }
 
@@ -189,6 +224,9 @@ void blame_end_thread(struct capture *capture, struct thread *thread, int64_t ti
         if (debt->wait.stack)
             close_debt(capture, thread, debt, MIN(time, MAX(debt->credited_at, debt->opened)));
     }
+    join_crowd(&capture->blame->crowds, thread->waiter, 0);
+    if (thread->waiter->was_visited)
+        ARRAY_KEEP(each, capture->blame->visited, *each != thread);
     free(thread->waiter);
     thread->waiter = NULL;
 }

@@ -12,7 +12,7 @@ void blame_free(struct blame *blame);
 void blame_credit(struct capture *capture, struct thread *thread, const struct wait *wait,
                   int64_t amount, int64_t end);
 /* The thread has run, so the waits that it has been credited with are over. */
-void blame_note_move(struct thread *thread);
+void blame_note_move(struct capture *capture, struct thread *thread);
 /* After each visit to the threads. */
 void blame_poll(struct capture *capture, int64_t now);
 /* Records what is known of its present wait, because the recording is about to be read. */

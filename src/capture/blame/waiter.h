@@ -19,6 +19,7 @@ struct deadlock {
 struct waiter {
     struct debt debts[REMEMBERED_DEBTS];
     struct debt *current;        /* that of the wait in which it was last seen, or NULL */
+    uint64_t crowd;              /* the key of that wait's futex, or 0 */
     bool was_visited, has_moved; /* since the last poll */
     bool had_stood_still;        /* for a whole round before that */
     int64_t polled_at;
@@ -33,9 +34,10 @@ struct waiter {
 struct blame {
     struct peers *peers;
     thread_list candidates;
+    thread_list visited; /* the waiters that the next poll judges */
     struct map lock_frames;
-    struct map crowds; /* how many threads wait on each futex in this round */
-    int64_t last_cycle, release_serial;
+    struct map crowds; /* how many threads wait on each futex */
+    int64_t last_cycle, release_serial, next_deadlock_poll;
 };
 
 /* waiter.c */

@@ -76,6 +76,8 @@ static int64_t calm_since(const struct process *process, int64_t now)
             return now;
         is_running |= !is_blocked;
         since = MAX(since, (is_blocked ? thread->idle_since : thread->steady.since) ?: now);
+        if (since > now - LONG_SLEEP)
+            return now; /* too brief to count, whatever the others do */
     }
     return is_running ? since : now;
 }
@@ -106,10 +108,11 @@ bool rest_goes_on(struct capture *capture, struct process *process, int64_t now)
     const size_t count = process->threads.count;
     const int64_t before = process->rest.clock;
 
-    process->rest.clock =
-        count >= FEWEST_IN_CROWD || all_have_slept(process, count == 1 ? now : now - LONG_SLEEP)
-            ? process_cpu_time(process->pid)
-            : 0;
+    const bool is_useful = count >= FEWEST_IN_CROWD
+                               ? now >= process->rest.next_clock
+                               : all_have_slept(process, count == 1 ? now : now - LONG_SLEEP);
+
+    process->rest.clock = is_useful ? process_cpu_time(process->pid) : 0;
     if (process->rest.clock != before || before <= 0)
         process->rest.still_since = 0;
     else if (!process->rest.still_since && all_have_slept(process, now - LONG_SLEEP))
@@ -148,10 +151,21 @@ void rest_explain_clock(struct process *process, int64_t now)
     }
 }
 
+static bool is_followed_whole(const struct process *process)
+{
+    return process->has_timers || process->has_perf;
+}
+
+void rest_spare_clock(struct process *process, int64_t turn)
+{
+    if (process->rest.clock > 0 && process->rest.sleepers < process->threads.count &&
+        is_followed_whole(process))
+        process->rest.next_clock = turn;
+}
+
 bool rest_hides_a_riser(struct process *process, int64_t now)
 {
-    if (process->has_timers || process->has_perf || process->rest.clock <= 0 ||
-        now < process->rest.next_search)
+    if (is_followed_whole(process) || process->rest.clock <= 0 || now < process->rest.next_search)
         return false;
     rest_explain_clock(process, now);
     process->rest.searched = MIN(process->rest.searched, process->rest.unexplained);

@@ -16,6 +16,9 @@ bool rest_goes_on(struct capture *capture, struct process *process, int64_t now)
 /* Long sleepers are visited last, after rest_explain_clock(). */
 bool rest_is_long_sleeper(const struct thread *thread, int64_t now);
 void rest_explain_clock(struct process *process, int64_t now);
+/* The kernel adds up every thread for that clock. While some are active, it tells nothing before
+ * the sleepers' next `turn`. */
+void rest_spare_clock(struct process *process, int64_t turn);
 /* Once for each visit: whether the thread is known not to have run since the last. */
 bool rest_has_stayed_blocked(struct thread *thread);
 /* Where an engine follows only the threads that were seen to run, a sleeper that has woken must be

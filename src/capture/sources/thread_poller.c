@@ -107,6 +107,15 @@ static bool is_unreaped_orphan(const struct capture *capture, const struct threa
            proc_stat(thread->tid, thread->tid, &stat) && stat.state == 'Z';
 }
 
+/* Long sleepers share their turns, so that one reading of the process's clock serves them all. */
+static int64_t sleepers_turn(const struct capture *capture, int64_t period, int64_t now)
+{
+    const int64_t interval =
+        MIN(period * (int64_t)(capture->tree->threads.count / THREADS_PER_TICK), LONGEST_ABSENCE);
+
+    return interval ? now - now % interval + interval : now;
+}
+
 /* `period` is the time between visits to a thread that is active. */
 static void visit(struct capture *capture, struct thread *thread, int64_t period)
 {
@@ -118,7 +127,7 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
     thread->samples_at_glance = wall_sample_count(thread);
     if (was_sampled && is_still_running(thread, now)) {
         thread->idle_since = now;
-        blame_note_move(thread);
+        blame_note_move(capture, thread);
         return;
     }
     if (!rest_has_stayed_blocked(thread) && !thread_read_schedule(thread)) {
@@ -162,10 +171,9 @@ static void visit(struct capture *capture, struct thread *thread, int64_t period
                                 ? now + MOST_GLANCES * stretch(period, now - thread->steady.since)
                                 : 0;
 
-    const int64_t crowding = period * (int64_t)(capture->tree->threads.count / THREADS_PER_TICK);
+    const int64_t absence = (now - thread->idle_since) / IDLE_PARTS;
 
-    thread->next_visit =
-        now + MIN(MIN(crowding, LONGEST_ABSENCE), (now - thread->idle_since) / IDLE_PARTS);
+    thread->next_visit = MIN(now + absence, sleepers_turn(capture, period, now));
 }
 
 /* Visits the long sleepers that are due, or the others. Returns how many it left for that reason,
@@ -216,6 +224,8 @@ static void visit_process(struct capture *capture, struct process *process, int6
 
     if (sleepers > 0 && process->rest.clock > 0)
         rest_explain_clock(process, now);
+    if (sleepers > 0)
+        rest_spare_clock(process, sleepers_turn(capture, period, now));
     if (sleepers < 0 || (sleepers && visit_threads(capture, process, period, now, true) < 0))
         return;
     rest_note_visits(process, now);

@@ -6,16 +6,17 @@
 #include <unistd.h>
 
 /* A crowd of threads mostly sleeps, and a sleeper's visit reads only its schedstat. */
-enum { FEW_DESCRIPTORS = 256 };
+enum { FEW_DESCRIPTORS = 256, OPENINGS_OF_ACTIVE = 32 };
 
-static bool may_keep_open(enum thread_file file, int fd)
+static bool may_keep_open(struct thread_files *files, enum thread_file file, int fd)
 {
     static struct rlimit limit;
 
     if (!limit.rlim_cur)
         getrlimit(RLIMIT_NOFILE, &limit);
-    return (rlim_t)fd < (file == THREAD_SCHEDSTAT ? limit.rlim_cur * 3 / 4
-                                                  : MIN(FEW_DESCRIPTORS, limit.rlim_cur / 4));
+    return (rlim_t)fd < (file == THREAD_SCHEDSTAT || ++files->openings > OPENINGS_OF_ACTIVE
+                             ? limit.rlim_cur * 3 / 4
+                             : MIN(FEW_DESCRIPTORS, limit.rlim_cur / 4));
 }
 
 bool thread_file_read(struct thread *thread, enum thread_file file, char *text, size_t size)
@@ -30,7 +31,7 @@ bool thread_file_read(struct thread *thread, enum thread_file file, char *text, 
               : proc_open("/proc/%d/task/%d/%s", thread->process->pid, thread->tid, names[file]);
     const bool is_read = proc_reread(fd, text, size);
 
-    *kept = is_read && may_keep_open(file, fd) ? fd + 1 : 0;
+    *kept = is_read && (*kept || may_keep_open(&thread->files, file, fd)) ? fd + 1 : 0;
     if (!*kept && fd >= 0)
         close(fd);
     return is_read;

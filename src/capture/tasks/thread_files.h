@@ -19,6 +19,7 @@ enum thread_file {
 /* Zeroed, none is open: each is its descriptor plus one. */
 struct thread_files {
     int open[THREAD_FILE_COUNT];
+    unsigned openings;
 };
 
 /* False, with errno set, if it cannot be read. */

@@ -74,6 +74,7 @@ struct process {
 
     struct {
         int64_t clock;          /* of its CPU time, if the poller's latest pass read that */
+        int64_t next_clock;     /* It is not read before. */
         int64_t still_since;    /* No thread has run since then; 0 if that is not known. */
         int64_t unexplained;    /* that clock less its threads' counters, plus one; or 0 */
         int64_t searched;       /* the least of that since the last search for a riser */
