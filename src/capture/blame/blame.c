@@ -211,12 +211,16 @@ void blame_flush(struct capture *capture, struct thread *thread, int64_t now)
         waiter_write(capture, thread, debt, MIN(debt->credited_at, now));
 }
 
+void blame_note_return(struct capture *capture, const struct thread *thread, int64_t time)
+{
+    if (thread->waiter)
+        deadlock_withdraw(capture, thread, time);
+}
+
 void blame_end_thread(struct capture *capture, struct thread *thread, int64_t time)
 {
     if (!thread->waiter)
         return;
-    if (thread->left_at && !thread->process->has_ended)
-        deadlock_withdraw(capture, thread, time);
     EACH_DEBT(debt, thread->waiter)
     {
         if (debt->wait.awaited.kind == AWAITS_FUTEX)

@@ -13,6 +13,8 @@ void blame_credit(struct capture *capture, struct thread *thread, const struct w
                   int64_t amount, int64_t end);
 /* The thread has run, so the waits that it has been credited with are over. */
 void blame_note_move(struct capture *capture, struct thread *thread);
+/* The thread is ending of its own accord, so it was in no deadlock. */
+void blame_note_return(struct capture *capture, const struct thread *thread, int64_t time);
 /* After each visit to the threads. */
 void blame_poll(struct capture *capture, int64_t now);
 /* Records what is known of its present wait, because the recording is about to be read. */

@@ -20,7 +20,7 @@ static bool stands_still(const struct thread *thread, int64_t now)
     return waiter && waiter->current && waiter->holder && !thread->gone_at &&
            waiter->current->wait.awaited.kind == AWAITS_FUTEX &&
            !(waiter->current->wait.awaited.flags & (AWAITED_TIMED | AWAITED_GIL)) &&
-           now - thread->idle_since >= SHORTEST_STANDSTILL;
+           now - MAX(thread->idle_since, waiter->deadlock.withdrawn_at) >= SHORTEST_STANDSTILL;
 }
 
 static size_t find_cycle(const struct tree *tree, struct thread *first, int64_t now,
@@ -103,7 +103,7 @@ void deadlock_withdraw(struct capture *capture, const struct thread *thread, int
     capture_add(capture, (struct record){RECORD_DEADLOCK, now, .deadlock = {cycle}});
     ARRAY_EACH (each, capture->tree->threads)
         if ((*each)->waiter && (*each)->waiter->deadlock.cycle == cycle)
-            (*each)->waiter->deadlock = (struct deadlock){0};
+            (*each)->waiter->deadlock = (struct deadlock){.withdrawn_at = now};
 }
 
 static bool has_escaped(struct capture *capture, struct thread *thread)

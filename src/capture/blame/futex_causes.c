@@ -27,6 +27,8 @@ bool futex_take_release(struct capture *capture, struct thread *thread, struct d
     if (!release)
         return false;
     debt->release_serial = release->serial;
+    if (futex->key == thread->waiter->deadlock.wait.awaited.key)
+        deadlock_withdraw(capture, thread, now);
     /* It got the lock in the end and has let go again, but it did not wait for itself. */
     if (release->tid == thread->tid && debt->latest.stack && debt->latest.thread != debt->waiter)
         return true;
@@ -52,8 +54,6 @@ bool futex_take_release(struct capture *capture, struct thread *thread, struct d
         *amount -= slept;
         debt_pay(debt, release->by, amount);
     }
-    if (futex->key == thread->waiter->deadlock.wait.awaited.key)
-        deadlock_withdraw(capture, thread, now);
     return true;
 }
 

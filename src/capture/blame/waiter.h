@@ -14,6 +14,7 @@ struct deadlock {
     pid_t holder;
     struct wait wait;
     int64_t run, since, written_at;
+    int64_t withdrawn_at; /* A release is announced before it is made. */
 };
 
 struct waiter {

@@ -6,6 +6,7 @@
 #include "capture/accounts/gpu.h"
 #include "capture/accounts/heap.h"
 #include "capture/accounts/resident.h"
+#include "capture/blame/blame.h"
 #include "capture/blame/releases.h"
 #include "capture/leaks/scans.h"
 #include "capture/sources/engines.h"
@@ -346,8 +347,10 @@ static bool on_thread(struct capture *capture, struct thread *thread,
         return false;
     thread_rename(capture, thread,
                   copy_text(name, sizeof name, message->name, sizeof message->name));
-    if (message->head.type == MESSAGE_THREAD_END)
+    if (message->head.type == MESSAGE_THREAD_END) {
         note_thread_end(thread, message->cpu_time, time);
+        blame_note_return(capture, thread, time);
+    }
     return true;
 }
 
