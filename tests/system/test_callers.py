@@ -67,7 +67,7 @@ def frameless(*flags):
 def test_no_caller_of_generated_code_is_passed_over(caller, depth):
     expected = [*["[anon]+0x0"] * depth, caller, "main"]
     right = [s for s in frameless().samples if s.stack[: len(expected)] == expected]
-    assert sum(s.values[-1] for s in right) == near(100 * MS, 0.15)
+    assert sum(s.values[-1] for s in right) == near(200 * MS, 0.15)
 
 
 @pytest.mark.parametrize("flags", [[], ["-DAT_PAGE_START"]])

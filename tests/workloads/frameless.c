@@ -1,4 +1,4 @@
-/* Spends CPU time in places that a chain of frame pointers gets wrong (100 ms each), and in one
+/* Spends CPU time in places that a chain of frame pointers gets wrong (200 ms each), and in one
  * that a copy of the stack does not get past (600 ms). For x86-64. */
 #include "burn.h"
 
@@ -20,7 +20,7 @@ static code *generate(const char *bytes, size_t size)
 
 static int goes_on(int part)
 {
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID) < part * 100 * MS;
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID) < part * 200 * MS;
 }
 
 /* One generated function calls another, and both leave the frame pointer as it is. */
@@ -69,7 +69,7 @@ static NAMED void untouched(void)
 
     (void)shift;
 #endif
-    for (gap[0] = 0; goes_on(8);)
+    for (gap[0] = 0; goes_on(5);)
         call();
 }
 

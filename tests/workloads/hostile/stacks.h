@@ -27,14 +27,19 @@ static void mode_small_stack(void)
 
 static void mode_many_threads(void)
 {
-    enum { THREADS = 2000, BATCH = 8 };
-    pthread_t batch[BATCH];
+    enum { THREADS = 2000, LARGEST_BATCH = 15 };
+    pthread_t batch[LARGEST_BATCH];
 
     hold_memory();
-    for (int started = 0; started < THREADS; started += BATCH) {
-        for (int i = 0; i < BATCH; i++)
+    srand48(1);
+    for (long left = THREADS; left > 0;) {
+        /* Batches of one size would fall in step with the kernel's tick. */
+        const long count = 1 + lrand48() % (left < LARGEST_BATCH ? left : LARGEST_BATCH);
+
+        for (long i = 0; i < count; i++)
             batch[i] = start_thread(work_share, (void *)THREADS, 0);
-        join_threads(batch, BATCH);
+        join_threads(batch, (size_t)count);
+        left -= count;
     }
 }
 
