@@ -25,7 +25,6 @@ from support import (
     near,
     record,
     run,
-    short_split,
     start,
     wait_until,
 )  # fmt: skip
